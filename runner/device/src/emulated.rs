@@ -1,0 +1,68 @@
+//! The emulator as a `Device`.
+
+use gfxmatrix_emulator::{Emulator, Finding, Options};
+use gfxmatrix_isa::Target;
+
+use crate::{Arguments, Buffer, Device, DeviceError, Launch, Module, Properties};
+
+/// Cheap to make: use a new one for each attempt, so that a seed alone fixes what happens.
+pub struct Emulated {
+    emulator: Emulator,
+    wave_size: u32,
+}
+
+impl Emulated {
+    pub fn new(target: &Target, options: Options) -> Result<Self, DeviceError> {
+        Ok(Self { emulator: Emulator::new(target, options)?, wave_size: target.wave_size() })
+    }
+
+    /// What the checks have found so far, also after a launch that failed.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        self.emulator.take_findings()
+    }
+
+    pub fn executed_instructions(&self) -> u64 {
+        self.emulator.executed_instructions()
+    }
+}
+
+impl Device for Emulated {
+    fn properties(&self) -> Properties {
+        let model = self.emulator.model();
+        Properties {
+            wave_size: self.wave_size,
+            compute_units: model.compute_units,
+            lds_bytes: model.lds_bytes,
+        }
+    }
+
+    fn load(&mut self, code: &[u8]) -> Result<Module, DeviceError> {
+        Ok(Module(self.emulator.load(code)?))
+    }
+
+    fn allocate(&mut self, name: &str, bytes: usize) -> Result<Buffer, DeviceError> {
+        Ok(Buffer { address: self.emulator.allocate(name, bytes)?, bytes })
+    }
+
+    fn free(&mut self, buffer: Buffer) -> Result<(), DeviceError> {
+        Ok(self.emulator.free(buffer.address)?)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), DeviceError> {
+        Ok(self.emulator.write(address, bytes)?)
+    }
+
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), DeviceError> {
+        Ok(self.emulator.read(address, bytes)?)
+    }
+
+    fn launch(
+        &mut self,
+        module: Module,
+        kernel: &str,
+        launch: Launch,
+        arguments: &Arguments,
+    ) -> Result<(), DeviceError> {
+        Ok(self.emulator.launch(module.0, kernel, launch, arguments.bytes())?)
+    }
+}

@@ -1,0 +1,69 @@
+//! The `Device` trait, which is all that a suite sees of a GPU, and the back ends behind it.
+
+mod arguments;
+mod emulated;
+mod error;
+
+use bytemuck::Pod;
+
+pub use arguments::Arguments;
+pub use emulated::Emulated;
+pub use error::DeviceError;
+pub use gfxmatrix_emulator::{Checks, Finding, FindingKind, Launch, MemoryPlace, Options, Site};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Properties {
+    pub wave_size: u32,
+    pub compute_units: u32,
+    /// The most that one workgroup may use.
+    pub lds_bytes: u32,
+}
+
+/// Loaded code. It lives as long as its device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Module(pub usize);
+
+/// Device memory, 256-byte aligned. It lives until it is freed or its device is dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    pub address: u64,
+    pub bytes: usize,
+}
+
+pub trait Device {
+    fn properties(&self) -> Properties;
+
+    fn load(&mut self, code: &[u8]) -> Result<Module, DeviceError>;
+
+    /// The contents start out undefined. Findings call the buffer `name`.
+    fn allocate(&mut self, name: &str, bytes: usize) -> Result<Buffer, DeviceError>;
+
+    fn free(&mut self, buffer: Buffer) -> Result<(), DeviceError>;
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), DeviceError>;
+
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), DeviceError>;
+
+    /// Returns once the kernel has ended.
+    fn launch(
+        &mut self,
+        module: Module,
+        kernel: &str,
+        launch: Launch,
+        arguments: &Arguments,
+    ) -> Result<(), DeviceError>;
+}
+
+impl dyn Device + '_ {
+    pub fn upload<T: Pod>(&mut self, name: &str, values: &[T]) -> Result<Buffer, DeviceError> {
+        let buffer = self.allocate(name, size_of_val(values))?;
+        self.write(buffer.address, bytemuck::cast_slice(values))?;
+        Ok(buffer)
+    }
+
+    pub fn download<T: Pod>(&mut self, buffer: Buffer) -> Result<Vec<T>, DeviceError> {
+        let mut values = vec![T::zeroed(); buffer.bytes / size_of::<T>()];
+        self.read(buffer.address, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+}

@@ -1,0 +1,91 @@
+//! What the checks report.
+
+use std::fmt;
+
+use gfxmatrix_isa::SourceLocation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FindingKind {
+    Livelock,
+    OutOfBounds,
+    Uninitialized,
+    Race,
+    StaleRead,
+    MissingWait,
+    Barrier,
+}
+
+impl FindingKind {
+    pub const ALL: [Self; 7] = [
+        Self::Livelock,
+        Self::OutOfBounds,
+        Self::Uninitialized,
+        Self::Race,
+        Self::StaleRead,
+        Self::MissingWait,
+        Self::Barrier,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Livelock => "livelock",
+            Self::OutOfBounds => "out-of-bounds",
+            Self::Uninitialized => "uninitialized",
+            Self::Race => "race",
+            Self::StaleRead => "stale-read",
+            Self::MissingWait => "missing-wait",
+            Self::Barrier => "barrier",
+        }
+    }
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// One instruction, as executed by one wave.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    pub kernel: String,
+    /// `None` if the code object has no line tables.
+    pub source: Option<SourceLocation>,
+    /// The instruction's address in the code object, as `llvm-objdump` shows it.
+    pub address: u64,
+    pub workgroup: [u32; 3],
+    /// Counted within the workgroup.
+    pub wave: u32,
+    /// The first lane concerned; for a scalar instruction, the first active one.
+    pub lane: u32,
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Some(source) => write!(f, "{source}")?,
+            None => write!(f, "address {:#x}", self.address)?,
+        }
+        write!(f, " in kernel `{}`", self.kernel)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemoryPlace {
+    /// The name given at allocation, or `LDS` or `scratch`.
+    pub buffer: String,
+    /// Negative before the buffer's start.
+    pub offset: i64,
+}
+
+/// The first occurrence of a fault at one instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub site: Site,
+    pub place: Option<MemoryPlace>,
+    /// What happened, without the site. It is the same whenever the seed is.
+    pub message: String,
+    /// How often it happened.
+    pub count: u64,
+}

@@ -1,0 +1,159 @@
+//! Device memory: named buffers at host addresses, with a guard gap on either side.
+
+use crate::Error;
+use crate::arena::Arena;
+
+/// Buffers occupy whole granules, so one table look-up finds the buffer for an address.
+const GRANULE: usize = 2 << 20;
+const GUARD_GAP: usize = GRANULE / 2;
+
+pub type BufferId = usize;
+
+pub struct Buffer {
+    pub name: String,
+    /// Within the arena.
+    pub start: usize,
+    pub bytes: usize,
+    pub live: bool,
+}
+
+impl Buffer {
+    fn granules(&self) -> std::ops::Range<usize> {
+        let first = self.start / GRANULE;
+        first..first + granules_for(self.bytes)
+    }
+}
+
+fn granules_for(bytes: usize) -> usize {
+    bytes.saturating_add(2 * GUARD_GAP).div_ceil(GRANULE)
+}
+
+/// A position inside a live buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub buffer: BufferId,
+    pub offset: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    /// In a buffer's guard gap, or in a freed buffer.
+    Near {
+        buffer: BufferId,
+        offset: i64,
+    },
+    Wild,
+}
+
+pub struct Memory {
+    arena: Arena,
+    buffers: Vec<Buffer>,
+    owners: Vec<BufferId>,
+    /// Where the search for freed granules resumes, once the arena has been used from end to end.
+    reuse_from: usize,
+}
+
+impl Memory {
+    pub fn new() -> Result<Self, Error> {
+        let arena = Arena::reserve().ok_or(Error::OutOfMemory(0))?;
+        Ok(Self { arena, buffers: Vec::new(), owners: Vec::new(), reuse_from: 0 })
+    }
+
+    /// The new buffer is zeroed.
+    pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<BufferId, Error> {
+        let first = self.find_granules(granules_for(bytes)).ok_or(Error::OutOfMemory(bytes as u64))?;
+        let buffer = Buffer { name: name.to_owned(), start: first * GRANULE + GUARD_GAP, bytes, live: true };
+        let (id, granules) = (self.buffers.len(), buffer.granules());
+        self.owners.resize(self.owners.len().max(granules.end), id);
+        self.owners[granules].fill(id);
+        self.buffers.push(buffer);
+        Ok(id)
+    }
+
+    /// Fresh addresses come first, so that a use after free stays recognisable for as long as possible.
+    fn find_granules(&mut self, count: usize) -> Option<usize> {
+        let used = self.owners.len();
+        if count <= self.arena.bytes().len() / GRANULE - used {
+            return Some(used);
+        }
+        let is_free = |owners: &[BufferId]| owners.iter().all(|owner| !self.buffers[*owner].live);
+        let first = (self.reuse_from..used)
+            .chain(0..self.reuse_from)
+            .find(|first| self.owners.get(*first..first + count).is_some_and(is_free))?;
+        self.reuse_from = first + count;
+        Some(first)
+    }
+
+    pub fn free(&mut self, id: BufferId) {
+        let buffer = &mut self.buffers[id];
+        buffer.live = false;
+        let granules = buffer.granules();
+        self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
+    }
+
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id]
+    }
+
+    pub fn address_of(&self, id: BufferId) -> u64 {
+        self.arena.base() + self.buffers[id].start as u64
+    }
+
+    /// The only way from a device address to bytes.
+    #[inline]
+    pub fn locate(&self, address: u64, bytes: usize) -> Result<Place, Miss> {
+        let in_arena = address.wrapping_sub(self.arena.base()) as usize;
+        let id = *self.owners.get(in_arena / GRANULE).ok_or(Miss::Wild)?;
+        let buffer = &self.buffers[id];
+        let offset = in_arena.wrapping_sub(buffer.start);
+        if buffer.live && offset <= buffer.bytes && bytes <= buffer.bytes - offset {
+            Ok(Place { buffer: id, offset })
+        } else {
+            Err(Miss::Near { buffer: id, offset: offset as i64 })
+        }
+    }
+
+    #[inline]
+    pub fn contents(&self, id: BufferId) -> &[u8] {
+        let buffer = &self.buffers[id];
+        &self.arena.bytes()[buffer.start..][..buffer.bytes]
+    }
+
+    #[inline]
+    pub fn contents_mut(&mut self, id: BufferId) -> &mut [u8] {
+        let buffer = &self.buffers[id];
+        &mut self.arena.bytes_mut()[buffer.start..][..buffer.bytes]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_are_inside_near_or_wild() {
+        let mut memory = Memory::new().unwrap();
+        let buffer = memory.allocate("data", 100).unwrap();
+        let address = memory.address_of(buffer);
+        assert_eq!(address % 256, 0);
+        assert_eq!(memory.locate(address + 96, 4), Ok(Place { buffer, offset: 96 }));
+        assert_eq!(memory.locate(address + 97, 4), Err(Miss::Near { buffer, offset: 97 }));
+        assert_eq!(memory.locate(address - 4, 4), Err(Miss::Near { buffer, offset: -4 }));
+        assert_eq!(memory.locate(0, 4), Err(Miss::Wild));
+        memory.free(buffer);
+        assert_eq!(memory.locate(address, 4), Err(Miss::Near { buffer, offset: 0 }));
+    }
+
+    #[test]
+    fn freed_addresses_are_reused_once_the_arena_is_full() {
+        let mut memory = Memory::new().unwrap();
+        let bytes = memory.arena.bytes().len() / 3 * 2;
+        let first = memory.allocate("first", bytes).unwrap();
+        memory.contents_mut(first)[0] = 7;
+        assert!(matches!(memory.allocate("second", bytes), Err(Error::OutOfMemory(_))));
+        memory.free(first);
+        let second = memory.allocate("second", bytes).unwrap();
+        assert_eq!(memory.address_of(second), memory.address_of(first));
+        assert_eq!(memory.contents(second)[0], 0);
+    }
+}

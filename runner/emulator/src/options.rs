@@ -1,0 +1,60 @@
+//! What a caller chooses: the schedule, the checks and the shape of a launch.
+
+use crate::FindingKind;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Fixes the wave schedule of every launch.
+    pub seed: u64,
+    pub checks: Checks,
+    /// Ends a launch that executes more wave instructions than this.
+    pub instruction_limit: Option<u64>,
+}
+
+/// The kinds of finding to look for. The default is all of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Checks(u16);
+
+impl Checks {
+    pub const ALL: Self = Self((1 << FindingKind::ALL.len()) - 1);
+    pub const NONE: Self = Self(0);
+
+    pub const fn with(self, kind: FindingKind) -> Self {
+        Self(self.0 | 1 << kind as u16)
+    }
+
+    pub const fn without(self, kind: FindingKind) -> Self {
+        Self(self.0 & !(1 << kind as u16))
+    }
+
+    pub const fn has(self, kind: FindingKind) -> bool {
+        self.0 >> kind as u16 & 1 != 0
+    }
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        Self::ALL
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// Workgroups along each axis.
+    pub grid: [u32; 3],
+    /// Work-items in a workgroup along each axis.
+    pub block: [u32; 3],
+    pub dynamic_lds_bytes: u32,
+}
+
+impl Launch {
+    /// A one-dimensional launch.
+    pub fn new(workgroups: u32, workgroup_size: u32) -> Self {
+        Self { grid: [workgroups, 1, 1], block: [workgroup_size, 1, 1], dynamic_lds_bytes: 0 }
+    }
+
+    /// The fewest workgroups that give each of `items` its own work-item, and at least one.
+    pub fn covering(items: u32, workgroup_size: u32) -> Self {
+        Self::new(items.div_ceil(workgroup_size.max(1)).max(1), workgroup_size)
+    }
+}

@@ -1,0 +1,247 @@
+//! The one table of facts about processors.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Family {
+    Gcn,
+    Cdna,
+    Rdna,
+    /// Processors whose family AMD has not published, or that are newer than this table.
+    Other,
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Gcn => "GCN",
+            Self::Cdna => "CDNA",
+            Self::Rdna => "RDNA",
+            Self::Other => "other",
+        })
+    }
+}
+
+/// Processors of one generation share their instruction formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Generation {
+    Gfx9,
+    Gfx10,
+    Gfx11,
+    Gfx12,
+}
+
+/// An instruction set, named after the processor that stands for its siblings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Isa {
+    Gfx900,
+    Gfx906,
+    Gfx908,
+    Gfx90a,
+    Gfx942,
+    Gfx950,
+    Gfx1010,
+    Gfx1030,
+    Gfx1100,
+    Gfx1151,
+    Gfx1201,
+}
+
+impl Isa {
+    pub const ALL: [Self; 11] = [
+        Self::Gfx900,
+        Self::Gfx906,
+        Self::Gfx908,
+        Self::Gfx90a,
+        Self::Gfx942,
+        Self::Gfx950,
+        Self::Gfx1010,
+        Self::Gfx1030,
+        Self::Gfx1100,
+        Self::Gfx1151,
+        Self::Gfx1201,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gfx900 => "gfx900",
+            Self::Gfx906 => "gfx906",
+            Self::Gfx908 => "gfx908",
+            Self::Gfx90a => "gfx90a",
+            Self::Gfx942 => "gfx942",
+            Self::Gfx950 => "gfx950",
+            Self::Gfx1010 => "gfx1010",
+            Self::Gfx1030 => "gfx1030",
+            Self::Gfx1100 => "gfx1100",
+            Self::Gfx1151 => "gfx1151",
+            Self::Gfx1201 => "gfx1201",
+        }
+    }
+
+    pub fn generation(self) -> Generation {
+        match self {
+            Self::Gfx1010 | Self::Gfx1030 => Generation::Gfx10,
+            Self::Gfx1100 | Self::Gfx1151 => Generation::Gfx11,
+            Self::Gfx1201 => Generation::Gfx12,
+            _ => Generation::Gfx9,
+        }
+    }
+
+    /// gfx942 and gfx950, which replace `glc` and `slc` with scope bits.
+    pub fn has_scope_bits(self) -> bool {
+        matches!(self, Self::Gfx942 | Self::Gfx950)
+    }
+
+    /// Memory instructions can name accumulation registers directly.
+    pub fn has_unified_registers(self) -> bool {
+        matches!(self, Self::Gfx90a | Self::Gfx942 | Self::Gfx950)
+    }
+
+    /// Work-item ids arrive as three 10-bit fields of `v0`.
+    pub fn packs_work_item_ids(self) -> bool {
+        self.has_unified_registers() || self.generation() >= Generation::Gfx11
+    }
+
+    /// Hardware, not the kernel's prologue, sets each wave's scratch base.
+    pub fn presets_scratch(self) -> bool {
+        self.has_scope_bits() || self.generation() >= Generation::Gfx11
+    }
+}
+
+/// The device that the emulator presents for a processor: the largest common product of its line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Model {
+    pub isa: Isa,
+    pub compute_units: u32,
+    pub waves_per_compute_unit: u32,
+    /// The most that one workgroup may use.
+    pub lds_bytes: u32,
+    pub l1_line_bytes: u32,
+    pub l2_count: u32,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Processor {
+    pub name: &'static str,
+    /// The low byte of a code object's `e_flags`.
+    pub mach: u8,
+    pub family: Family,
+    /// The default width first.
+    pub wave_sizes: &'static [u32],
+    /// The target-id features that it accepts.
+    pub features: &'static [&'static str],
+    /// `None` where code can be built but not emulated.
+    pub model: Option<Model>,
+}
+
+impl Processor {
+    pub fn all() -> &'static [Self] {
+        PROCESSORS
+    }
+
+    pub fn by_name(name: &str) -> Option<&'static Self> {
+        PROCESSORS.iter().find(|processor| processor.name == name)
+    }
+
+    pub fn by_mach(mach: u8) -> Option<&'static Self> {
+        PROCESSORS.iter().find(|processor| processor.mach == mach)
+    }
+}
+
+const fn model(isa: Isa, units: u32, waves: u32, lds_kib: u32, line: u32, l2_count: u32) -> Option<Model> {
+    Some(Model {
+        isa,
+        compute_units: units,
+        waves_per_compute_unit: waves,
+        lds_bytes: lds_kib * 1024,
+        l1_line_bytes: line,
+        l2_count,
+    })
+}
+
+const VEGA10: Option<Model> = model(Isa::Gfx900, 64, 40, 64, 64, 1);
+const VEGA20: Option<Model> = model(Isa::Gfx906, 60, 40, 64, 64, 1);
+const CDNA1: Option<Model> = model(Isa::Gfx908, 120, 40, 64, 64, 1);
+const CDNA2: Option<Model> = model(Isa::Gfx90a, 110, 32, 64, 64, 1);
+const CDNA3: Option<Model> = model(Isa::Gfx942, 304, 32, 64, 128, 8);
+const CDNA4: Option<Model> = model(Isa::Gfx950, 256, 32, 160, 128, 8);
+const RDNA1: Option<Model> = model(Isa::Gfx1010, 40, 40, 64, 128, 1);
+const RDNA2: Option<Model> = model(Isa::Gfx1030, 80, 32, 64, 128, 1);
+const RDNA3: Option<Model> = model(Isa::Gfx1100, 96, 32, 64, 128, 1);
+const RDNA3_5: Option<Model> = model(Isa::Gfx1151, 40, 32, 64, 128, 1);
+const RDNA4: Option<Model> = model(Isa::Gfx1201, 64, 32, 64, 128, 1);
+
+const NONE: &[&str] = &[];
+const XNACK: &[&str] = &["xnack"];
+const BOTH: &[&str] = &["sramecc", "xnack"];
+
+type Features = &'static [&'static str];
+
+const fn gcn(name: &'static str, mach: u8, features: Features, model: Option<Model>) -> Processor {
+    Processor { name, mach, family: Family::Gcn, wave_sizes: &[64], features, model }
+}
+
+const fn cdna(name: &'static str, mach: u8, model: Option<Model>) -> Processor {
+    Processor { name, mach, family: Family::Cdna, wave_sizes: &[64], features: BOTH, model }
+}
+
+const fn rdna(name: &'static str, mach: u8, features: Features, model: Option<Model>) -> Processor {
+    Processor { name, mach, family: Family::Rdna, wave_sizes: &[32, 64], features, model }
+}
+
+const fn gfx125(name: &'static str, mach: u8) -> Processor {
+    Processor { name, mach, family: Family::Other, wave_sizes: &[32], features: NONE, model: None }
+}
+
+const PROCESSORS: &[Processor] = &[
+    gcn("gfx700", 0x22, NONE, None),
+    gcn("gfx701", 0x23, NONE, None),
+    gcn("gfx702", 0x24, NONE, None),
+    gcn("gfx703", 0x25, NONE, None),
+    gcn("gfx704", 0x26, NONE, None),
+    gcn("gfx705", 0x3b, NONE, None),
+    gcn("gfx801", 0x28, XNACK, None),
+    gcn("gfx802", 0x29, NONE, None),
+    gcn("gfx803", 0x2a, NONE, None),
+    gcn("gfx805", 0x3c, NONE, None),
+    gcn("gfx810", 0x2b, XNACK, None),
+    gcn("gfx900", 0x2c, XNACK, VEGA10),
+    gcn("gfx902", 0x2d, XNACK, VEGA10),
+    gcn("gfx904", 0x2e, XNACK, VEGA20),
+    gcn("gfx906", 0x2f, BOTH, VEGA20),
+    gcn("gfx909", 0x31, XNACK, VEGA10),
+    gcn("gfx90c", 0x32, XNACK, VEGA10),
+    gcn("gfx9-generic", 0x51, XNACK, VEGA10),
+    cdna("gfx908", 0x30, CDNA1),
+    cdna("gfx90a", 0x3f, CDNA2),
+    cdna("gfx942", 0x4c, CDNA3),
+    cdna("gfx950", 0x4f, CDNA4),
+    cdna("gfx9-4-generic", 0x5f, CDNA3),
+    rdna("gfx1010", 0x33, XNACK, RDNA1),
+    rdna("gfx1011", 0x34, XNACK, RDNA1),
+    rdna("gfx1012", 0x35, XNACK, RDNA1),
+    rdna("gfx1013", 0x42, XNACK, RDNA1),
+    rdna("gfx10-1-generic", 0x52, XNACK, RDNA1),
+    rdna("gfx1030", 0x36, NONE, RDNA2),
+    rdna("gfx1031", 0x37, NONE, RDNA2),
+    rdna("gfx1032", 0x38, NONE, RDNA2),
+    rdna("gfx1033", 0x39, NONE, RDNA2),
+    rdna("gfx1034", 0x3e, NONE, RDNA2),
+    rdna("gfx1035", 0x3d, NONE, RDNA2),
+    rdna("gfx1036", 0x45, NONE, RDNA2),
+    rdna("gfx10-3-generic", 0x53, NONE, RDNA2),
+    rdna("gfx1100", 0x41, NONE, RDNA3),
+    rdna("gfx1101", 0x46, NONE, RDNA3),
+    rdna("gfx1102", 0x47, NONE, RDNA3),
+    rdna("gfx1103", 0x44, NONE, RDNA3),
+    rdna("gfx11-generic", 0x54, NONE, RDNA3),
+    rdna("gfx1150", 0x43, NONE, RDNA3_5),
+    rdna("gfx1151", 0x4a, NONE, RDNA3_5),
+    rdna("gfx1152", 0x55, NONE, RDNA3_5),
+    rdna("gfx1153", 0x58, NONE, RDNA3_5),
+    rdna("gfx1200", 0x48, NONE, RDNA4),
+    rdna("gfx1201", 0x4e, NONE, RDNA4),
+    rdna("gfx12-generic", 0x59, NONE, RDNA4),
+    gfx125("gfx1250", 0x49),
+    gfx125("gfx1251", 0x5a),
+];

@@ -1,0 +1,42 @@
+//! What a suite's host driver offers the runner.
+
+mod parameters;
+
+use std::path::Path;
+
+use gfxmatrix_device::{Device, DeviceError, Module};
+
+pub use parameters::{ParameterError, Parameters, Value};
+
+/// The host side of one `kind` of suite.
+pub trait Driver: Sync {
+    /// The value of `kind` in `suite.toml`.
+    fn kind(&self) -> &'static str;
+
+    /// Checks one case's parameters. It is cheap, since planning calls it for every case.
+    /// Paths are relative to `folder`, which holds `suite.toml`.
+    fn case(&self, parameters: &Parameters, folder: &Path) -> Result<Box<dyn Case>, ParameterError>;
+}
+
+pub trait Case {
+    /// Runs the kernels in `module` and holds their output against the oracle. May be called many times.
+    fn run(&self, device: &mut dyn Device, module: Module) -> Result<(), Failure>;
+
+    /// How large the case is, for people: "42 triangles".
+    fn size(&self) -> String;
+
+    /// Strictly smaller cases to try while shrinking, the boldest cut first.
+    fn smaller(&self) -> Vec<Parameters>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The oracle disagrees.
+    #[error("{0}")]
+    Wrong(String),
+    /// The case does not apply to this device.
+    #[error("{0}")]
+    Skip(String),
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+}
