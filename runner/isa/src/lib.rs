@@ -1,12 +1,19 @@
 //! AMD GPU targets, code objects and instruction decoders.
 
 mod code_object;
+mod decode;
+mod instruction;
 mod kernel;
 mod processor;
 mod source_map;
 mod target;
 
 pub use code_object::{CodeObject, CodeObjectError};
+pub use decode::{DecodeError, decode, mnemonics};
+pub use instruction::{
+    CacheBits, Dpp, DppControl, FIRST_AGPR, Format, Instruction, MemoryFlags, Modifiers, Operand, Sdwa,
+    Value, sgpr,
+};
 pub use kernel::{Argument, Descriptor, Kernel, Resources};
 pub use processor::{Family, Generation, Isa, Model, Processor};
 pub use source_map::{SourceLocation, SourceMap};

@@ -1,0 +1,203 @@
+//! The vector ALU encodings, with their SDWA and DPP extensions.
+
+use super::Decoded;
+use super::opcodes::{Class, Field, Opcode, Slot};
+use super::reader::{Reader, vgpr};
+use crate::{Dpp, DppControl, FIRST_AGPR, Format, Generation, Instruction, Operand, Sdwa, Value};
+
+const VGPR: u32 = 256;
+const SDWA: u32 = 249;
+const DPP16: u32 = 250;
+const DPP8: u32 = 233;
+const DPP8_FETCH_INACTIVE: u32 = 234;
+const DST_HIGH_HALF: u8 = 8;
+
+/// The operand codes of one instruction, wherever its encoding keeps them.
+struct Codes {
+    dst: u32,
+    /// `None` where the encoding implies VCC.
+    mask: Option<u32>,
+    src: [u32; 3],
+    /// Bit 7 of a 16-bit operand's register number selects the high half.
+    halves_in_numbers: bool,
+}
+
+/// VOP1, VOP2 and VOPC.
+pub fn short(reader: &mut Reader) -> Decoded {
+    let (encoding, number) = match reader.bits(25, 6) {
+        0x3f => ("vop1", reader.bits(9, 8)),
+        0x3e => ("vopc", reader.bits(17, 8)),
+        number => ("vop2", number),
+    };
+    let opcode = reader.opcode(encoding, number)?;
+    let mut instruction = Instruction::new(opcode.mnemonic, Format::Vector);
+    let src = [reader.bits(0, 9), VGPR + reader.bits(9, 8), 0];
+    let mut codes = Codes { dst: reader.bits(17, 8), mask: None, src, halves_in_numbers: true };
+    if src[0] == SDWA && reader.generation <= Generation::Gfx10 {
+        read_sdwa(reader, encoding, &mut codes, &mut instruction);
+    }
+    instruction.dpp = read_dpp(reader, &mut codes);
+    if src[0] == DPP16 {
+        instruction.modifiers.neg = (reader.bits(52, 1) | reader.bits(54, 1) << 1) as u8;
+        instruction.modifiers.abs = (reader.bits(53, 1) | reader.bits(55, 1) << 1) as u8;
+    }
+    read_operands(reader, opcode, &codes, &mut instruction);
+    Ok(instruction)
+}
+
+/// VOP3.
+pub fn long(reader: &mut Reader) -> Decoded {
+    let opcode = reader.opcode("vop3", reader.bits(16, 10))?;
+    let mut instruction = three_sources(reader, opcode, Format::Vector);
+    instruction.modifiers.omod = reader.bits(59, 2) as u8;
+    if opcode.words(Field::Mask).is_none() {
+        instruction.modifiers.abs = reader.bits(8, 3) as u8;
+        instruction.modifiers.op_sel = reader.bits(11, 4) as u8;
+    }
+    if opcode.mnemonic.starts_with("v_bitop3") {
+        // The truth table takes the place of the float modifiers.
+        let modifiers = &mut instruction.modifiers;
+        let [neg, abs, omod] =
+            [&mut modifiers.neg, &mut modifiers.abs, &mut modifiers.omod].map(std::mem::take);
+        instruction.src[3] = Operand { value: Value::Literal((omod << 6 | abs << 3 | neg).into()), words: 1 };
+    }
+    Ok(instruction)
+}
+
+/// VOP3P.
+pub fn packed(reader: &mut Reader) -> Decoded {
+    let opcode = reader.opcode("vop3p", reader.bits(16, 7))?;
+    let mut instruction = three_sources(reader, opcode, Format::Packed);
+    instruction.modifiers.abs = reader.bits(8, 3) as u8;
+    instruction.modifiers.op_sel = reader.bits(11, 3) as u8;
+    instruction.modifiers.op_sel_hi = (reader.bits(59, 2) | reader.bits(14, 1) << 2) as u8;
+    Ok(instruction)
+}
+
+/// VOPD.
+pub fn dual(reader: &mut Reader) -> Decoded {
+    reader.words = 2;
+    let first_dst = reader.bits(56, 8);
+    // The two destinations always differ in their lowest bit, so the second does not store it.
+    let second_dst = reader.bits(49, 7) << 1 | !first_dst & 1;
+    let (first_number, second_number) = (reader.bits(22, 4), reader.bits(17, 5));
+    let mut half = |number, dst, low| -> Decoded {
+        let opcode = reader.opcode("vopd", number)?;
+        let mut instruction = Instruction::new(opcode.mnemonic, Format::Vector);
+        let src = [reader.bits(low, 9), VGPR + reader.bits(low + 9, 8), 0];
+        read_operands(
+            reader,
+            opcode,
+            &Codes { dst, mask: None, src, halves_in_numbers: false },
+            &mut instruction,
+        );
+        Ok(instruction)
+    };
+    let mut instruction = half(first_number, first_dst, 0)?;
+    instruction.paired = Some(Box::new(half(second_number, second_dst, 32)?));
+    Ok(instruction)
+}
+
+fn three_sources(reader: &mut Reader, opcode: &Opcode, format: Format) -> Instruction {
+    reader.words = 2;
+    let mut instruction = Instruction::new(opcode.mnemonic, format);
+    let src = [32, 41, 50].map(|low| reader.bits(low, 9));
+    let mut codes =
+        Codes { dst: reader.bits(0, 8), mask: Some(reader.bits(8, 7)), src, halves_in_numbers: false };
+    if reader.generation >= Generation::Gfx11 {
+        instruction.dpp = read_dpp(reader, &mut codes);
+    }
+    instruction.modifiers.neg = reader.bits(61, 3) as u8;
+    instruction.modifiers.clamp = reader.flag(15);
+    read_operands(reader, opcode, &codes, &mut instruction);
+    instruction
+}
+
+fn read_sdwa(reader: &mut Reader, encoding: &str, codes: &mut Codes, instruction: &mut Instruction) {
+    reader.words = 2;
+    let is_vector = |scalar_flag| if reader.flag(scalar_flag) { 0 } else { VGPR };
+    codes.src = [reader.bits(32, 8) + is_vector(55), reader.bits(9, 8) + is_vector(63), 0];
+    let mut sdwa = Sdwa {
+        src_sel: [48, 56].map(|low| reader.bits(low, 3) as u8),
+        sign_extend: [51, 59].map(|bit| reader.flag(bit)),
+        dst_sel: 6,
+        dst_unused: 0,
+    };
+    let modifiers = &mut instruction.modifiers;
+    modifiers.neg = (reader.bits(52, 1) | reader.bits(60, 1) << 1) as u8;
+    modifiers.abs = (reader.bits(53, 1) | reader.bits(61, 1) << 1) as u8;
+    if encoding == "vopc" {
+        codes.mask = reader.flag(47).then(|| reader.bits(40, 7));
+    } else {
+        (sdwa.dst_sel, sdwa.dst_unused) = (reader.bits(40, 3) as u8, reader.bits(43, 2) as u8);
+        (modifiers.clamp, modifiers.omod) = (reader.flag(45), reader.bits(46, 2) as u8);
+    }
+    instruction.sdwa = Some(sdwa);
+}
+
+fn read_dpp(reader: &mut Reader, codes: &mut Codes) -> Option<Dpp> {
+    let low = 32 * u32::from(reader.words);
+    let since_gfx10 = reader.generation >= Generation::Gfx10;
+    let dpp = match codes.src[0] {
+        DPP16 => Dpp {
+            control: DppControl::Row(reader.bits(low + 8, 9) as u16),
+            row_mask: reader.bits(low + 28, 4) as u8,
+            bank_mask: reader.bits(low + 24, 4) as u8,
+            bound_control: reader.flag(low + 19),
+            fetch_inactive: since_gfx10 && reader.flag(low + 18),
+        },
+        code @ (DPP8 | DPP8_FETCH_INACTIVE) if since_gfx10 => Dpp {
+            control: DppControl::Eight(reader.bits(low + 8, 24)),
+            row_mask: 15,
+            bank_mask: 15,
+            bound_control: true,
+            fetch_inactive: code == DPP8_FETCH_INACTIVE,
+        },
+        _ => return None,
+    };
+    codes.src[0] = VGPR + reader.bits(low, 8);
+    reader.words += 1;
+    Some(dpp)
+}
+
+fn read_operands(reader: &mut Reader, opcode: &Opcode, codes: &Codes, instruction: &mut Instruction) {
+    let mask_words = reader.mask_words();
+    let takes_mask =
+        ["cndmask", "_co_ci_", "v_addc", "v_subb"].iter().any(|part| opcode.mnemonic.contains(part));
+    for slot in opcode.slots() {
+        let position = instruction.source_count();
+        // Gives the register that a code names, and notes a high half in `op_sel`.
+        let mut register = |code: u32, slot: Slot, op_sel_bit: u8| match slot.class {
+            Class::Half if codes.halves_in_numbers && code & 128 != 0 => {
+                instruction.modifiers.op_sel |= op_sel_bit;
+                vgpr(code & 127, 1)
+            }
+            Class::Accumulator => vgpr(code + u32::from(FIRST_AGPR), slot.words),
+            _ => vgpr(code, slot.words),
+        };
+        let source = match slot.field {
+            Field::Dst | Field::Mask | Field::Vcc if position == 0 => {
+                match (slot.field, slot.class) {
+                    (Field::Dst, Class::Scalar) if opcode.mnemonic.starts_with("v_cmp") => {
+                        instruction.mask_dst = reader.sgpr(codes.dst, mask_words);
+                    }
+                    (Field::Dst, Class::Scalar) => instruction.dst = reader.sgpr(codes.dst, slot.words),
+                    (Field::Dst, _) => instruction.dst = register(codes.dst, slot, DST_HIGH_HALF),
+                    _ => {
+                        instruction.mask_dst =
+                            codes.mask.map_or(reader.vcc(), |code| reader.sgpr(code, mask_words))
+                    }
+                }
+                continue;
+            }
+            Field::Src(2) if takes_mask => reader.source(codes.src[2], mask_words),
+            Field::Src(index) if codes.src[index] >= VGPR => {
+                register(codes.src[index] - VGPR, slot, 1 << position)
+            }
+            Field::Src(index) => reader.source(codes.src[index], slot.words),
+            Field::Literal => reader.literal(1),
+            Field::Dst | Field::Mask | Field::Vcc => reader.vcc(),
+        };
+        instruction.push_source(source);
+    }
+}

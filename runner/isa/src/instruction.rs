@@ -1,0 +1,183 @@
+//! The one form that instructions of every family decode into.
+
+/// Scalar register numbers. Decoders renumber `M0` and `NULL` where a family swaps them.
+pub mod sgpr {
+    pub const VCC: u8 = 106;
+    pub const TTMP0: u8 = 108;
+    pub const M0: u8 = 124;
+    pub const NULL: u8 = 125;
+    pub const EXEC: u8 = 126;
+}
+
+/// Accumulation registers are numbered after the ordinary vector registers.
+pub const FIRST_AGPR: u16 = 256;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Value {
+    #[default]
+    None,
+    Sgpr(u8),
+    Vgpr(u16),
+    InlineInteger(i8),
+    InlineFloat(f64),
+    Literal(u32),
+    SharedBase,
+    SharedLimit,
+    PrivateBase,
+    PrivateLimit,
+    Scc,
+    /// A source code that means nothing to compute kernels, or nothing at all.
+    Reserved(u8),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Operand {
+    pub value: Value,
+    /// How many consecutive registers it covers.
+    pub words: u8,
+}
+
+impl Operand {
+    pub const NONE: Self = Self { value: Value::None, words: 0 };
+
+    pub fn is_some(&self) -> bool {
+        self.value != Value::None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// SOP1, SOP2, SOPC, SOPK and SOPP.
+    Scalar,
+    /// VOP1, VOP2, VOPC, VOP3 and VOPD.
+    Vector,
+    /// VOP3P.
+    Packed,
+    /// Sources: base, data, offset register.
+    ScalarMemory,
+    /// Sources: address, first data, second data.
+    Lds,
+    /// Sources: vector address, data, scalar base.
+    Flat,
+    Global,
+    Scratch,
+    /// Sources: vector index and offset, data, descriptor, scalar offset.
+    Buffer,
+    /// Only the mnemonic and the length are decoded.
+    Image,
+}
+
+/// In each mask, bit `n` belongs to source `n`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Modifiers {
+    pub neg: u8,
+    /// In packed instructions this is `neg_hi`, except in the `mix` ones.
+    pub abs: u8,
+    /// Selects high halves. Bit 3 is the destination's.
+    pub op_sel: u8,
+    pub op_sel_hi: u8,
+    pub clamp: bool,
+    /// 1, 2 and 3 multiply the result by 2, 4 and 0.5.
+    pub omod: u8,
+}
+
+/// Sub-dword addressing. Selectors 0 to 3 are bytes, 4 and 5 are halves, and 6 is the whole word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sdwa {
+    pub src_sel: [u8; 2],
+    pub sign_extend: [bool; 2],
+    pub dst_sel: u8,
+    /// What happens to the destination's other bits: 0 zeroed, 1 sign-extended, 2 preserved.
+    pub dst_unused: u8,
+}
+
+/// The first source comes from another lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dpp {
+    pub control: DppControl,
+    pub row_mask: u8,
+    pub bank_mask: u8,
+    /// A missing source lane reads as zero, where otherwise the write is dropped.
+    pub bound_control: bool,
+    pub fetch_inactive: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DppControl {
+    /// The `dpp_ctrl` field.
+    Row(u16),
+    /// Eight 3-bit lane numbers.
+    Eight(u32),
+}
+
+/// The cache bits of a memory instruction. gfx942 and gfx950 call `glc`, `slc` and `scc` `sc0`, `nt` and `sc1`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CacheBits {
+    pub glc: bool,
+    pub slc: bool,
+    pub dlc: bool,
+    pub scc: bool,
+    /// gfx12: 0 compute unit, 1 shader engine, 2 device, 3 system.
+    pub scope: u8,
+    /// gfx12: the `th` field.
+    pub temporal_hint: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryFlags {
+    pub cache: CacheBits,
+    pub has_offset: bool,
+    pub has_index: bool,
+    /// The data goes to LDS instead of registers.
+    pub to_lds: bool,
+    pub gds: bool,
+    pub texel_fault: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruction {
+    /// As LLVM spells it for this family, without an encoding suffix.
+    pub mnemonic: &'static str,
+    pub format: Format,
+    pub bytes: u8,
+    pub dst: Operand,
+    /// Receives one bit for each lane: a comparison's result, or a carry.
+    pub mask_dst: Operand,
+    /// ALU instructions fill these from the front, in assembly order.
+    pub src: [Operand; 4],
+    /// A memory offset, or the sign-extended 16 bits of SOPK and SOPP.
+    pub immediate: i32,
+    pub modifiers: Modifiers,
+    pub sdwa: Option<Sdwa>,
+    pub dpp: Option<Dpp>,
+    pub memory: MemoryFlags,
+    /// The second half of a dual-issue instruction.
+    pub paired: Option<Box<Instruction>>,
+}
+
+impl Instruction {
+    pub(crate) fn new(mnemonic: &'static str, format: Format) -> Self {
+        Self {
+            mnemonic,
+            format,
+            bytes: 0,
+            dst: Operand::NONE,
+            mask_dst: Operand::NONE,
+            src: [Operand::NONE; 4],
+            immediate: 0,
+            modifiers: Modifiers::default(),
+            sdwa: None,
+            dpp: None,
+            memory: MemoryFlags::default(),
+            paired: None,
+        }
+    }
+
+    pub fn source_count(&self) -> usize {
+        self.src.iter().take_while(|source| source.is_some()).count()
+    }
+
+    pub(crate) fn push_source(&mut self, source: Operand) {
+        self.src[self.source_count()] = source;
+    }
+}
