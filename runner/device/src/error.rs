@@ -35,6 +35,7 @@ impl From<Error> for DeviceError {
             Error::CodeObject(_)
             | Error::NoSuchKernel(_)
             | Error::InvalidAddress { .. }
+            | Error::NotABuffer(_)
             | Error::Refused { .. } => Self::Refused(message),
             Error::OutOfMemory(_) => Self::Infrastructure(message),
             Error::Fault { .. } => Self::Fault(message),

@@ -18,6 +18,8 @@ pub enum Error {
     OutOfMemory(u64),
     #[error("{bytes} bytes at {address:#x} are not within one live buffer")]
     InvalidAddress { address: u64, bytes: usize },
+    #[error("{0:#x} is not the start of a buffer")]
+    NotABuffer(u64),
     /// The real runtime would refuse this launch too.
     #[error("launch of `{kernel}` refused: {reason}")]
     Refused { kernel: String, reason: String },

@@ -1,11 +1,21 @@
 //! Executes AMD GPU machine code on the host, under a seeded wave schedule, with optional checks.
 
 mod arena;
+mod checks;
 mod emulator;
 mod error;
+mod execute;
 mod finding;
+mod lanes;
+mod launch;
 mod memory;
+mod module;
 mod options;
+mod program;
+mod registers;
+mod semantics;
+mod simd;
+mod wave;
 
 pub use emulator::Emulator;
 pub use error::Error;

@@ -7,6 +7,8 @@ use crate::arena::Arena;
 const GRANULE: usize = 2 << 20;
 const GUARD_GAP: usize = GRANULE / 2;
 
+const PADDING: usize = 16;
+
 pub type BufferId = usize;
 
 pub struct Buffer {
@@ -18,6 +20,12 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// Compilers widen a scalar load up to its alignment, which can take it past the end.
+    #[inline]
+    pub fn padded_bytes(&self) -> usize {
+        self.bytes.next_multiple_of(PADDING)
+    }
+
     fn granules(&self) -> std::ops::Range<usize> {
         let first = self.start / GRANULE;
         first..first + granules_for(self.bytes)
@@ -29,7 +37,7 @@ fn granules_for(bytes: usize) -> usize {
 }
 
 /// A position inside a live buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Place {
     pub buffer: BufferId,
     pub offset: usize,
@@ -91,10 +99,12 @@ impl Memory {
         self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
     }
 
+    #[inline]
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id]
     }
 
+    #[inline]
     pub fn address_of(&self, id: BufferId) -> u64 {
         self.arena.base() + self.buffers[id].start as u64
     }
@@ -113,16 +123,17 @@ impl Memory {
         }
     }
 
+    /// The buffer's bytes, and its padding.
     #[inline]
     pub fn contents(&self, id: BufferId) -> &[u8] {
         let buffer = &self.buffers[id];
-        &self.arena.bytes()[buffer.start..][..buffer.bytes]
+        &self.arena.bytes()[buffer.start..][..buffer.padded_bytes()]
     }
 
     #[inline]
     pub fn contents_mut(&mut self, id: BufferId) -> &mut [u8] {
         let buffer = &self.buffers[id];
-        &mut self.arena.bytes_mut()[buffer.start..][..buffer.bytes]
+        &mut self.arena.bytes_mut()[buffer.start..][..buffer.padded_bytes()]
     }
 }
 

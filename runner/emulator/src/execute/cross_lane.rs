@@ -1,0 +1,211 @@
+//! Instructions that move values between lanes, or between a lane and a scalar register.
+
+use gfxmatrix_isa::{Generation, Instruction, Value};
+
+use super::operand::{Uniform, scalar_destination, vector_register};
+use super::{Footprint, Lowered, Setting, Unsupported};
+use crate::lanes::{self, MOST_LANES};
+use crate::semantics::Type;
+use crate::wave::Wave;
+
+pub enum CrossLaneOp {
+    /// Without a lane, reads the first active one.
+    Read {
+        dst: u8,
+        source: i32,
+        lane: Option<Uniform>,
+    },
+    Write {
+        dst: i32,
+        value: Uniform,
+        lane: Uniform,
+    },
+    Gather {
+        dst: i32,
+        source: i32,
+        pattern: Pattern,
+        inactive: Inactive,
+    },
+    Scatter {
+        dst: i32,
+        source: i32,
+        address: LaneAddress,
+    },
+    /// Trades the first register's odd runs of `run` lanes for the second's even ones.
+    Swap {
+        first: i32,
+        second: i32,
+        run: usize,
+    },
+}
+
+/// Which lane each lane reads.
+pub enum Pattern {
+    Addressed(LaneAddress),
+    Swizzle(u16),
+    /// Four bits for each place in a row of 16; `flip` then picks the row.
+    Selects {
+        selects: [Uniform; 2],
+        flip: usize,
+    },
+    /// The same, with each lane's four bits in a register.
+    OwnSelect {
+        register: i32,
+        flip: usize,
+    },
+    OtherHalf,
+}
+
+/// What reading an inactive lane gives.
+#[derive(Clone, Copy)]
+pub enum Inactive {
+    Zero,
+    Fetched,
+    NoWrite,
+}
+
+/// A byte address that names a lane within a group of `span`.
+pub struct LaneAddress {
+    register: i32,
+    offset: u32,
+    span: usize,
+}
+
+impl LaneAddress {
+    fn lane(&self, wave: &Wave, lane: usize) -> usize {
+        let named = (wave.vector(self.register, lane).wrapping_add(self.offset) / 4) as usize;
+        lane / self.span * self.span + named % self.span
+    }
+}
+
+pub fn lower(
+    instruction: &Instruction,
+    setting: &Setting,
+    footprint: &mut Footprint,
+) -> Lowered<Option<CrossLaneOp>> {
+    let vector = |index: usize| vector_register(instruction, instruction.src[index]);
+    let uniform = |index: usize| Uniform::lower(instruction, instruction.src[index], Type::B32);
+    let dst = || vector_register(instruction, instruction.dst);
+    let gather = |source, pattern, inactive| {
+        Ok(CrossLaneOp::Gather { dst: dst()?, source: vector(source)?, pattern, inactive })
+    };
+    let address = || {
+        // gfx10 and gfx11 run a 64-lane permute as two separate halves.
+        let in_halves = matches!(setting.isa.generation(), Generation::Gfx10 | Generation::Gfx11);
+        let span = if in_halves { 32 } else { setting.wave_size as usize };
+        Ok::<_, Unsupported>(LaneAddress { register: vector(0)?, offset: instruction.immediate as u32, span })
+    };
+    // The permutes keep `fi` and `bound_ctrl` in `op_sel`.
+    let inactive = [Inactive::NoWrite, Inactive::Fetched, Inactive::Zero, Inactive::Fetched]
+        [usize::from(instruction.modifiers.op_sel & 3)];
+    let flip = if instruction.mnemonic.contains("x16") { 16 } else { 0 };
+    let op = match instruction.mnemonic {
+        "v_readlane_b32" | "v_readfirstlane_b32" => {
+            let lane = instruction.src[1].is_some().then(|| uniform(1)).transpose()?;
+            Ok(CrossLaneOp::Read { dst: scalar_destination(instruction.dst), source: vector(0)?, lane })
+        }
+        "v_writelane_b32" => Ok(CrossLaneOp::Write { dst: dst()?, value: uniform(0)?, lane: uniform(1)? }),
+        "ds_bpermute_b32" => gather(1, Pattern::Addressed(address()?), Inactive::Zero),
+        "ds_bpermute_fi_b32" => gather(1, Pattern::Addressed(address()?), Inactive::Fetched),
+        "ds_permute_b32" => Ok(CrossLaneOp::Scatter { dst: dst()?, source: vector(1)?, address: address()? }),
+        "ds_swizzle_b32" if instruction.immediate >= 0xe000 => {
+            Err(Unsupported::form(instruction, "the FFT mode"))
+        }
+        "ds_swizzle_b32" => gather(0, Pattern::Swizzle(instruction.immediate as u16), Inactive::Zero),
+        "v_permlane16_b32" | "v_permlanex16_b32" => {
+            gather(0, Pattern::Selects { selects: [uniform(1)?, uniform(2)?], flip }, inactive)
+        }
+        "v_permlane16_var_b32" | "v_permlanex16_var_b32" => {
+            gather(0, Pattern::OwnSelect { register: vector(1)?, flip }, inactive)
+        }
+        "v_permlane64_b32" => gather(0, Pattern::OtherHalf, Inactive::Fetched),
+        "v_permlane16_swap_b32" | "v_permlane32_swap_b32" => {
+            footprint.reads.add_operand(&instruction.dst);
+            footprint.writes.add_operand(&instruction.src[0]);
+            let run = if instruction.mnemonic.contains("16") { 16 } else { 32 };
+            Ok(CrossLaneOp::Swap { first: dst()?, second: vector(0)?, run })
+        }
+        _ => return Ok(None),
+    };
+    if instruction.dpp.is_some()
+        || instruction.sdwa.is_some()
+        || matches!(instruction.dst.value, Value::Reserved(_))
+    {
+        return Err(Unsupported::form(instruction, "DPP or SDWA"));
+    }
+    op.map(Some)
+}
+
+impl CrossLaneOp {
+    pub fn run(&self, wave: &mut Wave) {
+        let exec = wave.exec();
+        match *self {
+            Self::Read { dst, source, lane } => {
+                let lane = lane.map_or(lanes::first(exec), |lane| lane.read(wave) as usize % wave.size());
+                wave.set_scalar(dst, wave.vector(source, lane));
+            }
+            Self::Write { dst, value, lane } => {
+                wave.set_vector(dst, lane.read(wave) as usize % wave.size(), value.read(wave) as u32);
+            }
+            Self::Gather { dst, source, ref pattern, inactive } => {
+                let values = snapshot(wave, source);
+                for lane in lanes::each(exec) {
+                    let from = pattern.source_lane(wave, lane);
+                    match (exec >> from & 1 != 0, inactive) {
+                        (true, _) | (_, Inactive::Fetched) => wave.set_vector(dst, lane, values[from]),
+                        (_, Inactive::Zero) => wave.set_vector(dst, lane, 0),
+                        (_, Inactive::NoWrite) => {}
+                    }
+                }
+            }
+            Self::Scatter { dst, source, ref address } => {
+                let mut values = [0; MOST_LANES];
+                lanes::each(exec)
+                    .for_each(|lane| values[address.lane(wave, lane)] = wave.vector(source, lane));
+                lanes::each(exec).for_each(|lane| wave.set_vector(dst, lane, values[lane]));
+            }
+            Self::Swap { first, second, run } => {
+                let (firsts, seconds) = (snapshot(wave, first), snapshot(wave, second));
+                for lane in lanes::each(exec) {
+                    let (register, from) =
+                        if lane & run != 0 { (first, &seconds) } else { (second, &firsts) };
+                    wave.set_vector(register, lane, from[lane ^ run]);
+                }
+            }
+        }
+    }
+}
+
+fn snapshot(wave: &Wave, register: i32) -> [u32; MOST_LANES] {
+    let mut values = [0; MOST_LANES];
+    for (lane, value) in values.iter_mut().enumerate().take(wave.size()) {
+        *value = wave.vector(register, lane);
+    }
+    values
+}
+
+impl Pattern {
+    fn source_lane(&self, wave: &Wave, lane: usize) -> usize {
+        let in_row = |flip: usize, select: u64| (lane & !15 ^ flip) | (select & 15) as usize;
+        match *self {
+            Self::Addressed(ref address) => address.lane(wave, lane),
+            Self::Swizzle(control) => swizzle(control.into(), lane),
+            Self::Selects { selects, flip } => {
+                in_row(flip, selects[lane / 8 % 2].read(wave) >> (4 * (lane % 8)))
+            }
+            Self::OwnSelect { register, flip } => in_row(flip, wave.vector(register, lane).into()),
+            Self::OtherHalf => (lane + 32) % wave.size(),
+        }
+    }
+}
+
+fn swizzle(control: usize, lane: usize) -> usize {
+    let [low, middle, high] = [0, 5, 10].map(|shift| control >> shift & 31);
+    let in_half = match control {
+        // Rotate: the low field marks the lane bits that stay, the middle one is the amount.
+        0xc000.. => lane & low | (if high & 1 == 0 { lane + middle } else { lane + 32 - middle }) & !low,
+        0x8000.. => lane & !3 | control >> (2 * (lane % 4)) & 3,
+        _ => (lane & low | middle) ^ high,
+    };
+    lane & 32 | in_half & 31
+}

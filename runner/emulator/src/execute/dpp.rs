@@ -1,0 +1,80 @@
+//! Data-parallel primitives: an instruction's first source comes from other lanes.
+
+use gfxmatrix_isa::{Dpp, DppControl, Generation, Instruction};
+
+use super::operand::vector_register;
+use super::{Lowered, Setting, Unsupported};
+use crate::lanes::{self, MOST_LANES};
+use crate::wave::{DPP_REGISTER, Wave};
+
+pub struct DppOp {
+    register: i32,
+    words: i32,
+    /// For each lane, the lane that it reads.
+    from: Box<[Option<u8>; MOST_LANES]>,
+    /// The lanes that the row and bank masks leave.
+    writable: u64,
+    bound_control: bool,
+    fetch_inactive: bool,
+}
+
+impl DppOp {
+    pub fn lower(instruction: &Instruction, dpp: Dpp, setting: &Setting) -> Lowered<Self> {
+        let mut from = Box::new([None; MOST_LANES]);
+        let mut writable = 0;
+        for lane in 0..setting.wave_size {
+            let source = source_lane(dpp.control, lane, setting.isa.generation())
+                .ok_or_else(|| Unsupported::form(instruction, &format!("DPP control {:x?}", dpp.control)))?;
+            from[lane as usize] = source.map(|source| source as u8);
+            writable |= u64::from(dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1) << lane;
+        }
+        let source = instruction.src[0];
+        let Dpp { bound_control, fetch_inactive, .. } = dpp;
+        let (register, words) = (vector_register(instruction, source)?, source.words.min(2).into());
+        Ok(Self { register, words, from, writable, bound_control, fetch_inactive })
+    }
+
+    /// Fills `DPP_REGISTER`, and gives the lanes that the instruction writes.
+    pub fn gather(&self, wave: &mut Wave) -> u64 {
+        let readable = if self.fetch_inactive { u64::MAX } else { wave.exec() };
+        let mut enabled = wave.exec() & self.writable;
+        for lane in lanes::each(enabled) {
+            let from = self.from[lane].map(usize::from).filter(|from| readable >> from & 1 != 0);
+            if from.is_none() && !self.bound_control {
+                enabled &= !(1 << lane);
+            }
+            for word in 0..self.words {
+                let value = from.map_or(0, |from| wave.vector(self.register + word, from));
+                wave.set_vector(DPP_REGISTER + word, lane, value);
+            }
+        }
+        enabled
+    }
+}
+
+/// The outer `None` is an unknown control; the inner one is a source beyond the row or the wave.
+fn source_lane(control: DppControl, lane: u32, generation: Generation) -> Option<Option<u32>> {
+    let control = match control {
+        DppControl::Eight(selects) => return Some(Some(lane & !7 | selects >> (3 * (lane % 8)) & 7)),
+        DppControl::Row(control) => u32::from(control),
+    };
+    let (row, place, amount) = (lane & !15, lane % 16, control % 16);
+    let is_gfx9 = generation == Generation::Gfx9;
+    Some(match control {
+        0x000..=0x0ff => Some(lane & !3 | control >> (2 * (lane % 4)) & 3),
+        0x101..=0x10f => (place + amount < 16).then_some(lane + amount),
+        0x111..=0x11f => place.checked_sub(amount).map(|place| row + place),
+        0x121..=0x12f => Some(row + (place + 16 - amount) % 16),
+        0x130 if is_gfx9 => (lane < 63).then_some(lane + 1),
+        0x134 if is_gfx9 => Some((lane + 1) % 64),
+        0x138 if is_gfx9 => lane.checked_sub(1),
+        0x13c if is_gfx9 => Some((lane + 63) % 64),
+        0x140 => Some(lane ^ 15),
+        0x141 => Some(lane ^ 7),
+        0x142 if is_gfx9 => row.checked_sub(1),
+        0x143 if is_gfx9 => (lane >= 32).then_some(31),
+        0x150..=0x15f => Some(row + amount),
+        0x160..=0x16f if !is_gfx9 => Some(lane ^ amount),
+        _ => return None,
+    })
+}

@@ -1,0 +1,62 @@
+//! Registers chosen at run time through M0. Each value of M0 gives an ordinary instruction.
+
+use gfxmatrix_isa::{Format, Instruction, Operand, Value};
+
+use super::{Lowered, Unsupported};
+
+/// The bit of MODE that makes every gfx9 vector instruction indexed.
+pub const INDEX_MODE: u32 = 1 << 27;
+
+pub fn is_relative_move(instruction: &Instruction) -> bool {
+    instruction.mnemonic.get(1..).is_some_and(|name| name.starts_with("_movrel"))
+}
+
+pub fn follows_index_mode(instruction: &Instruction) -> bool {
+    matches!(instruction.format, Format::Vector | Format::Packed)
+}
+
+pub fn resolve(mut instruction: Instruction, m0: u32) -> Lowered<Instruction> {
+    let (index, src_enables, dst_enabled) = match &instruction.mnemonic[1..] {
+        "_movrels_b32" | "_movrels_b64" => (m0, 1, false),
+        "_movreld_b32" | "_movreld_b64" => (m0, 0, true),
+        "_movrelsd_b32" => (m0, 1, true),
+        _ if is_relative_move(&instruction) => return Err(Unsupported::instruction(&instruction)),
+        _ => (m0 & 0xff, m0 >> 12 & 7, m0 >> 15 & 1 != 0),
+    };
+    let scalar = instruction.format == Format::Scalar;
+    if is_relative_move(&instruction) {
+        instruction.mnemonic = match (scalar, instruction.dst.words) {
+            (true, 2) => "s_mov_b64",
+            (true, _) => "s_mov_b32",
+            (false, _) => "v_mov_b32",
+        };
+    }
+    for (position, source) in instruction.src.iter_mut().enumerate() {
+        if src_enables >> position & 1 != 0 {
+            advance(source, index, scalar, false);
+        }
+    }
+    if dst_enabled {
+        advance(&mut instruction.dst, index, scalar, true);
+    }
+    Ok(instruction)
+}
+
+/// Beyond the register file, hardware reads register 0 and drops writes.
+fn advance(operand: &mut Operand, index: u32, scalar: bool, written: bool) {
+    const SGPRS: u32 = 106;
+    const VGPRS: u32 = 256;
+    /// Past the accumulation registers, where no instruction can read.
+    const UNREACHABLE_VGPR: u16 = 512;
+    operand.value = match operand.value {
+        Value::Sgpr(register) if scalar => match index.saturating_add(register.into()) {
+            moved @ 0..SGPRS => Value::Sgpr(moved as u8),
+            _ => Value::Sgpr(if written { gfxmatrix_isa::sgpr::NULL } else { 0 }),
+        },
+        Value::Vgpr(register) => match index.saturating_add(register.into()) {
+            moved @ 0..VGPRS => Value::Vgpr(moved as u16),
+            _ => Value::Vgpr(if written { UNREACHABLE_VGPR } else { 0 }),
+        },
+        other => other,
+    };
+}

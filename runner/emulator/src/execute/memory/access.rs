@@ -1,0 +1,131 @@
+//! One access by some lanes to one space, and how its bytes map to registers.
+
+use super::Space;
+use crate::lanes::{self, MOST_LANES, ROW_LANES, Row, low_bits};
+use crate::semantics::atomic::Update;
+use crate::wave::{Wave, row_of};
+
+/// Up to 16 bytes for each lane.
+pub type Data = [[u32; 4]; MOST_LANES];
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// A load narrower than a word is extended, shifted up by `low` and cut to `bits`.
+    /// The register's `kept` bits stay, and the others become zero.
+    Load {
+        signed: bool,
+        low: u32,
+        bits: u32,
+        kept: u32,
+    },
+    Store {
+        low: u32,
+    },
+    Atomic {
+        update: Update,
+        second: Option<i32>,
+        dst: Option<i32>,
+    },
+}
+
+/// How an access treats the caches.
+#[derive(Clone, Copy, Default)]
+pub struct Policy {
+    pub is_scalar: bool,
+    pub skips_near: bool,
+    pub skips_far: bool,
+    /// Its bits ask for coherence with other compute units, as those of a poll do.
+    pub is_coherent: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub space: Space,
+    pub kind: Kind,
+    pub policy: Policy,
+    /// In a scalar access, each word takes the place of a lane.
+    pub lanes: u64,
+    pub bytes: usize,
+    /// The first register of a load's result, or of the data of a store or an atomic.
+    pub register: i32,
+}
+
+impl Access {
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.kind, Kind::Atomic { .. })
+    }
+
+    pub fn words(&self) -> usize {
+        self.bytes.div_ceil(4).min(4)
+    }
+
+    /// Moves a load's bytes into its registers.
+    #[inline(always)]
+    pub fn deliver(&self, data: &Data, wave: &mut Wave) {
+        let Kind::Load { signed, low, bits, kept } = self.kind else { return };
+        let unused = 32 - 8 * self.bytes.min(4) as u32;
+        let shape = |word: u32| {
+            let extended =
+                if signed { ((word << unused) as i32 >> unused) as u32 } else { word << unused >> unused };
+            extended << low & bits
+        };
+        if self.policy.is_scalar {
+            for word in lanes::each(self.lanes) {
+                wave.set_scalar(self.register as u8 + word as u8, shape(data[word][0]));
+            }
+            return;
+        }
+        for (half, data) in data.as_chunks::<ROW_LANES>().0.iter().enumerate() {
+            let lanes = (self.lanes >> (ROW_LANES * half)) as u32;
+            for word in (0..self.words()).take_while(|_| lanes != 0) {
+                let mut values = Row::ZERO;
+                values.0.iter_mut().zip(data).for_each(|(value, data)| *value = data[word]);
+                if unused != 0 {
+                    values.update(shape);
+                }
+                let row = row_of(self.register + word as i32, wave.halves) + half;
+                wave.rows[row].merge(&values, lanes, !kept);
+            }
+        }
+    }
+
+    /// Takes a store's bytes from its registers.
+    #[inline(always)]
+    pub fn collect(&self, wave: &Wave, data: &mut Data) {
+        let Kind::Store { low } = self.kind else { return };
+        if self.policy.is_scalar {
+            lanes::each(self.lanes)
+                .for_each(|word| data[word][0] = wave.scalar(self.register as u8 + word as u8));
+            return;
+        }
+        for (half, data) in data.as_chunks_mut::<ROW_LANES>().0.iter_mut().enumerate().take(wave.halves) {
+            for word in 0..self.words() {
+                let row = &wave.rows[row_of(self.register + word as i32, wave.halves) + half];
+                data.iter_mut().zip(&row.0).for_each(|(data, value)| data[word] = value >> low);
+            }
+        }
+    }
+
+    /// An atomic's two operands in one lane.
+    pub fn operands(&self, wave: &Wave, lane: usize) -> [u64; 2] {
+        let Kind::Atomic { second, .. } = self.kind else { return [0; 2] };
+        let word =
+            |register: i32, word: usize| u64::from(wave.vector(register + word as i32, lane)) << (32 * word);
+        [Some(self.register), second].map(|register| {
+            register.map_or(0, |register| (0..self.words()).map(|index| word(register, index)).sum())
+        })
+    }
+
+    /// Gives one lane an atomic's old value, if it asked for it.
+    pub fn return_value(&self, wave: &mut Wave, lane: usize, value: u64) {
+        if let Kind::Atomic { dst: Some(dst), .. } = self.kind {
+            (0..self.words())
+                .for_each(|word| wave.set_vector(dst + word as i32, lane, (value >> (32 * word)) as u32));
+        }
+    }
+
+    /// The first eight of one lane's bytes, as a number.
+    pub fn value(&self, data: &[u32; 4]) -> u64 {
+        (u64::from(data[0]) | u64::from(data[1]) << 32) & low_bits(8 * self.bytes as u32)
+    }
+}

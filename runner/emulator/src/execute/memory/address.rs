@@ -1,0 +1,150 @@
+//! Works out each lane's address, and which address space it falls in.
+
+use gfxmatrix_isa::{Format, Instruction, Operand, Value};
+
+use super::Space;
+use crate::execute::operand::{Uniform, scalar_destination};
+use crate::execute::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
+use crate::lanes::{self, MOST_LANES, ROW_LANES, low_bits};
+use crate::wave::{Wave, row_of};
+
+/// In the last word of a buffer descriptor. Only the scratch descriptor sets it.
+const ADDS_LANE: u32 = 1 << 23;
+
+pub enum Addressing {
+    /// A sum of a vector part, a scalar part and a constant. No space means flat: the sum picks it.
+    Sum {
+        space: Option<Space>,
+        vector: VectorPart,
+        base: Uniform,
+        offset: u64,
+    },
+    Buffer {
+        vector: VectorPart,
+        descriptor: u8,
+        scalar_offset: Uniform,
+        offset: u64,
+    },
+    Scalar {
+        base: Uniform,
+        scalar_offset: Uniform,
+        offset: u64,
+        bytes: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct VectorPart {
+    register: i32,
+    words: u8,
+}
+
+/// The lanes that go to each space.
+#[derive(Default)]
+pub struct Routes {
+    pub lanes: [u64; 3],
+    /// A buffer descriptor's range. Beyond it, loads give zero and stores are dropped, by design.
+    pub end: Option<u64>,
+}
+
+impl Addressing {
+    pub fn lower(instruction: &Instruction, bytes: usize) -> Lowered<Self> {
+        let [address, _, base, scalar_offset] = instruction.src;
+        let vector = VectorPart::of(address);
+        let offset = i64::from(instruction.immediate) as u64;
+        let uniform = |operand| Uniform::bits(instruction, operand);
+        Ok(match instruction.format {
+            Format::Lds => Self::Sum { space: Some(Space::Lds), vector, base: Uniform::ZERO, offset: 0 },
+            Format::Global => Self::Sum { space: Some(Space::Global), vector, base: uniform(base)?, offset },
+            Format::Scratch => {
+                Self::Sum { space: Some(Space::Scratch), vector, base: uniform(base)?, offset }
+            }
+            Format::Buffer if instruction.memory.has_index => {
+                return Err(Unsupported::form(instruction, "`idxen`"));
+            }
+            Format::Buffer => Self::Buffer {
+                vector,
+                descriptor: scalar_destination(base),
+                scalar_offset: uniform(scalar_offset)?,
+                offset,
+            },
+            Format::ScalarMemory => {
+                Self::Scalar { base: uniform(address)?, scalar_offset: uniform(base)?, offset, bytes }
+            }
+            _ => Self::Sum { space: None, vector, base: Uniform::ZERO, offset },
+        })
+    }
+
+    #[inline(always)]
+    pub fn resolve(&self, wave: &Wave, addresses: &mut [u64; MOST_LANES]) -> Result<Routes, Unsupported> {
+        let mut routes = Routes::default();
+        match *self {
+            Self::Sum { space, vector, base, offset } => {
+                vector.add_to(wave, base.read(wave).wrapping_add(offset), addresses);
+                match space {
+                    Some(space) => routes.lanes[space as usize] = wave.exec(),
+                    None => route_flat(wave.exec(), addresses, offset, &mut routes),
+                }
+            }
+            Self::Buffer { vector, descriptor, scalar_offset, offset } => {
+                let (first, [records, flags]) =
+                    (wave.pair(descriptor), [2, 3].map(|word| wave.scalar(descriptor + word)));
+                let start = (first & low_bits(48)) + scalar_offset.read(wave);
+                if flags & ADDS_LANE != 0 {
+                    // The scalar parts count bytes of the whole wave, and the lanes interleave within them.
+                    vector.add_to(wave, u64::from(start as u32) / wave.size() as u64 + offset, addresses);
+                    routes.lanes[Space::Scratch as usize] = wave.exec();
+                } else if first >> 48 != 0 {
+                    return Err(Unsupported("a buffer descriptor with a stride".to_owned()));
+                } else {
+                    vector.add_to(wave, start.wrapping_add(offset), addresses);
+                    routes.lanes[Space::Global as usize] = wave.exec();
+                    routes.end = Some(start + u64::from(records));
+                }
+            }
+            Self::Scalar { base, scalar_offset, offset, bytes } => {
+                let start = base.read(wave).wrapping_add(scalar_offset.read(wave)).wrapping_add(offset);
+                let (start, words) = (start & !(bytes.min(4) as u64 - 1), bytes.div_ceil(4));
+                (0..words).for_each(|word| addresses[word] = start.wrapping_add(4 * word as u64));
+                routes.lanes[Space::Global as usize] = low_bits(words as u32);
+            }
+        }
+        Ok(routes)
+    }
+}
+
+/// Hardware picks the space before it adds the instruction's offset.
+#[inline(always)]
+fn route_flat(exec: u64, addresses: &[u64; MOST_LANES], offset: u64, routes: &mut Routes) {
+    for lane in lanes::each(exec) {
+        let space = match addresses[lane].wrapping_sub(offset) & !low_bits(32) {
+            SHARED_APERTURE => Space::Lds,
+            PRIVATE_APERTURE => Space::Scratch,
+            _ => Space::Global,
+        };
+        routes.lanes[space as usize] |= 1 << lane;
+    }
+}
+
+impl VectorPart {
+    fn of(operand: Operand) -> Self {
+        match operand.value {
+            Value::Vgpr(register) => Self { register: register.into(), words: operand.words },
+            _ => Self { register: 0, words: 0 },
+        }
+    }
+
+    #[inline(always)]
+    fn add_to(self, wave: &Wave, base: u64, addresses: &mut [u64; MOST_LANES]) {
+        let (halves, _) = addresses.as_chunks_mut::<ROW_LANES>();
+        for (half, addresses) in halves.iter_mut().enumerate().take(wave.halves) {
+            *addresses = [base; ROW_LANES];
+            for word in 0..self.words.min(2) {
+                let row = &wave.rows[row_of(self.register + i32::from(word), wave.halves) + half];
+                for (address, part) in addresses.iter_mut().zip(row.0) {
+                    *address = address.wrapping_add(u64::from(part) << (32 * word));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Lowers decoded instructions into a form that is quick to execute, and executes them.
+
+pub mod control;
+mod cross_lane;
+mod dpp;
+pub mod indexing;
+pub mod memory;
+mod operand;
+mod scalar;
+mod vector;
+mod vector_lowering;
+
+use gfxmatrix_isa::{Format, Instruction, Isa};
+
+use crate::registers::RegisterSet;
+use crate::semantics::Results;
+use crate::wave::Wave;
+
+/// The flat addresses at which LDS and private memory appear. No host address is as high.
+pub const SHARED_APERTURE: u64 = 0x1000 << 48;
+pub const PRIVATE_APERTURE: u64 = 0x2000 << 48;
+
+/// What an instruction's meaning depends on, apart from its own bits.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub isa: Isa,
+    pub wave_size: u32,
+    pub sramecc: bool,
+    /// The device address of the code object's image.
+    pub image_base: u64,
+}
+
+impl Setting {
+    fn halves(&self) -> usize {
+        self.wave_size as usize / 32
+    }
+
+    fn mask_words(&self) -> u8 {
+        self.halves() as u8
+    }
+}
+
+/// Names something that the emulator does not know.
+#[derive(Debug)]
+pub struct Unsupported(pub String);
+
+type Lowered<T> = Result<T, Unsupported>;
+
+impl Unsupported {
+    fn instruction(instruction: &Instruction) -> Self {
+        Self(format!("`{}`", instruction.mnemonic))
+    }
+
+    fn form(instruction: &Instruction, form: &str) -> Self {
+        Self(format!("`{}` with {form}", instruction.mnemonic))
+    }
+}
+
+/// Why a wave cannot go on. These are the guest's doing, not the emulator's errors.
+#[derive(Debug)]
+pub enum Stop {
+    Unsupported(String),
+    Fault { cause: String, lane: usize },
+    Trap,
+}
+
+impl From<Unsupported> for Stop {
+    fn from(unsupported: Unsupported) -> Self {
+        Self::Unsupported(unsupported.0)
+    }
+}
+
+/// An instruction that changes only registers.
+pub enum Alu {
+    Scalar(scalar::ScalarOp),
+    Vector(vector::VectorOp),
+    CrossLane(cross_lane::CrossLaneOp),
+}
+
+impl Alu {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave, results: &mut [Results; 2]) -> Result<(), Unsupported> {
+        match self {
+            Self::Scalar(op) => op.run(wave),
+            Self::Vector(op) => op.run(wave, results),
+            Self::CrossLane(op) => {
+                op.run(wave);
+                Ok(())
+            }
+        }
+    }
+}
+
+pub enum Action {
+    Alu(Alu),
+    Memory(memory::MemoryOp),
+    Control(control::Control),
+}
+
+/// The registers that an instruction touches, implicit ones included. Reading EXEC as the lane mask is not.
+pub struct Footprint {
+    pub reads: RegisterSet,
+    pub writes: RegisterSet,
+}
+
+pub struct Op {
+    pub action: Action,
+    pub footprint: Footprint,
+    pub instruction: Instruction,
+}
+
+pub fn lower(instruction: Instruction, address: u64, setting: &Setting) -> Lowered<Op> {
+    let halves = || std::iter::once(&instruction).chain(instruction.paired.as_deref());
+    let mut footprint = Footprint {
+        reads: RegisterSet::of(halves().flat_map(|half| &half.src)),
+        writes: RegisterSet::of(halves().flat_map(|half| [&half.dst, &half.mask_dst])),
+    };
+    let action = if let Some(control) = control::lower(&instruction, address, setting, &mut footprint)? {
+        Action::Control(control)
+    } else if let Some(op) = cross_lane::lower(&instruction, setting, &mut footprint)? {
+        Action::Alu(Alu::CrossLane(op))
+    } else {
+        match instruction.format {
+            Format::Scalar => Action::Alu(Alu::Scalar(scalar::lower(&instruction, &mut footprint)?)),
+            Format::Vector | Format::Packed => {
+                Action::Alu(Alu::Vector(vector_lowering::lower(&instruction, setting, &mut footprint)?))
+            }
+            Format::Image => return Err(Unsupported::instruction(&instruction)),
+            _ => Action::Memory(memory::lower(&instruction, setting)?),
+        }
+    };
+    Ok(Op { action, footprint, instruction })
+}

@@ -1,0 +1,234 @@
+//! Resolves a vector ALU instruction's encoding into plain parts: sources, an operation and a destination.
+
+use gfxmatrix_isa::{Format, Generation, Instruction, Operand, Value, sgpr};
+
+use super::dpp::DppOp;
+use super::operand::{Uniform, scalar_destination, vector_register};
+use super::vector::{Destination, Field, Input, Origin, Output, Part, Source, VectorOp};
+use super::{Footprint, Lowered, Setting, Unsupported};
+use crate::semantics::{self, Type};
+use crate::wave::{DPP_REGISTER, row_of};
+
+const DST_HIGH_HALF: u8 = 8;
+
+pub fn lower(instruction: &Instruction, setting: &Setting, footprint: &mut Footprint) -> Lowered<VectorOp> {
+    let mut lowering = Lowering { instruction, setting, footprint };
+    let mut parts = lowering.parts()?;
+    if let Some(paired) = &instruction.paired {
+        parts.extend(Lowering { instruction: paired, setting, footprint }.parts()?);
+    }
+    let dpp = instruction.dpp.map(|dpp| DppOp::lower(instruction, dpp, setting)).transpose()?;
+    let writes_exec = instruction.mnemonic.starts_with("v_cmpx");
+    footprint.writes.add_scalars(sgpr::EXEC, if writes_exec { setting.mask_words() } else { 0 });
+    let mask_dst = instruction.mask_dst.is_some().then(|| scalar_destination(instruction.mask_dst));
+    Ok(VectorOp { parts, dpp, mask_dst, writes_exec })
+}
+
+struct Lowering<'a> {
+    instruction: &'a Instruction,
+    setting: &'a Setting,
+    footprint: &'a mut Footprint,
+}
+
+fn bit(mask: u8, index: usize) -> bool {
+    mask >> index & 1 != 0
+}
+
+impl Lowering<'_> {
+    fn parts(&mut self) -> Lowered<Vec<Part>> {
+        let name = self.instruction.mnemonic.strip_prefix("v_").unwrap_or_default();
+        if let Some(name) = name.strip_prefix("pk_") {
+            Ok(vec![self.packed_half(name, false)?, self.packed_half(name, true)?])
+        } else if let Some((name, form)) = name.split_once("_mix") {
+            Ok(vec![self.mixed(&format!("{name}_f32"), form)?])
+        } else if let Some(width) = name.strip_prefix("swap_") {
+            self.swap(&format!("mov_{width}"))
+        } else {
+            Ok(vec![self.plain(name.strip_prefix("s_").unwrap_or(name))?])
+        }
+    }
+
+    /// A part with whole registers as operands, and no modifier but `clamp` and `omod`.
+    fn bare(&mut self, name: &str) -> Lowered<Part> {
+        let (instruction, modifiers) = (self.instruction, self.instruction.modifiers);
+        let mut definition = semantics::vector(name).ok_or_else(|| Unsupported::instruction(instruction))?;
+        let result = definition.signature.value;
+        let mut output = Output::default();
+        if result.is_some_and(Type::is_float) {
+            (output.omod, output.clamp) = (modifiers.omod, modifiers.clamp);
+        } else if modifiers.clamp && result.is_some() {
+            definition =
+                semantics::saturating_vector(name).ok_or_else(|| Unsupported::form(instruction, "clamp"))?;
+        }
+        let inputs = definition.signature.inputs.iter().enumerate();
+        let sources = inputs.map(|(index, kind)| self.source(index, *kind)).collect::<Lowered<_>>()?;
+        let dst = match (instruction.dst.value, result) {
+            (_, None) => Destination::None,
+            (Value::Vgpr(register), Some(kind)) if kind.bits() == 64 => {
+                Destination::Pair { row: self.row(register) }
+            }
+            (Value::Vgpr(register), _) => Destination::Word { row: self.row(register), bits: u32::MAX },
+            _ => Destination::Scalar(scalar_destination(instruction.dst)),
+        };
+        Ok(Part { definition, sources, output, dst })
+    }
+
+    fn row(&self, register: impl Into<i32>) -> usize {
+        row_of(register.into(), self.setting.halves())
+    }
+
+    fn source(&mut self, index: usize, kind: Type) -> Lowered<Source> {
+        let instruction = self.instruction;
+        let operand = match (instruction.src[index], kind) {
+            (operand, _) if operand.is_some() => operand,
+            (_, Type::Flag) => Operand { value: Value::Sgpr(sgpr::VCC), words: self.setting.mask_words() },
+            _ if instruction.mnemonic.starts_with("v_mbcnt") => Operand::NONE,
+            _ => instruction.dst,
+        };
+        self.footprint.reads.add_operand(&operand);
+        let origin = match (operand.value, kind) {
+            (_, Type::Flag) => Origin::Mask(Uniform::bits(instruction, operand)?),
+            (Value::None, _) => Origin::LaneNumber,
+            (Value::Vgpr(_), _) if index == 0 && instruction.dpp.is_some() => {
+                Origin::Rows(self.row(DPP_REGISTER))
+            }
+            (Value::Vgpr(register), _) => Origin::Rows(self.row(register)),
+            _ => Origin::Uniform(Uniform::lower(instruction, operand, kind)?),
+        };
+        Ok(Source { origin, kind, input: Input::default() })
+    }
+
+    fn plain(&mut self, name: &str) -> Lowered<Part> {
+        let (instruction, modifiers) = (self.instruction, self.instruction.modifiers);
+        let mut part = self.bare(name)?;
+        let is_move = name.starts_with("accvgpr");
+        if instruction.format == Format::Packed && !is_move {
+            return Err(Unsupported::instruction(instruction));
+        }
+        let high_dst = modifiers.op_sel & DST_HIGH_HALF != 0;
+        for (index, source) in part.sources.iter_mut().enumerate().take(3) {
+            if source.kind == Type::Flag {
+                continue;
+            }
+            let high = if instruction.src[index].is_some() { bit(modifiers.op_sel, index) } else { high_dst };
+            let field = match instruction.sdwa {
+                Some(sdwa) if index < 2 => self.sdwa_field(sdwa.src_sel[index], sdwa.sign_extend[index])?,
+                _ => high.then(|| Field::half(true)),
+            };
+            source.input = Input {
+                field,
+                from_half: false,
+                abs: bit(modifiers.abs, index),
+                neg: bit(modifiers.neg, index),
+            };
+        }
+        match (instruction.sdwa, part.definition.signature.value.map(Type::bits)) {
+            (Some(sdwa), Some(_)) => {
+                let field = self.sdwa_field(sdwa.dst_sel, sdwa.dst_unused == 1)?;
+                write_field(&mut part, field, sdwa.dst_unused == 2);
+            }
+            (_, Some(16)) => {
+                let keeps = self.keeps_other_half(name, &part);
+                write_field(&mut part, Some(Field::half(high_dst)), keeps);
+            }
+            (_, Some(_)) if high_dst => return Err(Unsupported::form(instruction, "op_sel on its result")),
+            _ => {}
+        }
+        Ok(part)
+    }
+
+    /// gfx9 clears the high half in the instructions that it inherited from gfx8.
+    fn keeps_other_half(&self, name: &str, part: &Part) -> bool {
+        let is_new_in_gfx9 = part.sources.len() >= 3 || ["add_i16", "sub_i16"].contains(&name);
+        self.setting.isa.generation() > Generation::Gfx9 || is_new_in_gfx9 && !name.contains("legacy")
+    }
+
+    fn sdwa_field(&self, selector: u8, signed: bool) -> Lowered<Option<Field>> {
+        match u32::from(selector) {
+            byte @ 0..4 => Ok(Some(Field { low: 8 * byte, bits: 8, signed })),
+            half @ 4..6 => Ok(Some(Field { signed, ..Field::half(half == 5) })),
+            6 => Ok(None),
+            _ => Err(Unsupported::form(self.instruction, "SDWA selector 7")),
+        }
+    }
+
+    /// One half of a packed instruction is the unpacked instruction on the halves that `op_sel` picks.
+    fn packed_half(&mut self, name: &str, high: bool) -> Lowered<Part> {
+        let (instruction, modifiers) = (self.instruction, self.instruction.modifiers);
+        let mut part = self.bare(name)?;
+        let (mut selects, negates) = match (instruction.format, high) {
+            (Format::Packed, true) => (modifiers.op_sel_hi, modifiers.abs),
+            (Format::Packed, false) => (modifiers.op_sel, modifiers.neg),
+            _ => (if high { 7 } else { 0 }, 0),
+        };
+        let mut operands = instruction.src;
+        if name == "mov_b32" && high {
+            (selects, operands[0]) = (modifiers.op_sel >> 1, operands[1]);
+        }
+        for (index, source) in part.sources.iter_mut().enumerate() {
+            source.input.neg = bit(negates, index);
+            if source.kind.bits() == 16 {
+                source.input.field = bit(selects, index).then(|| Field::half(true));
+            } else {
+                source.origin = self.word_of_pair(operands[index], bit(selects, index))?;
+            }
+        }
+        if part.sources[0].kind.bits() == 16 {
+            write_field(&mut part, Some(Field::half(high)), true);
+        } else {
+            let register = vector_register(instruction, instruction.dst)? + i32::from(high);
+            part.dst = Destination::Word { row: self.row(register), bits: u32::MAX };
+        }
+        Ok(part)
+    }
+
+    fn word_of_pair(&self, operand: Operand, high: bool) -> Lowered<Origin> {
+        let uniform = match (operand.value, Uniform::lower(self.instruction, operand, Type::F32)) {
+            (Value::Vgpr(register), _) => return Ok(Origin::Rows(self.row(register + u16::from(high)))),
+            (_, Ok(Uniform::Word(register))) => Uniform::Word(register + u8::from(high)),
+            (Value::InlineInteger(..0), _) if high => Uniform::Constant(u32::MAX.into()),
+            (_, Ok(_)) if high => Uniform::ZERO,
+            (_, uniform) => uniform?,
+        };
+        Ok(Origin::Uniform(uniform))
+    }
+
+    /// An f32 operation whose sources, and perhaps result, are f16 halves.
+    fn mixed(&mut self, name: &str, form: &str) -> Lowered<Part> {
+        let modifiers = self.instruction.modifiers;
+        let mut part = self.bare(name)?;
+        for (index, source) in part.sources.iter_mut().enumerate() {
+            let from_half = bit(modifiers.op_sel_hi, index);
+            if from_half {
+                source.origin = self.source(index, Type::F16)?.origin;
+            }
+            let field = (from_half && bit(modifiers.op_sel, index)).then(|| Field::half(true));
+            source.input =
+                Input { field, from_half, abs: bit(modifiers.abs, index), neg: bit(modifiers.neg, index) };
+        }
+        if form != "_f32" {
+            part.output.to_half = true;
+            write_field(&mut part, Some(Field::half(form == "hi_f16")), true);
+        }
+        Ok(part)
+    }
+
+    fn swap(&mut self, move_name: &str) -> Lowered<Vec<Part>> {
+        let mut back = self.instruction.clone();
+        std::mem::swap(&mut back.dst, &mut back.src[0]);
+        let op_sel = back.modifiers.op_sel;
+        back.modifiers.op_sel = op_sel >> 3 | (op_sel & 1) << 3;
+        self.footprint.writes.add_operand(&back.dst);
+        let forth = self.plain(move_name)?;
+        let back = Lowering { instruction: &back, setting: self.setting, footprint: self.footprint }
+            .plain(move_name)?;
+        Ok(vec![forth, back])
+    }
+}
+
+fn write_field(part: &mut Part, field: Option<Field>, keeps_the_rest: bool) {
+    part.output.field = field;
+    if let (Destination::Word { bits, .. }, Some(field), true) = (&mut part.dst, field, keeps_the_rest) {
+        *bits = field.mask();
+    }
+}

@@ -1,0 +1,77 @@
+//! Rows of lane values, and sets of lanes.
+
+/// The lanes in a row. A 64-lane register is two rows.
+pub const ROW_LANES: usize = 32;
+pub const MOST_LANES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(64))]
+pub struct Row(pub [u32; ROW_LANES]);
+
+/// Each byte's bits, spread into whole words.
+static SPREAD: [[u32; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut index = 0;
+    while index < 256 * 8 {
+        table[index / 8][index % 8] = 0u32.wrapping_sub((index as u32 / 8) >> (index % 8) & 1);
+        index += 1;
+    }
+    table
+};
+
+impl Row {
+    pub const ZERO: Self = Self::splat(0);
+
+    #[inline(always)]
+    pub const fn splat(value: u32) -> Self {
+        Self([value; ROW_LANES])
+    }
+
+    /// All ones in the lanes of `mask`, zero elsewhere.
+    #[inline(always)]
+    pub fn spread(mask: u32) -> Self {
+        Self(bytemuck::cast(mask.to_le_bytes().map(|byte| SPREAD[usize::from(byte)])))
+    }
+
+    #[inline(always)]
+    pub fn update(&mut self, change: impl Fn(u32) -> u32) {
+        for value in &mut self.0 {
+            *value = change(*value);
+        }
+    }
+
+    /// Takes the `bits` of `new` in the lanes of `mask`.
+    #[inline(always)]
+    pub fn merge(&mut self, new: &Self, mask: u32, bits: u32) {
+        if mask & bits == u32::MAX {
+            *self = *new;
+            return;
+        }
+        // A mask from a table keeps LLVM from using masked stores, which are slow on AMD hosts.
+        let chosen = Self::spread(mask);
+        for lane in 0..ROW_LANES {
+            self.0[lane] ^= (self.0[lane] ^ new.0[lane]) & chosen.0[lane] & bits;
+        }
+    }
+}
+
+/// The numbers of the set bits, lowest first.
+#[inline(always)]
+pub fn each(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % MOST_LANES)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}
+
+/// Lane 0 if the set is empty.
+pub fn first(mask: u64) -> usize {
+    mask.trailing_zeros() as usize % MOST_LANES
+}
+
+/// The lowest `count` bits, or all of them.
+#[inline(always)]
+pub const fn low_bits(count: u32) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}

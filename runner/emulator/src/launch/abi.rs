@@ -1,0 +1,247 @@
+//! What the runtime and the hardware set up before a kernel's first instruction.
+
+use gfxmatrix_isa::{Generation, Isa, Kernel, Model, sgpr};
+
+use crate::Launch;
+use crate::execute::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::lanes::low_bits;
+use crate::wave::{MODE, Wave};
+
+const MOST_WORKGROUP_SIZE: u64 = 1024;
+const MOST_ARGUMENT_BYTES: u32 = 1 << 20;
+/// For each lane, as the hardware's size field allows.
+const MOST_SCRATCH_BYTES: u32 = 256 << 10;
+/// What each lane gets beyond the fixed size, if the compiler could not bound the call depth.
+const DYNAMIC_STACK_BYTES: usize = 16 << 10;
+
+/// The launch block holds a dispatch packet, a queue and the arguments.
+const QUEUE_AT: usize = 64;
+const ARGUMENTS_AT: usize = 512;
+/// Scalar loads may run this far past the last argument.
+const ARGUMENT_SLACK: usize = 64;
+
+/// The compatibility prologue that firmware skips when it preloads arguments.
+const PRELOAD_PROLOGUE_BYTES: u64 = 256;
+/// A scratch descriptor at address 0: swizzled, unbounded, adding the lane's number.
+const SCRATCH_DESCRIPTOR: [u32; 4] = [0, 1 << 31, u32::MAX, 1 << 23];
+const IEEE_AND_DX10_CLAMP: u32 = 0x300;
+
+pub struct Dispatch<'a> {
+    pub kernel: &'a Kernel,
+    pub launch: Launch,
+    pub model: Model,
+    block: Vec<u8>,
+}
+
+impl<'a> Dispatch<'a> {
+    /// Gives the reason if a real runtime would refuse the launch.
+    pub fn new(kernel: &'a Kernel, launch: Launch, model: Model, arguments: &[u8]) -> Result<Self, String> {
+        let mut dispatch = Self { kernel, launch, model, block: Vec::new() };
+        dispatch.check_shape()?;
+        dispatch.check_memory(arguments)?;
+        dispatch.block = dispatch.launch_block(arguments);
+        Ok(dispatch)
+    }
+
+    fn check_shape(&self) -> Result<(), String> {
+        let Launch { grid, block, .. } = self.launch;
+        let size = block.iter().fold(1u64, |size, extent| size.saturating_mul((*extent).into()));
+        let bound = MOST_WORKGROUP_SIZE.min(self.kernel.max_workgroup_size.into());
+        if grid.contains(&0) || block.contains(&0) {
+            Err(format!("grid {grid:?} of workgroups {block:?} is empty"))
+        } else if size > bound {
+            Err(format!("{size} work-items in a workgroup, and the kernel allows {bound}"))
+        } else if (0..3).any(|axis| grid[axis].checked_mul(block[axis]).is_none()) {
+            Err(format!("grid {grid:?} of workgroups {block:?} has 2^32 or more work-items along one axis"))
+        } else if self.wave_size() == 32 && self.model.isa.generation() == Generation::Gfx9 {
+            Err(format!("the kernel is built for 32 lanes, which {} lacks", self.model.isa.name()))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_memory(&self, arguments: &[u8]) -> Result<(), String> {
+        let explicit = self.kernel.arguments.iter().filter(|argument| !argument.is_hidden());
+        let needed = explicit.map(|argument| (argument.offset + argument.size) as usize).max().unwrap_or(0);
+        let (lds, scratch) = (self.lds_bytes(), self.kernel.descriptor.scratch_bytes());
+        if lds > self.model.lds_bytes as usize {
+            Err(format!("{lds} bytes of LDS, and {} has {}", self.model.isa.name(), self.model.lds_bytes))
+        } else if scratch > MOST_SCRATCH_BYTES {
+            Err(format!("{scratch} bytes of scratch for each lane, and the most is {MOST_SCRATCH_BYTES}"))
+        } else if self.kernel.argument_bytes > MOST_ARGUMENT_BYTES {
+            Err(format!(
+                "{} bytes of arguments, and the most is {MOST_ARGUMENT_BYTES}",
+                self.kernel.argument_bytes
+            ))
+        } else if !(needed..=needed.next_multiple_of(16)).contains(&arguments.len()) {
+            Err(format!("{} bytes of arguments, and the kernel takes {needed}", arguments.len()))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn wave_size(&self) -> u32 {
+        self.kernel.descriptor.wave_size()
+    }
+
+    fn workgroup_size(&self) -> u32 {
+        self.launch.block.iter().product()
+    }
+
+    pub fn waves_per_workgroup(&self) -> usize {
+        self.workgroup_size().div_ceil(self.wave_size()) as usize
+    }
+
+    pub fn workgroup_count(&self) -> u64 {
+        self.launch.grid.iter().fold(1, |count, extent| count.saturating_mul((*extent).into()))
+    }
+
+    pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
+        coordinates(index, self.launch.grid)
+    }
+
+    pub fn lds_bytes(&self) -> usize {
+        self.kernel.descriptor.lds_bytes() as usize + self.launch.dynamic_lds_bytes as usize
+    }
+
+    pub fn scratch_per_lane(&self) -> usize {
+        let descriptor = &self.kernel.descriptor;
+        descriptor.scratch_bytes() as usize
+            + if descriptor.uses_dynamic_stack() { DYNAMIC_STACK_BYTES } else { 0 }
+    }
+
+    /// How many workgroups fit on the device at once, by wave slots and LDS.
+    pub fn residency(&self) -> usize {
+        let by_waves = self.model.waves_per_compute_unit as usize / self.waves_per_workgroup();
+        let by_lds = self.model.lds_bytes as usize / self.lds_bytes().max(1);
+        self.model.compute_units as usize * by_waves.min(by_lds).max(1)
+    }
+
+    /// To be copied into device memory.
+    pub fn block(&self) -> &[u8] {
+        &self.block
+    }
+
+    fn launch_block(&self, arguments: &[u8]) -> Vec<u8> {
+        let Launch { grid, block: extents, .. } = self.launch;
+        let mut block = vec![0; ARGUMENTS_AT + self.kernel.argument_bytes as usize + ARGUMENT_SLACK];
+        block[ARGUMENTS_AT..][..arguments.len()].copy_from_slice(arguments);
+        let mut put = |at: usize, bytes: usize, value: u64| {
+            block[at..][..bytes].copy_from_slice(&value.to_le_bytes()[..bytes])
+        };
+        put(2, 2, self.dimensions());
+        for axis in 0..3 {
+            put(4 + 2 * axis, 2, extents[axis].into());
+            put(12 + 4 * axis, 4, (grid[axis] * extents[axis]).into());
+        }
+        put(24, 4, self.scratch_per_lane() as u64);
+        put(28, 4, self.lds_bytes() as u64);
+        put(QUEUE_AT + 64, 4, SHARED_APERTURE >> 32);
+        put(QUEUE_AT + 68, 4, PRIVATE_APERTURE >> 32);
+        for argument in self.kernel.arguments.iter().filter(|argument| argument.is_hidden()) {
+            put(
+                ARGUMENTS_AT + argument.offset as usize,
+                argument.size.min(8) as usize,
+                self.hidden(&argument.kind),
+            );
+        }
+        block
+    }
+
+    fn dimensions(&self) -> u64 {
+        let Launch { grid, block, .. } = self.launch;
+        (0..3).rfind(|axis| grid[*axis] > 1 || block[*axis] > 1).map_or(1, |axis| axis as u64 + 1)
+    }
+
+    /// Remainders and global offsets are zero, and so are pointers to services that the emulator lacks.
+    fn hidden(&self, kind: &str) -> u64 {
+        let axis = ["_x", "_y", "_z"].iter().position(|suffix| kind.ends_with(suffix));
+        match (kind, axis) {
+            (_, Some(axis)) if kind.starts_with("hidden_block_count") => self.launch.grid[axis].into(),
+            (_, Some(axis)) if kind.starts_with("hidden_group_size") => self.launch.block[axis].into(),
+            ("hidden_grid_dims", _) => self.dimensions(),
+            ("hidden_dynamic_lds_size", _) => self.launch.dynamic_lds_bytes.into(),
+            ("hidden_shared_base", _) => SHARED_APERTURE >> 32,
+            ("hidden_private_base", _) => PRIVATE_APERTURE >> 32,
+            _ => 0,
+        }
+    }
+
+    /// `block_address` is where `block` was copied.
+    pub fn start_wave(&self, block_address: u64, workgroup: [u32; 3], index: usize) -> Wave {
+        let descriptor = &self.kernel.descriptor;
+        let skipped = if descriptor.preloaded_arguments().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
+        let mut wave = Wave::new(self.kernel.entry.wrapping_add(skipped), self.wave_size());
+        wave.set_scalar(MODE, descriptor.float_mode() | IEEE_AND_DX10_CLAMP);
+        wave.scalars
+            .iter_mut()
+            .zip(self.user_sgprs(block_address))
+            .take(32)
+            .for_each(|(slot, value)| *slot = value);
+        self.set_workgroup_ids(&mut wave, workgroup, index as u32);
+        self.set_work_item_ids(&mut wave, index as u32 * self.wave_size());
+        wave
+    }
+
+    fn user_sgprs(&self, block_address: u64) -> impl Iterator<Item = u32> {
+        let pointer = |at: usize| bytemuck::cast::<u64, [u32; 2]>(block_address + at as u64).to_vec();
+        let values = [
+            SCRATCH_DESCRIPTOR.to_vec(),
+            pointer(0),
+            pointer(QUEUE_AT),
+            pointer(ARGUMENTS_AT),
+            vec![0, 0],
+            vec![0, 0],
+            vec![self.scratch_per_lane() as u32],
+        ];
+        let descriptor = &self.kernel.descriptor;
+        let enabled = values.into_iter().zip(descriptor.user_sgpr_enables()).filter(|(_, enabled)| *enabled);
+        let (words, _) = self.block[ARGUMENTS_AT..].as_chunks();
+        let preloaded = descriptor
+            .preloaded_arguments()
+            .map(|word| words.get(word).map_or(0, |w| u32::from_le_bytes(*w)));
+        enabled.flat_map(|(words, _)| words).chain(preloaded)
+    }
+
+    fn set_workgroup_ids(&self, wave: &mut Wave, [x, y, z]: [u32; 3], index: u32) {
+        let descriptor = &self.kernel.descriptor;
+        if self.model.isa == Isa::Gfx1201 {
+            for (temporary, value) in [(9, x), (7, y & 0xffff | z << 16), (8, index << 25)] {
+                wave.set_scalar(sgpr::TTMP0 + temporary, value);
+            }
+            return;
+        }
+        let ids =
+            [x, y, z].into_iter().enumerate().filter(|(axis, _)| descriptor.enables_workgroup_id(*axis));
+        let info = u32::from(index == 0) << 31 | index << 20 | self.waves_per_workgroup() as u32;
+        // The wave's scratch offset would follow. It is zero, as every other register is.
+        let values = ids.map(|(_, id)| id).chain(descriptor.enables_workgroup_info().then_some(info));
+        (descriptor.user_sgpr_count() as u8..)
+            .zip(values)
+            .for_each(|(register, value)| wave.set_scalar(register, value));
+    }
+
+    fn set_work_item_ids(&self, wave: &mut Wave, first: u32) {
+        let lanes = (self.workgroup_size() - first).min(self.wave_size());
+        let axes = self.kernel.descriptor.work_item_id_axes();
+        wave.set_mask(sgpr::EXEC, low_bits(lanes));
+        wave.provide_registers(3);
+        for lane in 0..lanes as usize {
+            let ids = &coordinates(u64::from(first) + lane as u64, self.launch.block)[..axes];
+            if self.model.isa.packs_work_item_ids() {
+                wave.set_vector(0, lane, ids.iter().rev().fold(0, |packed, id| packed << 10 | id));
+            } else {
+                (0..).zip(ids).for_each(|(register, id)| wave.set_vector(register, lane, *id));
+            }
+        }
+    }
+}
+
+fn coordinates(index: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
+    let (width, height) = (u64::from(width), u64::from(height));
+    if index < width {
+        [index as u32, 0, 0]
+    } else {
+        [index % width, index / width % height, index / width / height].map(|c| c as u32)
+    }
+}

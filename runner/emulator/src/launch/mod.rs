@@ -1,0 +1,194 @@
+//! Runs one kernel launch to its end: dispatches workgroups, and gives their waves turns.
+
+mod abi;
+mod schedule;
+mod turn;
+mod workgroup;
+
+use gfxmatrix_isa::CodeObject;
+
+pub use abi::Dispatch;
+pub use schedule::{Schedule, WaveId};
+
+use crate::checks::LaunchChecks;
+use crate::execute::Stop;
+use crate::execute::memory::Spaces;
+use crate::lanes;
+use crate::memory::Memory;
+use crate::program::Program;
+use crate::simd::Simd;
+use schedule::Task;
+use turn::{Pause, Running, Workspace};
+use workgroup::{RecentPolls, Resident, Workgroup};
+
+/// One instruction as executed by one wave, before anything is looked up about it.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    pub pc: u64,
+    pub workgroup: [u32; 3],
+    pub wave: usize,
+    pub lane: usize,
+}
+
+/// Why a launch ended early.
+pub enum Abort {
+    Stopped(Stop, Position),
+    Hang(String),
+    InstructionLimit,
+}
+
+/// What a launch works with.
+pub struct Context<'a> {
+    pub dispatch: &'a Dispatch<'a>,
+    pub block_address: u64,
+    pub object: &'a CodeObject,
+    pub program: &'a mut Program,
+    pub memory: &'a mut Memory,
+    pub checks: Option<LaunchChecks<'a>>,
+    pub schedule: Schedule,
+    pub clock: &'a mut u64,
+    /// The reading of `clock` at which to give up.
+    pub deadline: u64,
+}
+
+pub struct Grid<'a> {
+    context: Context<'a>,
+    slots: Vec<Option<Workgroup>>,
+    free_slots: Vec<usize>,
+    dispatched: u64,
+    /// The device is full, so the dispatcher is not in the schedule.
+    dispatcher_waits: bool,
+    workspace: Box<Workspace>,
+    simd: Simd,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        let (workspace, simd) = (Workspace::new(), Simd::detect());
+        Self {
+            context,
+            slots: Vec::new(),
+            free_slots: Vec::new(),
+            dispatched: 0,
+            dispatcher_waits: false,
+            workspace,
+            simd,
+        }
+    }
+
+    pub fn run(mut self) -> Result<(), Abort> {
+        let outcome = self.run_tasks();
+        if let Some(checks) = self.context.checks {
+            checks.finish(self.context.memory);
+        }
+        outcome
+    }
+
+    fn run_tasks(&mut self) -> Result<(), Abort> {
+        self.context.schedule.dispatch_later(0);
+        while let Some(task) = self.context.schedule.next() {
+            if *self.context.clock >= self.context.deadline {
+                return Err(Abort::InstructionLimit);
+            }
+            match task {
+                Task::Dispatch => self.dispatch(),
+                Task::Run(id) => self.run_wave(id)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn dispatch(&mut self) {
+        let Context { dispatch, block_address, schedule, checks, .. } = &mut self.context;
+        let slot = self.free_slots.pop().unwrap_or(self.slots.len());
+        let (id, count) = (dispatch.workgroup_id(self.dispatched), dispatch.waves_per_workgroup());
+        let pace = schedule.start_workgroup(slot, count);
+        let waves = (0..count).map(|index| Resident {
+            registers: dispatch.start_wave(*block_address, id, index),
+            scratch: vec![0; dispatch.scratch_per_lane() * dispatch.wave_size() as usize],
+            pace,
+            polls: RecentPolls::default(),
+        });
+        self.slots.resize_with(self.slots.len().max(slot + 1), || None);
+        self.slots[slot] = Some(Workgroup::new(id, dispatch.lds_bytes(), waves.collect()));
+        if let Some(checks) = checks {
+            checks.start_workgroup(slot, self.dispatched);
+        }
+        self.dispatched += 1;
+        self.continue_dispatching();
+    }
+
+    fn continue_dispatching(&mut self) {
+        let Context { dispatch, schedule, .. } = &mut self.context;
+        let resident = self.slots.len() - self.free_slots.len();
+        let has_more = self.dispatched < dispatch.workgroup_count();
+        self.dispatcher_waits = has_more && resident == dispatch.residency();
+        if has_more && !self.dispatcher_waits {
+            schedule.dispatch_later(resident * dispatch.waves_per_workgroup());
+        }
+    }
+
+    fn run_wave(&mut self, id: WaveId) -> Result<(), Abort> {
+        let Context { dispatch, object, program, memory, checks, schedule, clock, .. } = &mut self.context;
+        let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
+        let Resident { registers, scratch, polls, .. } = &mut group.waves[id.index];
+        let mut running = Running {
+            pc: registers.pc,
+            wave: registers,
+            spaces: Spaces {
+                global: memory,
+                lds: &mut group.lds,
+                scratch,
+                scratch_per_lane: dispatch.scratch_per_lane(),
+            },
+            polls,
+            workspace: &mut self.workspace,
+            checks: checks.as_mut().map(|checks| checks.for_wave(id)),
+            turn: schedule.turn(),
+            clock: **clock,
+        };
+        let outcome = self.simd.call(
+            #[inline(always)]
+            || running.take_turn(program, object),
+        );
+        let Running { pc, clock: end, .. } = running;
+        let executed = end - std::mem::replace(*clock, end);
+        match outcome {
+            Ok(pause) => self.after_turn(id, pause, pc, executed),
+            Err(stop) => {
+                let wave = &group.waves[id.index].registers;
+                let lane = if let Stop::Fault { lane, .. } = stop { lane } else { lanes::first(wave.exec()) };
+                Err(Abort::Stopped(stop, Position { pc, workgroup: group.id, wave: id.index, lane }))
+            }
+        }
+    }
+
+    fn after_turn(&mut self, id: WaveId, pause: Pause, pc: u64, executed: u64) -> Result<(), Abort> {
+        let Context { schedule, checks, .. } = &mut self.context;
+        let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
+        let (barrier, own) = (&mut group.barrier, 1 << id.index);
+        match pause {
+            Pause::Ended => barrier.live &= !own,
+            Pause::Barrier { signal, wait } => {
+                barrier.arrived |= if signal { own } else { 0 };
+                barrier.waiting |= if wait { barrier.arrived & own } else { 0 };
+            }
+            Pause::Preempted | Pause::Waited => {}
+        }
+        let goes_on = barrier.live & !barrier.waiting & own;
+        let released = barrier.release();
+        for index in lanes::each(goes_on | released.unwrap_or(0)) {
+            let waited = pause == Pause::Waited;
+            schedule.resume(WaveId { index, ..id }, &mut group.waves[index].pace, executed, waited);
+        }
+        let _ = (checks, pc);
+        if barrier.live == 0 {
+            self.slots[id.slot] = None;
+            self.free_slots.push(id.slot);
+            if self.dispatcher_waits {
+                self.continue_dispatching();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! The seeded wave schedule.
+//!
+//! Each wave has a clock of its own, and the one that is furthest behind runs next. Workgroups differ in
+//! speed and start, and waves stall at random. These spreads are log-uniform and far wider than hardware's,
+//! so that orders which hardware takes once in thousands of runs are common. No wave starves.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// As powers of two of instructions.
+const LONGEST_START: u32 = 14;
+const LONGEST_STALL: u32 = 14;
+const SLOWEST_PACE: u32 = 3;
+const MOST_ACCESSES_IN_A_TURN: u32 = 7;
+
+const TURNS_FOR_EACH_STALL: u64 = 4;
+const MOST_INSTRUCTIONS_IN_A_TURN: u32 = 4096;
+const LONGEST_BACKOFF: u64 = 1 << 20;
+/// Up to this many waves start together. Later workgroups trickle in, which keeps memory use small.
+const EAGER_WAVES: usize = 256;
+const TRICKLE_PER_WAVE: u64 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WaveId {
+    /// Among the resident workgroups.
+    pub slot: usize,
+    /// Within the workgroup.
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    Dispatch,
+    Run(WaveId),
+}
+
+/// A turn ends when either runs out.
+pub struct Turn {
+    pub instructions: u32,
+    pub shared_accesses: u32,
+}
+
+/// One wave's speed, and how long it has been waiting for others.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    cost: u64,
+    backoff: u64,
+}
+
+pub struct Schedule {
+    state: u64,
+    now: u64,
+    queue: BinaryHeap<Reverse<(u64, Task)>>,
+}
+
+impl Schedule {
+    /// `launch` counts the device's launches, so that each has a schedule of its own.
+    pub fn new(seed: u64, launch: u64) -> Self {
+        let mut schedule = Self { state: seed, now: 0, queue: BinaryHeap::new() };
+        schedule.state = schedule.random() ^ launch.rotate_left(32);
+        schedule
+    }
+
+    /// SplitMix64. It is written out because stored seeds must mean the same in every release.
+    fn random(&mut self) -> u64 {
+        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.state ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    /// From 1 to just under 2 to the `powers`, each power as likely as the next.
+    fn log_uniform(&mut self, powers: u32) -> u64 {
+        let floor = 1 << (self.random() % u64::from(powers));
+        floor + self.random() % floor
+    }
+
+    pub fn next(&mut self) -> Option<Task> {
+        let Reverse((time, task)) = self.queue.pop()?;
+        self.now = time;
+        Some(task)
+    }
+
+    fn add(&mut self, task: Task, delay: u64) {
+        self.queue.push(Reverse((self.now + delay, task)));
+    }
+
+    pub fn dispatch_later(&mut self, resident_waves: usize) {
+        self.add(Task::Dispatch, resident_waves.saturating_sub(EAGER_WAVES) as u64 * TRICKLE_PER_WAVE);
+    }
+
+    pub fn start_workgroup(&mut self, slot: usize, waves: usize) -> Pace {
+        let start = self.log_uniform(LONGEST_START);
+        for index in 0..waves {
+            let delay = start + self.log_uniform(LONGEST_START / 2);
+            self.add(Task::Run(WaveId { slot, index }), delay);
+        }
+        Pace { cost: self.log_uniform(SLOWEST_PACE), backoff: 0 }
+    }
+
+    pub fn turn(&mut self) -> Turn {
+        Turn {
+            instructions: MOST_INSTRUCTIONS_IN_A_TURN,
+            shared_accesses: self.log_uniform(MOST_ACCESSES_IN_A_TURN) as u32,
+        }
+    }
+
+    /// Queues a wave that has just executed `instructions`. One that only waited comes back ever later.
+    pub fn resume(&mut self, wave: WaveId, pace: &mut Pace, instructions: u64, waited: bool) {
+        let stalls = self.random().is_multiple_of(TURNS_FOR_EACH_STALL);
+        let stall = if stalls { self.log_uniform(LONGEST_STALL) } else { 0 };
+        pace.backoff =
+            if waited { (pace.backoff * 3 / 2 + 32).min(LONGEST_BACKOFF) } else { pace.backoff / 2 };
+        self.add(
+            Task::Run(wave),
+            1 + instructions * pace.cost + stall + if waited { pace.backoff } else { 0 },
+        );
+    }
+}

@@ -1,0 +1,121 @@
+//! The inner loop: one wave executes until its turn ends.
+
+use gfxmatrix_isa::CodeObject;
+
+use super::schedule::Turn;
+use super::workgroup::RecentPolls;
+use crate::checks::WaveChecks;
+use crate::execute::control::Control;
+use crate::execute::memory::{Kind, MemoryOp, Space, Spaces, Transfer};
+use crate::execute::{Action, Op, Stop};
+use crate::lanes;
+use crate::program::Program;
+use crate::semantics::Results;
+use crate::wave::Wave;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    Preempted,
+    /// It slept, or polled in vain.
+    Waited,
+    Barrier {
+        signal: bool,
+        wait: bool,
+    },
+    Ended,
+}
+
+/// Storage that every instruction reuses.
+pub struct Workspace {
+    results: [Results; 2],
+    transfer: Transfer,
+}
+
+impl Workspace {
+    pub fn new() -> Box<Self> {
+        Box::new(Self { results: [Results::EMPTY; 2], transfer: Transfer::default() })
+    }
+}
+
+pub struct Running<'a> {
+    pub wave: &'a mut Wave,
+    pub spaces: Spaces<'a>,
+    pub polls: &'a mut RecentPolls,
+    pub workspace: &'a mut Workspace,
+    pub checks: Option<WaveChecks<'a>>,
+    pub turn: Turn,
+    /// Counts every wave instruction that the device has executed.
+    pub clock: u64,
+    /// The instruction that is executing, or executed last.
+    pub pc: u64,
+}
+
+impl Running<'_> {
+    #[inline(always)]
+    pub fn take_turn(&mut self, program: &mut Program, object: &CodeObject) -> Result<Pause, Stop> {
+        self.wave.provide_registers(program.vector_registers());
+        for _ in 0..self.turn.instructions {
+            let previous = std::mem::replace(&mut self.pc, self.wave.pc);
+            let op = program.fetch(object, self.wave).inspect_err(|stop| {
+                // A bad jump is the fault of the instruction that jumped.
+                if matches!(stop, Stop::Fault { .. }) {
+                    self.pc = previous;
+                }
+            })?;
+            self.clock += 1;
+            if let Some(checks) = &mut self.checks {
+                checks.before(op, self.wave);
+            }
+            self.wave.pc += u64::from(op.instruction.bytes);
+            if let Some(pause) = self.step(op)? {
+                return Ok(pause);
+            }
+        }
+        Ok(Pause::Preempted)
+    }
+
+    #[inline(always)]
+    fn step(&mut self, op: &Op) -> Result<Option<Pause>, Stop> {
+        match &op.action {
+            Action::Alu(alu) => {
+                alu.run(self.wave, &mut self.workspace.results)?;
+                Ok(None)
+            }
+            Action::Memory(access) => self.access(op, access),
+            Action::Control(control) => {
+                control.run(self.wave, self.clock);
+                Ok(match *control {
+                    Control::Barrier { signal, wait } => Some(Pause::Barrier { signal, wait }),
+                    Control::Sleep => Some(Pause::Waited),
+                    Control::End => Some(Pause::Ended),
+                    Control::Trap => return Err(Stop::Trap),
+                    Control::Illegal => {
+                        return Err(Stop::Fault { cause: "an illegal instruction".to_owned(), lane: 0 });
+                    }
+                    _ => None,
+                })
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn access(&mut self, op: &Op, access: &MemoryOp) -> Result<Option<Pause>, Stop> {
+        let transfer = &mut self.workspace.transfer;
+        let routes = access.run(self.wave, &mut self.spaces, transfer, self.checks.as_mut())?;
+        if let Some(checks) = &mut self.checks {
+            checks.issued(op, access, routes);
+        }
+        let (global, lds) = (routes[Space::Global as usize], routes[Space::Lds as usize]);
+        let only_reads = matches!(access.kind, Kind::Load { .. });
+        if global | if only_reads { 0 } else { lds } == 0 {
+            return Ok(None);
+        }
+        let lane = lanes::first(global | lds);
+        let may_poll = access.policy.is_coherent && op.instruction.dst.is_some();
+        if may_poll && self.polls.repeats(self.pc, transfer.addresses[lane], transfer.data[lane][0]) {
+            return Ok(Some(Pause::Waited));
+        }
+        self.turn.shared_accesses -= 1;
+        Ok((self.turn.shared_accesses == 0).then_some(Pause::Preempted))
+    }
+}

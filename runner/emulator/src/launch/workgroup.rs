@@ -1,0 +1,66 @@
+//! A resident workgroup: its waves, its LDS and its barrier.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::schedule::Pace;
+use crate::lanes::low_bits;
+use crate::wave::Wave;
+
+/// LDS starts out as whatever the last workgroup left, which is rarely zero.
+const STALE_LDS_BYTE: u8 = 0xcd;
+
+pub struct Workgroup {
+    pub id: [u32; 3],
+    pub lds: Vec<u8>,
+    pub waves: Vec<Resident>,
+    pub barrier: Barrier,
+}
+
+pub struct Resident {
+    pub registers: Wave,
+    pub scratch: Vec<u8>,
+    pub pace: Pace,
+    pub polls: RecentPolls,
+}
+
+impl Workgroup {
+    pub fn new(id: [u32; 3], lds_bytes: usize, waves: Vec<Resident>) -> Self {
+        let barrier = Barrier { live: low_bits(waves.len() as u32), arrived: 0, waiting: 0 };
+        Self { id, lds: vec![STALE_LDS_BYTE; lds_bytes], waves, barrier }
+    }
+}
+
+/// Each field is a set of waves. A wave that has ended no longer counts, as in hardware.
+pub struct Barrier {
+    pub live: u64,
+    pub arrived: u64,
+    pub waiting: u64,
+}
+
+impl Barrier {
+    /// If every live wave has arrived, starts a new round and gives the waves that were waiting.
+    pub fn release(&mut self) -> Option<u64> {
+        (self.arrived != 0 && self.live & !self.arrived == 0).then(|| {
+            self.arrived = 0;
+            std::mem::take(&mut self.waiting)
+        })
+    }
+}
+
+/// Notices a wave that reads the same value from the same place again, so that others can run instead.
+#[derive(Default)]
+pub struct RecentPolls([u64; 4]);
+
+impl RecentPolls {
+    pub fn repeats(&mut self, pc: u64, address: u64, value: u32) -> bool {
+        let poll = FxBuildHasher.hash_one((pc, address, value));
+        let seen = self.0.contains(&poll);
+        if !seen {
+            self.0.rotate_right(1);
+            self.0[0] = poll;
+        }
+        seen
+    }
+}

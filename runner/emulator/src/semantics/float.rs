@@ -1,0 +1,186 @@
+//! What the three float formats have in common.
+
+use std::ops::{Add, Mul, Neg, Sub};
+
+use half::f16;
+
+use super::{Lane, Type};
+use crate::lanes::low_bits;
+
+pub trait Float:
+    Lane + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
+{
+    const NAME: &str;
+    const MANTISSA_BITS: u32;
+    const SIGN: u64 = 1 << (Self::WIDTH - 1);
+    const WIDTH: u32;
+    const INFINITY_BITS: u64 = (Self::SIGN - 1) & !low_bits(Self::MANTISSA_BITS);
+    const QUIET: u64 = 1 << (Self::MANTISSA_BITS - 1);
+    const BIAS: i32 = (Self::INFINITY_BITS >> (Self::MANTISSA_BITS + 1)) as i32;
+
+    fn wide(self) -> f64;
+    /// Rounds once, to nearest even.
+    fn narrow(value: f64) -> Self;
+    fn fma(self, factor: Self, addend: Self) -> Self;
+
+    #[inline(always)]
+    fn magnitude_bits(self) -> u64 {
+        self.raw() & !Self::SIGN
+    }
+
+    #[inline(always)]
+    fn is_negative(self) -> bool {
+        self.raw() & Self::SIGN != 0
+    }
+
+    #[inline(always)]
+    fn nan(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+
+    #[inline(always)]
+    fn signals(self) -> bool {
+        self.nan() && self.raw() & Self::QUIET == 0
+    }
+
+    #[inline(always)]
+    fn quieted(self) -> Self {
+        Self::from_raw(self.raw() | Self::QUIET)
+    }
+
+    /// Biased: 0 for zero and denormals.
+    #[inline(always)]
+    fn exponent(self) -> i32 {
+        (self.magnitude_bits() >> Self::MANTISSA_BITS) as i32
+    }
+
+    #[inline(always)]
+    fn is_denormal(self) -> bool {
+        self.exponent() == 0 && self.magnitude_bits() != 0
+    }
+
+    #[inline(always)]
+    fn flushed(self) -> Self {
+        if self.exponent() == 0 { Self::from_raw(self.raw() & Self::SIGN) } else { self }
+    }
+
+    fn scaled(self, power: i32) -> Self {
+        Self::narrow(libm::ldexp(self.wide(), power))
+    }
+}
+
+impl Float for f16 {
+    const NAME: &str = "f16";
+    const MANTISSA_BITS: u32 = 10;
+    const WIDTH: u32 = 16;
+
+    fn wide(self) -> f64 {
+        self.to_f32().into()
+    }
+
+    fn narrow(value: f64) -> Self {
+        // Rounding to odd on the way through f32 keeps the second rounding from seeing a false tie.
+        let near = value as f32;
+        let inexact = f64::from(near) != value && near.is_finite() && near.to_bits() & 1 == 0;
+        let toward = if value > near.into() { near.next_up() } else { near.next_down() };
+        Self::from_f32(if inexact { toward } else { near })
+    }
+
+    fn fma(self, factor: Self, addend: Self) -> Self {
+        Self::narrow(self.wide() * factor.wide() + addend.wide())
+    }
+}
+
+macro_rules! native {
+    ($($float:ident),*) => {$(
+        impl Float for $float {
+            const NAME: &str = stringify!($float);
+            const MANTISSA_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+            const WIDTH: u32 = 8 * size_of::<$float>() as u32;
+
+            #[inline(always)]
+            fn wide(self) -> f64 {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn fma(self, factor: Self, addend: Self) -> Self {
+                self.mul_add(factor, addend)
+            }
+        }
+    )*};
+}
+
+native!(f32, f64);
+
+/// A NaN loses to a number, and -0 is less than +0.
+#[inline(always)]
+pub fn min_number<T: Float>(a: T, b: T) -> T {
+    let least = if b.nan() || a < b { a } else { b };
+    if a == b { T::from_raw(a.raw() | b.raw()) } else { least }
+}
+
+#[inline(always)]
+pub fn max_number<T: Float>(a: T, b: T) -> T {
+    let most = if b.nan() || a > b { a } else { b };
+    if a == b { T::from_raw(a.raw() & b.raw()) } else { most }
+}
+
+/// Applies `change` to the raw bits of a float of type `kind`.
+fn change_raw(kind: Type, raw: u64, change: impl Fn(f64) -> f64) -> u64 {
+    match kind {
+        Type::F16 => f16::narrow(change(f16::from_raw(raw).wide())).raw(),
+        Type::F32 => f32::narrow(change(f32::from_raw(raw).wide())).raw(),
+        _ => change(f64::from_raw(raw)).raw(),
+    }
+}
+
+/// The `omod` and `clamp` output modifiers.
+pub fn scale_and_clamp(kind: Type, raw: u64, omod: u8, clamp: bool) -> u64 {
+    change_raw(kind, raw, |value| {
+        let value = value * [1.0, 2.0, 4.0, 0.5][usize::from(omod & 3)];
+        if clamp { min_number(max_number(value, 0.0), 1.0) } else { value }
+    })
+}
+
+/// The low byte of the MODE register: rounding in bits 3:0, denormals in bits 7:4.
+#[derive(Clone, Copy)]
+pub struct Mode(pub u32);
+
+impl Mode {
+    /// Round to nearest even, and keep all denormals.
+    #[inline(always)]
+    pub fn is_ieee(self) -> bool {
+        self.0 & 0xff == 0xf0
+    }
+
+    fn field(self, kind: Type, low: u32) -> u32 {
+        self.0 >> (if kind == Type::F32 { low } else { low + 2 }) & 3
+    }
+
+    pub fn rounds_to_nearest(self, kind: Type) -> bool {
+        !kind.is_float() || self.field(kind, 0) == 0
+    }
+
+    pub fn input(self, kind: Type, raw: u64) -> u64 {
+        if self.field(kind, 4) & 1 == 0 { flush(kind, raw) } else { raw }
+    }
+
+    pub fn output(self, kind: Type, raw: u64) -> u64 {
+        if self.field(kind, 4) & 2 == 0 { flush(kind, raw) } else { raw }
+    }
+}
+
+fn flush(kind: Type, raw: u64) -> u64 {
+    match kind {
+        Type::F16 => f16::from_raw(raw).flushed().raw(),
+        Type::F32 => f32::from_raw(raw).flushed().raw(),
+        Type::F64 => f64::from_raw(raw).flushed().raw(),
+        _ => raw,
+    }
+}

@@ -1,0 +1,119 @@
+//! Float arithmetic.
+
+use std::f64::consts::TAU;
+
+use half::f16;
+
+use super::Table;
+use super::float::{Float, max_number, min_number};
+
+pub fn define(table: &mut Table) {
+    any_width::<f16>(table);
+    any_width::<f32>(table);
+    any_width::<f64>(table);
+
+    table.vector("ldexp_f16", |a: f16, power: i16| a.scaled(power.into()));
+    table.vector("ldexp_f32", |a: f32, power: i32| a.scaled(power));
+    table.vector("ldexp_f64", |a: f64, power: i32| a.scaled(power));
+    table.vector("frexp_exp_i16_f16", |a: f16| split(a).1 as i16);
+    table.vector("frexp_exp_i32_f32", |a: f32| split(a).1);
+    table.vector("frexp_exp_i32_f64", |a: f64| split(a).1);
+
+    // The unfused forms never see or give a denormal, whatever the mode.
+    table.vector("mad_f16", unfused::<f16>);
+    table.vector("mad_f32", unfused::<f32>);
+    table.vector("mul_legacy_f32", |a: f32, b: f32| if a == 0.0 || b == 0.0 { 0.0 } else { a * b });
+    table.vector(
+        "fma_legacy_f32",
+        |a: f32, b: f32, c: f32| if a == 0.0 || b == 0.0 { c } else { a.fma(b, c) },
+    );
+}
+
+fn any_width<T: Float>(table: &mut Table) {
+    let name = |operation: &str| format!("{operation}_{}", T::NAME);
+    table.both(name("add"), |a: T, b: T| a + b);
+    table.both(name("sub"), |a: T, b: T| a - b);
+    table.vector(name("subrev"), |a: T, b: T| b - a);
+    table.both(name("mul"), |a: T, b: T| a * b);
+    table.both(name("fma"), T::fma);
+
+    table.both(name("floor"), |a: T| T::narrow(a.wide().floor()));
+    table.both(name("ceil"), |a: T| T::narrow(a.wide().ceil()));
+    table.both(name("trunc"), |a: T| T::narrow(a.wide().trunc()));
+    table.both(name("rndne"), |a: T| T::narrow(a.wide().round_ties_even()));
+    table.vector(name("fract"), fraction::<T>);
+    table.vector(name("frexp_mant"), |a: T| split(a).0);
+
+    table.vector(name("rcp"), |a: T| approximated(a, f64::recip));
+    table.vector(name("sqrt"), |a: T| approximated(a, f64::sqrt));
+    table.vector(name("rsq"), |a: T| approximated(a, |a| a.sqrt().recip()));
+    table.vector(name("exp"), |a: T| approximated(a, libm::exp2));
+    table.vector(name("log"), |a: T| approximated(a, libm::log2));
+    table.vector(name("sin"), |turns: T| T::narrow(sine_of_turns(turns.wide())));
+    table.vector(name("cos"), |turns: T| T::narrow(sine_of_turns(0.25 - (turns.wide() % 1.0).abs())));
+
+    // The three families of minimum and maximum differ in which NaNs win over a number.
+    extremes::<T>(table, ["min", "max", ""], T::signals);
+    extremes::<T>(table, ["min", "max", "_num"], |_| false);
+    extremes::<T>(table, ["minimum", "maximum", ""], T::nan);
+}
+
+fn extremes<T: Float>(
+    table: &mut Table,
+    [least, most, suffix]: [&str; 3],
+    wins: impl Fn(T) -> bool + Copy + Send + Sync + 'static,
+) {
+    let name = |operation: &str| format!("{operation}{suffix}_{}", T::NAME);
+    let unless_nan = move |a: T, b: T, number: T| match (wins(a), wins(b)) {
+        (true, _) => a.quieted(),
+        (_, true) => b.quieted(),
+        _ if number.nan() => number.quieted(),
+        _ => number,
+    };
+    let min = move |a: T, b: T| unless_nan(a, b, min_number(a, b));
+    let max = move |a: T, b: T| unless_nan(a, b, max_number(a, b));
+    table.both(name(least), min);
+    table.both(name(most), max);
+    if T::WIDTH == 64 {
+        return;
+    }
+    table.vector(name(&format!("{least}3")), move |a: T, b: T, c: T| min(min(a, b), c));
+    table.vector(name(&format!("{most}3")), move |a: T, b: T, c: T| max(max(a, b), c));
+    table.vector(name(&format!("{least}{most}")), move |a: T, b: T, c: T| max(min(a, b), c));
+    table.vector(name(&format!("{most}{least}")), move |a: T, b: T, c: T| min(max(a, b), c));
+    if least == "min" {
+        table.vector(name("med3"), move |a: T, b: T, c: T| {
+            if a.nan() || b.nan() || c.nan() { min(min(a, b), c) } else { max(min(a, b), min(max(a, b), c)) }
+        });
+    }
+}
+
+/// Hardware is within one unit in the last place of this, and its f32 forms ignore denormals.
+#[inline(always)]
+fn approximated<T: Float>(a: T, exact: impl Fn(f64) -> f64) -> T {
+    let flush = |value: T| if T::WIDTH == 32 { value.flushed() } else { value };
+    flush(T::narrow(exact(flush(a).wide())))
+}
+
+fn unfused<T: Float>(a: T, b: T, c: T) -> T {
+    ((a.flushed() * b.flushed()).flushed() + c.flushed()).flushed()
+}
+
+fn fraction<T: Float>(a: T) -> T {
+    let (fraction, one) = (T::narrow(a.wide() - a.wide().floor()), T::narrow(1.0));
+    if fraction == one { T::from_raw(one.raw() - 1) } else { fraction }
+}
+
+fn split<T: Float>(a: T) -> (T, i32) {
+    if !a.wide().is_finite() {
+        return (a, 0);
+    }
+    let (mantissa, exponent) = libm::frexp(a.wide());
+    (T::narrow(mantissa), exponent)
+}
+
+/// Exact at the zeros, which multiplying by 2π first would miss.
+fn sine_of_turns(turns: f64) -> f64 {
+    let turns = turns % 1.0;
+    if turns.abs() == 0.5 { 0.0 } else { libm::sin(turns * TAU) }
+}

@@ -1,0 +1,98 @@
+//! Vector integer arithmetic. A name that ends in ` clamp` is the saturating form.
+
+use super::{Lane, Table};
+
+macro_rules! adders {
+    ($table:ident: $($int:ident),*) => {$(
+        let name = |operation: &str, clamp: &str| format!("{operation}_{}{clamp}", stringify!($int));
+        $table.vector(name("add", ""), $int::wrapping_add);
+        $table.vector(name("sub", ""), $int::wrapping_sub);
+        $table.vector(name("subrev", ""), |a: $int, b: $int| b.wrapping_sub(a));
+        $table.vector(name("add", " clamp"), $int::saturating_add);
+        $table.vector(name("sub", " clamp"), $int::saturating_sub);
+        $table.vector(name("subrev", " clamp"), |a: $int, b: $int| b.saturating_sub(a));
+        extremes::<$int>($table, stringify!($int));
+    )*};
+}
+
+pub fn define(table: &mut Table) {
+    adders!(table: u16, i16, u32, i32);
+    carries(table);
+    multipliers(table);
+    table.vector("add3_u32", |a: u32, b: u32, c: u32| a.wrapping_add(b).wrapping_add(c));
+    table.vector("xad_u32", |a: u32, b: u32, c: u32| (a ^ b).wrapping_add(c));
+    table.vector("add_lshl_u32", |a: u32, b: u32, count: u32| a.wrapping_add(b).wrapping_shl(count));
+    table.vector("lshl_add_u32", |a: u32, count: u32, c: u32| a.wrapping_shl(count).wrapping_add(c));
+    table.vector("lshl_add_u64", |a: u64, count: u32, c: u64| (a << (count & 7)).wrapping_add(c));
+    table.vector("sad_u32", |a: u32, b: u32, c: u32| a.abs_diff(b).wrapping_add(c));
+}
+
+fn extremes<T: Lane + Ord>(table: &mut Table, kind: &str) {
+    let name = |operation: &str| format!("{operation}_{kind}");
+    table.vector(name("min"), T::min);
+    table.vector(name("max"), T::max);
+    table.vector(name("min3"), |a: T, b: T, c: T| a.min(b).min(c));
+    table.vector(name("max3"), |a: T, b: T, c: T| a.max(b).max(c));
+    table.vector(name("med3"), |a: T, b: T, c: T| a.min(b).max(a.max(b).min(c)));
+    table.vector(name("minmax"), |a: T, b: T, c: T| a.min(b).max(c));
+    table.vector(name("maxmin"), |a: T, b: T, c: T| a.max(b).min(c));
+}
+
+fn carries(table: &mut Table) {
+    table.vector("add_co_u32", |a, b| add_with_carry(a, b, false));
+    table.vector("sub_co_u32", |a, b| subtract_with_borrow(a, b, false));
+    table.vector("subrev_co_u32", |a, b| subtract_with_borrow(b, a, false));
+    table.vector("addc_co_u32", add_with_carry);
+    table.vector("subb_co_u32", subtract_with_borrow);
+    table.vector("subbrev_co_u32", |a, b, borrow| subtract_with_borrow(b, a, borrow));
+    table.vector("add_co_u32 clamp", |a: u32, b: u32| (a.saturating_add(b), a.checked_add(b).is_none()));
+    table.vector("sub_co_u32 clamp", |a: u32, b: u32| (a.saturating_sub(b), a < b));
+    table.vector("subrev_co_u32 clamp", |a: u32, b: u32| (b.saturating_sub(a), b < a));
+}
+
+fn multipliers(table: &mut Table) {
+    table.vector("mul_lo_u16", u16::wrapping_mul);
+    table.vector("mul_lo_u32", u32::wrapping_mul);
+    table.both("mul_hi_u32", |a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32);
+    table.both("mul_hi_i32", |a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32);
+    table.vector("mul_u32_u24", |a, b| product_u24(a, b) as u32);
+    table.vector("mul_i32_i24", |a, b| product_i24(a, b) as i32);
+    table.vector("mul_hi_u32_u24", |a, b| (product_u24(a, b) >> 32) as u32);
+    table.vector("mul_hi_i32_i24", |a, b| (product_i24(a, b) >> 32) as i32);
+    table.vector("mad_u32_u24", |a, b, c: u32| c.wrapping_add(product_u24(a, b) as u32));
+    table.vector("mad_i32_i24", |a, b, c: i32| c.wrapping_add(product_i24(a, b) as i32));
+    table.vector("mad_u16", |a: u16, b: u16, c: u16| a.wrapping_mul(b).wrapping_add(c));
+    table.vector("mad_i16", |a: i16, b: i16, c: i16| a.wrapping_mul(b).wrapping_add(c));
+    table.vector("mad_u32_u16", |a: u16, b: u16, c: u32| c.wrapping_add(u32::from(a) * u32::from(b)));
+    table.vector("mad_i32_i16", |a: i16, b: i16, c: i32| c.wrapping_add(i32::from(a) * i32::from(b)));
+    table.vector("mad_u64_u32", |a: u32, b: u32, c: u64| {
+        let sum = c.wrapping_add(u64::from(a) * u64::from(b));
+        (sum, sum < c)
+    });
+    // The flag is bit 64 of the sum.
+    table.vector("mad_i64_i32", |a: i32, b: i32, c: i64| {
+        let (sum, overflowed) = c.overflowing_add(i64::from(a) * i64::from(b));
+        (sum, (sum < 0) != overflowed)
+    });
+}
+
+#[inline(always)]
+pub fn add_with_carry(a: u32, b: u32, carry: bool) -> (u32, bool) {
+    let sum = a.wrapping_add(b).wrapping_add(carry.into());
+    (sum, (sum < a) | (carry & (sum == a)))
+}
+
+#[inline(always)]
+pub fn subtract_with_borrow(a: u32, b: u32, borrow: bool) -> (u32, bool) {
+    (a.wrapping_sub(b).wrapping_sub(borrow.into()), (a < b) | (borrow & (a == b)))
+}
+
+#[inline(always)]
+fn product_u24(a: u32, b: u32) -> u64 {
+    u64::from(a & 0xff_ffff) * u64::from(b & 0xff_ffff)
+}
+
+#[inline(always)]
+fn product_i24(a: i32, b: i32) -> i64 {
+    i64::from(a << 8 >> 8) * i64::from(b << 8 >> 8)
+}

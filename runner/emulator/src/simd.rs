@@ -1,0 +1,57 @@
+//! Compiles lane loops twice, and picks the copy with vector instructions if this processor has them.
+//! Both copies come from one source and give the same bits.
+
+/// Marks a function as one that may use every extension that `has_wide_vectors` checks.
+macro_rules! wide {
+    ($item:item) => {
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+        $item
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+fn has_wide_vectors() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    has!("avx2")
+        && has!("fma")
+        && has!("f16c")
+        && has!("bmi1")
+        && has!("bmi2")
+        && has!("lzcnt")
+        && has!("popcnt")
+}
+
+wide! {
+    fn call_wide<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+}
+
+/// A capability: only `detect` makes one that is wide.
+#[derive(Clone, Copy)]
+pub struct Simd {
+    #[cfg(target_arch = "x86_64")]
+    wide: bool,
+}
+
+impl Simd {
+    pub fn detect() -> Self {
+        Self {
+            #[cfg(target_arch = "x86_64")]
+            wide: has_wide_vectors(),
+        }
+    }
+
+    /// Only code that is inlined into `work` benefits.
+    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+    pub fn call<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        if self.wide {
+            // SAFETY: `detect` saw every feature that `call_wide` is compiled for.
+            return unsafe { call_wide(work) };
+        }
+        work()
+    }
+}

@@ -1,0 +1,107 @@
+//! The registers of one wave.
+
+use gfxmatrix_isa::sgpr;
+
+use crate::lanes::{ROW_LANES, Row, low_bits};
+
+/// State that is no SGPR in hardware lives after the SGPRs, so that one index reaches everything scalar.
+pub const SCC: u8 = 128;
+/// Takes writes to `null`. Two words.
+pub const DISCARD: u8 = 130;
+pub const MODE: u8 = 132;
+
+/// Rows that hold an instruction's prepared sources: two for each of four.
+pub const SOURCE_ROWS: usize = 8;
+/// The register that holds a DPP source after its lanes have moved. Two words.
+pub const DPP_REGISTER: i32 = -2;
+
+#[derive(Clone)]
+pub struct Wave {
+    /// An address within the code object.
+    pub pc: u64,
+    pub scalars: [u32; 256],
+    pub rows: Vec<Row>,
+    /// Rows to a register: 1 or 2.
+    pub halves: usize,
+}
+
+/// The first row of a vector register.
+#[inline(always)]
+pub const fn row_of(register: i32, halves: usize) -> usize {
+    SOURCE_ROWS + (register - DPP_REGISTER) as usize * halves
+}
+
+impl Wave {
+    pub fn new(pc: u64, wave_size: u32) -> Self {
+        Self { pc, scalars: [0; 256], rows: Vec::new(), halves: wave_size as usize / ROW_LANES }
+    }
+
+    /// Registers are added as decoded code first names them.
+    pub fn provide_registers(&mut self, count: u16) {
+        let rows = row_of(count.into(), self.halves);
+        if self.rows.len() < rows {
+            self.rows.resize(rows, Row::ZERO);
+        }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.halves * ROW_LANES
+    }
+
+    #[inline(always)]
+    pub fn all_lanes(&self) -> u64 {
+        low_bits(self.size() as u32)
+    }
+
+    #[inline(always)]
+    pub fn scalar(&self, register: u8) -> u32 {
+        self.scalars[usize::from(register)]
+    }
+
+    #[inline(always)]
+    pub fn set_scalar(&mut self, register: u8, value: u32) {
+        self.scalars[usize::from(register)] = value;
+    }
+
+    #[inline(always)]
+    pub fn pair(&self, register: u8) -> u64 {
+        u64::from(self.scalar(register)) | u64::from(self.scalar(register.wrapping_add(1))) << 32
+    }
+
+    #[inline(always)]
+    pub fn set_pair(&mut self, register: u8, value: u64) {
+        self.set_scalar(register, value as u32);
+        self.set_scalar(register.wrapping_add(1), (value >> 32) as u32);
+    }
+
+    /// A register that holds one bit for each lane.
+    #[inline(always)]
+    pub fn mask(&self, register: u8) -> u64 {
+        self.pair(register) & self.all_lanes()
+    }
+
+    #[inline(always)]
+    pub fn set_mask(&mut self, register: u8, value: u64) {
+        if self.halves == 2 {
+            self.set_pair(register, value)
+        } else {
+            self.set_scalar(register, value as u32)
+        }
+    }
+
+    #[inline(always)]
+    pub fn exec(&self) -> u64 {
+        self.mask(sgpr::EXEC)
+    }
+
+    #[inline(always)]
+    pub fn vector(&self, register: i32, lane: usize) -> u32 {
+        self.rows[row_of(register, self.halves) + lane / ROW_LANES].0[lane % ROW_LANES]
+    }
+
+    #[inline(always)]
+    pub fn set_vector(&mut self, register: i32, lane: usize, value: u32) {
+        self.rows[row_of(register, self.halves) + lane / ROW_LANES].0[lane % ROW_LANES] = value;
+    }
+}
