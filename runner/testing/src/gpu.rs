@@ -1,0 +1,56 @@
+//! An emulator with one code object loaded.
+
+use bytemuck::Pod;
+use gfxmatrix_emulator::{Emulator, Error, Launch, Options};
+use gfxmatrix_isa::Target;
+
+const INSTRUCTION_LIMIT: u64 = 200_000_000;
+
+pub struct Gpu {
+    pub emulator: Emulator,
+    pub target: Target,
+    module: usize,
+}
+
+impl Gpu {
+    /// With all checks, and a limit that ends a runaway kernel.
+    pub fn new(target: &Target, code: &[u8]) -> Self {
+        let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..Options::default() };
+        Self::with_options(target, code, options)
+    }
+
+    pub fn with_options(target: &Target, code: &[u8], options: Options) -> Self {
+        let mut emulator = Emulator::new(target, options).unwrap();
+        let module = emulator.load(code).unwrap();
+        Self { emulator, target: target.clone(), module }
+    }
+
+    /// Room for `count` values, left undefined.
+    pub fn allocate<T>(&mut self, name: &str, count: usize) -> u64 {
+        self.emulator.allocate(name, count * size_of::<T>()).unwrap()
+    }
+
+    pub fn upload<T: Pod>(&mut self, name: &str, values: &[T]) -> u64 {
+        let address = self.allocate::<T>(name, values.len());
+        self.emulator.write(address, bytemuck::cast_slice(values)).unwrap();
+        address
+    }
+
+    pub fn download<T: Pod>(&mut self, address: u64, count: usize) -> Vec<T> {
+        let mut values = vec![T::zeroed(); count];
+        self.emulator.read(address, bytemuck::cast_slice_mut(&mut values)).unwrap();
+        values
+    }
+
+    /// Each argument takes eight bytes: a pointer, a 64-bit number, or a narrower one if it comes last.
+    pub fn launch(&mut self, kernel: &str, launch: Launch, arguments: &[u64]) -> Result<(), Error> {
+        self.emulator.launch(self.module, kernel, launch, bytemuck::cast_slice(arguments))
+    }
+
+    /// A launch that must end well and without findings.
+    pub fn run(&mut self, kernel: &str, launch: Launch, arguments: &[u64]) {
+        self.launch(kernel, launch, arguments).unwrap_or_else(|error| panic!("{}: {error}", self.target));
+        let findings = self.emulator.take_findings();
+        assert!(findings.is_empty(), "{}: {findings:#?}", self.target);
+    }
+}

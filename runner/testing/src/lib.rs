@@ -1,0 +1,51 @@
+//! Compiles and launches kernels for this workspace's tests. Whatever goes wrong panics with its cause.
+
+mod gpu;
+mod llvm;
+mod random;
+
+use std::path::{Path, PathBuf};
+
+use gfxmatrix_isa::Target;
+
+pub use gpu::Gpu;
+pub use llvm::{compile, compile_file, disassemble, host_compiler, llvm_tool, run};
+pub use random::Random;
+
+/// One target for each instruction set and wave width.
+pub const FAMILIES: [&str; 16] = [
+    "gfx900",
+    "gfx906",
+    "gfx908",
+    "gfx90a",
+    "gfx942",
+    "gfx950",
+    "gfx1010",
+    "gfx1010:wave64",
+    "gfx1030",
+    "gfx1030:wave64",
+    "gfx1100",
+    "gfx1100:wave64",
+    "gfx1151",
+    "gfx1151:wave64",
+    "gfx1201",
+    "gfx1201:wave64",
+];
+
+pub fn target(name: &str) -> Target {
+    name.parse().unwrap()
+}
+
+pub fn families() -> impl Iterator<Item = Target> {
+    FAMILIES.into_iter().map(target)
+}
+
+/// A path relative to `GFXMATRIX_SAMPLES`. If it is absent, says that the test is skipped.
+pub fn sample(relative: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("GFXMATRIX_SAMPLES").map(|root| Path::new(&root).join(relative));
+    let path = path.filter(|path| path.exists());
+    if path.is_none() {
+        eprintln!("skipped: GFXMATRIX_SAMPLES does not lead to {relative}");
+    }
+    path
+}
