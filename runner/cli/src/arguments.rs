@@ -1,0 +1,176 @@
+//! The commands and their flags. The comments here are the help text.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use gfxmatrix_matrix::{DeviceChoice, Selection, WORKER_COMMAND};
+
+pub const DEFAULT_MATRIX: &str = "matrix.toml";
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  all as expected
+  1  a result was not as expected
+  2  bad usage or configuration
+  3  incomplete: the infrastructure failed, or a target lacks its required evidence";
+
+/// Builds GPU kernels for every target, runs the suites, and reports by architecture
+#[derive(Parser)]
+#[command(name = "gfxmatrix", version, after_help = EXIT_CODES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write matrix.toml and the bundled suites
+    Init {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// List the cells that `run` would run
+    List(Scope),
+    /// Compile the kernels, and show the resources that each uses
+    Build {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        jobs: Jobs,
+    },
+    /// Build, run and report
+    #[command(after_help = EXIT_CODES)]
+    Run(RunArguments),
+    /// Write a run's reports again from its journal, even if it was killed
+    Report {
+        /// A run's folder
+        run: PathBuf,
+    },
+    /// Check that this machine can build and run the matrix
+    Doctor {
+        /// The matrix to check [default: matrix.toml, if there is one]
+        #[arg(long, value_name = "FILE")]
+        matrix: Option<PathBuf>,
+    },
+    /// Run one stored result again, exactly
+    Replay(StoredResult),
+    /// Cut one stored failure down to a minimal case, and save that in its suite
+    Shrink {
+        #[command(flatten)]
+        result: StoredResult,
+        /// Schedules to try on each smaller case [default: 20 for a flaky result, else 1]
+        #[arg(long, value_name = "N")]
+        repeat: Option<NonZero<u32>>,
+    },
+    #[command(name = WORKER_COMMAND, hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub scope: Scope,
+    /// Where the run goes [default: a new folder under reports/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub jobs: Jobs,
+    /// Fixes the wave schedules
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Schedules to try on each cell
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub repeat: NonZero<u32>,
+    /// The emulator's checks
+    #[arg(long, default_value = "all", ignore_case = true)]
+    pub checks: Checks,
+}
+
+#[derive(Args)]
+pub struct Scope {
+    /// The matrix, or its folder
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_MATRIX)]
+    pub matrix: PathBuf,
+    /// Where cases run
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    pub device: Device,
+    #[command(flatten)]
+    pub globs: Globs,
+}
+
+#[derive(Args)]
+pub struct StoredResult {
+    /// A run's folder
+    pub run: PathBuf,
+    /// The matrix, if it has moved [default: the one that the run used]
+    #[arg(long, value_name = "FILE")]
+    pub matrix: Option<PathBuf>,
+    #[command(flatten)]
+    pub globs: Globs,
+}
+
+const SELECTION: &str = "Selection (each is a glob, and may be repeated)";
+
+#[derive(Args)]
+pub struct Globs {
+    /// Such as gfx942, 'gfx11*' or gfx1100:wave64
+    #[arg(long, value_name = "G", help_heading = SELECTION)]
+    target: Vec<String>,
+    /// Such as bvh
+    #[arg(long, value_name = "G", help_heading = SELECTION)]
+    suite: Vec<String>,
+    /// Such as 'lbvh/*'
+    #[arg(long, value_name = "G", help_heading = SELECTION)]
+    case: Vec<String>,
+    /// Such as bvh@fixed
+    #[arg(long, value_name = "G", help_heading = SELECTION)]
+    library: Vec<String>,
+    /// Such as clang-22
+    #[arg(long, value_name = "G", help_heading = SELECTION)]
+    toolchain: Vec<String>,
+}
+
+impl From<Globs> for Selection {
+    fn from(Globs { target, suite, case, library, toolchain }: Globs) -> Self {
+        Self { suite, case, target, library, toolchain }
+    }
+}
+
+#[derive(Args)]
+pub struct Jobs {
+    /// Builds or cases to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+}
+
+impl Jobs {
+    pub fn count(&self) -> NonZero<usize> {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Checks {
+    All,
+    None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Device {
+    Auto,
+    Emulator,
+    Hardware,
+    Both,
+}
+
+impl From<Device> for DeviceChoice {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Auto => Self::Auto,
+            Device::Emulator => Self::Emulator,
+            Device::Hardware => Self::Hardware,
+            Device::Both => Self::Both,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Each command: a call into the libraries, and what to print of its answer.
+
+use std::io;
+use std::num::NonZero;
+use std::path::Path;
+
+use gfxmatrix_matrix::{self as matrix, Diagnosis, Drivers, Error, Matrix, Plan, RunOptions, Shrunk, Stored};
+use gfxmatrix_report::{self as report, describe_result, rerun_command, shell_word};
+use gfxmatrix_results::{Build, CaseResult, Cell, Journal, Status, Verdict};
+
+use crate::arguments::{Checks, Command, DEFAULT_MATRIX, Jobs, RunArguments, Scope, StoredResult};
+use crate::output;
+use crate::progress::Progress;
+
+pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<Status, Error> {
+    match command {
+        Command::Init { dir } => init(&dir, files),
+        Command::List(scope) => with_plan(scope, drivers, list),
+        Command::Build { scope, jobs } => with_plan(scope, drivers, |plan| build(plan, &jobs)),
+        Command::Run(RunArguments { scope, out, jobs, seed, repeat, checks }) => {
+            let options = RunOptions { out, jobs: jobs.count(), seed, repeat, checks: checks == Checks::All };
+            with_plan(scope, drivers, |plan| run(plan, &options))
+        }
+        Command::Report { run } => report(&run),
+        Command::Doctor { matrix } => doctor(matrix.as_deref(), drivers),
+        Command::Replay(result) => replay(&find(result, drivers)?),
+        Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
+        Command::Worker => matrix::serve(drivers).map(|()| Status::Passed).map_err(infrastructure),
+    }
+}
+
+fn infrastructure(error: io::Error) -> Error {
+    Error::Infrastructure(error.to_string())
+}
+
+fn with_plan(
+    scope: Scope,
+    drivers: Drivers,
+    act: impl FnOnce(&Plan) -> Result<Status, Error>,
+) -> Result<Status, Error> {
+    act(&Plan::new(&Matrix::load(&scope.matrix, drivers)?, &scope.globs.into(), scope.device.into())?)
+}
+
+fn find(StoredResult { run, matrix, globs }: StoredResult, drivers: Drivers) -> Result<Stored, Error> {
+    Stored::find(&run, &globs.into(), matrix.as_deref(), drivers)
+}
+
+fn init(folder: &Path, files: &[(&str, &str)]) -> Result<Status, Error> {
+    matrix::init(folder, files)?;
+    let place = shell_word(&folder.to_string_lossy());
+    let change = if folder == "." { String::new() } else { format!("cd {place} && ") };
+    output::line(format_args!("Wrote {DEFAULT_MATRIX} and the bundled suites. Next: {change}gfxmatrix run"))?;
+    Ok(Status::Passed)
+}
+
+fn list(plan: &Plan) -> Result<Status, Error> {
+    output::page(&report::list_cells(plan.cells()))?;
+    plan.warnings().iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    Ok(Status::Passed)
+}
+
+fn build(plan: &Plan, jobs: &Jobs) -> Result<Status, Error> {
+    matrix::catch_interrupts().map_err(infrastructure)?;
+    let builds = plan.build(jobs.count(), &mut Progress::new(plan.build_count(), 0))?;
+    output::page(&report::list_builds(&builds))?;
+    let is_declared =
+        |cell: &Cell| cell.expect.iter().any(|expect| expect.verdict.contains(&Verdict::BuildError));
+    let is_fine = |build: &Build| {
+        build.error.is_none() || plan.cells().filter(|cell| build.serves(cell)).all(is_declared)
+    };
+    Ok(if builds.iter().all(is_fine) { Status::Passed } else { Status::Failed })
+}
+
+fn run(plan: &Plan, options: &RunOptions) -> Result<Status, Error> {
+    matrix::catch_interrupts().map_err(infrastructure)?;
+    let folder = plan.run(options, &mut Progress::new(plan.build_count(), plan.cells().count()))?;
+    report(&folder)
+}
+
+fn report(folder: &Path) -> Result<Status, Error> {
+    let run = Journal::read(folder)?;
+    let summary = report::summary(&run);
+    // Each is worth having even if the other fails.
+    let written = report::write_reports(&run, &summary, folder).map_err(infrastructure);
+    match output::page(&summary)
+        .and(written)
+        .and_then(|()| output::line(format_args!("\nReports: {}", folder.display())))
+    {
+        Ok(()) => Ok(run.status()),
+        Err(error) => {
+            output::error(&error);
+            Ok(run.status().max(Status::Incomplete))
+        }
+    }
+}
+
+fn doctor(path: Option<&Path>, drivers: Drivers) -> Result<Status, Error> {
+    let path = path.or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
+    let found = matrix::diagnose(path.map(|path| Matrix::load(path, drivers)).transpose()?.as_ref())?;
+    let width = found.iter().map(|diagnosis| diagnosis.subject.len()).max().unwrap_or(0);
+    for Diagnosis { subject, state } in &found {
+        let (Ok(text) | Err(text)) = state;
+        let (mark, text) = (if state.is_ok() { "ok" } else { "PROBLEM" }, text.replace('\n', "\n         "));
+        output::line(format_args!("{mark:7}  {subject:width$}  {text}"))?;
+    }
+    Ok(if found.iter().all(|diagnosis| diagnosis.state.is_ok()) {
+        Status::Passed
+    } else {
+        Status::Incomplete
+    })
+}
+
+fn replay(stored: &Stored) -> Result<Status, Error> {
+    let replay = stored.replay()?;
+    output::page(&describe_result(&replay.result, &stored.run.header))?;
+    let (then, now) = (stored.result.outcome.shown_verdict(), replay.result.outcome.verdict);
+    output::line(match (replay.reproduced, then == now) {
+        (true, _) => "\nReproduced exactly.".to_owned(),
+        (false, true) => {
+            "\nThe verdict is the same, but the message or the count of instructions is not.".to_owned()
+        }
+        (false, false) => format!("\nDid not reproduce: the stored attempt gave {then}."),
+    })?;
+    output::line(match replay.changes.join(", ") {
+        none if none.is_empty() => "The sources have not changed since the run.".to_owned(),
+        changes => format!("Changed since the run: {changes}"),
+    })?;
+    Ok(replay.status)
+}
+
+fn shrink(stored: &Stored, schedules: Option<NonZero<u32>>) -> Result<Status, Error> {
+    matrix::catch_interrupts().map_err(infrastructure)?;
+    let header = &stored.run.header;
+    match stored.shrink(schedules, |size| output::note(format_args!("still fails with {size}")))? {
+        Shrunk::Vanished(outcome) => {
+            output::page(&describe_result(
+                &CaseResult::new(stored.result.cell.clone(), *outcome, 1),
+                header,
+            ))?;
+            output::line("\nThe stored failure did not reproduce, so there is nothing to shrink.")?;
+            return Ok(Status::Failed);
+        }
+        Shrunk::Minimal(size) => {
+            output::line(format_args!("No case smaller than {size} fails in the same way."))?
+        }
+        Shrunk::Saved { result, from, to, file } => {
+            output::page(&describe_result(&result, header))?;
+            let command = rerun_command(&result, header);
+            output::line(format_args!(
+                "\nShrank {from} to {to}, and saved that in {}\n{command}",
+                file.display()
+            ))?;
+        }
+    }
+    Ok(Status::Passed)
+}

@@ -1,0 +1,41 @@
+//! The command line: arguments, progress and exit codes.
+
+mod arguments;
+mod commands;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use gfxmatrix_matrix::{Drivers, Error};
+use gfxmatrix_results::{JournalError, Status};
+
+const BAD_USAGE: u8 = 2;
+
+/// Runs the program with these kinds of suite. `files` are what `init` writes.
+pub fn main(drivers: Drivers, files: &[(&str, &str)]) -> ExitCode {
+    let code = commands::dispatch(arguments::Arguments::parse().command, drivers, files);
+    ExitCode::from(code.map(status_code).unwrap_or_else(|error| {
+        output::error(&error);
+        error_code(&error)
+    }))
+}
+
+fn status_code(status: Status) -> u8 {
+    match status {
+        Status::Passed => 0,
+        Status::Failed => 1,
+        Status::Incomplete => 3,
+    }
+}
+
+fn error_code(error: &Error) -> u8 {
+    match error {
+        Error::Config(_) | Error::Usage(_) => BAD_USAGE,
+        Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
+        Error::Journal(_) | Error::Io { .. } | Error::Infrastructure(_) | Error::Interrupted => {
+            status_code(Status::Incomplete)
+        }
+    }
+}

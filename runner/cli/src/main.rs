@@ -1,0 +1,5 @@
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    gfxmatrix::main(gfxmatrix_suites::DRIVERS, gfxmatrix_suites::FILES)
+}

@@ -1,0 +1,39 @@
+//! Printing that survives a closed pipe, and keeps users' text from acting on the terminal.
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use gfxmatrix_matrix::Error;
+use gfxmatrix_report::{Page, printable};
+
+pub fn page(page: &Page) -> Result<(), Error> {
+    write(&page.to_terminal())
+}
+
+pub fn line(text: impl Display) -> Result<(), Error> {
+    write(&printable_lines(text))
+}
+
+/// For progress and warnings, which are not worth failing over.
+pub fn note(text: impl Display) {
+    let _ = std::io::stderr().write_all(printable_lines(text).as_bytes());
+}
+
+pub fn error(error: &Error) {
+    note(format_args!("error: {error}"));
+}
+
+fn printable_lines(text: impl Display) -> String {
+    text.to_string().split('\n').map(|line| printable(line) + "\n").collect()
+}
+
+/// A reader that has seen enough is no error, and must not change the exit code.
+fn write(text: &str) -> Result<(), Error> {
+    let mut stdout = anstream::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(source) if source.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Io { path: "standard output".into(), source })
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,74 @@
+//! Progress on standard error: a live bar on a terminal, and plain lines elsewhere.
+
+use std::time::Duration;
+
+use gfxmatrix_matrix::Observer;
+use gfxmatrix_report::printable;
+use gfxmatrix_results::{Build, CaseResult, Cell, Outcome, Status, Verdict};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::output;
+
+const TEMPLATE: &str = "{prefix:>8.bold} [{bar:30}] {pos}/{len} {elapsed} {wide_msg}";
+/// How many plain lines tell of a stage's progress.
+const STEPS: u64 = 10;
+
+pub struct Progress {
+    bar: ProgressBar,
+    /// The number of cells, until the first of them finishes.
+    cells: Option<usize>,
+}
+
+impl Progress {
+    pub fn new(builds: usize, cells: usize) -> Self {
+        let style = ProgressStyle::with_template(TEMPLATE).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(builds as u64).with_style(style.progress_chars("=> "));
+        let bar = bar.with_prefix("building").with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(250));
+        Self { bar, cells: Some(cells).filter(|cells| *cells > 0) }
+    }
+
+    fn advance(&self, name: &str) {
+        self.bar.set_message(printable(name));
+        self.bar.inc(1);
+        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(1));
+        if self.bar.is_hidden() && done * STEPS / all != (done - 1) * STEPS / all {
+            output::note(format_args!("{}: {done} of {all} done", self.bar.prefix()));
+        }
+    }
+
+    fn start_running(&mut self) {
+        if let Some(cells) = self.cells.take() {
+            self.bar.set_prefix("running");
+            self.bar.set_position(0);
+            self.bar.set_length(cells as u64);
+        }
+    }
+
+    fn tell(&self, line: &str) {
+        self.bar.suspend(|| output::note(printable(line)));
+    }
+}
+
+impl Observer for Progress {
+    fn built(&mut self, build: &Build) {
+        let Build { suite, library, target, toolchain, .. } = build;
+        let name = format!("{} for {target} ({toolchain})", if library.is_empty() { suite } else { library });
+        if build.error.is_some() {
+            self.tell(&format!("{}: {name}", Verdict::BuildError));
+        }
+        self.advance(&name);
+        if Some(self.bar.position()) == self.bar.length() {
+            self.start_running();
+        }
+    }
+
+    fn finished(&mut self, cell: &Cell, outcome: &Outcome) {
+        self.start_running();
+        if CaseResult::judge(cell, outcome) != Status::Passed && outcome.verdict != Verdict::BuildError {
+            let prefix = if cell.expect.is_some() { "unexpected " } else { "" };
+            self.tell(&format!("{prefix}{}: {cell}", outcome.verdict));
+        }
+        self.advance(&cell.to_string());
+    }
+}

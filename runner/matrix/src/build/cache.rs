@@ -1,0 +1,89 @@
+//! The build cache. Files appear by atomic rename and are checked when read, so runs can share it,
+//! and damage only costs a rebuild.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::{Deserialize, Serialize};
+use tempfile::{NamedTempFile, TempDir};
+
+use super::inputs::Inputs;
+use crate::Error;
+use crate::sources::digest;
+
+pub(crate) struct Cache {
+    folder: PathBuf,
+}
+
+/// What one command line gave when it last ran.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub key: String,
+    pub inputs: Inputs,
+    /// The code object's digest, which is also its name.
+    pub code: String,
+}
+
+impl Cache {
+    pub fn open(root: &Path) -> Result<Self, Error> {
+        let chosen = env::var_os("GFXMATRIX_CACHE").filter(|folder| !folder.is_empty());
+        let folder = chosen.clone().map_or_else(|| root.join(".gfxmatrix-cache"), PathBuf::from);
+        let folder = std::path::absolute(&folder).map_err(Error::io(&folder))?;
+        fs::create_dir_all(&folder).map_err(|cause| {
+            let help = "set GFXMATRIX_CACHE to a folder that you can write to";
+            Error::Infrastructure(format!(
+                "cannot create the cache {}: {cause}\nhelp: {help}",
+                folder.display()
+            ))
+        })?;
+        let cache = Self { folder };
+        if chosen.is_none() && !cache.folder.join(".gitignore").exists() {
+            cache.write(&cache.folder.join(".gitignore"), b"*\n")?;
+        }
+        Ok(cache)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(super) fn code_path(&self, code: &str) -> PathBuf {
+        self.folder.join(format!("{code}.hsaco"))
+    }
+
+    fn entry_path(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("{key}.json"))
+    }
+
+    /// The entry and its code object, if both are intact.
+    pub(super) fn get(&self, key: &str) -> Option<(Entry, Vec<u8>)> {
+        let entry: Entry = serde_json::from_slice(&fs::read(self.entry_path(key)).ok()?).ok()?;
+        let code = fs::read(self.code_path(&entry.code)).ok()?;
+        (entry.key == key && digest(&code) == entry.code).then_some((entry, code))
+    }
+
+    pub(super) fn put_code(&self, code: &[u8]) -> Result<String, Error> {
+        let name = digest(code);
+        self.write(&self.code_path(&name), code)?;
+        Ok(name)
+    }
+
+    pub(super) fn put(&self, entry: &Entry) -> Result<(), Error> {
+        self.write(&self.entry_path(&entry.key), serde_json::json!(entry).to_string().as_bytes())
+    }
+
+    pub fn scratch(&self) -> Result<TempDir, Error> {
+        TempDir::new_in(&self.folder).map_err(Error::io(&self.folder))
+    }
+
+    fn write(&self, path: &Path, contents: &[u8]) -> Result<(), Error> {
+        // Unlike a temporary file's own, these permissions let other users share the cache.
+        let create = |path: &Path| fs::File::create_new(path);
+        let write = |mut file: NamedTempFile| {
+            file.write_all(contents)?;
+            file.persist(path).map(drop).map_err(|failure| failure.error)
+        };
+        tempfile::Builder::new().make_in(&self.folder, create).and_then(write).map_err(Error::io(path))
+    }
+}

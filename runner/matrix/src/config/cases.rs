@@ -1,0 +1,149 @@
+//! `[[case]]`: expands lists and ranges into single cases.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Duration;
+
+use gfxmatrix_results::Sweep;
+use gfxmatrix_suite::{Driver, Parameters, Value};
+use itertools::Itertools;
+use toml::de::DeValue;
+
+use super::document::Entry;
+use super::{Node, Result};
+use crate::suggest::advice;
+
+const MOST_CASES: usize = 1_000_000;
+
+pub(crate) struct CaseSpec {
+    pub name: String,
+    pub parameters: Parameters,
+    pub timeout: Duration,
+    pub sweep: Option<Sweep>,
+}
+
+struct Axis<'a> {
+    key: &'a str,
+    values: Vec<Value>,
+    is_range: bool,
+}
+
+/// Gathers one suite's cases.
+pub(super) struct CaseReader<'a> {
+    driver: &'a dyn Driver,
+    folder: &'a Path,
+    timeout: Duration,
+    names: HashSet<String>,
+    cases: Vec<CaseSpec>,
+}
+
+impl<'a> CaseReader<'a> {
+    pub fn new(driver: &'a dyn Driver, folder: &'a Path, timeout: Duration) -> Self {
+        Self { driver, folder, timeout, names: HashSet::new(), cases: Vec::new() }
+    }
+
+    pub fn read(&mut self, top: Node) -> Result<()> {
+        top.each("case", |case| self.expand(case)).map(drop)
+    }
+
+    pub fn finish(self) -> Vec<CaseSpec> {
+        self.cases
+    }
+
+    fn expand(&mut self, case: Node) -> Result<()> {
+        let entries = case.entries()?;
+        let template = case.require("name", r#""NAME""#)?;
+        let timeout = case.optional("timeout", Node::duration)?.unwrap_or(self.timeout);
+        let entries = entries.iter().filter(|entry| !["name", "timeout"].contains(&entry.key));
+        let axes: Vec<_> = entries.map(read_axis).try_collect()?;
+        let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.values.len()));
+        if count.saturating_add(self.cases.len()) > MOST_CASES {
+            return Err(case.error(format!("a suite may have at most {MOST_CASES} cases")));
+        }
+        let swept = axes.iter().rfind(|axis| axis.is_range).map(|axis| axis.key);
+        for values in axes.iter().map(|axis| &axis.values).multi_cartesian_product() {
+            let pairs = axes.iter().zip(values).map(|(axis, value)| (axis.key.to_owned(), value.clone()));
+            let parameters = Parameters(pairs.collect());
+            let name = fill(template, &parameters, None)?;
+            if !self.names.insert(name.clone()) {
+                return Err(template
+                    .error(format!("two cases are named `{name}`"))
+                    .help(naming_advice(template, &axes)));
+            }
+            if let Err(error) = self.driver.case(&parameters, self.folder) {
+                return Err(case.get(&error.key).unwrap_or(case).error(format!("case `{name}`: {error}")));
+            }
+            let sweep = match swept.map(|key| &parameters.0[key]) {
+                Some(&Value::Integer(value)) => {
+                    Some(Sweep { name: fill(template, &parameters, swept)?, value })
+                }
+                _ => None,
+            };
+            self.cases.push(CaseSpec { name, parameters, timeout, sweep });
+        }
+        Ok(())
+    }
+}
+
+fn naming_advice(template: Node, axes: &[Axis]) -> String {
+    let written = template.text().unwrap_or_default();
+    let mut varying =
+        axes.iter().filter(|axis| axis.values.len() > 1).map(|axis| format!("{{{}}}", axis.key));
+    match varying.find(|placeholder| !written.contains(placeholder)) {
+        Some(placeholder) => format!("put `{placeholder}` in the name"),
+        None => "rename one, or remove the repeated value".to_owned(),
+    }
+}
+
+fn read_axis<'a>(entry: &Entry<'a>) -> Result<Axis<'a>> {
+    let items = entry.value.some_items()?;
+    let mut axis = Axis { key: entry.key, values: Vec::new(), is_range: false };
+    for &item in &items {
+        match item.raw().as_str().and_then(parse_range) {
+            Some(range) if range.is_empty() => {
+                return Err(item.error("this range is empty").help("write the smaller end first"));
+            }
+            Some(range) => {
+                // One value too many is enough for the caller to refuse the case.
+                let room = (MOST_CASES + 1).saturating_sub(axis.values.len());
+                axis.values.extend(range.take(room).map(Value::Integer));
+                axis.is_range = items.len() == 1;
+            }
+            None => axis.values.push(read_value(item)?),
+        }
+    }
+    Ok(axis)
+}
+
+fn parse_range(text: &str) -> Option<RangeInclusive<i64>> {
+    let (first, last) = text.split_once("..")?;
+    Some(first.trim().parse().ok()?..=last.trim_start_matches('=').trim().parse().ok()?)
+}
+
+pub(super) fn read_value(node: Node) -> Result<Value> {
+    match node.raw() {
+        DeValue::String(text) => Ok(Value::Text(text.to_string())),
+        DeValue::Boolean(value) => Ok(Value::Boolean(*value)),
+        DeValue::Integer(_) => node.integer().map(Value::Integer),
+        DeValue::Float(_) => node.number().map(Value::Float),
+        _ => Err(node.mismatch("a string, a number or a boolean")),
+    }
+}
+
+/// Replaces each `{key}` but `kept` by its parameter.
+fn fill(template: Node, parameters: &Parameters, kept: Option<&str>) -> Result<String> {
+    let written = template.name()?;
+    let (mut name, mut rest) = (String::new(), written.as_str());
+    while let Some((before, after)) = rest.split_once('{') {
+        let (key, after) = after.split_once('}').ok_or_else(|| template.error("a `{` is not closed"))?;
+        let value = parameters.0.get(key).ok_or_else(|| {
+            template
+                .error(format!("this case has no parameter `{key}`"))
+                .help(advice(key, parameters.0.keys()))
+        })?;
+        name += &if kept == Some(key) { format!("{before}{{{key}}}") } else { format!("{before}{value}") };
+        rest = after;
+    }
+    Ok(name + rest)
+}

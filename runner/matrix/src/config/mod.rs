@@ -1,0 +1,87 @@
+//! `matrix.toml` and the suites that it lists, resolved once and checked.
+
+mod cases;
+mod document;
+mod library;
+mod rules;
+mod suite;
+mod targets;
+mod toolchain;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gfxmatrix_results::{FindingKind, Level, Suppression};
+use gfxmatrix_suite::Driver;
+
+pub(crate) use cases::CaseSpec;
+pub use document::ConfigError;
+use document::{Document, Node, Result};
+pub(crate) use library::Version;
+pub(crate) use rules::ExpectRule;
+pub(crate) use suite::{EXTRA_CASES, Suite};
+pub(crate) use targets::TargetSpec;
+pub(crate) use toolchain::Toolchain;
+
+use crate::Error;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const KEYS: &[&str] =
+    &["targets", "suites", "timeout", "target", "library", "toolchain", "checks", "expect", "suppress"];
+
+/// The kinds of suite that this program can run.
+pub type Drivers = &'static [&'static dyn Driver];
+
+pub struct Matrix {
+    /// The file as the user named it.
+    pub(crate) argument: PathBuf,
+    pub(crate) path: PathBuf,
+    /// The folder that holds it.
+    pub(crate) root: PathBuf,
+    pub(crate) targets: Vec<TargetSpec>,
+    pub(crate) suites: Vec<Suite>,
+    pub(crate) toolchains: Vec<Toolchain>,
+    pub(crate) checks: BTreeMap<FindingKind, Level>,
+    pub(crate) expects: Vec<ExpectRule>,
+    pub(crate) suppressions: Vec<Suppression>,
+}
+
+impl Matrix {
+    /// `argument` names the file, or the folder that holds `matrix.toml`.
+    pub fn load(argument: &Path, drivers: Drivers) -> std::result::Result<Self, Error> {
+        let file = if argument.is_dir() { argument.join("matrix.toml") } else { argument.to_owned() };
+        let path = file.canonicalize().map_err(|cause| {
+            let advice = "name a matrix with --matrix, or write one with `gfxmatrix init`";
+            Error::Usage(format!("cannot open {}: {cause}\nhelp: {advice}", file.display()))
+        })?;
+        Ok(Document::read(&path)?.parse(|top| Self::read(top, argument, &path, drivers))?)
+    }
+
+    fn read(top: Node, argument: &Path, path: &Path, drivers: Drivers) -> Result<Self> {
+        top.allow_keys(KEYS)?;
+        let toolchains = toolchain::read_all(top)?;
+        let targets = targets::read_all(top, &toolchains)?;
+        let timeout = top.optional("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT);
+        let mut suites = Vec::<Suite>::new();
+        for item in top.require("suites", r#"["suites/bvh"]"#)?.some_items()? {
+            let suite = Suite::load(item, top, timeout, drivers)?;
+            if suites.iter().any(|other| other.name == suite.name) {
+                return Err(item.error(format!("two suites are named `{}`", suite.name)));
+            }
+            suites.push(suite);
+        }
+        library::check_all_used(top, &suites)?;
+        Ok(Self {
+            argument: argument.to_owned(),
+            path: path.to_owned(),
+            root: path.parent().unwrap_or(path).to_owned(),
+            targets,
+            suites,
+            toolchains,
+            checks: rules::read_checks(top)?,
+            expects: top.each("expect", ExpectRule::read)?,
+            suppressions: top.each("suppress", rules::read_suppression)?,
+        })
+    }
+}

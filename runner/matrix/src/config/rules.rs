@@ -1,0 +1,74 @@
+//! `[[expect]]`, `[[suppress]]` and `[checks]`.
+
+use std::collections::BTreeMap;
+
+use gfxmatrix_results::{Expectation, FindingKind, Level, Suppression, Verdict};
+
+use super::{Node, Result};
+use crate::selection::{AXES, Filter, Selection};
+
+pub(crate) struct ExpectRule {
+    pub selection: Selection,
+    pub filter: Filter,
+    pub expectation: Expectation,
+}
+
+impl ExpectRule {
+    pub(super) fn read(node: Node) -> Result<Self> {
+        node.allow_keys(&[&AXES[..], &["verdict", "finding", "repeat", "reason"]].concat())?;
+        let selection = Selection {
+            suite: patterns(node, "suite")?,
+            case: patterns(node, "case")?,
+            target: patterns(node, "target")?,
+            library: patterns(node, "library")?,
+            toolchain: patterns(node, "toolchain")?,
+        };
+        let mut verdicts = Verdict::ALL.to_vec();
+        verdicts.retain(|verdict| !matches!(verdict, Verdict::InfraError | Verdict::NotRun));
+        let expectation = Expectation {
+            verdict: node.each("verdict", |item| item.among("verdict", &verdicts))?,
+            finding: node.optional("finding", finding_kind)?,
+            repeat: node.optional("repeat", read_repeat)?,
+            reason: reason(node)?,
+            origin: node.origin(),
+        };
+        Ok(Self { filter: selection.filter(), selection, expectation })
+    }
+}
+
+pub(super) fn read_suppression(node: Node) -> Result<Suppression> {
+    node.allow_keys(&["kind", "kernel", "file", "reason"])?;
+    let (kind, kernel, file) =
+        (node.each("kind", finding_kind)?, patterns(node, "kernel")?, patterns(node, "file")?);
+    if kind.is_empty() && kernel.is_empty() && file.is_empty() {
+        return Err(node.error("this would suppress every finding").help("add `kind`, `kernel` or `file`"));
+    }
+    Ok(Suppression { kind, kernel, file, reason: reason(node)?, origin: node.origin() })
+}
+
+pub(super) fn read_checks(top: Node) -> Result<BTreeMap<FindingKind, Level>> {
+    let mut levels: BTreeMap<_, _> = FindingKind::ALL.iter().map(|kind| (*kind, Level::Error)).collect();
+    for entry in top.entries_of("checks")? {
+        levels.insert(entry.key_among("check", FindingKind::ALL)?, entry.value.among("level", Level::ALL)?);
+    }
+    Ok(levels)
+}
+
+/// An empty list is refused: it reads as "nothing", while a missing key means "everything".
+fn patterns(node: Node, key: &str) -> Result<Vec<String>> {
+    let items = node.optional(key, Node::some_items)?.unwrap_or_default();
+    items.into_iter().map(|item| Ok(item.text()?.trim().to_owned())).collect()
+}
+
+fn finding_kind(node: Node) -> Result<FindingKind> {
+    node.among("kind of finding", FindingKind::ALL)
+}
+
+fn read_repeat(node: Node) -> Result<u32> {
+    let count = u32::try_from(node.integer()?).ok().filter(|count| *count > 0);
+    count.ok_or_else(|| node.error(format!("`repeat` must be between 1 and {}", u32::MAX)))
+}
+
+fn reason(node: Node) -> Result<String> {
+    node.require("reason", r#""why this is so""#)?.name()
+}

@@ -1,0 +1,24 @@
+//! Turns Ctrl-C and TERM into a flag, so that a run can stop its workers and still report.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+pub fn catch_interrupts() -> io::Result<()> {
+    [SIGINT, SIGTERM]
+        .into_iter()
+        .try_for_each(|signal| signal_hook::flag::register(signal, RAISED.clone()).map(drop))
+}
+
+pub(crate) fn is_raised() -> bool {
+    RAISED.load(Ordering::Relaxed)
+}
+
+/// Stops all work in hand, as a signal would.
+pub(crate) fn raise() {
+    RAISED.store(true, Ordering::Relaxed);
+}

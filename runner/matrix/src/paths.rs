@@ -1,0 +1,25 @@
+//! Short names for files.
+
+use std::path::{Component, Path, PathBuf};
+
+/// `path` relative to `root` if it lies within, with `.` and `..` resolved by name.
+pub(crate) fn shorten(path: &Path, root: &Path) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for part in root.join(path).components() {
+        if part == Component::ParentDir {
+            whole.pop();
+        } else {
+            whole.push(part);
+        }
+    }
+    match whole.strip_prefix(root) {
+        Ok(inner) if inner.as_os_str().is_empty() => PathBuf::from("."),
+        Ok(inner) => inner.to_owned(),
+        Err(_) => whole,
+    }
+}
+
+/// `path` as the user would type it from the working folder.
+pub(crate) fn for_display(path: &Path) -> PathBuf {
+    std::env::current_dir().map_or_else(|_| path.to_owned(), |here| shorten(path, &here))
+}

@@ -1,0 +1,167 @@
+//! Resolves a matrix and a selection into a flat list of cells, and the builds that they need.
+
+use gfxmatrix_results::{Cell, DeviceKind, Evidence, Expectation, TargetInfo};
+use itertools::iproduct;
+
+use crate::build::Recipe;
+use crate::config::{CaseSpec, TargetSpec, Version};
+use crate::selection::{AXES, Coordinates};
+use crate::{Error, Matrix, Selection};
+
+const MOST_CELLS: usize = 5_000_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DeviceChoice {
+    #[default]
+    Auto,
+    Emulator,
+    /// Never falls back to the emulator, and raises every target's floor.
+    Hardware,
+    Both,
+}
+
+pub struct Plan<'m> {
+    pub(crate) matrix: &'m Matrix,
+    pub(crate) selection: Selection,
+    pub(crate) device: DeviceChoice,
+    pub(crate) recipes: Vec<Recipe<'m>>,
+    pub(crate) cells: Vec<Planned<'m>>,
+    warnings: Vec<String>,
+}
+
+pub(crate) struct Planned<'m> {
+    pub cell: Cell,
+    pub case: &'m CaseSpec,
+    /// An index into the plan's recipes.
+    pub recipe: usize,
+}
+
+impl<'m> Plan<'m> {
+    pub fn new(matrix: &'m Matrix, selection: &Selection, device: DeviceChoice) -> Result<Self, Error> {
+        let size = matrix.suites.iter().map(|suite| suite.cases.len() * suite.versions.len()).sum::<usize>();
+        if size.saturating_mul(matrix.targets.len() * matrix.toolchains.len()) > MOST_CELLS {
+            return Err(Error::Usage(format!("a matrix may have at most {MOST_CELLS} cells")));
+        }
+        let names = names(matrix);
+        if let Some(stray) = selection.stray_pattern(&names) {
+            return Err(Error::Usage(stray));
+        }
+        let (recipes, cells, warnings) = Default::default();
+        let mut plan = Self { matrix, selection: selection.clone(), device, recipes, cells, warnings };
+        let applied = plan.fill();
+        if plan.cells.is_empty() {
+            return Err(Error::Usage(
+                "the selection matches no cell; `gfxmatrix list` shows them all\n\
+                 help: a canary runs only where an [[expect]] covers it, or if --library names it in full"
+                    .to_owned(),
+            ));
+        }
+        for (rule, applied) in matrix.expects.iter().zip(applied) {
+            let stray = rule.selection.stray_pattern(&names);
+            let origin = &rule.expectation.origin;
+            plan.warnings.extend(match (applied, stray) {
+                (true, stray) => stray.map(|stray| format!("{origin}: in this [[expect]], {stray}")),
+                (false, stray) => {
+                    let cause =
+                        stray.as_deref().unwrap_or("no cell fits it, or earlier entries take them all");
+                    Some(format!("{origin}: this [[expect]] matches nothing: {cause}"))
+                }
+            });
+        }
+        if device == DeviceChoice::Both {
+            plan.warnings
+                .push("--device both: this version cannot use GPUs, so only the emulator ran".into());
+        }
+        Ok(plan)
+    }
+
+    /// Walks the whole matrix, keeps the selected cells, and says which `[[expect]]` entries applied anywhere.
+    fn fill(&mut self) -> Vec<bool> {
+        let (matrix, filter) = (self.matrix, self.selection.filter());
+        let mut applied = vec![false; matrix.expects.len()];
+        for suite in &matrix.suites {
+            for (version, toolchain, target) in
+                iproduct!(&suite.versions, &matrix.toolchains, &matrix.targets)
+            {
+                let recipe = Recipe { suite, version, toolchain, target };
+                let asked_for = !version.canary || self.selection.library.contains(&version.label);
+                let planned_before = self.cells.len();
+                for case in &suite.cases {
+                    let place = [&*suite.name, &case.name, &target.name, &version.label, &toolchain.name];
+                    let rule = first_rule(matrix, place, version);
+                    rule.inspect(|rule| applied[*rule] = true);
+                    if (asked_for || rule.is_some()) && filter.matches(place) {
+                        self.add(recipe, case, rule.map(|rule| matrix.expects[rule].expectation.clone()));
+                    }
+                }
+                if self.cells.len() > planned_before {
+                    self.recipes.push(recipe);
+                }
+            }
+        }
+        applied
+    }
+
+    fn add(&mut self, recipe: Recipe, case: &'m CaseSpec, expect: Option<Expectation>) {
+        let emulated = self.device != DeviceChoice::Hardware && recipe.target.target.model().is_some();
+        let parameters = case.parameters.0.iter().map(|(key, value)| (key.clone(), serde_json::json!(value)));
+        let cell = Cell {
+            suite: recipe.suite.name.clone(),
+            case: case.name.clone(),
+            target: recipe.target.name.clone(),
+            library: recipe.version.label.clone(),
+            toolchain: recipe.toolchain.name.clone(),
+            device: if emulated { DeviceKind::Emulator } else { DeviceKind::None },
+            canary: recipe.version.canary && expect.is_some(),
+            parameters: parameters.collect(),
+            sweep: case.sweep.clone(),
+            expect,
+        };
+        self.cells.push(Planned { cell, case, recipe: self.recipes.len() });
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.cells.iter().map(|planned| &planned.cell)
+    }
+
+    pub fn build_count(&self) -> usize {
+        self.recipes.len()
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The targets that have cells.
+    pub(crate) fn targets(&self) -> Vec<TargetInfo> {
+        let is_used = |spec: &&TargetSpec| self.recipes.iter().any(|recipe| recipe.target.name == spec.name);
+        let describe = |spec: &TargetSpec| TargetInfo {
+            name: spec.name.clone(),
+            family: spec.target.family().to_string(),
+            wave_size: spec.target.wave_size(),
+            required_evidence: if self.device == DeviceChoice::Hardware {
+                Evidence::Hardware
+            } else {
+                spec.evidence
+            },
+        };
+        self.matrix.targets.iter().filter(is_used).map(describe).collect()
+    }
+}
+
+/// Only an entry that names a library applies to a canary.
+fn first_rule(matrix: &Matrix, place: Coordinates, version: &Version) -> Option<usize> {
+    (matrix.expects.iter())
+        .position(|rule| !(version.canary && rule.selection.library.is_empty()) && rule.filter.matches(place))
+}
+
+fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {
+    let suites = || matrix.suites.iter();
+    [
+        suites().map(|suite| &*suite.name).collect(),
+        suites().flat_map(|suite| &suite.cases).map(|case| &*case.name).collect(),
+        matrix.targets.iter().map(|target| &*target.name).collect(),
+        suites().flat_map(|suite| &suite.versions).map(|version| &*version.label).collect(),
+        matrix.toolchains.iter().map(|toolchain| &*toolchain.name).collect(),
+    ]
+}

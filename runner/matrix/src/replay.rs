@@ -1,0 +1,167 @@
+//! Finds one result of a stored run, and runs it again.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use gfxmatrix_results::{CaseResult, FindingKind, Journal, Level, Outcome, Policy, Run, Status};
+use gfxmatrix_suite::Parameters;
+use itertools::Itertools;
+
+use crate::build::{Builder, Recipe};
+use crate::config::CaseSpec;
+use crate::schedule::runnable;
+use crate::selection::{AXES, coordinates};
+use crate::sources::digest;
+use crate::trial::Trial;
+use crate::worker::Worker;
+use crate::{Drivers, Error, Matrix, Selection};
+
+const MOST_LISTED: usize = 10;
+
+/// One result of a stored run, and today's state of the matrix that it came from.
+pub struct Stored {
+    pub run: Run,
+    pub result: CaseResult,
+    pub(crate) matrix: Matrix,
+}
+
+pub struct Replay {
+    pub result: CaseResult,
+    /// The verdict, the message and the count of instructions are those of the stored attempt.
+    pub reproduced: bool,
+    /// What differs from the stored run: files, the code or gfxmatrix itself.
+    pub changes: Vec<String>,
+    pub status: Status,
+}
+
+impl Stored {
+    /// Without `matrix`, takes the file that the run used.
+    pub fn find(
+        folder: &Path,
+        selection: &Selection,
+        matrix: Option<&Path>,
+        drivers: Drivers,
+    ) -> Result<Self, Error> {
+        let run = Journal::read(folder)?;
+        let result = pick(&run, selection)?.clone();
+        if result.outcome.seed.is_none() {
+            let CaseResult { cell, outcome, .. } = &result;
+            return Err(Error::Usage(format!("{cell} never ran: its verdict is {}", outcome.verdict)));
+        }
+        let matrix = Matrix::load(matrix.unwrap_or(run.header.sources.matrix.as_ref()), drivers)?;
+        Ok(Self { run, result, matrix })
+    }
+
+    /// Runs the attempt that the result describes: the same parameters, seed, checks and suppressions.
+    pub fn replay(&self) -> Result<Replay, Error> {
+        let (recipe, case) = self.locate()?;
+        let (builder, mut worker) = (Builder::new(&self.matrix.root)?, Worker::default());
+        let built = builder.build(&mut worker, recipe, &[])?;
+        let changes = self.changes(&built.record.code);
+        let (parameters, policy) = (&self.parameters()?, &self.policy());
+        let outcome = match &runnable(&builder, recipe, Ok(built)) {
+            Ok(program) => {
+                Trial { program, parameters, timeout: case.timeout, policy, expect: None }.run(&mut worker)?
+            }
+            Err(outcome) => (**outcome).clone(),
+        };
+        let old = &self.result.outcome;
+        let reproduced = (old.shown_verdict(), &old.message, old.instructions)
+            == (outcome.verdict, &outcome.message, outcome.instructions);
+        let result = CaseResult::new(self.result.cell.clone(), outcome, 1);
+        // One attempt cannot be `flaky`, so it could never meet an expectation of that.
+        let status = if reproduced { self.result.status() } else { result.status() };
+        Ok(Replay { result, reproduced, changes, status })
+    }
+
+    pub(crate) fn locate(&self) -> Result<(Recipe<'_>, &CaseSpec), Error> {
+        let (matrix, cell) = (&self.matrix, &self.result.cell);
+        let gone = |what: &str, name: &str| {
+            Error::Usage(format!("{} has no {what} `{name}`", matrix.path.display()))
+        };
+        let suite = matrix
+            .suites
+            .iter()
+            .find(|it| it.name == cell.suite)
+            .ok_or_else(|| gone("suite", &cell.suite))?;
+        let case =
+            suite.cases.iter().find(|it| it.name == cell.case).ok_or_else(|| gone("case", &cell.case))?;
+        let version = suite.versions.iter().find(|it| it.label == cell.library);
+        let toolchain = matrix.toolchains.iter().find(|it| it.name == cell.toolchain);
+        let target = matrix.targets.iter().find(|it| it.name == cell.target);
+        let recipe = Recipe {
+            suite,
+            version: version.ok_or_else(|| gone("library", &cell.library))?,
+            toolchain: toolchain.ok_or_else(|| gone("toolchain", &cell.toolchain))?,
+            target: target.ok_or_else(|| gone("target", &cell.target))?,
+        };
+        Ok((recipe, case))
+    }
+
+    pub(crate) fn parameters(&self) -> Result<Parameters, Error> {
+        serde_json::from_value(serde_json::json!(self.result.cell.parameters))
+            .map_err(|error| Error::Usage(format!("the stored parameters are damaged: {error}")))
+    }
+
+    /// The run's policy, narrowed to the one attempt.
+    pub(crate) fn policy(&self) -> Policy {
+        Policy {
+            seed: self.result.outcome.seed.unwrap_or_default(),
+            repeat: 1,
+            ..self.run.header.policy.clone()
+        }
+    }
+
+    fn changes(&self, code: &str) -> Vec<String> {
+        let header = &self.run.header;
+        let build = self.run.builds.iter().find(|build| build.serves(&self.result.cell));
+        let files: BTreeMap<_, _> =
+            header.sources.files.iter().chain(build.iter().flat_map(|build| &build.sources)).collect();
+        let now = |file: &str| fs::read(self.matrix.root.join(file)).ok().map(|contents| digest(&contents));
+        let edited = files.into_iter().filter(|(file, then)| now(file).as_ref() != Some(then));
+        let mut changes: Vec<_> = edited.map(|(file, _)| file.clone()).collect();
+        if build.is_some_and(|build| build.code != code) {
+            changes.push("the compiled code".to_owned());
+        }
+        if header.version != env!("CARGO_PKG_VERSION") {
+            changes.push(format!("gfxmatrix, which was {}", header.version));
+        }
+        changes
+    }
+}
+
+/// The kind of the first error that a check raised while the case ran.
+pub(crate) fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
+    let errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
+    errors.map(|finding| finding.kind).find(|kind| *kind != FindingKind::Shift)
+}
+
+/// The only selected result; or else the only one that was not as expected; or else the only failure.
+fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error> {
+    let filter = selection.filter();
+    let mut found: Vec<_> =
+        run.results.iter().filter(|result| filter.matches(coordinates(&result.cell))).collect();
+    let preferences: [fn(&CaseResult) -> bool; 2] =
+        [|result| result.status() == Status::Failed, |result| result.outcome.verdict.is_failure()];
+    for prefers in preferences {
+        if found.iter().any(|result| prefers(result)) {
+            found.retain(|result| prefers(result));
+        }
+    }
+    Err(Error::Usage(match found[..] {
+        [only] => return Ok(only),
+        [] => {
+            let along =
+                |axis: usize| run.results.iter().map(|result| coordinates(&result.cell)[axis]).collect();
+            let stray = selection.stray_pattern(&std::array::from_fn::<_, { AXES.len() }, _>(along));
+            stray.unwrap_or_else(|| "the selection matches no result of this run".to_owned())
+        }
+        _ => {
+            let line = |result: &&CaseResult| format!("  {}: {}", result.cell, result.outcome.verdict);
+            let listed = found.iter().take(MOST_LISTED).map(line).join("\n");
+            let flags = AXES.iter().map(|axis| format!("--{axis}")).join(", ");
+            format!("{} results match; pick one with {flags}. Among them:\n{listed}", found.len())
+        }
+    }))
+}

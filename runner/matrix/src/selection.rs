@@ -1,0 +1,67 @@
+//! Picks cells by globs along each axis.
+
+use std::collections::BTreeMap;
+
+use gfxmatrix_results::Cell;
+
+use crate::glob::Globs;
+use crate::suggest::advice;
+
+pub(crate) const AXES: [&str; 5] = ["suite", "case", "target", "library", "toolchain"];
+
+/// A cell's place along each of the `AXES`.
+pub(crate) type Coordinates<'a> = [&'a str; AXES.len()];
+
+pub(crate) fn coordinates(cell: &Cell) -> Coordinates<'_> {
+    [&cell.suite, &cell.case, &cell.target, &cell.library, &cell.toolchain]
+}
+
+/// Globs for each axis. An empty list takes the whole axis.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub suite: Vec<String>,
+    pub case: Vec<String>,
+    pub target: Vec<String>,
+    pub library: Vec<String>,
+    pub toolchain: Vec<String>,
+}
+
+pub(crate) struct Filter([Globs; AXES.len()]);
+
+impl Filter {
+    pub fn matches(&self, coordinates: Coordinates) -> bool {
+        self.0.iter().zip(coordinates).all(|(globs, name)| globs.matches(name))
+    }
+}
+
+fn globs(axis: &str, patterns: &[String]) -> Globs {
+    if axis == "target" { Globs::for_targets(patterns) } else { Globs::new(patterns) }
+}
+
+impl Selection {
+    fn axes(&self) -> [(&'static str, &Vec<String>); AXES.len()] {
+        let patterns = [&self.suite, &self.case, &self.target, &self.library, &self.toolchain];
+        std::array::from_fn(|index| (AXES[index], patterns[index]))
+    }
+
+    pub(crate) fn filter(&self) -> Filter {
+        Filter(self.axes().map(|(axis, patterns)| globs(axis, patterns)))
+    }
+
+    pub(crate) fn record(&self) -> BTreeMap<String, Vec<String>> {
+        let given = self.axes().into_iter().filter(|(_, patterns)| !patterns.is_empty());
+        given.map(|(axis, patterns)| (axis.to_owned(), patterns.clone())).collect()
+    }
+
+    /// Describes the first pattern that matches none of the `names` along its axis.
+    pub(crate) fn stray_pattern(&self, names: &[Vec<&str>; AXES.len()]) -> Option<String> {
+        self.axes().into_iter().zip(names).find_map(|((axis, patterns), names)| {
+            let stray = patterns.chunks(1).find(|pattern| {
+                let glob = globs(axis, pattern);
+                !names.iter().any(|name| glob.matches(name))
+            })?;
+            let known = names.iter().filter(|name| !name.is_empty());
+            Some(format!("no {axis} matches `{}`; {}", stray[0], advice(&stray[0], known)))
+        })
+    }
+}

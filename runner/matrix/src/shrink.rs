@@ -1,0 +1,135 @@
+//! Cuts a failing case down, and saves what is left.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use gfxmatrix_results::{CaseResult, Cell, Expectation, FindingKind, Level, Outcome, Policy, Verdict};
+use gfxmatrix_suite::Parameters;
+use itertools::Itertools;
+
+use crate::build::Builder;
+use crate::config::{CaseSpec, EXTRA_CASES, Suite};
+use crate::paths::for_display;
+use crate::replay::leading_finding;
+use crate::schedule::runnable;
+use crate::trial::Trial;
+use crate::worker::Worker;
+use crate::{Error, Stored, interrupt};
+
+/// Schedules that a candidate gets by default, if the failure depends on the schedule.
+const FLAKY_SCHEDULES: u32 = 20;
+
+pub enum Shrunk {
+    /// The stored failure did not come back, so there was nothing to cut.
+    Vanished(Box<Outcome>),
+    /// No smaller case fails in the same way. Holds the case's size.
+    Minimal(String),
+    Saved {
+        result: Box<CaseResult>,
+        from: String,
+        to: String,
+        file: PathBuf,
+    },
+}
+
+impl Stored {
+    /// Takes the first smaller case that fails in the same way, until none does.
+    /// `progress` hears the size of each. An interrupt saves the smallest so far.
+    pub fn shrink(
+        &self,
+        schedules: Option<NonZero<u32>>,
+        mut progress: impl FnMut(&str),
+    ) -> Result<Shrunk, Error> {
+        let CaseResult { cell, outcome: stored, .. } = &self.result;
+        if !stored.verdict.is_failure() {
+            return Err(Error::Usage(format!("{cell} did not fail: its verdict is {}", stored.verdict)));
+        }
+        let (recipe, spec) = self.locate()?;
+        let (builder, mut worker) = (Builder::new(&self.matrix.root)?, Worker::default());
+        let program = match runnable(&builder, recipe, Ok(builder.build(&mut worker, recipe, &[])?)) {
+            Ok(program) => program,
+            Err(outcome) => return Ok(Shrunk::Vanished(outcome)),
+        };
+        let mut run = |parameters: &Parameters, policy: &Policy, expect: Option<&Expectation>| {
+            Trial { program: &program, parameters, timeout: spec.timeout, policy, expect }.run(&mut worker)
+        };
+        let mut parameters = self.parameters()?;
+        let mut smallest = run(&parameters, &self.policy(), None)?;
+        if smallest.verdict != stored.shown_verdict() {
+            return Ok(Shrunk::Vanished(smallest.into()));
+        }
+
+        let default_schedules = if stored.verdict == Verdict::Flaky { FLAKY_SCHEDULES } else { 1 };
+        let same_failure = Expectation {
+            verdict: vec![smallest.verdict],
+            finding: leading_finding(&smallest),
+            repeat: Some(schedules.map_or(default_schedules, NonZero::get)),
+            ..Expectation::default()
+        };
+        let mut undiagnosed = self.policy();
+        undiagnosed.checks.insert(FindingKind::Shift, Level::Off);
+        let suite = recipe.suite;
+        let prepare = |parameters: &Parameters| suite.driver.case(parameters, &suite.folder);
+        let mut case = prepare(&parameters).map_err(|error| Error::Usage(format!("{cell}: {error}")))?;
+        let (from, mut tried) = (case.size(), vec![parameters.clone()]);
+        'cut: loop {
+            for candidate in case.smaller() {
+                let Some(smaller) = prepare(&candidate).ok().filter(|_| !tried.contains(&candidate)) else {
+                    continue;
+                };
+                tried.push(candidate.clone());
+                let Ok(outcome) = run(&candidate, &undiagnosed, Some(&same_failure)) else { break 'cut };
+                if same_failure.is_met_by(&outcome) && outcome.shown_verdict() == same_failure.verdict[0] {
+                    progress(&smaller.size());
+                    (case, parameters, smallest) = (smaller, candidate, outcome);
+                    continue 'cut;
+                }
+            }
+            break;
+        }
+        if parameters == tried[0] {
+            return if interrupt::is_raised() { Err(Error::Interrupted) } else { Ok(Shrunk::Minimal(from)) };
+        }
+        let (name, file) = save(suite, cell, spec, &parameters, &smallest)?;
+        let cell = Cell { case: name, canary: false, expect: None, ..cell.clone() };
+        Ok(Shrunk::Saved { result: CaseResult::new(cell, smallest, 1).into(), from, to: case.size(), file })
+    }
+}
+
+/// Writes a new file that the suite will pick up. Returns the case's name and that file.
+fn save(
+    suite: &Suite,
+    origin: &Cell,
+    spec: &CaseSpec,
+    parameters: &Parameters,
+    outcome: &Outcome,
+) -> Result<(String, PathBuf), Error> {
+    let folder = suite.folder.join(EXTRA_CASES);
+    fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
+    let stem = format!("shrunk/{}", origin.case.replace(['{', '}'], "_"));
+    let note =
+        format!("Shrunk from {origin}: {} with seed {}.", outcome.shown_verdict(), outcome.seed.unwrap_or(0));
+    let mut copy = 0;
+    loop {
+        copy += 1;
+        let name = if copy == 1 { stem.clone() } else { format!("{stem}.{copy}") };
+        if suite.cases.iter().any(|case| case.name == name) {
+            continue;
+        }
+        let words =
+            stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).join("-");
+        let path = folder.join(format!("{words:.100}-{copy}.toml"));
+        let mut file = match File::create_new(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
+            file => file.map_err(Error::io(&path))?,
+        };
+        let timeout = humantime::format_duration(spec.timeout);
+        let keys = toml::to_string(parameters).map_err(|error| Error::Infrastructure(error.to_string()))?;
+        let (note, quoted) = (note.replace(char::is_control, " "), toml::Value::from(name.as_str()));
+        let text = format!("# {note}\n[[case]]\nname = {quoted}\ntimeout = \"{timeout}\"\n{keys}");
+        file.write_all(text.as_bytes()).map_err(Error::io(&path))?;
+        return Ok((name, for_display(&path)));
+    }
+}

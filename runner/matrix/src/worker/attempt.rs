@@ -1,0 +1,168 @@
+//! Runs one case once, on a fresh emulator, inside a worker.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+
+use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Options, Site};
+use gfxmatrix_isa::Target;
+use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
+use gfxmatrix_suite::{Case, Failure, Parameters};
+use serde::{Deserialize, Serialize};
+
+use crate::Drivers;
+use crate::paths::shorten;
+
+/// Everything about an attempt but its seed.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub kind: String,
+    pub folder: PathBuf,
+    pub parameters: Parameters,
+    pub target: String,
+    pub code: PathBuf,
+    pub checks: Vec<FindingKind>,
+    /// Paths in messages and findings are made relative to this.
+    pub root: PathBuf,
+}
+
+/// What happened, before levels and suppressions have their say.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub verdict: Verdict,
+    pub message: String,
+    pub findings: Vec<Finding>,
+    /// Where the kernel trapped, as the finding that it would be in a build with shift traps.
+    pub trap: Option<Finding>,
+    pub instructions: Option<u64>,
+}
+
+impl Attempt {
+    pub fn new(verdict: Verdict, message: impl ToString) -> Self {
+        Self { verdict, message: message.to_string(), findings: Vec::new(), trap: None, instructions: None }
+    }
+}
+
+/// Keeps the last job's case and code, so that repeats only pay for running.
+pub(super) struct Bench {
+    drivers: Drivers,
+    prepared: Option<Prepared>,
+}
+
+struct Prepared {
+    job: Job,
+    case: Box<dyn Case>,
+    code: Vec<u8>,
+    target: Target,
+    checks: Checks,
+}
+
+impl Bench {
+    pub fn new(drivers: Drivers) -> Self {
+        Self { drivers, prepared: None }
+    }
+
+    pub fn attempt(&mut self, job: &Job, seed: u64) -> Attempt {
+        let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
+            let kept = self.prepared.take().filter(|prepared| prepared.job == *job);
+            let prepared = kept.map_or_else(|| Prepared::new(job, self.drivers), Ok)?;
+            let attempt = prepared.run(seed)?;
+            self.prepared = Some(prepared);
+            Ok::<_, Box<dyn std::error::Error>>(attempt)
+        }));
+        match attempt {
+            Ok(attempt) => attempt.unwrap_or_else(|error| Attempt::new(Verdict::InfraError, error)),
+            Err(payload) => {
+                let text = payload.downcast_ref::<String>().map(String::as_str);
+                let text = text.or(payload.downcast_ref().copied()).unwrap_or("a panic");
+                Attempt::new(Verdict::InfraError, format!("a fault in gfxmatrix itself: {text}"))
+            }
+        }
+    }
+}
+
+impl Prepared {
+    fn new(job: &Job, drivers: Drivers) -> Result<Self, Box<dyn std::error::Error>> {
+        let driver =
+            drivers.iter().find(|driver| driver.kind() == job.kind).ok_or("unknown kind of suite")?;
+        let enabled =
+            device::FindingKind::ALL.into_iter().filter(|kind| job.checks.contains(&stored_kind(*kind)));
+        Ok(Self {
+            job: job.clone(),
+            case: driver.case(&job.parameters, &job.folder)?,
+            code: std::fs::read(&job.code).map_err(crate::Error::io(&job.code))?,
+            target: Target::parse_unlisted(&job.target)?,
+            checks: enabled.fold(Checks::NONE, Checks::with),
+        })
+    }
+
+    fn run(&self, seed: u64) -> Result<Attempt, DeviceError> {
+        let mut device =
+            Emulated::new(&self.target, Options { seed, checks: self.checks, ..Options::default() })?;
+        let module = device.load(&self.code).map_err(Failure::from);
+        let failure = module.and_then(|module| self.case.run(&mut device, module)).err();
+        let trap = match &failure {
+            Some(Failure::Device(DeviceError::Trap(site))) => Some(self.finding(FindingKind::Shift, site)),
+            _ => None,
+        };
+        Ok(Attempt {
+            verdict: failure.as_ref().map_or(Verdict::Pass, verdict),
+            message: failure.map(|failure| self.shorten_paths(&failure.to_string())).unwrap_or_default(),
+            findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
+            trap,
+            instructions: Some(device.executed_instructions()),
+        })
+    }
+
+    fn convert(&self, found: device::Finding) -> Finding {
+        let (buffer, offset) = found.place.map(|place| (place.buffer, place.offset)).unzip();
+        let (count, message) = (found.count, self.shorten_paths(&found.message));
+        Finding { buffer, offset, count, message, ..self.finding(stored_kind(found.kind), &found.site) }
+    }
+
+    fn finding(&self, kind: FindingKind, site: &Site) -> Finding {
+        let source = site.source.as_ref();
+        Finding {
+            kind,
+            level: Level::Error,
+            kernel: site.kernel.clone(),
+            file: source.map(|source| shorten(Path::new(&source.file), &self.job.root).display().to_string()),
+            line: source.map(|source| source.line),
+            address: site.address,
+            workgroup: site.workgroup,
+            wave: site.wave,
+            lane: site.lane,
+            buffer: None,
+            offset: None,
+            count: 1,
+            message: String::new(),
+        }
+    }
+
+    fn shorten_paths(&self, message: &str) -> String {
+        message.replace(&format!("{}/", self.job.root.display()), "")
+    }
+}
+
+fn verdict(failure: &Failure) -> Verdict {
+    match failure {
+        Failure::Wrong(_) | Failure::Device(DeviceError::Refused(_)) => Verdict::Fail,
+        Failure::Skip(_) => Verdict::Skip,
+        Failure::Device(DeviceError::Unsupported(_)) => Verdict::Unsupported,
+        Failure::Device(DeviceError::Fault(_) | DeviceError::Trap(_)) => Verdict::Crash,
+        Failure::Device(DeviceError::Hang(_)) => Verdict::Hang,
+        Failure::Device(DeviceError::Timeout(_)) => Verdict::Timeout,
+        Failure::Device(DeviceError::Infrastructure(_)) => Verdict::InfraError,
+    }
+}
+
+fn stored_kind(kind: device::FindingKind) -> FindingKind {
+    match kind {
+        device::FindingKind::Livelock => FindingKind::Livelock,
+        device::FindingKind::OutOfBounds => FindingKind::OutOfBounds,
+        device::FindingKind::Uninitialized => FindingKind::Uninitialized,
+        device::FindingKind::Race => FindingKind::Race,
+        device::FindingKind::StaleRead => FindingKind::StaleRead,
+        device::FindingKind::MissingWait => FindingKind::MissingWait,
+        device::FindingKind::Barrier => FindingKind::Barrier,
+    }
+}

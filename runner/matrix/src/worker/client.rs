@@ -1,0 +1,135 @@
+//! The runner's side: starts a worker when needed, and holds it to deadlines.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{self, Child, ExitStatus};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::{Attempt, Command, Executed, Job, Request, WORKER_COMMAND, send};
+use crate::interrupt;
+
+/// How often a waiting slot looks for an interrupt.
+const POLL: Duration = Duration::from_millis(50);
+/// How long a worker gets to clear up and exit, before it is killed and again before it is abandoned.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Why a request got no answer. The next request starts a new worker.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Lost {
+    #[error("still running after {}", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("the worker process died ({0})")]
+    Died(ExitStatus),
+    #[error("cannot use a worker process: {0}")]
+    Broken(#[from] io::Error),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// One job slot.
+#[derive(Default)]
+pub(crate) struct Worker {
+    /// Takes what the process prints. Without it, that goes to our own output.
+    log: Option<PathBuf>,
+    process: Option<Process>,
+}
+
+struct Process {
+    child: Child,
+    socket: BufReader<UnixStream>,
+}
+
+impl Worker {
+    pub fn logging_to(log: PathBuf) -> Self {
+        Self { log: Some(log), process: None }
+    }
+
+    pub fn execute(&mut self, command: Command, timeout: Duration) -> Result<Executed, Lost> {
+        self.call(&Request::Execute(command), timeout)
+    }
+
+    pub fn attempt(&mut self, job: &Job, seed: u64, timeout: Duration) -> Result<Attempt, Lost> {
+        self.call(&Request::Attempt { job: job.clone(), seed }, timeout)
+    }
+
+    fn call<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration) -> Result<T, Lost> {
+        // A worker that died while idle is no fault of this request.
+        let alive = self.process.take().and_then(|mut process| process.is_alive().then_some(process));
+        let mut process = alive.map_or_else(|| self.start(), Ok)?;
+        match process.exchange(request, timeout) {
+            Ok(reply) => {
+                self.process = Some(process);
+                Ok(serde_json::from_slice(&reply).map_err(io::Error::from)?)
+            }
+            // A batch system signals every process of a job, the worker included.
+            Err(_) if interrupt::is_raised() => Err(Lost::Interrupted),
+            Err(lost) => Err(lost),
+        }
+    }
+
+    fn start(&self) -> io::Result<Process> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(POLL))?;
+        // Unlike its path, this link still leads to our program after a rebuild has replaced the file.
+        let mut command = process::Command::new("/proc/self/exe");
+        // In a group of its own, it does not get the terminal's Ctrl-C.
+        command.arg0("gfxmatrix").arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).process_group(0);
+        if let Some(path) = &self.log {
+            let log = File::options().append(true).create(true).open(path)?;
+            command.stdout(log.try_clone()?).stderr(log);
+        }
+        Ok(Process { child: command.spawn()?, socket: BufReader::new(ours) })
+    }
+}
+
+impl Process {
+    fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    fn exchange(&mut self, request: &Request, timeout: Duration) -> Result<Vec<u8>, Lost> {
+        let (started, mut reply) = (Instant::now(), Vec::new());
+        let mut progress = send(self.socket.get_ref(), request);
+        while !interrupt::is_raised() {
+            match progress {
+                Ok(()) if reply.ends_with(b"\n") => return Ok(reply),
+                Err(error) if error.kind() != ErrorKind::WouldBlock => {
+                    return Err(self.wait().map_or(Lost::Broken(error), Lost::Died));
+                }
+                _ if started.elapsed() >= timeout => return Err(Lost::TimedOut(timeout)),
+                _ => progress = self.read(&mut reply),
+            }
+        }
+        Err(Lost::Interrupted)
+    }
+
+    fn read(&mut self, reply: &mut Vec<u8>) -> io::Result<()> {
+        self.socket.read_until(b'\n', reply)?;
+        if reply.ends_with(b"\n") { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    }
+
+    fn wait(&mut self) -> Option<ExitStatus> {
+        let started = Instant::now();
+        while self.is_alive() && started.elapsed() < GRACE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.child.try_wait().ok()?
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Both calls fail only if the worker is gone already.
+        let _ = self.socket.get_ref().shutdown(std::net::Shutdown::Both);
+        if self.wait().is_none() {
+            let _ = self.child.kill();
+            self.wait();
+        }
+    }
+}

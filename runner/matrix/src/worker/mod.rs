@@ -1,0 +1,45 @@
+//! Worker processes. Compilers and cases run in them, so that a hang or a crash costs one piece of work.
+//!
+//! A worker is this program, started again with a socket as its standard input, over which it answers one
+//! JSON request at a time. It is a subreaper, so even a descendant that calls `setsid` stays its own. When
+//! the socket closes, it kills them all and exits. That one path serves a timeout, Ctrl-C and a killed runner.
+
+mod attempt;
+mod client;
+mod process;
+mod server;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use attempt::{Attempt, Job};
+pub(crate) use client::{Lost, Worker};
+pub use server::serve;
+
+/// The subcommand on which a program must call `serve`.
+pub const WORKER_COMMAND: &str = "__worker";
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    /// Answered by an `Executed`.
+    Execute(Command),
+    /// Answered by an `Attempt`.
+    Attempt { job: Job, seed: u64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Command {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    pub folder: PathBuf,
+}
+
+/// The error holds the output of a command that failed.
+pub(crate) type Executed = Result<(), String>;
+
+fn send(mut socket: &std::os::unix::net::UnixStream, message: &impl Serialize) -> std::io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    std::io::Write::write_all(&mut socket, &line)
+}

@@ -1,0 +1,112 @@
+//! The grid: suites by targets, with totals for each target and family. Canaries are left out.
+
+use std::collections::BTreeMap;
+
+use gfxmatrix_results::{CaseResult, Cell, Evidence, Run, Status, TargetInfo, Verdict};
+use itertools::Itertools;
+
+use crate::page::{Page, Span, Tone};
+use crate::wording::{group_by, is_known_failure};
+
+/// How many results have each label.
+#[derive(Clone, Default)]
+struct Tally {
+    counts: BTreeMap<(Verdict, &'static str), usize>,
+    status: Option<Status>,
+}
+
+impl Tally {
+    fn add(&mut self, result: &CaseResult) {
+        let verdict = result.outcome.verdict;
+        let prefix = match (result.expected, verdict) {
+            (false, Verdict::Pass) => "unexpected ",
+            _ if is_known_failure(result) => "known ",
+            _ => "",
+        };
+        *self.counts.entry((verdict, prefix)).or_default() += 1;
+        self.status = self.status.max(Some(result.status()));
+    }
+
+    fn span(&self) -> Span {
+        let Some(status) = self.status else { return "-".into() };
+        let only_passes = self.counts.keys().all(|(verdict, _)| *verdict == Verdict::Pass);
+        let tone = if status == Status::Passed && !only_passes { Tone::Plain } else { status.into() };
+        Span(
+            tone,
+            self.counts
+                .iter()
+                .map(|((verdict, prefix), count)| format!("{count} {prefix}{verdict}"))
+                .join(", "),
+        )
+    }
+}
+
+/// For example "37 pass, 2 hang".
+pub(crate) fn tally<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Span {
+    let mut tally = Tally::default();
+    results.into_iter().for_each(|result| tally.add(result));
+    tally.span()
+}
+
+pub(crate) fn add(page: &mut Page, run: &Run) {
+    let results = run.results.iter().filter(|result| !result.cell.canary);
+    let columns =
+        group_by(results, |result| (&result.cell.suite, &result.cell.library, &result.cell.toolchain));
+    if columns.is_empty() {
+        return;
+    }
+    let row = |label: [Span; 3], targets: &[&TargetInfo]| {
+        let is_here = |result: &&CaseResult| targets.iter().any(|target| target.name == result.cell.target);
+        let cells: Vec<Vec<_>> =
+            columns.iter().map(|column| column.iter().copied().filter(is_here).collect()).collect();
+        let all = || cells.iter().flatten().copied();
+        let total = (columns.len() > 1).then(|| tally(all()));
+        let tallies = cells.iter().map(|cell| tally(cell.iter().copied()));
+        label.into_iter().chain(tallies).chain(total).chain([evidence(all())]).collect()
+    };
+    let targets: Vec<_> = run.header.targets.iter().collect();
+    let mut rows = Vec::new();
+    for &target in &targets {
+        rows.push(row([(&target.name).into(), (&target.family).into(), target.wave_size.into()], &[target]));
+    }
+    if targets.len() > 1 {
+        let families = group_by(targets.iter().copied(), |target| &target.family);
+        let total = |name: &str| [Span(Tone::Strong, "total".to_owned()), name.into(), "".into()];
+        rows.extend(families.iter().map(|family| row(total(&family[0].family), family)));
+        rows.extend((families.len() > 1).then(|| row(total("all"), &targets)));
+    }
+    let firsts: Vec<_> = columns.iter().map(|column| &column[0].cell).collect();
+    let titles =
+        firsts.iter().map(|cell| title(cell, &firsts)).chain((columns.len() > 1).then(|| "Total".into()));
+    page.table(
+        ["Target", "Family", "Wave"].map(String::from).into_iter().chain(titles).chain(["Evidence".into()]),
+        rows,
+    );
+}
+
+/// Names the library and the toolchain only where they vary.
+fn title(cell: &Cell, columns: &[&Cell]) -> String {
+    let versions_vary =
+        columns.iter().any(|other| other.suite == cell.suite && other.library != cell.library);
+    let mut title = match cell.library.split_once('@') {
+        Some((library, _)) if versions_vary && library == cell.suite => cell.library.clone(),
+        _ if versions_vary => format!("{} {}", cell.suite, cell.library),
+        _ => cell.suite.clone(),
+    };
+    if columns.iter().any(|other| other.toolchain != cell.toolchain) {
+        title += &format!(" ({})", cell.toolchain);
+    }
+    title
+}
+
+/// The kinds of evidence behind the results, strongest first.
+fn evidence<'a>(results: impl Iterator<Item = &'a CaseResult> + Clone) -> Span {
+    let claiming = results.clone().filter(|result| result.outcome.verdict != Verdict::Skip);
+    let kinds = claiming.map(|result| result.outcome.evidence).filter(|kind| *kind != Evidence::None);
+    match kinds.unique().sorted().rev().join(", ") {
+        none if none.is_empty() => {
+            results.map(|result| result.outcome.evidence).max().unwrap_or(Evidence::None).into()
+        }
+        kinds => kinds.into(),
+    }
+}

@@ -1,0 +1,95 @@
+//! `junit.xml`: one test suite for each suite, library version, target and toolchain.
+
+use std::io;
+
+use gfxmatrix_results::{CaseResult, Gap, Header, Run, Status, Verdict};
+use itertools::Itertools;
+use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
+
+use crate::wording::{broken_expectation, details, group_by};
+use crate::{printable, rerun_command};
+
+pub fn write_junit(run: &Run, sink: impl io::Write) -> io::Result<()> {
+    let mut report = Report::new();
+    let groups = group_by(&run.results, |CaseResult { cell, .. }| {
+        (&cell.suite, &cell.library, &cell.target, &cell.toolchain)
+    });
+    for results in groups {
+        let cell = &results[0].cell;
+        let parts = [&cell.suite, &cell.library, &cell.target, &cell.toolchain];
+        let name = parts.into_iter().filter(|part| !part.is_empty()).join(".");
+        report.add_testsuite(suite(
+            &name,
+            results.iter().map(|result| case(result, &run.header)),
+            &run.header,
+        ));
+    }
+    // Without these, a run that proved too little would look green.
+    let gaps = run.gaps();
+    if !gaps.is_empty() {
+        report.add_testsuite(suite("required evidence", gaps.iter().map(gap), &run.header));
+    }
+    report.write_xml(sink).map_err(io::Error::other)
+}
+
+fn suite(name: &str, cases: impl Iterator<Item = TestCase>, header: &Header) -> TestSuite {
+    let mut suite = TestSuite::new(&printable(name));
+    suite.hostname = printable(&header.host);
+    suite.set_timestamp(
+        humantime::parse_rfc3339(&header.started).map_or(OffsetDateTime::UNIX_EPOCH, Into::into),
+    );
+    for mut case in cases {
+        case.set_classname(&suite.name);
+        suite.add_testcase(case);
+    }
+    // Jenkins' schema allows three decimals, but the writer's arithmetic turns 1.118 s into 1.1179999999999999.
+    while suite
+        .time()
+        .as_seconds_f64()
+        .to_string()
+        .split('.')
+        .nth(1)
+        .is_some_and(|decimals| decimals.len() > 3)
+    {
+        suite.testcases[0].time += Duration::MILLISECOND;
+    }
+    suite
+}
+
+fn case(result: &CaseResult, header: &Header) -> TestCase {
+    let CaseResult { cell, outcome, .. } = result;
+    let (name, verdict) = (printable(&cell.case), outcome.verdict.to_string());
+    let time = Duration::milliseconds(((outcome.seconds * 1000.0) as u32).into());
+    let first_line = || outcome.message.lines().next().unwrap_or(&verdict).to_owned();
+    let message = printable(&broken_expectation(result, header).unwrap_or_else(first_line));
+    let mut lines = vec![format!("verdict: {verdict}, evidence: {}", outcome.evidence)];
+    lines.extend(cell.expect.iter().map(|expect| {
+        format!(
+            "{} expects {expect}: {}",
+            if cell.canary { "this canary" } else { "the matrix" },
+            expect.reason
+        )
+    }));
+    lines.extend(details(result));
+    lines.extend((!result.expected).then(|| format!("rerun: {}", rerun_command(result, header))));
+    // The writer puts text in a CDATA section, and would let it end that section.
+    let text = lines.iter().map(|line| printable(line)).join("\n").replace("]]>", "]]]]><![CDATA[>");
+    match (result.status(), outcome.verdict) {
+        (Status::Incomplete, _) | (Status::Failed, Verdict::BuildError) => {
+            TestCaseBuilder::error(&name, time, &verdict, &message).set_trace(&text).build()
+        }
+        (Status::Failed, _) => {
+            TestCaseBuilder::failure(&name, time, &verdict, &message).set_trace(&text).build()
+        }
+        // A caught canary is a test that passed. A known failure is not.
+        _ if outcome.verdict == Verdict::Pass || (cell.canary && result.is_declared()) => {
+            TestCaseBuilder::success(&name, time).set_system_out(&text).build()
+        }
+        _ => TestCaseBuilder::skipped_with_cause(&name, &verdict, &message).set_trace(&text).build(),
+    }
+}
+
+fn gap(Gap { target, required, cause }: &Gap) -> TestCase {
+    let message = printable(&format!("requires evidence {required}: {cause}"));
+    TestCase::error(&printable(target), Duration::ZERO, "incomplete", &message)
+}

@@ -1,0 +1,50 @@
+//! Renders a run for the terminal, as Markdown and as JUnit XML.
+
+mod canaries;
+mod commands;
+mod failures;
+mod grid;
+mod junit;
+mod listings;
+mod markdown;
+mod page;
+mod split;
+mod summary;
+mod sweeps;
+mod terminal;
+mod wording;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use gfxmatrix_results::Run;
+
+pub use commands::{rerun_command, shell_word};
+pub use junit::write_junit;
+pub use listings::{list_builds, list_cells};
+pub use page::Page;
+pub use summary::{describe_result, summary};
+pub use terminal::printable;
+
+/// Writes `results.json`, `junit.xml` and `summary.md`. Each appears whole or not at all.
+pub fn write_reports(run: &Run, summary: &Page, folder: &Path) -> io::Result<()> {
+    replace(folder, "results.json", |sink| run.write_json(sink))?;
+    replace(folder, "junit.xml", |sink| write_junit(run, sink))?;
+    replace(folder, "summary.md", |sink| sink.write_all(summary.to_markdown().as_bytes()))
+}
+
+fn replace(
+    folder: &Path,
+    name: &str,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let path = folder.join(name);
+    let written = tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).and_then(|file| {
+        let mut sink = BufWriter::new(file);
+        write(&mut sink)?;
+        sink.into_inner()?.persist(&path)?;
+        Ok(())
+    });
+    written.map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
+}

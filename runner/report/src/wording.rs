@@ -1,0 +1,90 @@
+//! Phrases that several parts of a report share.
+
+use gfxmatrix_results::{CaseResult, Finding, Header, Level, Status, Verdict};
+use itertools::Itertools;
+
+const MOST_NAMES: usize = 12;
+const MOST_FINDINGS: usize = 6;
+const MOST_MESSAGE_LINES: usize = 12;
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The distinct names, cut short if there are many.
+pub(crate) fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.into_iter().unique().collect();
+    let shown = names.iter().take(MOST_NAMES).join(", ");
+    if names.len() > MOST_NAMES { format!("{shown} and {} more", names.len() - MOST_NAMES) } else { shown }
+}
+
+/// Groups in the order of their first members.
+pub(crate) fn group_by<T, Key: Eq + std::hash::Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> Key,
+) -> Vec<Vec<T>> {
+    let (mut places, mut groups) = (std::collections::HashMap::new(), Vec::<Vec<T>>::new());
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(item);
+    }
+    groups
+}
+
+/// A fault that an `[[expect]]` foresaw.
+pub(crate) fn is_known_failure(result: &CaseResult) -> bool {
+    result.is_declared() && result.outcome.verdict != Verdict::Pass
+}
+
+/// How a result went against its `[[expect]]`, if it did.
+pub(crate) fn broken_expectation(result: &CaseResult, header: &Header) -> Option<String> {
+    let expect = result.cell.expect.as_ref().filter(|_| result.status() == Status::Failed)?;
+    let verdict = result.outcome.verdict;
+    let what = match (result.cell.canary, verdict.is_failure()) {
+        _ if verdict == Verdict::BuildError || expect.allows_pass() => "not as declared",
+        (true, false) => "canary not caught",
+        (true, true) => "canary caught in the wrong way",
+        (false, false) => "unexpected pass",
+        (false, true) => "not the known failure",
+    };
+    let off = expect.finding.filter(|kind| header.policy.level(*kind) == Level::Off);
+    let off = off.map(|kind| format!(", and the {kind} check is off")).unwrap_or_default();
+    Some(format!("{what}: {} expects {expect}, but the verdict is {verdict}{off}", expect.origin))
+}
+
+/// The message, the rate and the findings.
+pub(crate) fn details(result: &CaseResult) -> Vec<String> {
+    let outcome = &result.outcome;
+    // A case that only a check failed has that finding for its message.
+    let repeats_finding = outcome.findings.iter().any(|finding| finding.to_string() == outcome.message);
+    let message = outcome.message.lines().filter(|_| !repeats_finding).take(MOST_MESSAGE_LINES);
+    let mut lines: Vec<_> = message.map(|line| line.replace('\t', " ")).collect();
+    if outcome.runs > 1 {
+        let rate = result.rate.map(|rate| format!(": {rate}")).unwrap_or_default();
+        lines.push(format!("{} of {} schedules failed{rate}", outcome.failures, outcome.runs));
+    }
+    // Each kind gets a place before any gets a second.
+    let kinds = group_by(&outcome.findings, |finding| finding.kind);
+    let ranked = kinds.iter().flat_map(|kind| kind.iter().enumerate()).sorted_by_key(|(rank, _)| *rank);
+    lines.extend(
+        ranked.take(MOST_FINDINGS).flat_map(|(_, finding)| [finding.to_string(), whereabouts(finding)]),
+    );
+    if outcome.findings.len() > MOST_FINDINGS {
+        lines.push(format!(
+            "and {} in results.json",
+            count(outcome.findings.len() - MOST_FINDINGS, "more finding")
+        ));
+    }
+    lines
+}
+
+fn whereabouts(finding: &Finding) -> String {
+    let Finding { kernel, workgroup: [x, y, z], wave, lane, .. } = finding;
+    let workgroup = if (y, z) == (&0, &0) { x.to_string() } else { format!("({x}, {y}, {z})") };
+    let place = finding.buffer.as_ref().zip(finding.offset);
+    let place = place.map(|(buffer, offset)| format!(", {buffer} at offset {offset}")).unwrap_or_default();
+    let times = if finding.count > 1 { format!(", {} times", finding.count) } else { String::new() };
+    let level = if finding.level == Level::Warning { " (a warning)" } else { "" };
+    format!("  in {kernel}, workgroup {workgroup}, wave {wave}, lane {lane}{place}{times}{level}")
+}

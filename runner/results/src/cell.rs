@@ -1,0 +1,90 @@
+//! What a run sets out to do: cells, and the builds that they need.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DeviceKind, Expectation};
+
+/// One case on one target, with one library version and one toolchain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub suite: String,
+    pub case: String,
+    pub target: String,
+    /// `name@version`, or empty.
+    pub library: String,
+    pub toolchain: String,
+    pub device: DeviceKind,
+    /// The library version is faulty on purpose, and `expect` says what must come of that.
+    #[serde(default)]
+    pub canary: bool,
+    #[serde(default)]
+    pub parameters: BTreeMap<String, serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expect: Option<Expectation>,
+}
+
+impl Cell {
+    /// The library version, or the suite if it has no library.
+    pub fn subject(&self) -> &str {
+        if self.library.is_empty() { &self.suite } else { &self.library }
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} on {} ({})", self.subject(), self.case, self.target, self.toolchain)
+    }
+}
+
+/// A case's place along a range of one parameter.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sweep {
+    /// The case's name with that parameter left as a placeholder.
+    pub name: String,
+    pub value: i64,
+}
+
+/// One compilation of a suite's source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Build {
+    pub suite: String,
+    pub target: String,
+    pub library: String,
+    pub toolchain: String,
+    pub cached: bool,
+    pub seconds: f64,
+    /// Everything that the compiler said, if it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The code object's digest.
+    pub code: String,
+    /// The digest of each file that the compiler read.
+    pub sources: BTreeMap<String, String>,
+    pub kernels: Vec<KernelResources>,
+}
+
+impl Build {
+    pub fn serves(&self, cell: &Cell) -> bool {
+        (&self.suite, &self.target, &self.library, &self.toolchain)
+            == (&cell.suite, &cell.target, &cell.library, &cell.toolchain)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelResources {
+    pub name: String,
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub agprs: u32,
+    pub sgpr_spills: u32,
+    pub vgpr_spills: u32,
+    pub lds_bytes: u32,
+    /// For each lane.
+    pub scratch_bytes: u32,
+}

@@ -1,0 +1,96 @@
+//! What an `[[expect]]` entry demands of a cell.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{FindingKind, Outcome, Verdict};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Expectation {
+    /// Empty means any failure.
+    pub verdict: Vec<Verdict>,
+    pub finding: Option<FindingKind>,
+    pub repeat: Option<u32>,
+    pub reason: String,
+    /// Where it is written, as `file:line`.
+    pub origin: String,
+}
+
+impl Expectation {
+    pub fn allows_pass(&self) -> bool {
+        self.verdict.contains(&Verdict::Pass)
+    }
+
+    pub fn is_met_by(&self, outcome: &Outcome) -> bool {
+        let found = |kind| outcome.findings.iter().any(|finding| finding.kind == kind);
+        self.verdict_is_met_by(outcome) && self.finding.is_none_or(found)
+    }
+
+    /// A fault need only show in one attempt. Where a pass is allowed, the list bounds every attempt.
+    pub fn verdict_is_met_by(&self, outcome: &Outcome) -> bool {
+        let mut listed = outcome.attempts.iter().map(|attempts| self.verdict.contains(&attempts.verdict));
+        if self.verdict.is_empty() {
+            outcome.verdict.is_failure()
+        } else if self.allows_pass() && outcome.runs > 0 {
+            listed.all(|listed| listed)
+                || (outcome.verdict == Verdict::Flaky && self.verdict.contains(&Verdict::Flaky))
+        } else {
+            self.verdict.contains(&outcome.verdict) || listed.any(|listed| listed)
+        }
+    }
+}
+
+impl fmt::Display for Expectation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdicts: Vec<_> = self.verdict.iter().map(Verdict::to_string).collect();
+        f.write_str(&if verdicts.is_empty() { "a failure".to_owned() } else { verdicts.join(" or ") })?;
+        if let Some(kind) = self.finding {
+            write!(f, " with a finding of kind {kind}")?;
+        }
+        match self.repeat {
+            Some(repeat) if self.allows_pass() => write!(f, " in each of {repeat} schedules"),
+            Some(repeat) => write!(f, " within {repeat} schedules"),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Verdict::{Fail, Flaky, Hang, Pass};
+    use crate::{Attempts, Evidence};
+
+    fn meets(expected: &[Verdict], verdict: Verdict, attempts: &[Verdict]) -> bool {
+        let group =
+            |&verdict| Attempts { verdict, count: 1, seed: 0, host: String::new(), device: String::new() };
+        let outcome = Outcome {
+            runs: attempts.len() as u32,
+            attempts: attempts.iter().map(group).collect(),
+            ..Outcome::new(verdict, Evidence::Emulated, "")
+        };
+        Expectation { verdict: expected.to_vec(), ..Expectation::default() }.is_met_by(&outcome)
+    }
+
+    #[test]
+    fn a_fault_need_show_only_once() {
+        assert!(meets(&[Hang], Flaky, &[Pass, Hang]));
+        assert!(meets(&[Fail], Hang, &[Fail, Hang]));
+        assert!(!meets(&[Hang], Flaky, &[Pass, Fail]));
+    }
+
+    #[test]
+    fn a_list_with_pass_bounds_every_attempt() {
+        assert!(meets(&[Pass, Fail], Flaky, &[Pass, Fail]));
+        assert!(!meets(&[Pass, Fail], Flaky, &[Pass, Hang]));
+        assert!(!meets(&[Pass], Flaky, &[Pass, Fail]));
+    }
+
+    #[test]
+    fn a_build_error_is_not_any_failure() {
+        assert!(!meets(&[], Verdict::BuildError, &[]));
+        assert!(meets(&[Verdict::BuildError], Verdict::BuildError, &[]));
+    }
+}

@@ -1,0 +1,61 @@
+//! Findings as they are stored, and the rules that silence them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{FindingKind, Level};
+
+/// The first occurrence of a fault at one place in the source, and how often it came back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub level: Level,
+    pub kernel: String,
+    /// Relative to the folder of `matrix.toml`, if it lies within.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The instruction's address in the code object.
+    pub address: u64,
+    pub workgroup: [u32; 3],
+    pub wave: u32,
+    pub lane: u32,
+    pub buffer: Option<String>,
+    pub offset: Option<i64>,
+    pub count: u64,
+    pub message: String,
+}
+
+impl Finding {
+    /// `file:line`, or the address where the code has no line tables.
+    pub fn location(&self) -> String {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => format!("{file}:{line}"),
+            _ => format!("address {:#x}", self.address),
+        }
+    }
+
+    /// Whether both are the same kind of fault at the same place.
+    pub fn is_repeat_of(&self, other: &Self) -> bool {
+        (self.kind, &self.kernel, &self.file, self.line, &self.buffer)
+            == (other.kind, &other.kernel, &other.file, other.line, &other.buffer)
+            && (self.line.is_some() || self.address == other.address)
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}: {}", self.kind, self.location(), self.message)
+    }
+}
+
+/// Each list holds alternatives, and an empty one matches everything.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suppression {
+    pub kind: Vec<FindingKind>,
+    pub kernel: Vec<String>,
+    pub file: Vec<String>,
+    pub reason: String,
+    /// Where it is written, as `file:line`.
+    pub origin: String,
+}

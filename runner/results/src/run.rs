@@ -1,0 +1,180 @@
+//! A run as its journal leaves it, and the judgement of its results.
+
+use std::collections::BTreeSet;
+use std::io;
+
+use serde::Serialize;
+
+use crate::{Build, Cell, Event, Evidence, FORMAT, Header, Outcome, Rate, TargetInfo, Verdict};
+
+/// In rising order of precedence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// All as expected.
+    Passed,
+    /// The infrastructure failed, or evidence is lacking.
+    Incomplete,
+    /// A result was not as expected.
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CaseResult {
+    #[serde(flatten)]
+    pub cell: Cell,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub expected: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<Rate>,
+}
+
+impl CaseResult {
+    /// `repeat` is the number of attempts that the run asked of every cell.
+    pub fn new(cell: Cell, outcome: Outcome, repeat: u32) -> Self {
+        // Attempts that stopped because of a failure would overstate the rate.
+        let unbiased = outcome.runs > 1 && (outcome.failures == 0 || outcome.runs == repeat);
+        let rate = unbiased.then(|| Rate::new(outcome.failures, outcome.runs));
+        let expected = Self::judge(&cell, &outcome) == Status::Passed;
+        Self { cell, outcome, expected, rate }
+    }
+
+    pub fn judge(cell: &Cell, outcome: &Outcome) -> Status {
+        let as_expected = match (outcome.verdict, &cell.expect) {
+            (Verdict::InfraError | Verdict::NotRun, _) => return Status::Incomplete,
+            // These say nothing about function. The target's required evidence decides whether they suffice.
+            (Verdict::Built | Verdict::Unsupported, _) | (Verdict::Skip, None) => true,
+            (Verdict::Skip, Some(expect)) => {
+                !cell.canary || expect.allows_pass() || expect.is_met_by(outcome)
+            }
+            (_, Some(expect)) => expect.is_met_by(outcome),
+            (verdict, None) => verdict == Verdict::Pass,
+        };
+        if as_expected { Status::Passed } else { Status::Failed }
+    }
+
+    pub fn status(&self) -> Status {
+        Self::judge(&self.cell, &self.outcome)
+    }
+
+    /// Whether an `[[expect]]` entry foresaw this very outcome.
+    pub fn is_declared(&self) -> bool {
+        self.expected && self.cell.expect.as_ref().is_some_and(|expect| expect.is_met_by(&self.outcome))
+    }
+}
+
+/// Why a target lacks the evidence that it requires.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Gap {
+    pub target: String,
+    pub required: Evidence,
+    pub cause: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub header: Header,
+    pub builds: Vec<Build>,
+    /// In the order of the plan. What was never reached is `not-run`.
+    pub results: Vec<CaseResult>,
+    /// `None` if the run was killed, or is still going.
+    pub seconds: Option<f64>,
+    pub interrupted: bool,
+}
+
+impl Run {
+    pub fn new(header: Header, cells: Vec<Cell>) -> Self {
+        let unreached = Outcome::new(Verdict::NotRun, Evidence::None, "the run ended before this case");
+        let results = cells.into_iter().map(|cell| CaseResult::new(cell, unreached.clone(), 0)).collect();
+        Self { header, builds: Vec::new(), results, seconds: None, interrupted: false }
+    }
+
+    /// The error says why the event cannot belong to this run.
+    pub fn apply(&mut self, event: Event) -> Result<(), &'static str> {
+        match event {
+            Event::Started { .. } => return Err("the run starts twice"),
+            Event::Built(build) => self.builds.push(build),
+            Event::Result { cell, outcome } => {
+                let result = self.results.get_mut(cell).ok_or("a result belongs to no planned cell")?;
+                *result = CaseResult::new(result.cell.clone(), outcome, self.header.policy.repeat);
+            }
+            Event::Ended { seconds, interrupted } => {
+                (self.seconds, self.interrupted) = (Some(seconds), interrupted);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn status(&self) -> Status {
+        let floor = if self.gaps().is_empty() { Status::Passed } else { Status::Incomplete };
+        self.results.iter().map(CaseResult::status).fold(floor, Status::max)
+    }
+
+    pub fn gaps(&self) -> Vec<Gap> {
+        let gap = |target: &TargetInfo| {
+            let (name, required) = (target.name.clone(), target.required_evidence);
+            Some(Gap { target: name, required, cause: self.lack(target)? })
+        };
+        self.header.targets.iter().filter_map(gap).collect()
+    }
+
+    fn lack(&self, target: &TargetInfo) -> Option<String> {
+        let results: Vec<_> =
+            self.results.iter().filter(|result| result.cell.target == target.name).collect();
+        let is_weak = |result: &&&CaseResult| result.outcome.evidence < target.required_evidence;
+        // A result that is not as expected already counts against the run, and a skip claims nothing.
+        let weak: Vec<_> = (results.iter().filter(is_weak))
+            .filter(|result| {
+                result.expected && result.outcome.verdict != Verdict::Skip && !result.is_declared()
+            })
+            .collect();
+        if let Some(CaseResult { outcome: Outcome { verdict, message, .. }, .. }) =
+            weak.first().map(|it| **it)
+        {
+            return Some(format!(
+                "{} of {} results fall short ({verdict}: {message})",
+                weak.len(),
+                results.len()
+            ));
+        }
+        results
+            .iter()
+            .all(|result| result.expected && is_weak(&result))
+            .then(|| "no case ran on it".to_owned())
+    }
+
+    /// Doubts about the configuration, those that only the results reveal included.
+    pub fn warnings(&self) -> Vec<String> {
+        let used: BTreeSet<_> = self.results.iter().flat_map(|result| &result.outcome.suppressed).collect();
+        let unused = self.header.policy.suppressions.iter().enumerate().filter(|(at, _)| !used.contains(at));
+        let unused = unused.map(|(_, rule)| {
+            format!(
+                "{}: unused suppression: it matched no finding in this run ({})",
+                rule.origin, rule.reason
+            )
+        });
+        self.header.warnings.iter().cloned().chain(unused).collect()
+    }
+
+    /// Writes `results.json`.
+    pub fn write_json(&self, mut sink: impl io::Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Stored<'run> {
+            format: u32,
+            status: Status,
+            seconds: Option<f64>,
+            run: &'run Header,
+            gaps: Vec<Gap>,
+            warnings: Vec<String>,
+            results: &'run [CaseResult],
+            builds: &'run [Build],
+        }
+        let Self { header: run, builds, results, seconds, .. } = self;
+        let (status, gaps, warnings) = (self.status(), self.gaps(), self.warnings());
+        let stored =
+            Stored { format: FORMAT, status, seconds: *seconds, run, gaps, warnings, results, builds };
+        serde_json::to_writer_pretty(&mut sink, &stored)?;
+        sink.write_all(b"\n")
+    }
+}

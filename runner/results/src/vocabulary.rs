@@ -1,0 +1,95 @@
+//! The fixed words of the stored formats.
+
+/// Defines an enum whose variants are stored, parsed and shown as the given words.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$each])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $word,)*
+                })
+            }
+        }
+    };
+}
+
+words! {
+    /// Failures are in rising order of gravity.
+    Verdict {
+        Pass = "pass",
+        Flaky = "flaky",
+        Fail = "fail",
+        Timeout = "timeout",
+        Crash = "crash",
+        Hang = "hang",
+        Built = "built",
+        BuildError = "build-error",
+        Unsupported = "unsupported",
+        Skip = "skip",
+        InfraError = "infra-error",
+        NotRun = "not-run",
+    }
+}
+
+impl Verdict {
+    /// The case ran and went wrong.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Flaky | Self::Fail | Self::Timeout | Self::Crash | Self::Hang)
+    }
+
+    /// The case ran, so the verdict says something about its function.
+    pub fn is_executed(self) -> bool {
+        self == Self::Pass || self.is_failure()
+    }
+}
+
+words! {
+    /// What a verdict rests on, weakest first.
+    Evidence {
+        None = "none",
+        Compiled = "compiled",
+        Emulated = "emulated",
+        Hardware = "hardware",
+    }
+}
+
+words! {
+    DeviceKind {
+        /// Nothing here can run the cell.
+        None = "none",
+        Emulator = "emulator",
+    }
+}
+
+words! {
+    FindingKind {
+        Livelock = "livelock",
+        OutOfBounds = "out-of-bounds",
+        Uninitialized = "uninitialized",
+        Race = "race",
+        StaleRead = "stale-read",
+        MissingWait = "missing-wait",
+        Barrier = "barrier",
+        Shift = "shift",
+    }
+}
+
+words! {
+    /// What a check's findings count as.
+    Level {
+        Error = "error",
+        Warning = "warning",
+        Off = "off",
+    }
+}
