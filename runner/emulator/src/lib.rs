@@ -19,5 +19,6 @@ mod wave;
 
 pub use emulator::Emulator;
 pub use error::Error;
+pub use execute::coverage::{MissingInstruction, missing_instructions};
 pub use finding::{Finding, FindingKind, MemoryPlace, Site};
 pub use options::{Checks, Launch, Options};

@@ -9,7 +9,7 @@ mod source_map;
 mod target;
 
 pub use code_object::{CodeObject, CodeObjectError};
-pub use decode::{DecodeError, decode, mnemonics};
+pub use decode::{DecodeError, Function, decode, functions, mnemonics};
 pub use instruction::{
     CacheBits, Dpp, DppControl, FIRST_AGPR, Format, Instruction, MemoryFlags, Modifiers, Operand, Sdwa,
     Value, sgpr,

@@ -1,6 +1,7 @@
 //! Lowers decoded instructions into a form that is quick to execute, and executes them.
 
 pub mod control;
+pub mod coverage;
 mod cross_lane;
 mod dpp;
 pub mod indexing;

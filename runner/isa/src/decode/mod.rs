@@ -4,11 +4,13 @@ mod memory;
 mod opcodes;
 mod reader;
 mod scalar;
+mod sweep;
 mod vector;
 
 use crate::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::{Instruction, Isa};
 use reader::Reader;
+pub use sweep::{Function, functions};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {

@@ -1,0 +1,51 @@
+//! Says what a code object needs that the emulator lacks, without running it.
+
+use std::collections::BTreeMap;
+
+use gfxmatrix_isa::{CodeObject, Instruction, functions};
+
+use super::{Lowered, Setting, Unsupported, indexing, lower};
+use crate::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MissingInstruction {
+    /// Worded as `Error::Unsupported` would word it.
+    pub what: String,
+    /// The first function that holds it, and its address there.
+    pub function: String,
+    pub address: u64,
+    pub count: usize,
+}
+
+/// Sweeps every function. A kernel still runs if it never reaches what is listed, and may still stop at
+/// something that shows only at run time, such as a strided buffer descriptor.
+pub fn missing_instructions(code: &[u8]) -> Result<Vec<MissingInstruction>, Error> {
+    let object = CodeObject::parse(code)?;
+    let name = object.processor().map_or("an unknown processor", |processor| processor.name);
+    let model = object.processor().and_then(|processor| processor.model);
+    let isa = model.ok_or_else(|| Error::UnsupportedTarget(name.to_owned()))?.isa;
+    // No instruction is supported in one wave width only.
+    let wave_size = object.kernels().first().map_or(64, |kernel| kernel.descriptor.wave_size());
+    let setting = Setting { isa, wave_size, sramecc: object.allows_sramecc(), image_base: 0 };
+    let mut missing = BTreeMap::new();
+    for function in functions(code)? {
+        for (address, decoded) in function.instructions(isa, wave_size) {
+            let decoded = decoded.map_err(|error| Unsupported(error.to_string()));
+            if let Err(Unsupported(what)) =
+                decoded.and_then(|instruction| try_lowering(instruction, &setting))
+            {
+                let function = function.name.to_owned();
+                let first = MissingInstruction { what: what.clone(), function, address, count: 0 };
+                missing.entry(what).or_insert(first).count += 1;
+            }
+        }
+    }
+    Ok(missing.into_values().collect())
+}
+
+fn try_lowering(mut instruction: Instruction, setting: &Setting) -> Lowered<()> {
+    if indexing::is_relative_move(&instruction) {
+        instruction = indexing::resolve(instruction, 0)?;
+    }
+    lower(instruction, 0, setting).map(drop)
+}
