@@ -4,7 +4,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use glam::Vec3;
-use ply_rs_bw::parser::Parser;
+use ply_rs_bw::parser::{ParseError, Parser, Reader};
 use ply_rs_bw::ply::DefaultElement;
 
 use crate::Mesh;
@@ -61,6 +61,8 @@ fn geometry_of_obj(text: &str) -> String {
         if !line.ends_with('\\') {
             match statement.first() {
                 Some(&"v") => statement.truncate(4),
+                // The parser would take a shorter face for a line or a point.
+                Some(&"f") if statement.len() < 4 => statement = vec!["f", "incomplete"],
                 Some(&"f") => {
                     statement.iter_mut().for_each(|word| *word = word.split('/').next().unwrap_or(word))
                 }
@@ -77,17 +79,14 @@ fn geometry_of_obj(text: &str) -> String {
 fn parse_obj(bytes: &[u8]) -> Result<Mesh, String> {
     let text = geometry_of_obj(&String::from_utf8_lossy(bytes));
     let mut reader = Cursor::new(&text);
-    let options = tobj::LoadOptions {
-        triangulate: true,
-        ignore_points: true,
-        ignore_lines: true,
-        ..Default::default()
-    };
+    let options = tobj::LoadOptions { triangulate: true, ..Default::default() };
     let loaded = tobj::load_obj_buf(&mut reader, &options, |_| Ok(Default::default()));
     let line = || text[..reader.position() as usize].lines().count();
     let (models, _) = loaded.map_err(|error| match error {
         tobj::LoadError::PositionParseError => format!("line {}: a vertex needs three numbers", line()),
-        tobj::LoadError::FaceParseError => format!("line {}: a face needs vertex numbers", line()),
+        tobj::LoadError::FaceParseError => {
+            format!("line {}: a face needs three or more vertex numbers", line())
+        }
         tobj::LoadError::FaceVertexOutOfBounds => {
             "a face uses a vertex that the file does not have".to_owned()
         }
@@ -101,10 +100,16 @@ fn parse_obj(bytes: &[u8]) -> Result<Mesh, String> {
     })
 }
 
-fn parse_ply(mut bytes: &[u8]) -> Result<Mesh, String> {
-    let ply = Parser::<DefaultElement>::new().read_ply(&mut bytes);
-    let ply = ply.map_err(|error| error.to_string().split_whitespace().collect::<Vec<_>>().join(" "))?;
-    let elements = |name| ply.payload.get(name).into_iter().flatten();
+fn parse_ply(bytes: &[u8]) -> Result<Mesh, String> {
+    let one_line = |error: ParseError| error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    let (parser, mut reader) = (Parser::<DefaultElement>::new(), Reader::new(bytes));
+    let header = parser.read_header(&mut reader).map_err(one_line)?;
+    // An element without properties takes no bytes, so the parser would go on making them.
+    if header.elements.values().any(|element| element.count > bytes.len()) {
+        return Err("its header counts more elements than the file can hold".to_owned());
+    }
+    let payload = parser.read_payload(&mut reader, &header).map_err(one_line)?;
+    let elements = |name| payload.get(name).into_iter().flatten();
     let mut mesh = Mesh::default();
     for vertex in elements("vertex") {
         let along = |axis| {
