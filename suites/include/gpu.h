@@ -32,7 +32,7 @@ WRAPPER u32 lowest_lane(u64 mask) {
 }
 
 // Each vendor's half supplies:
-//   KERNEL(size)                     starts a kernel whose workgroups have `size` threads
+//   KERNEL(size)                     marks a kernel whose workgroups have `size` threads
 //   thread_index, workgroup_index, wave_size
 //   ballot(vote)                     the mask of the lanes that voted
 //   broadcast(value, lane)           one lane's value; `lane` is the same throughout the wave

@@ -1,6 +1,6 @@
 //! Reads the triangles of OBJ and PLY files.
 
-use std::io::Cursor;
+use std::io::{BufRead, Cursor, Read};
 use std::path::Path;
 
 use glam::Vec3;
@@ -100,9 +100,17 @@ fn parse_obj(bytes: &[u8]) -> Result<Mesh, String> {
     })
 }
 
+/// The header's comments may be in any encoding, and the parser takes only UTF-8.
+fn with_ascii_header(bytes: &[u8]) -> impl BufRead {
+    const END: &[u8] = b"\nend_header";
+    let (header, rest) =
+        bytes.split_at(bytes.windows(END.len()).position(|window| window == END).unwrap_or(0));
+    Cursor::new(header.iter().copied().filter(u8::is_ascii).collect::<Vec<_>>()).chain(rest)
+}
+
 fn parse_ply(bytes: &[u8]) -> Result<Mesh, String> {
     let one_line = |error: ParseError| error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-    let (parser, mut reader) = (Parser::<DefaultElement>::new(), Reader::new(bytes));
+    let (parser, mut reader) = (Parser::<DefaultElement>::new(), Reader::new(with_ascii_header(bytes)));
     let header = parser.read_header(&mut reader).map_err(one_line)?;
     // An element without properties takes no bytes, so the parser would go on making them.
     if header.elements.values().any(|element| element.count > bytes.len()) {

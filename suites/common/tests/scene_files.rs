@@ -28,8 +28,9 @@ fn square() -> Vec<Corners> {
 
 fn ply_header(format: &str, number: &str) -> String {
     format!(
-        "ply\nformat {format} 1.0\ncomment made by a tool\nelement vertex 4\nproperty {number} x\nproperty {number} y\n\
-         property {number} z\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n"
+        "ply\nformat {format} 1.0\ncomment made by a tool\nelement vertex 4\n\
+         property {number} x\nproperty {number} y\nproperty {number} z\n\
+         element face 1\nproperty list uchar int vertex_indices\nend_header\n"
     )
 }
 
@@ -66,6 +67,8 @@ fn ply_dialects_give_the_same_square() {
     ] {
         assert_eq!(load("square.Ply", &text), Ok(square()), "{text:?}");
     }
+    let (before, after) = plain.split_once("tool").unwrap();
+    assert_eq!(load("latin-1.ply", [before.as_bytes(), b"caf\xe9", after.as_bytes()].concat()), Ok(square()));
 }
 
 #[test]

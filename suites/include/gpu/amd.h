@@ -1,7 +1,7 @@
 // The AMD half of gpu.h.
 #pragma once
 
-#define KERNEL(size) extern "C" __attribute__((global, amdgpu_flat_work_group_size(size, size))) void
+#define KERNEL(size) extern "C" __attribute__((global, amdgpu_flat_work_group_size(size, size)))
 
 WRAPPER u32 thread_index() {
     return __builtin_amdgcn_workitem_id_x();

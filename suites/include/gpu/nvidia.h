@@ -1,7 +1,7 @@
 // The NVIDIA half of gpu.h.
 #pragma once
 
-#define KERNEL(size) extern "C" __attribute__((global, launch_bounds(size))) void
+#define KERNEL(size) extern "C" __attribute__((global, launch_bounds(size)))
 
 constexpr u32 WHOLE_WARP = ~0u;
 

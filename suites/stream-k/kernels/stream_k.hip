@@ -2,18 +2,22 @@
 #include <stream_k/gemm.h>
 
 // The layout is the library's business, so the host asks how much memory it needs.
-KERNEL(1) measure_workspace(u32 workgroups, u32* bytes) {
+KERNEL(1)
+void measure_workspace(u32 workgroups, u32* bytes) {
     *bytes = workspace_bytes(workgroups);
 }
 
-KERNEL(WORKGROUP_SIZE) gemm_atomic(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* workspace) {
+KERNEL(WORKGROUP_SIZE)
+void gemm_atomic(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* workspace) {
     gemm<Reduction::Atomic>(a, b, c, shape, workgroups, workspace);
 }
 
-KERNEL(WORKGROUP_SIZE) gemm_linear(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* workspace) {
+KERNEL(WORKGROUP_SIZE)
+void gemm_linear(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* workspace) {
     gemm<Reduction::Linear>(a, b, c, shape, workgroups, workspace);
 }
 
-KERNEL(WORKGROUP_SIZE) gemm_tree(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* workspace) {
+KERNEL(WORKGROUP_SIZE)
+void gemm_tree(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* workspace) {
     gemm<Reduction::Tree>(a, b, c, shape, workgroups, workspace);
 }

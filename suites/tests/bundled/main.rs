@@ -3,6 +3,7 @@
 mod canaries;
 mod files;
 mod fixed;
+mod mutations;
 mod shrinking;
 mod support;
 

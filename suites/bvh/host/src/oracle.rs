@@ -176,7 +176,8 @@ mod tests {
         assert_eq!(rejection(|tree| tree.nodes.clear()), "4 of 4 primitives are missing from the tree (0-3)");
         assert_eq!(
             rejection(|tree| tree.nodes[1].children[1] = LEAF_BIT),
-            "1 of 4 primitives is missing from the tree (3); 1 of 4 primitives is in the tree more than once (0)"
+            "1 of 4 primitives is missing from the tree (3); \
+             1 of 4 primitives is in the tree more than once (0)"
         );
         assert!(rejection(|tree| tree.packets[0].triangles[1] = 4).contains("only 4"));
     }

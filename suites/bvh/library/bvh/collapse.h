@@ -66,7 +66,8 @@ DEVICE u32 poll_task(const u32* tasks, u32 ticket, u32 pair_count) {
 }
 
 // A task refers only to what earlier launches wrote, so the queue needs no fences.
-KERNEL(WORKGROUP_SIZE) collapse(const BinaryNode* binary, const SortKey* sorted, u32 pair_count, u32* tasks,
+KERNEL(WORKGROUP_SIZE)
+void collapse(const BinaryNode* binary, const SortKey* sorted, u32 pair_count, u32* tasks,
               CollapseCounters* counters, Node* nodes, u32* leaves) {
     u32 ticket = draw_ticket(counters, true);
     while (!collapse_is_done(broadcast(load_bypassing(&counters->leaves), 0), pair_count)) {
@@ -78,17 +79,17 @@ KERNEL(WORKGROUP_SIZE) collapse(const BinaryNode* binary, const SortKey* sorted,
         const bool makes_leaf = child.index != NONE && !can_open(child);
         const u32 node = take_number(&counters->nodes, can_open(child));
         const u32 leaf = take_number(&counters->leaves, makes_leaf);
+        u32 link = NONE;
         if (can_open(child)) {
+            link = node;
             nodes[node].parent_slot = ticket * BRANCHING + slot_index();
             store_bypassing(&tasks[node], child.index);
-        }
-        if (makes_leaf) {
+        } else if (makes_leaf) {
+            link = leaf | LEAF_BIT;
             leaves[leaf] = sorted[child.index].pair;
         }
         if (task != NONE) {
-            nodes[ticket].children[slot_index()] = can_open(child) ? node
-                                                   : makes_leaf    ? leaf | LEAF_BIT
-                                                                   : NONE;
+            nodes[ticket].children[slot_index()] = link;
         }
         const u32 next_ticket = draw_ticket(counters, task != NONE);
         ticket = task != NONE ? next_ticket : ticket;

@@ -26,7 +26,8 @@ DEVICE Box fit_child(Node& node, u32 child, const Packet* packets) {
     return box;
 }
 
-KERNEL(WORKGROUP_SIZE) fit_bounds(Node* nodes, u32 node_count, const Packet* packets, u32* visits) {
+KERNEL(WORKGROUP_SIZE)
+void fit_bounds(Node* nodes, u32 node_count, const Packet* packets, u32* visits) {
     u32 node = global_index() / BRANCHING < node_count ? global_index() / BRANCHING : NONE;
     while (ballot(node != NONE) != 0) {
         const u32 child = node != NONE ? nodes[node].children[slot_index()] : NONE;

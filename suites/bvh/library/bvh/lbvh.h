@@ -27,7 +27,8 @@ DEVICE Note swap_notes(u64* place, Note own) {
     return __builtin_bit_cast(Note, found);
 }
 
-KERNEL(WORKGROUP_SIZE) build_radix_tree(const SortKey* sorted, u32 leaf_count, u64* notes, BinaryNode* nodes, u32* root) {
+KERNEL(WORKGROUP_SIZE)
+void build_radix_tree(const SortKey* sorted, u32 leaf_count, u64* notes, BinaryNode* nodes, u32* root) {
     u32 node = global_index();
     if (node >= leaf_count) {
         return;

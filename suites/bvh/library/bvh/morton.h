@@ -27,7 +27,8 @@ DEVICE void widen(AtomicRange& range, float low, float high) {
     atomic_max(&range.high, to_ordered(high));
 }
 
-KERNEL(WORKGROUP_SIZE) bound_pairs(const Pair* pairs, u32 pair_count, const Vec3* vertices, Box* boxes, AtomicRange* scene) {
+KERNEL(WORKGROUP_SIZE)
+void bound_pairs(const Pair* pairs, u32 pair_count, const Vec3* vertices, Box* boxes, AtomicRange* scene) {
     const u32 index = global_index();
     Box box = empty_box();
     if (index < pair_count) {
@@ -60,7 +61,8 @@ DEVICE u32 spread_bits(u32 cell) {
     return (cell | cell << 2) & 0x09249249;
 }
 
-KERNEL(WORKGROUP_SIZE) assign_morton_codes(const Box* boxes, u32 pair_count, const AtomicRange* scene, SortKey* keys) {
+KERNEL(WORKGROUP_SIZE)
+void assign_morton_codes(const Box* boxes, u32 pair_count, const AtomicRange* scene, SortKey* keys) {
     const u32 index = global_index();
     if (index < pair_count) {
         const Box box = boxes[index];
@@ -71,7 +73,8 @@ KERNEL(WORKGROUP_SIZE) assign_morton_codes(const Box* boxes, u32 pair_count, con
     }
 }
 
-KERNEL(WORKGROUP_SIZE) make_binary_leaves(const SortKey* sorted, u32 pair_count, const Box* boxes, BinaryNode* nodes) {
+KERNEL(WORKGROUP_SIZE)
+void make_binary_leaves(const SortKey* sorted, u32 pair_count, const Box* boxes, BinaryNode* nodes) {
     const u32 index = global_index();
     if (index < pair_count) {
         nodes[index] = {boxes[sorted[index].pair], index, NONE};

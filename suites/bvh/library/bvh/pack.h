@@ -16,7 +16,8 @@ DEVICE void write_packet(Packet& packet, const Pair& pair, const Vec3* vertices)
 }
 
 // Every lane with a leaf votes. The wave drains the votes, and writes one packet at a time together.
-KERNEL(WORKGROUP_SIZE) pack_leaves(const u32* leaves, u32 leaf_count, const Pair* pairs, const Vec3* vertices,
+KERNEL(WORKGROUP_SIZE)
+void pack_leaves(const u32* leaves, u32 leaf_count, const Pair* pairs, const Vec3* vertices,
                  Packet* packets) {
     const u32 leaf = global_index();
     const u32 pair = leaf < leaf_count ? leaves[leaf] : 0;

@@ -55,7 +55,8 @@ DEVICE Pair make_pair(const Triangle* triangles, u32 first, u32 second) {
     return {{turned.a, turned.b, turned.c, vertex_across(turned, triangles[second])}, {first, second}};
 }
 
-KERNEL(WORKGROUP_SIZE) pair_triangles(const Triangle* triangles, u32 triangle_count, u32 pairing, Pair* pairs,
+KERNEL(WORKGROUP_SIZE)
+void pair_triangles(const Triangle* triangles, u32 triangle_count, u32 pairing, Pair* pairs,
                     u32* pair_count) {
     const u32 index = global_index();
     const bool present = index < triangle_count;

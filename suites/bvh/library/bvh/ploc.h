@@ -8,7 +8,8 @@
 constexpr u32 SEARCH_RADIUS = 8;
 constexpr u32 WINDOW_SIZE = WORKGROUP_SIZE + 2 * SEARCH_RADIUS;
 
-KERNEL(WORKGROUP_SIZE) find_neighbours(const u32* clusters, u32 cluster_count, const BinaryNode* nodes, u32* neighbours) {
+KERNEL(WORKGROUP_SIZE)
+void find_neighbours(const u32* clusters, u32 cluster_count, const BinaryNode* nodes, u32* neighbours) {
     SHARED Box window[WINDOW_SIZE];
     // Positions before the first cluster wrap around, and so count as past the last.
     const u32 window_start = workgroup_index() * WORKGROUP_SIZE - SEARCH_RADIUS;
@@ -50,7 +51,8 @@ DEVICE bool survives(u32 index, u32 cluster_count, u32 mate) {
     return index < cluster_count && (mate == NONE || index < mate);
 }
 
-KERNEL(WORKGROUP_SIZE) count_survivors(const u32* neighbours, u32 cluster_count, u32* counts) {
+KERNEL(WORKGROUP_SIZE)
+void count_survivors(const u32* neighbours, u32 cluster_count, u32* counts) {
     const u32 index = global_index();
     const u32 mate = mate_of(index, cluster_count, neighbours);
     const Sums survivors = sum_over_workgroup(survives(index, cluster_count, mate));
@@ -59,7 +61,8 @@ KERNEL(WORKGROUP_SIZE) count_survivors(const u32* neighbours, u32 cluster_count,
     }
 }
 
-KERNEL(WORKGROUP_SIZE) merge_clusters(const u32* clusters, u32 cluster_count, const u32* neighbours, const u32* starts,
+KERNEL(WORKGROUP_SIZE)
+void merge_clusters(const u32* clusters, u32 cluster_count, const u32* neighbours, const u32* starts,
                     BinaryNode* nodes, u32* node_count, u32* next_clusters) {
     const u32 index = global_index();
     const u32 mate = mate_of(index, cluster_count, neighbours);

@@ -38,7 +38,8 @@ DEVICE Sums sum_over_workgroup(u32 value) {
 }
 
 // One workgroup replaces each value by the sum of those before it.
-KERNEL(WORKGROUP_SIZE) exclusive_scan(u32* values, u32 count, u32* total) {
+KERNEL(WORKGROUP_SIZE)
+void exclusive_scan(u32* values, u32 count, u32* total) {
     u32 carried = 0;
     for (u32 first = 0; first < count; first += WORKGROUP_SIZE) {
         const u32 index = first + thread_index();

@@ -24,7 +24,8 @@ DEVICE u32 own_count_index(u32 tiles) {
     return thread_index() * tiles + workgroup_index();
 }
 
-KERNEL(WORKGROUP_SIZE) count_digits(const SortKey* keys, u32 key_count, u32 first_bit, u32 tiles, u32* counts) {
+KERNEL(WORKGROUP_SIZE)
+void count_digits(const SortKey* keys, u32 key_count, u32 first_bit, u32 tiles, u32* counts) {
     SHARED u32 histogram[DIGITS];
     histogram[thread_index()] = 0;
     workgroup_barrier();
@@ -35,7 +36,8 @@ KERNEL(WORKGROUP_SIZE) count_digits(const SortKey* keys, u32 key_count, u32 firs
     counts[own_count_index(tiles)] = histogram[thread_index()];
 }
 
-KERNEL(WORKGROUP_SIZE) scatter_keys(const SortKey* keys, u32 key_count, u32 first_bit, u32 tiles, const u32* starts,
+KERNEL(WORKGROUP_SIZE)
+void scatter_keys(const SortKey* keys, u32 key_count, u32 first_bit, u32 tiles, const u32* starts,
                   SortKey* sorted) {
     SHARED u32 next_place[DIGITS];
     // For each digit, a mask of the threads that hold it. A key ranks after the holders below its thread.

@@ -37,7 +37,8 @@ DEVICE Hit trace_ray(const Node* nodes, u32 node_count, const Packet* packets, R
     return nearest;
 }
 
-KERNEL(WORKGROUP_SIZE) trace(const Ray* rays, u32 ray_count, const Node* nodes, u32 node_count, const Packet* packets,
+KERNEL(WORKGROUP_SIZE)
+void trace(const Ray* rays, u32 ray_count, const Node* nodes, u32 node_count, const Packet* packets,
            Hit* hits) {
     const u32 index = global_index();
     if (index < ray_count) {
