@@ -2,6 +2,7 @@
 
 use gfxmatrix_isa::{CodeObject, Model, Target};
 
+use crate::checks::DeviceChecks;
 use crate::execute::Stop;
 use crate::launch::{Abort, Context, Dispatch, Grid, Schedule};
 use crate::memory::{BufferId, Memory, Place};
@@ -13,6 +14,7 @@ pub struct Emulator {
     model: Model,
     options: Options,
     memory: Memory,
+    checks: DeviceChecks,
     modules: Vec<Module>,
     /// Holds the current launch's dispatch packet and arguments.
     launch_block: Option<BufferId>,
@@ -27,6 +29,7 @@ impl Emulator {
             model: target.model().ok_or_else(|| Error::UnsupportedTarget(target.to_string()))?,
             options,
             memory: Memory::new()?,
+            checks: DeviceChecks::new(options.checks),
             modules: Vec::new(),
             launch_block: None,
             launches: 0,
@@ -58,6 +61,7 @@ impl Emulator {
     /// Gives the new buffer's address. Findings call the buffer `name`.
     pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<u64, Error> {
         let buffer = self.memory.allocate(name, bytes)?;
+        self.checks.allocated(&self.memory, buffer);
         Ok(self.memory.address_of(buffer))
     }
 
@@ -66,18 +70,21 @@ impl Emulator {
             return Err(Error::NotABuffer(address));
         };
         self.memory.free(buffer);
+        self.checks.freed(buffer);
         Ok(())
     }
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
         let place = self.locate(address, bytes.len())?;
         self.memory.contents_mut(place.buffer)[place.offset..][..bytes.len()].copy_from_slice(bytes);
+        self.checks.host_wrote(&self.memory, place, bytes.len());
         Ok(())
     }
 
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
         let place = self.locate(address, bytes.len())?;
         bytes.copy_from_slice(&self.memory.contents(place.buffer)[place.offset..][..bytes.len()]);
+        self.checks.host_read(place, bytes.len());
         Ok(())
     }
 
@@ -108,7 +115,7 @@ impl Emulator {
             object,
             program: &mut programs[usize::from(dispatch.wave_size() == 64)],
             memory: &mut self.memory,
-            checks: None,
+            checks: self.checks.start_launch(&dispatch, object),
             schedule: Schedule::new(self.options.seed, self.launches),
             deadline: self.executed.saturating_add(limit),
             clock: &mut self.executed,
@@ -140,7 +147,7 @@ impl Emulator {
 
     /// What the checks have found since the last call.
     pub fn take_findings(&mut self) -> Vec<Finding> {
-        Vec::new()
+        self.checks.take_findings()
     }
 
     /// Wave instructions, over all launches.

@@ -78,6 +78,12 @@ pub struct MemoryPlace {
     pub offset: i64,
 }
 
+impl fmt::Display for MemoryPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "offset {} of `{}`", self.offset, self.buffer)
+    }
+}
+
 /// The first occurrence of a fault at one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {

@@ -4,8 +4,8 @@
 pub const ROW_LANES: usize = 32;
 pub const MOST_LANES: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(64))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
 pub struct Row(pub [u32; ROW_LANES]);
 
 /// Each byte's bits, spread into whole words.

@@ -1,6 +1,8 @@
 //! Sets of registers, which tell the checks what an instruction reads and writes.
 
-use gfxmatrix_isa::{Operand, Value, sgpr};
+use std::fmt;
+
+use gfxmatrix_isa::{FIRST_AGPR, Operand, Value, sgpr};
 
 use crate::lanes;
 
@@ -25,6 +27,16 @@ impl Register {
 
     fn at(index: usize) -> Self {
         u8::try_from(index).map_or(Self::Vector(index.saturating_sub(SCALARS) as u16), Self::Scalar)
+    }
+}
+
+impl fmt::Display for Register {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Scalar(number) => write!(f, "s{number}"),
+            Self::Vector(number @ FIRST_AGPR..) => write!(f, "a{}", number - FIRST_AGPR),
+            Self::Vector(number) => write!(f, "v{number}"),
+        }
     }
 }
 

@@ -177,6 +177,16 @@ impl Instruction {
         self.src.iter().take_while(|source| source.is_some()).count()
     }
 
+    pub fn is_memory(&self) -> bool {
+        !matches!(self.format, Format::Scalar | Format::Vector | Format::Packed)
+    }
+
+    /// The sources of a memory instruction that make up its address.
+    pub fn address_operands(&self) -> impl Iterator<Item = &Operand> {
+        let others = if self.format == Format::Lds { &[] } else { &self.src[2..] };
+        std::iter::once(&self.src[0]).chain(others)
+    }
+
     pub(crate) fn push_source(&mut self, source: Operand) {
         self.src[self.source_count()] = source;
     }

@@ -9,6 +9,7 @@ use crate::code_object::Elf;
 
 /// How far back to look for a line when the compiler gave an instruction none.
 const LOOK_BACK_BYTES: u64 = 256;
+const TOOLCHAIN_FOLDERS: [&str; 2] = ["/include/hip/", "/lib/clang/"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceLocation {
@@ -37,13 +38,16 @@ impl<'data> SourceMap<'data> {
         }))
     }
 
-    /// The innermost source line of the instruction at `address`.
+    /// The innermost source line of the instruction at `address` that is not in HIP's or clang's headers.
     pub fn locate(&self, address: u64) -> Option<SourceLocation> {
         let context = self.0.as_ref()?;
         (address.saturating_sub(LOOK_BACK_BYTES)..=address).rev().step_by(4).find_map(|address| {
-            let found = context.find_location(address).ok()??;
-            let line = found.line.filter(|line| *line != 0)?;
-            Some(SourceLocation { file: found.file?.to_owned(), line })
+            let mut frames = context.find_frames(address).skip_all_loads().ok()?;
+            let lines: Vec<_> =
+                std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location).collect();
+            let is_own = |file: &str| !TOOLCHAIN_FOLDERS.iter().any(|folder| file.contains(folder));
+            let found = lines.iter().find(|found| found.file.is_some_and(is_own)).or(lines.first())?;
+            Some(SourceLocation { file: found.file?.to_owned(), line: found.line.filter(|line| *line != 0)? })
         })
     }
 }

@@ -1,29 +1,210 @@
-//! The checks, as hooks on a launch.
+//! The checks, as hooks on a launch. `docs/checks.md` says what each can and cannot see.
 
-use crate::execute::Op;
-use crate::execute::memory::{Access, MemoryOp, Observer, Spaces, Transfer};
-use crate::launch::WaveId;
-use crate::memory::Memory;
-use crate::wave::Wave;
+mod barriers;
+mod caches;
+mod defined_memory;
+mod defined_registers;
+mod hooks;
+mod livelock;
+mod log;
+mod polls;
+mod publication;
+mod races;
+mod stale;
+mod waits;
+mod writers;
 
-pub struct LaunchChecks<'a>(&'a ());
-pub struct WaveChecks<'a>(&'a ());
+use gfxmatrix_isa::CodeObject;
 
-impl LaunchChecks<'_> {
-    pub fn finish(self, _: &Memory) {}
-    pub fn start_workgroup(&mut self, _: usize, _: u64) {}
-    pub fn for_wave(&mut self, _: WaveId) -> WaveChecks<'_> {
-        WaveChecks(self.0)
+pub use hooks::WaveChecks;
+
+use crate::launch::{Barrier, Dispatch, Position, WaveId};
+use crate::memory::{Memory, Place};
+use crate::{Checks, Finding, FindingKind};
+use barriers::BarrierRound;
+use caches::Caches;
+use defined_memory::DefinedMemory;
+use defined_registers::DefinedRegisters;
+use livelock::Livelock;
+use log::{Findings, Log};
+use polls::Polls;
+use publication::Publications;
+use races::Races;
+use stale::StalePolls;
+use waits::Waits;
+use writers::Writers;
+
+/// What the checks keep from one launch to the next.
+pub struct DeviceChecks {
+    enabled: Checks,
+    findings: Findings,
+    defined: DefinedMemory,
+    writers: Writers,
+}
+
+impl DeviceChecks {
+    pub fn new(enabled: Checks) -> Self {
+        Self {
+            enabled,
+            findings: Findings::default(),
+            defined: DefinedMemory::default(),
+            writers: Writers::default(),
+        }
+    }
+
+    /// Marks a new buffer as never written. Buffers count as written unless this is called.
+    pub fn allocated(&mut self, memory: &Memory, buffer: usize) {
+        if self.enabled.has(FindingKind::Uninitialized) {
+            self.defined.undefine(buffer, memory.buffer(buffer).padded_bytes());
+        }
+    }
+
+    pub fn freed(&mut self, buffer: usize) {
+        self.defined.forget(buffer);
+        self.writers.forget(buffer);
+    }
+
+    pub fn host_wrote(&mut self, memory: &Memory, place: Place, bytes: usize) {
+        self.defined.define(place, bytes, memory.buffer(place.buffer).bytes);
+    }
+
+    pub fn host_read(&mut self, place: Place, bytes: usize) {
+        self.defined.take_outputs(place, bytes, &mut self.findings);
+    }
+
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        self.findings.take()
+    }
+
+    pub fn start_launch<'l>(
+        &'l mut self,
+        dispatch: &'l Dispatch,
+        object: &'l CodeObject,
+    ) -> Option<LaunchChecks<'l>> {
+        let enabled = self.enabled;
+        self.writers.start_launch(dispatch.waves_per_workgroup());
+        (enabled != Checks::NONE).then(|| LaunchChecks {
+            shared: Shared {
+                enabled,
+                dispatch,
+                log: Log::new(&mut self.findings, enabled, &dispatch.kernel.name, object),
+                defined: &mut self.defined,
+                writers: &mut self.writers,
+                caches: enabled.has(FindingKind::StaleRead).then(|| Caches::new(dispatch.model)),
+                polls: Polls::new(object, dispatch.model.isa, dispatch.wave_size()),
+                livelock: Livelock::default(),
+            },
+            slots: Vec::new(),
+        })
     }
 }
 
-impl WaveChecks<'_> {
-    pub fn before(&mut self, _: &Op, _: &mut Wave) {}
-    pub fn issued(&mut self, _: &Op, _: &MemoryOp, _: [u64; 3]) {}
+pub struct LaunchChecks<'l> {
+    shared: Shared<'l>,
+    slots: Vec<(GroupState, Vec<WaveState>)>,
 }
 
-impl Observer for WaveChecks<'_> {
-    fn dropped(&mut self, _: &Access, _: Option<(usize, i64)>, _: &Spaces) {}
-    fn loaded(&mut self, _: &Access, _: &mut Transfer, _: &Spaces, _: &Wave) {}
-    fn storing(&mut self, _: &Access, _: &Transfer, _: &Spaces) {}
+/// The state that all waves of a launch share.
+struct Shared<'l> {
+    enabled: Checks,
+    dispatch: &'l Dispatch<'l>,
+    log: Log<'l>,
+    defined: &'l mut DefinedMemory,
+    writers: &'l mut Writers,
+    caches: Option<Caches>,
+    polls: Polls<'l>,
+    livelock: Livelock,
+}
+
+#[derive(Default)]
+struct GroupState {
+    /// Its place in the order of dispatch.
+    number: u64,
+    id: [u32; 3],
+    defined_lds: Vec<u8>,
+    races: Races,
+    barrier: BarrierRound,
+    publications: Publications,
+}
+
+#[derive(Default)]
+struct WaveState {
+    defined: DefinedRegisters,
+    defined_scratch: Vec<u8>,
+    waits: Waits,
+    stale_polls: StalePolls,
+}
+
+impl<'l> LaunchChecks<'l> {
+    pub fn start_workgroup(&mut self, slot: usize, number: u64) {
+        let Shared { enabled, dispatch, writers, livelock, .. } = &mut self.shared;
+        let shadow = |bytes| vec![0; if enabled.has(FindingKind::Uninitialized) { bytes } else { 0 }];
+        let count = dispatch.waves_per_workgroup();
+        self.slots.resize_with(self.slots.len().max(slot + 1), Default::default);
+        let (group, waves) = &mut self.slots[slot];
+        let mut races = std::mem::take(&mut group.races);
+        if enabled.has(FindingKind::Race) {
+            races.start_workgroup(count, dispatch.lds_bytes());
+        }
+        let (id, defined_lds) = (dispatch.workgroup_id(number), shadow(dispatch.lds_bytes()));
+        *group = GroupState { number, id, defined_lds, races, ..GroupState::default() };
+        waves.clear();
+        waves.resize_with(count, || WaveState {
+            defined_scratch: shadow(dispatch.scratch_per_wave()),
+            ..WaveState::default()
+        });
+        writers.start_workgroup();
+        livelock.disturb();
+    }
+
+    pub fn for_wave(&mut self, id: WaveId) -> WaveChecks<'_, 'l> {
+        let (group, waves) = &mut self.slots[id.slot];
+        WaveChecks::new(&mut self.shared, group, &mut waves[id.index], id)
+    }
+
+    pub fn barrier_released(&mut self, slot: usize) {
+        let (group, _) = &mut self.slots[slot];
+        group.races.synchronise();
+        group.barrier = BarrierRound::default();
+    }
+
+    pub fn wave_ended(&mut self, id: WaveId) {
+        std::mem::take(&mut self.slots[id.slot].1[id.index]).stale_polls.report(&mut self.shared.log);
+        self.shared.livelock.disturb();
+    }
+
+    /// Called after each turn. Gives the reason if the launch is proved never to end.
+    pub fn hang(
+        &mut self,
+        slot: usize,
+        barrier: &Barrier,
+        progress: Progress,
+        memory: &Memory,
+    ) -> Option<String> {
+        let Shared { enabled, livelock, caches, log, .. } = &mut self.shared;
+        let evictions = caches.as_ref().map_or(0, Caches::evictions);
+        if !enabled.has(FindingKind::Livelock) || !livelock.is_proved(slot, barrier, progress, evictions) {
+            return None;
+        }
+        let position =
+            |id: WaveId, pc, lane| Position { pc, workgroup: self.slots[id.slot].0.id, wave: id.index, lane };
+        let barrier_pc = |slot: usize| self.slots[slot].0.barrier.first_pc();
+        Some(livelock.explain(log, memory, position, barrier_pc))
+    }
+
+    pub fn finish(mut self) {
+        for wave in self.slots.into_iter().flat_map(|(_, waves)| waves) {
+            wave.stale_polls.report(&mut self.shared.log);
+        }
+    }
+}
+
+/// Where a launch stands.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    /// Instructions since the launch began.
+    pub executed: u64,
+    pub resident_workgroups: usize,
+    /// Another workgroup will start even if none ends.
+    pub is_dispatching: bool,
 }

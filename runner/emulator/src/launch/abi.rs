@@ -110,6 +110,10 @@ impl<'a> Dispatch<'a> {
             + if descriptor.uses_dynamic_stack() { DYNAMIC_STACK_BYTES } else { 0 }
     }
 
+    pub fn scratch_per_wave(&self) -> usize {
+        self.scratch_per_lane() * self.wave_size() as usize
+    }
+
     /// How many workgroups fit on the device at once, by wave slots and LDS.
     pub fn residency(&self) -> usize {
         let by_waves = self.model.waves_per_compute_unit as usize / self.waves_per_workgroup();

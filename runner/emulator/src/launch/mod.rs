@@ -9,8 +9,9 @@ use gfxmatrix_isa::CodeObject;
 
 pub use abi::Dispatch;
 pub use schedule::{Schedule, WaveId};
+pub use workgroup::Barrier;
 
-use crate::checks::LaunchChecks;
+use crate::checks::{LaunchChecks, Progress};
 use crate::execute::Stop;
 use crate::execute::memory::Spaces;
 use crate::lanes;
@@ -56,6 +57,8 @@ pub struct Grid<'a> {
     slots: Vec<Option<Workgroup>>,
     free_slots: Vec<usize>,
     dispatched: u64,
+    /// The clock when the launch began.
+    began: u64,
     /// The device is full, so the dispatcher is not in the schedule.
     dispatcher_waits: bool,
     workspace: Box<Workspace>,
@@ -66,6 +69,7 @@ impl<'a> Grid<'a> {
     pub fn new(context: Context<'a>) -> Self {
         let (workspace, simd) = (Workspace::new(), Simd::detect());
         Self {
+            began: *context.clock,
             context,
             slots: Vec::new(),
             free_slots: Vec::new(),
@@ -79,7 +83,7 @@ impl<'a> Grid<'a> {
     pub fn run(mut self) -> Result<(), Abort> {
         let outcome = self.run_tasks();
         if let Some(checks) = self.context.checks {
-            checks.finish(self.context.memory);
+            checks.finish();
         }
         outcome
     }
@@ -105,7 +109,7 @@ impl<'a> Grid<'a> {
         let pace = schedule.start_workgroup(slot, count);
         let waves = (0..count).map(|index| Resident {
             registers: dispatch.start_wave(*block_address, id, index),
-            scratch: vec![0; dispatch.scratch_per_lane() * dispatch.wave_size() as usize],
+            scratch: vec![0; dispatch.scratch_per_wave()],
             pace,
             polls: RecentPolls::default(),
         });
@@ -118,9 +122,13 @@ impl<'a> Grid<'a> {
         self.continue_dispatching();
     }
 
+    fn resident_workgroups(&self) -> usize {
+        self.slots.len() - self.free_slots.len()
+    }
+
     fn continue_dispatching(&mut self) {
+        let resident = self.resident_workgroups();
         let Context { dispatch, schedule, .. } = &mut self.context;
-        let resident = self.slots.len() - self.free_slots.len();
         let has_more = self.dispatched < dispatch.workgroup_count();
         self.dispatcher_waits = has_more && resident == dispatch.residency();
         if has_more && !self.dispatcher_waits {
@@ -154,7 +162,7 @@ impl<'a> Grid<'a> {
         let Running { pc, clock: end, .. } = running;
         let executed = end - std::mem::replace(*clock, end);
         match outcome {
-            Ok(pause) => self.after_turn(id, pause, pc, executed),
+            Ok(pause) => self.after_turn(id, pause, executed),
             Err(stop) => {
                 let wave = &group.waves[id.index].registers;
                 let lane = if let Stop::Fault { lane, .. } = stop { lane } else { lanes::first(wave.exec()) };
@@ -163,8 +171,9 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn after_turn(&mut self, id: WaveId, pause: Pause, pc: u64, executed: u64) -> Result<(), Abort> {
-        let Context { schedule, checks, .. } = &mut self.context;
+    fn after_turn(&mut self, id: WaveId, pause: Pause, executed: u64) -> Result<(), Abort> {
+        let resident_workgroups = self.resident_workgroups();
+        let Context { dispatch, schedule, checks, memory, clock, .. } = &mut self.context;
         let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
         let (barrier, own) = (&mut group.barrier, 1 << id.index);
         match pause {
@@ -181,7 +190,19 @@ impl<'a> Grid<'a> {
             let waited = pause == Pause::Waited;
             schedule.resume(WaveId { index, ..id }, &mut group.waves[index].pace, executed, waited);
         }
-        let _ = (checks, pc);
+        if let Some(checks) = checks {
+            if released.is_some() {
+                checks.barrier_released(id.slot);
+            }
+            if pause == Pause::Ended {
+                checks.wave_ended(id);
+            }
+            let is_dispatching = self.dispatched < dispatch.workgroup_count() && !self.dispatcher_waits;
+            let progress = Progress { executed: **clock - self.began, resident_workgroups, is_dispatching };
+            if let Some(reason) = checks.hang(id.slot, barrier, progress, memory) {
+                return Err(Abort::Hang(reason));
+            }
+        }
         if barrier.live == 0 {
             self.slots[id.slot] = None;
             self.free_slots.push(id.slot);

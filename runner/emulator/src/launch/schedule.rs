@@ -15,10 +15,11 @@ const MOST_ACCESSES_IN_A_TURN: u32 = 7;
 
 const TURNS_FOR_EACH_STALL: u64 = 4;
 const MOST_INSTRUCTIONS_IN_A_TURN: u32 = 4096;
-const LONGEST_BACKOFF: u64 = 1 << 20;
+const LONGEST_BACKOFF: u64 = 1 << 16;
 /// Up to this many waves start together. Later workgroups trickle in, which keeps memory use small.
 const EAGER_WAVES: usize = 256;
 const TRICKLE_PER_WAVE: u64 = 8;
+const SLOWEST_TRICKLE: u64 = 1 << 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WaveId {
@@ -86,7 +87,8 @@ impl Schedule {
     }
 
     pub fn dispatch_later(&mut self, resident_waves: usize) {
-        self.add(Task::Dispatch, resident_waves.saturating_sub(EAGER_WAVES) as u64 * TRICKLE_PER_WAVE);
+        let delay = resident_waves.saturating_sub(EAGER_WAVES) as u64 * TRICKLE_PER_WAVE;
+        self.add(Task::Dispatch, delay.min(SLOWEST_TRICKLE));
     }
 
     pub fn start_workgroup(&mut self, slot: usize, waves: usize) -> Pace {

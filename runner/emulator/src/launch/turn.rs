@@ -37,12 +37,12 @@ impl Workspace {
     }
 }
 
-pub struct Running<'a> {
+pub struct Running<'a, 'l> {
     pub wave: &'a mut Wave,
     pub spaces: Spaces<'a>,
     pub polls: &'a mut RecentPolls,
     pub workspace: &'a mut Workspace,
-    pub checks: Option<WaveChecks<'a>>,
+    pub checks: Option<WaveChecks<'a, 'l>>,
     pub turn: Turn,
     /// Counts every wave instruction that the device has executed.
     pub clock: u64,
@@ -50,7 +50,7 @@ pub struct Running<'a> {
     pub pc: u64,
 }
 
-impl Running<'_> {
+impl Running<'_, '_> {
     #[inline(always)]
     pub fn take_turn(&mut self, program: &mut Program, object: &CodeObject) -> Result<Pause, Stop> {
         self.wave.provide_registers(program.vector_registers());
@@ -64,7 +64,7 @@ impl Running<'_> {
             })?;
             self.clock += 1;
             if let Some(checks) = &mut self.checks {
-                checks.before(op, self.wave);
+                checks.before(op, self.wave, self.spaces.global);
             }
             self.wave.pc += u64::from(op.instruction.bytes);
             if let Some(pause) = self.step(op)? {

@@ -8,6 +8,7 @@ mod transfer;
 
 pub use access::{Access, Data, Kind, Policy};
 pub use lowering::lower;
+pub(crate) use spaces::with_constant_size;
 pub use spaces::{Space, Spaces, by_buffer};
 pub use transfer::{Observer, Transfer};
 

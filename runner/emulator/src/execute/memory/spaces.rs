@@ -38,6 +38,8 @@ macro_rules! with_constant_size {
     };
 }
 
+pub(crate) use with_constant_size;
+
 impl Spaces<'_> {
     #[inline(always)]
     pub fn contents(&self, space: Space, buffer: BufferId) -> &[u8] {

@@ -1,0 +1,211 @@
+//! `uninitialized`, the memory half: which bits of each space have been given a value.
+//!
+//! A shadow byte has a bit set for each defined bit, so that fresh zeroed pages mean "never written".
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::WaveChecks;
+use super::defined_registers::{Origin, PATTERNS};
+use super::log::{Account, Findings, memory_place};
+use crate::execute::memory::{Access, Data, Kind, Space, Spaces, Transfer, by_buffer, with_constant_size};
+use crate::lanes::{self, MOST_LANES};
+use crate::memory::{BufferId, Place};
+use crate::wave::Wave;
+use crate::{Finding, FindingKind, MemoryPlace};
+
+const DEFINED: u8 = 0xff;
+const WIDEST_ACCESS: usize = 16;
+
+/// Global memory. A buffer that is absent is wholly defined.
+#[derive(Default)]
+pub struct DefinedMemory(FxHashMap<BufferId, Shadow>);
+
+struct Shadow {
+    bits: Vec<u8>,
+    /// Stores of undefined bits, by offset. Each is a fault only if the host reads what it stored.
+    suspects: BTreeMap<usize, (usize, Arc<Finding>)>,
+}
+
+impl DefinedMemory {
+    pub fn undefine(&mut self, buffer: BufferId, bytes: usize) {
+        self.0.insert(buffer, Shadow { bits: vec![0; bytes], suspects: BTreeMap::new() });
+    }
+
+    pub fn forget(&mut self, buffer: BufferId) {
+        self.0.remove(&buffer);
+    }
+
+    pub fn define(&mut self, place: Place, bytes: usize, buffer_bytes: usize) {
+        if bytes == buffer_bytes {
+            self.forget(place.buffer);
+        } else if let Some(shadow) = self.0.get_mut(&place.buffer) {
+            shadow.bits[place.offset..][..bytes].fill(DEFINED);
+        }
+    }
+
+    /// Reports the stores whose undefined bits the host is reading. Bytes never written are not an output.
+    pub fn take_outputs(&mut self, place: Place, bytes: usize, findings: &mut Findings) {
+        let Some(Shadow { bits, suspects }) = self.0.get_mut(&place.buffer) else { return };
+        let read = place.offset..place.offset + bytes;
+        let overlaps = |start: &usize, (bytes, _): &mut (usize, Arc<Finding>)| start + *bytes > read.start;
+        for (start, (bytes, finding)) in
+            suspects.extract_if(read.start.saturating_sub(WIDEST_ACCESS)..read.end, overlaps)
+        {
+            if let Some(offset) =
+                (start..start + bytes).find(|byte| read.contains(byte) && bits[*byte] != DEFINED)
+            {
+                let place = finding.place.clone().map(|place| MemoryPlace { offset: offset as i64, ..place });
+                findings.add(Finding { place, ..Finding::clone(&finding) });
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn undefined_bits(shadow: &[u8], offset: usize, bytes: usize) -> [u32; 4] {
+    let mut defined = [DEFINED; WIDEST_ACCESS];
+    defined[..bytes].copy_from_slice(&shadow[offset..][..bytes]);
+    bytemuck::cast::<_, [u32; 4]>(defined).map(|word| !word)
+}
+
+fn all_defined(shadow: &[u8], transfer: &Transfer, lanes: u64, bytes: usize) -> bool {
+    let check = |bytes| {
+        lanes::each(lanes).all(|lane| undefined_bits(shadow, transfer.places[lane].offset, bytes) == [0; 4])
+    };
+    with_constant_size!(bytes, check)
+}
+
+impl WaveChecks<'_, '_> {
+    fn shadow(&mut self, space: Space, buffer: BufferId) -> Option<&mut [u8]> {
+        match space {
+            Space::Global => self.shared.defined.0.get_mut(&buffer).map(|shadow| &mut shadow.bits[..]),
+            Space::Lds => Some(&mut self.group.defined_lds),
+            Space::Scratch => Some(&mut self.state.defined_scratch),
+        }
+    }
+
+    pub(super) fn load_definedness(
+        &mut self,
+        access: &Access,
+        transfer: &Transfer,
+        spaces: &Spaces,
+        wave: &Wave,
+    ) {
+        let is_clean = by_buffer(access, &transfer.places).all(|(buffer, lanes)| {
+            self.shadow(access.space, buffer)
+                .is_none_or(|shadow| all_defined(shadow, transfer, lanes, access.bytes))
+        });
+        if !is_clean || self.taint.is_some() {
+            self.load_undefined(access, transfer, spaces, wave);
+        }
+    }
+
+    #[cold]
+    fn load_undefined(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces, wave: &Wave) {
+        let (mut undefined, mut origin) = ([[0; 4]; MOST_LANES], None);
+        for lane in lanes::each(access.lanes) {
+            let Place { buffer, offset } = transfer.places[lane];
+            if let Some(shadow) = self.shadow(access.space, buffer) {
+                undefined[lane] = undefined_bits(shadow, offset, access.bytes);
+            }
+            if origin.is_none() && undefined[lane] != [0; 4] {
+                let offset =
+                    if access.space == Space::Scratch { offset % spaces.scratch_per_lane } else { offset };
+                origin = Some(Origin { pc: self.pc, space: access.space, place: Place { buffer, offset } });
+            }
+        }
+        let origin = origin.or(self.taint.and_then(|taint| taint.origin));
+        let Kind::Atomic { update, .. } = access.kind else {
+            return self
+                .state
+                .defined
+                .change(access, origin, wave, |shadow| access.deliver(&undefined, shadow));
+        };
+        let lane = lanes::first(access.lanes);
+        let (old, [first, second]) = (access.value(&transfer.data[lane]), access.operands(wave, lane));
+        let (old_bits, mut operand_bits) = (access.value(&undefined[lane]), [0; 2]);
+        self.state.defined.change(access, origin, wave, |shadow| {
+            operand_bits = access.operands(shadow, lane);
+            access.return_value(shadow, lane, old_bits);
+        });
+        // With the operand equal to the old value, a compare-and-swap shows whether it depends on that.
+        let patterns =
+            PATTERNS.map(|pattern| u64::from(pattern) * 0x1_0000_0001).into_iter().chain([first, second]);
+        let new_bits = patterns.fold(0, |bits, pattern| {
+            let with = |value: u64, undefined: u64| value & !undefined | pattern & undefined;
+            bits | update(old, first, second)
+                ^ update(with(old, old_bits), with(first, operand_bits[0]), with(second, operand_bits[1]))
+        });
+        undefined[lane] = [new_bits as u32, (new_bits >> 32) as u32, 0, 0];
+        self.store_bits(access, transfer, spaces, &undefined, origin);
+    }
+
+    pub(super) fn store_definedness(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces) {
+        if let Some(taint) = self.taint {
+            let mut undefined = [[0; 4]; MOST_LANES];
+            self.state.defined.collect(access, &mut undefined);
+            return self.store_bits(access, transfer, spaces, &undefined, taint.origin);
+        }
+        for (buffer, lanes) in by_buffer(access, &transfer.places) {
+            let Some(shadow) = self.shadow(access.space, buffer) else { continue };
+            let mut fill = |bytes| {
+                lanes::each(lanes)
+                    .for_each(|lane| shadow[transfer.places[lane].offset..][..bytes].fill(DEFINED))
+            };
+            with_constant_size!(access.bytes, fill);
+        }
+    }
+
+    #[cold]
+    fn store_bits(
+        &mut self,
+        access: &Access,
+        transfer: &Transfer,
+        spaces: &Spaces,
+        undefined: &Data,
+        origin: Option<Origin>,
+    ) {
+        let mut suspect = None;
+        for lane in lanes::each(access.lanes) {
+            let Place { buffer, offset } = transfer.places[lane];
+            let bits = &bytemuck::bytes_of(&undefined[lane])[..access.bytes];
+            if access.space == Space::Global && bits.iter().any(|bits| *bits != 0) {
+                let finding =
+                    suspect.get_or_insert_with(|| self.suspect(access, lane, buffer, spaces, origin)).clone();
+                let bytes = spaces.global.buffer(buffer).padded_bytes();
+                let wholly_defined = || Shadow { bits: vec![DEFINED; bytes], suspects: BTreeMap::new() };
+                self.shared
+                    .defined
+                    .0
+                    .entry(buffer)
+                    .or_insert_with(wholly_defined)
+                    .suspects
+                    .insert(offset, (access.bytes, finding));
+            }
+            if let Some(shadow) = self.shadow(access.space, buffer) {
+                shadow[offset..].iter_mut().zip(bits).for_each(|(defined, undefined)| *defined = !undefined);
+            }
+        }
+    }
+
+    fn suspect(
+        &self,
+        access: &Access,
+        lane: usize,
+        buffer: BufferId,
+        spaces: &Spaces,
+        origin: Option<Origin>,
+    ) -> Arc<Finding> {
+        let (log, place) = (&self.shared.log, memory_place(spaces.global, Space::Global, buffer, 0));
+        let message =
+            format!("the output `{}` gets {}", place.buffer, Origin::describe(origin, log, spaces.global));
+        Arc::new(log.draft(
+            FindingKind::Uninitialized,
+            self.position_in(access, lane),
+            Account { place: Some(place), message },
+        ))
+    }
+}

@@ -1,0 +1,300 @@
+//! `uninitialized`, the register half: follows undefined bits until they decide a branch or an address.
+//!
+//! No instruction has a rule of its own. One that touches undefined bits is tried with those bits set in
+//! several ways, and the result's bits that differ are undefined. So a value that is masked off or never
+//! selected raises no alarm.
+
+use std::ops::Range;
+
+use gfxmatrix_isa::{Value, sgpr};
+
+use super::WaveChecks;
+use super::log::{Account, Log, memory_place};
+use crate::FindingKind;
+use crate::execute::control::Control;
+use crate::execute::memory::{Access, Data, Kind, Space};
+use crate::execute::{Action, Alu, Op};
+use crate::lanes::{self, ROW_LANES, Row};
+use crate::memory::{Memory, Place};
+use crate::registers::{REGISTER_COUNT, Register, RegisterSet};
+use crate::semantics::Results;
+use crate::wave::{Wave, row_of};
+
+/// The extremes of unsigned, signed and float values at every width, and one ordinary number.
+pub const PATTERNS: [u32; 6] = [0, u32::MAX, 0x7b7f_7b7f, 0x8000_8080, 0xfb7f_fb7f, 0x3fa5_4c96];
+
+/// The load that brought undefined bits into a register.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub pc: u64,
+    pub space: Space,
+    pub place: Place,
+}
+
+impl Origin {
+    pub fn describe(origin: Option<Self>, log: &Log, memory: &Memory) -> String {
+        origin.map_or("an uninitialized value".to_owned(), |Self { pc, space, place }| {
+            let place = memory_place(memory, space, place.buffer, place.offset as i64);
+            format!("an uninitialized value, read from {place} at {}", log.line(pc))
+        })
+    }
+}
+
+/// Says that a memory instruction's registers have undefined bits.
+#[derive(Clone, Copy)]
+pub struct Taint {
+    /// Of its data, if any.
+    pub origin: Option<Origin>,
+}
+
+#[derive(Default)]
+pub struct DefinedRegisters {
+    undefined: RegisterSet,
+    /// Made when the first undefined bit arrives.
+    shadow: Option<Box<Shadow>>,
+}
+
+struct Shadow {
+    /// Laid out as the wave's registers, with a bit set for each undefined bit.
+    bits: Wave,
+    origins: [Option<Origin>; REGISTER_COUNT],
+}
+
+/// A register's words: one for a scalar, one for each lane for a vector.
+fn words(wave: &mut Wave, register: Register) -> &mut [u32] {
+    match register {
+        Register::Scalar(number) => std::slice::from_mut(&mut wave.scalars[usize::from(number)]),
+        Register::Vector(number) => {
+            let first = row_of(number.into(), wave.halves);
+            bytemuck::cast_slice_mut(&mut wave.rows[first..first + wave.halves])
+        }
+    }
+}
+
+impl DefinedRegisters {
+    #[inline(always)]
+    pub fn may_be_undefined(&self, registers: &RegisterSet) -> bool {
+        !self.undefined.intersection(registers).is_empty()
+    }
+
+    fn shadow(&mut self, wave: &Wave) -> &mut Shadow {
+        let fresh =
+            || Box::new(Shadow { bits: Wave::new(0, wave.size() as u32), origins: [None; REGISTER_COUNT] });
+        let shadow = self.shadow.get_or_insert_with(fresh);
+        shadow.bits.rows.resize(wave.rows.len(), Row::ZERO);
+        shadow
+    }
+
+    /// Lets `change` write the shadow of an access's destination.
+    pub fn change(
+        &mut self,
+        access: &Access,
+        origin: Option<Origin>,
+        wave: &Wave,
+        change: impl FnOnce(&mut Wave),
+    ) {
+        change(&mut self.shadow(wave).bits);
+        self.recount(destination(access), origin);
+    }
+
+    pub fn collect(&self, access: &Access, undefined: &mut Data) {
+        self.shadow.iter().for_each(|shadow| access.collect(&shadow.bits, undefined));
+    }
+
+    fn recount(&mut self, registers: impl Iterator<Item = Register>, origin: Option<Origin>) {
+        let Some(shadow) = &mut self.shadow else { return };
+        for register in registers {
+            if words(&mut shadow.bits, register).iter().all(|bits| *bits == 0) {
+                self.undefined.remove(register);
+            } else {
+                self.undefined.add(register);
+                shadow.origins[register.index()] = origin.or(shadow.origins[register.index()]);
+            }
+        }
+    }
+
+    fn define(&mut self, registers: impl Iterator<Item = Register>) {
+        for register in registers {
+            self.shadow.iter_mut().for_each(|shadow| words(&mut shadow.bits, register).fill(0));
+            self.undefined.remove(register);
+        }
+    }
+
+    /// The first of `registers` with undefined bits in one of `lanes`: that lane, and where the bits came from.
+    fn find(&mut self, registers: &RegisterSet, lanes: u64) -> Option<(usize, Option<Origin>)> {
+        let shadow = self.shadow.as_mut()?;
+        self.undefined.intersection(registers).iter().find_map(|register| {
+            let bits = words(&mut shadow.bits, register);
+            let lane = if bits.len() < ROW_LANES {
+                lanes::first(lanes)
+            } else {
+                lanes::each(lanes).find(|lane| bits[*lane] != 0)?
+            };
+            Some((lane, shadow.origins[register.index()]))
+        })
+    }
+
+    /// Works out the undefined bits of what `alu` is about to write.
+    fn probe(&mut self, op: &Op, alu: &Alu, wave: &mut Wave, origin: Option<Origin>) {
+        let (reads, writes) = (op.footprint.reads, op.footprint.writes);
+        let inputs: Vec<_> = self.undefined.intersection(&reads.union(&writes)).iter().collect();
+        let shadow = &mut self.shadow(wave).bits;
+        let save = |wave: &mut Wave, registers: RegisterSet| {
+            registers.iter().fold(Vec::new(), |mut all, register| {
+                all.extend_from_slice(words(wave, register));
+                all
+            })
+        };
+        let touched = reads.union(&writes);
+        let before = save(wave, touched);
+        let run = |wave: &mut Wave| {
+            // The real execution that follows reports anything unsupported.
+            let _ = alu.run(wave, &mut [Results::EMPTY; 2]);
+            let after = save(wave, writes);
+            spread(wave, touched, &before);
+            after
+        };
+        let actual = run(wave);
+        let mut differences = vec![0; actual.len()];
+        // An equality holds for one value only, which no fixed pattern would hit.
+        let other_side = op.instruction.mnemonic.contains("_cmp").then(|| compared_values(op, wave));
+        for attempt in
+            0..if origin.is_some() { PATTERNS.len() + usize::from(other_side.is_some()) } else { 2 }
+        {
+            for (position, &register) in inputs.iter().enumerate() {
+                let pattern = |lane: usize| match &other_side {
+                    Some(other_side) if attempt == PATTERNS.len() => other_side(register, lane),
+                    _ if origin.is_none() => PATTERNS[attempt],
+                    _ => PATTERNS[(attempt + position) % PATTERNS.len()],
+                };
+                let cells = words(wave, register).iter_mut().zip(words(shadow, register));
+                cells
+                    .enumerate()
+                    .for_each(|(lane, (value, bits))| *value = *value & !*bits | pattern(lane) & *bits);
+            }
+            differences
+                .iter_mut()
+                .zip(run(wave))
+                .zip(&actual)
+                .for_each(|((bits, tried), actual)| *bits |= tried ^ actual);
+        }
+        spread(shadow, writes, &differences);
+        self.recount(writes.iter(), origin);
+    }
+}
+
+/// Copies `values` into `registers`, in order.
+fn spread(wave: &mut Wave, registers: RegisterSet, mut values: &[u32]) {
+    for register in registers.iter() {
+        let words = words(wave, register);
+        let (own, rest) = values.split_at(words.len());
+        words.copy_from_slice(own);
+        values = rest;
+    }
+}
+
+/// Gives, for a register of one side of a comparison and a lane, the word that it is compared with.
+fn compared_values(op: &Op, wave: &Wave) -> impl Fn(Register, usize) -> u32 + use<> {
+    let [left, right, ..] = op.instruction.src;
+    let value = |value: Value, word: u8, lane: usize| match value {
+        Value::Vgpr(register) => wave.vector(i32::from(register) + i32::from(word), lane),
+        Value::Sgpr(register) => wave.scalar(register + word),
+        Value::InlineInteger(value) => (i64::from(value) >> (32 * word)) as u32,
+        Value::InlineFloat(value) if left.words == 2 => (value.to_bits() >> (32 * word)) as u32,
+        Value::InlineFloat(value) => (value as f32).to_bits(),
+        Value::Literal(bits) if word == 0 => bits,
+        Value::None if word == 0 => op.instruction.immediate as u32,
+        _ => 0,
+    };
+    let mut table = Vec::new();
+    for (own, other) in [(left, right), (right, left)] {
+        for (word, register) in (0..other.words.clamp(1, 2)).zip(RegisterSet::of([&own]).iter()) {
+            table.push((
+                register,
+                (0..wave.size()).map(|lane| value(other.value, word, lane)).collect::<Vec<_>>(),
+            ));
+        }
+    }
+    move |register, lane| table.iter().find(|(own, _)| *own == register).map_or(0, |(_, values)| values[lane])
+}
+
+fn destination(access: &Access) -> impl Iterator<Item = Register> {
+    let numbers: Range<i32> = match access.kind {
+        Kind::Load { .. } if access.policy.is_scalar => {
+            access.register..access.register + 64 - access.lanes.leading_zeros() as i32
+        }
+        Kind::Load { .. } => access.register..access.register + access.words() as i32,
+        Kind::Atomic { dst: Some(dst), .. } => dst..dst + access.words() as i32,
+        _ => 0..0,
+    };
+    let is_scalar = access.policy.is_scalar;
+    numbers.map(
+        move |number| {
+            if is_scalar { Register::Scalar(number as u8) } else { Register::Vector(number as u16) }
+        },
+    )
+}
+
+impl WaveChecks<'_, '_> {
+    #[cold]
+    pub(super) fn follow_undefined(&mut self, op: &Op, wave: &mut Wave, memory: &Memory) {
+        let (defined, footprint, exec) = (&mut self.state.defined, &op.footprint, wave.exec());
+        defined.shadow(wave);
+        let misuse = match &op.action {
+            Action::Memory(_) => {
+                let origin = defined.find(&footprint.reads, exec).and_then(|(_, origin)| origin);
+                self.taint = Some(Taint { origin });
+                defined
+                    .find(&RegisterSet::of(op.instruction.address_operands()), exec)
+                    .map(|found| ("an address", found))
+            }
+            Action::Control(control) => {
+                let found = defined
+                    .find(&footprint.reads, exec)
+                    .filter(|_| !is_decided(control, wave, &defined.shadow(wave).bits));
+                defined.define(
+                    footprint.writes.iter().chain(footprint.reads.iter().filter(|_| found.is_some())),
+                );
+                found.map(|found| ("a branch", found))
+            }
+            Action::Alu(alu) => {
+                let crosses_lanes = matches!(alu, Alu::CrossLane(_)) || op.instruction.dpp.is_some();
+                let lanes = if crosses_lanes { wave.all_lanes() } else { exec };
+                let origin = defined.find(&footprint.reads, lanes).and_then(|(_, origin)| origin);
+                if origin.is_some() || defined.find(&footprint.writes, lanes).is_some() {
+                    defined.probe(op, alu, wave, origin);
+                }
+                let undecided = defined.shadow(wave).bits.mask(sgpr::EXEC);
+                if undecided != 0 {
+                    // The masks that made EXEC would report the same branch again where it ends.
+                    let touched = footprint.reads.union(&footprint.writes).iter();
+                    defined.define(touched.filter(|register| matches!(register, Register::Scalar(_))));
+                }
+                (undecided != 0).then(|| ("a branch", (lanes::first(undecided), origin)))
+            }
+        };
+        if let Some((what, (lane, origin))) = misuse {
+            self.shared.log.report(FindingKind::Uninitialized, self.position(lane), |log| Account {
+                place: origin.map(|Origin { space, place, .. }| {
+                    memory_place(memory, space, place.buffer, place.offset as i64)
+                }),
+                message: format!("{what} depends on {}", Origin::describe(origin, log, memory)),
+            });
+        }
+    }
+
+    /// A dropped load gives zero, which has been reported or is by design.
+    pub(super) fn define_dropped(&mut self, access: &Access) {
+        let defined = &mut self.state.defined;
+        if let (Some(_), Some(shadow)) = (self.taint, &mut defined.shadow) {
+            access.deliver(&[[0; 4]; _], &mut shadow.bits);
+            lanes::each(access.lanes).for_each(|lane| access.return_value(&mut shadow.bits, lane, 0));
+            defined.recount(destination(access), None);
+        }
+    }
+}
+
+/// A condition with a defined bit set is not zero, whatever its other bits are.
+fn is_decided(control: &Control, wave: &Wave, undefined: &Wave) -> bool {
+    matches!(control, Control::Branch { condition, .. } if condition.read(wave) & !condition.read(undefined) != 0)
+}

@@ -1,0 +1,189 @@
+//! Shows each of one wave's instructions and accesses to the checks that need it.
+
+use gfxmatrix_isa::{Format, Generation};
+
+use super::caches::Client;
+use super::defined_registers::Taint;
+use super::log::{Account, memory_place};
+use super::races::LdsAccess;
+use super::{GroupState, Shared, WaveState};
+use crate::FindingKind::{MissingWait, OutOfBounds, StaleRead, Uninitialized};
+use crate::execute::control::Control;
+use crate::execute::memory::{Access, Kind, MemoryOp, Observer, Space, Spaces, Transfer};
+use crate::execute::{Action, Op};
+use crate::lanes;
+use crate::launch::{Position, WaveId};
+use crate::memory::Memory;
+use crate::wave::Wave;
+
+pub struct WaveChecks<'a, 'l> {
+    pub(super) shared: &'a mut Shared<'l>,
+    pub(super) group: &'a mut GroupState,
+    pub(super) state: &'a mut WaveState,
+    pub(super) id: WaveId,
+    pub(super) pc: u64,
+    exec: u64,
+    /// The current memory instruction touches a register with undefined bits.
+    pub(super) taint: Option<Taint>,
+}
+
+impl<'a, 'l> WaveChecks<'a, 'l> {
+    pub(super) fn new(
+        shared: &'a mut Shared<'l>,
+        group: &'a mut GroupState,
+        state: &'a mut WaveState,
+        id: WaveId,
+    ) -> Self {
+        Self { shared, group, state, id, pc: 0, exec: 0, taint: None }
+    }
+
+    pub(super) fn position(&self, lane: usize) -> Position {
+        Position { pc: self.pc, workgroup: self.group.id, wave: self.id.index, lane }
+    }
+
+    /// In a scalar access the "lanes" are words, so the first active lane stands for them.
+    pub(super) fn position_in(&self, access: &Access, lane: usize) -> Position {
+        self.position(if access.policy.is_scalar { lanes::first(self.exec) } else { lane })
+    }
+
+    /// Counts the launch's waves in the order of dispatch.
+    pub(super) fn wave_number(&self) -> usize {
+        self.group.number as usize * self.shared.dispatch.waves_per_workgroup() + self.id.index
+    }
+
+    pub(super) fn client(&self) -> Client {
+        Client::of_workgroup(self.group.number, &self.shared.dispatch.model)
+    }
+
+    /// Leaves the wave's registers as it found them.
+    #[inline(always)]
+    pub fn before(&mut self, op: &Op, wave: &mut Wave, memory: &Memory) {
+        (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
+        let touched = op.footprint.reads.union(&op.footprint.writes);
+        if self.state.waits.awaits_any(&touched) {
+            self.check_wait(op, lanes::first(self.exec));
+        }
+        if self.state.defined.may_be_undefined(&touched) {
+            self.follow_undefined(op, wave, memory);
+        }
+        match &op.action {
+            Action::Control(control) => self.before_control(control, wave),
+            Action::Alu(_)
+                if op.instruction.format == Format::Lds && self.shared.enabled.has(MissingWait) =>
+            {
+                self.state.waits.issue_permute(op, self.pc);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(never)]
+    fn before_control(&mut self, control: &Control, wave: &Wave) {
+        match *control {
+            Control::Wait(wait) => {
+                self.state.waits.retire(wait);
+                self.shared.writers.set_waited(self.wave_number(), self.state.waits.waited_stores());
+            }
+            Control::Maintain(maintenance) => {
+                self.state.waits.issue_maintenance();
+                let client = self.client();
+                self.shared.caches.iter_mut().for_each(|caches| caches.maintain(client, maintenance));
+            }
+            Control::Barrier { signal: true, .. } => {
+                let position = self.position(lanes::first(self.exec));
+                self.group.barrier.arrive(position, &mut self.shared.log);
+                self.shared.livelock.passed_barrier(self.id);
+            }
+            Control::Branch { target, .. } if target <= wave.pc => {
+                self.shared.livelock.at_loop_edge(self.id, wave)
+            }
+            // A branch too far for its encoding is a computed jump.
+            Control::Link { target: Some(_), .. } => self.shared.livelock.at_loop_edge(self.id, wave),
+            Control::Clock { .. } => self.shared.livelock.disturb(),
+            _ => {}
+        }
+    }
+
+    #[inline(never)]
+    pub fn issued(&mut self, op: &Op, access: &MemoryOp, routes: [u64; 3]) {
+        if self.shared.enabled.has(MissingWait) {
+            let counts_stores_apart = self.shared.dispatch.model.isa.generation() != Generation::Gfx9;
+            self.state.waits.issue(op, access, routes, counts_stores_apart, self.pc);
+        }
+    }
+
+    fn tracks_writers(&self) -> bool {
+        self.shared.enabled.has(StaleRead) || self.shared.enabled.has(MissingWait)
+    }
+
+    fn check_race(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces, writes: bool) {
+        let access = LdsAccess { access, transfer, lds: spaces.lds, writes, position: self.position(0) };
+        self.group.races.check(&access, &mut self.shared.polls, &mut self.shared.log);
+    }
+}
+
+impl Observer for WaveChecks<'_, '_> {
+    fn dropped(&mut self, access: &Access, place: Option<(usize, i64)>, spaces: &Spaces) {
+        self.define_dropped(access);
+        let Some((buffer, offset)) = place else { return };
+        let position = self.position_in(access, lanes::first(access.lanes));
+        self.shared.log.report(OutOfBounds, position, |_| {
+            let place = memory_place(spaces.global, access.space, buffer, offset);
+            let verb = match access.kind {
+                Kind::Load { .. } => "read",
+                Kind::Store { .. } => "write",
+                Kind::Atomic { .. } => "atomic write",
+            };
+            let extent = match access.space {
+                Space::Global if !spaces.global.buffer(buffer).live => "was freed".to_owned(),
+                Space::Global => format!("has {} bytes", spaces.global.buffer(buffer).bytes),
+                Space::Lds => format!("has {} bytes", spaces.lds.len()),
+                Space::Scratch => format!("has {} bytes for each lane", spaces.scratch_per_lane),
+            };
+            Account { message: format!("{verb} at {place}, which {extent}"), place: Some(place) }
+        });
+    }
+
+    #[inline(never)]
+    fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave) {
+        match access.space {
+            Space::Global if self.tracks_writers() => {
+                self.read_through_caches(access, transfer, spaces.global);
+                self.check_publication(access, transfer, spaces.global);
+            }
+            Space::Lds if !access.is_atomic() => self.check_race(access, transfer, spaces, false),
+            _ => {}
+        }
+        if self.shared.enabled.has(Uninitialized) {
+            self.load_definedness(access, transfer, spaces, wave);
+        }
+        self.shared.livelock.loaded(self.id, self.pc, access, transfer);
+    }
+
+    #[inline(never)]
+    fn storing(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces) {
+        match access.space {
+            Space::Global if self.tracks_writers() => {
+                let (client, store) = (self.client(), self.state.waits.next_store());
+                self.shared
+                    .caches
+                    .iter_mut()
+                    .for_each(|caches| caches.store(client, access, transfer, spaces.global));
+                self.shared.writers.record(
+                    access,
+                    transfer,
+                    spaces.global,
+                    self.wave_number(),
+                    self.pc,
+                    store,
+                );
+            }
+            Space::Lds => self.check_race(access, transfer, spaces, true),
+            _ => {}
+        }
+        if self.shared.enabled.has(Uninitialized) && !access.is_atomic() {
+            self.store_definedness(access, transfer, spaces);
+        }
+        self.shared.livelock.storing(self.id, access, transfer, spaces);
+    }
+}

@@ -1,0 +1,112 @@
+//! Collects findings, and folds repeats.
+
+use std::cell::OnceCell;
+
+use gfxmatrix_isa::{CodeObject, SourceMap};
+use rustc_hash::FxHashMap;
+
+use crate::execute::memory::Space;
+use crate::launch::Position;
+use crate::memory::Memory;
+use crate::module::site;
+use crate::{Checks, Finding, FindingKind, MemoryPlace};
+
+#[derive(Default)]
+pub struct Findings(Vec<Finding>);
+
+impl Findings {
+    /// A finding of the same kind, on the same source line and buffer, only raises that one's count.
+    pub fn add(&mut self, new: Finding) -> usize {
+        let same_code = |old: &Finding| match &new.site.source {
+            Some(_) => old.site.source == new.site.source,
+            None => old.site.address == new.site.address,
+        };
+        let buffer = |finding: &Finding| finding.place.as_ref().map(|place| place.buffer.clone());
+        let known = self.0.iter().position(|old| {
+            old.kind == new.kind
+                && same_code(old)
+                && old.site.kernel == new.site.kernel
+                && buffer(old) == buffer(&new)
+        });
+        match known {
+            Some(index) => self.0[index].count += new.count,
+            None => self.0.push(new),
+        }
+        known.unwrap_or(self.0.len() - 1)
+    }
+
+    pub fn take(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.0)
+    }
+}
+
+/// What to say about a fault. It is worked out only the first time that an instruction commits it.
+pub struct Account {
+    pub place: Option<MemoryPlace>,
+    pub message: String,
+}
+
+/// The findings of one launch.
+pub struct Log<'l> {
+    findings: &'l mut Findings,
+    enabled: Checks,
+    kernel: &'l str,
+    object: &'l CodeObject,
+    sources: OnceCell<SourceMap<'l>>,
+    seen: FxHashMap<(FindingKind, u64), usize>,
+}
+
+impl<'l> Log<'l> {
+    pub fn new(findings: &'l mut Findings, enabled: Checks, kernel: &'l str, object: &'l CodeObject) -> Self {
+        Self { findings, enabled, kernel, object, sources: OnceCell::new(), seen: FxHashMap::default() }
+    }
+
+    #[cold]
+    pub fn report(&mut self, kind: FindingKind, position: Position, account: impl FnOnce(&Self) -> Account) {
+        if let Some(index) = self.seen.get(&(kind, position.pc)) {
+            self.findings.0[*index].count += 1;
+        } else if self.enabled.has(kind) {
+            let index = self.findings.add(self.draft(kind, position, account(self)));
+            self.seen.insert((kind, position.pc), index);
+        }
+    }
+
+    /// A finding that may be reported later, or never.
+    pub fn draft(
+        &self,
+        kind: FindingKind,
+        position: Position,
+        Account { place, message }: Account,
+    ) -> Finding {
+        Finding { kind, site: site(self.sources(), self.kernel, position), place, message, count: 1 }
+    }
+
+    fn sources(&self) -> &SourceMap<'l> {
+        self.sources.get_or_init(|| self.object.source_map())
+    }
+
+    /// Names another instruction within a message.
+    pub fn line(&self, pc: u64) -> String {
+        match self.sources().locate(pc) {
+            Some(source) => format!("{}:{}", source.file.rsplit('/').next().unwrap_or_default(), source.line),
+            None => format!("address {pc:#x}"),
+        }
+    }
+}
+
+pub fn memory_place(memory: &Memory, space: Space, buffer: usize, offset: i64) -> MemoryPlace {
+    let buffer = match space {
+        Space::Global => &memory.buffer(buffer).name,
+        Space::Lds => "LDS",
+        Space::Scratch => "scratch",
+    };
+    MemoryPlace { buffer: buffer.to_owned(), offset }
+}
+
+/// `3` in a one-dimensional grid, otherwise `(3, 1, 0)`.
+pub fn workgroup_name(id: [u32; 3]) -> String {
+    match id {
+        [x, 0, 0] => x.to_string(),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    }
+}

@@ -1,0 +1,174 @@
+//! `race`: two waves touch the same LDS bytes, one of them writing, with nothing to order them.
+//!
+//! Order is tracked with vector clocks, so a race shows under any schedule. Barriers order waves, and so does
+//! an atomic or a poll that sees another wave's write.
+
+use super::log::{Account, Log};
+use super::polls::Polls;
+use crate::execute::memory::{Access, Transfer};
+use crate::lanes;
+use crate::launch::Position;
+use crate::{FindingKind, MemoryPlace};
+
+const MOST_WAVES: usize = 32;
+
+pub struct LdsAccess<'a> {
+    pub access: &'a Access,
+    pub transfer: &'a Transfer,
+    pub lds: &'a [u8],
+    pub writes: bool,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Touch {
+    /// Its wave's clock at the time. Zero is before everything.
+    clock: u32,
+    pc: u32,
+    wave: u8,
+    /// Which of the word's four bytes.
+    bytes: u8,
+    is_atomic: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Word {
+    write: Touch,
+    /// The latest reads of two different waves, so that one is always by a wave other than a writer's.
+    reads: [Touch; 2],
+}
+
+/// Reused by successive workgroups, whose clocks run on, so that nothing needs clearing.
+#[derive(Default)]
+pub struct Races {
+    words: Vec<Word>,
+    /// `known[a][b]`: wave `b`'s accesses up to this clock come before whatever wave `a` does next.
+    known: Vec<[u32; MOST_WAVES]>,
+}
+
+impl Races {
+    pub fn start_workgroup(&mut self, waves: usize, lds_bytes: usize) {
+        if waves > 1 {
+            self.words.resize(lds_bytes.div_ceil(4), Word::default());
+            self.known.resize(waves, [0; MOST_WAVES]);
+            self.synchronise();
+        }
+    }
+
+    pub fn synchronise(&mut self) {
+        let all = std::array::from_fn(|wave| self.known.get(wave).map_or(0, |known| known[wave]));
+        for (wave, known) in self.known.iter_mut().enumerate() {
+            *known = all;
+            known[wave] = known[wave].saturating_add(1);
+        }
+    }
+
+    pub fn check(&mut self, lds: &LdsAccess, polls: &mut Polls, log: &mut Log) {
+        let (wave, size) = (lds.position.wave, lds.access.bytes);
+        let Some(clock) = self.known.get(wave).map(|known| known[wave]) else { return };
+        let touch = Touch {
+            clock,
+            pc: lds.position.pc as u32,
+            wave: wave as u8,
+            bytes: 0,
+            is_atomic: lds.access.is_atomic(),
+        };
+        let (mut previous, mut first_race) = (usize::MAX, None);
+        for lane in lanes::each(lds.access.lanes) {
+            let offset = lds.transfer.places[lane].offset;
+            if std::mem::replace(&mut previous, offset) == offset && !lds.writes {
+                continue;
+            }
+            let mut bytes = ((1u32 << size) - 1) << (offset % 4);
+            for index in offset / 4..(offset + size).div_ceil(4) {
+                let touch = Touch { bytes: (bytes & 15) as u8, ..touch };
+                bytes >>= 4;
+                let race = if lds.writes {
+                    let is_silent =
+                        || lds.lds[offset..][..size] == bytemuck::bytes_of(&lds.transfer.data[lane])[..size];
+                    self.write(index, touch, is_silent, polls)
+                } else {
+                    self.read(index, touch, polls)
+                };
+                if let (None, Some(race)) = (first_race, race) {
+                    first_race = Some((race, lane, offset.max(4 * index)));
+                }
+            }
+        }
+        self.known[wave][wave] = clock.saturating_add(lds.writes.into());
+        if let Some(((other, its_verb), lane, offset)) = first_race {
+            log.report(FindingKind::Race, Position { lane, ..lds.position }, |log| {
+                let (place, verb) = (
+                    MemoryPlace { buffer: "LDS".to_owned(), offset: offset as i64 },
+                    if lds.writes { "write" } else { "read" },
+                );
+                let (by, at) = (other.wave, log.line(other.pc.into()));
+                let message =
+                    format!("{verb} at {place} with no barrier after the {its_verb} by wave {by} at {at}");
+                Account { place: Some(place), message }
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn conflicts(&self, earlier: Touch, now: Touch) -> bool {
+        earlier.clock > self.known[usize::from(now.wave)][usize::from(earlier.wave) % MOST_WAVES]
+            && earlier.bytes & now.bytes != 0
+    }
+
+    /// Orders `now` after `earlier`, and after all that its wave has been ordered after.
+    fn acquire(&mut self, earlier: Touch, now: Touch) {
+        let mut theirs = self.known[usize::from(earlier.wave)];
+        theirs[usize::from(earlier.wave)] = earlier.clock;
+        self.known[usize::from(now.wave)]
+            .iter_mut()
+            .zip(theirs)
+            .for_each(|(own, theirs)| *own = theirs.max(*own));
+    }
+
+    #[inline(always)]
+    fn read(&mut self, index: usize, touch: Touch, polls: &mut Polls) -> Option<(Touch, &'static str)> {
+        let word = &mut self.words[index];
+        let bytes = if word.reads[0].wave != touch.wave {
+            word.reads[1] = word.reads[0];
+            0
+        } else if word.reads[0].clock == touch.clock {
+            word.reads[0].bytes
+        } else {
+            0
+        };
+        word.reads[0] = Touch { bytes: bytes | touch.bytes, ..touch };
+        let write = word.write;
+        if !self.conflicts(write, touch) {
+            return None;
+        }
+        if polls.is_poll(touch.pc.into()) {
+            self.acquire(write, touch);
+            return None;
+        }
+        Some((write, "write"))
+    }
+
+    #[inline(always)]
+    fn write(
+        &mut self,
+        index: usize,
+        touch: Touch,
+        is_silent: impl Fn() -> bool,
+        polls: &mut Polls,
+    ) -> Option<(Touch, &'static str)> {
+        let Word { write, reads } = self.words[index];
+        let mut race = None;
+        if self.conflicts(write, touch) {
+            if write.is_atomic && touch.is_atomic || polls.is_poll(touch.pc.into()) {
+                self.acquire(write, touch);
+            } else if (touch.is_atomic || !is_silent()) && !polls.is_poll(write.pc.into()) {
+                race = Some((write, "write"));
+            }
+        }
+        let racing_read =
+            reads.into_iter().find(|read| self.conflicts(*read, touch) && !polls.is_poll(read.pc.into()));
+        self.words[index].write = touch;
+        race.or(racing_read.map(|read| (read, "read")))
+    }
+}

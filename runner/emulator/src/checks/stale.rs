@@ -1,0 +1,112 @@
+//! `stale-read`: a load that the cache model answers with bytes that have since been overwritten.
+
+use super::WaveChecks;
+use super::log::{Account, Log, memory_place, workgroup_name};
+use crate::execute::memory::{Access, Space, Transfer};
+use crate::lanes;
+use crate::launch::Position;
+use crate::memory::{Memory, Place};
+use crate::{FindingKind, MemoryPlace};
+
+/// Beyond this, a wave's further stale coherent loads are not remembered.
+const MOST_POLLS: usize = 64;
+
+struct StaleRead {
+    position: Position,
+    /// Where the load started.
+    loaded: Place,
+    first_stale: MemoryPlace,
+    bytes: usize,
+    /// The store's address and workgroup.
+    writer: Option<(u64, [u32; 3])>,
+}
+
+/// Stale loads that may be polls. Each is a fault only if the same instruction never reads there again.
+#[derive(Default)]
+pub struct StalePolls(Vec<StaleRead>);
+
+impl StalePolls {
+    pub fn report(self, log: &mut Log) {
+        self.0.into_iter().for_each(|read| read.report(log));
+    }
+}
+
+impl StaleRead {
+    fn report(self, log: &mut Log) {
+        log.report(FindingKind::StaleRead, self.position, |log| {
+            let writer = self.writer.map_or("another workgroup".to_owned(), |(pc, workgroup)| {
+                format!("workgroup {} at {}", workgroup_name(workgroup), log.line(pc))
+            });
+            let message = format!(
+                "read {} out-of-date {} at {}, after a write by {writer}",
+                self.bytes,
+                if self.bytes == 1 { "byte" } else { "bytes" },
+                self.first_stale
+            );
+            Account { place: Some(self.first_stale), message }
+        });
+    }
+}
+
+impl WaveChecks<'_, '_> {
+    /// Replaces the loaded bytes by those that the caches hold.
+    pub(super) fn read_through_caches(&mut self, access: &Access, transfer: &mut Transfer, memory: &Memory) {
+        let client = self.client();
+        let Some(caches) = &mut self.shared.caches else { return };
+        let (mut current, mut old_line, mut first_stale) = (None, None, None);
+        for lane in lanes::each(access.lanes) {
+            let mut done = 0;
+            for (id, range) in caches.lines(transfer.places[lane], access.bytes) {
+                if current.replace(id) != Some(id) {
+                    old_line = caches.load(client, access.policy, id, memory);
+                }
+                let length = range.len();
+                if let Some(old) = &old_line {
+                    let data = &mut bytemuck::bytes_of_mut(&mut transfer.data[lane])[done..][..length];
+                    let mut differing = (0..length).filter(|byte| data[*byte] != old[range.start + byte]);
+                    if let (None, Some(first)) = (first_stale, differing.next()) {
+                        first_stale = Some((lane, done + first, 1 + differing.count()));
+                    }
+                    data.copy_from_slice(&old[range]);
+                }
+                done += length;
+            }
+        }
+        let is_reread = |read: &StaleRead| {
+            read.position.pc == self.pc
+                && lanes::each(access.lanes).any(|lane| transfer.places[lane] == read.loaded)
+        };
+        self.state.stale_polls.0.retain(|read| !is_reread(read));
+        if let Some((lane, byte, bytes)) = first_stale {
+            self.note_stale(access, lane, transfer.places[lane], (byte, bytes), memory);
+        }
+    }
+
+    #[cold]
+    fn note_stale(
+        &mut self,
+        access: &Access,
+        lane: usize,
+        loaded: Place,
+        (first, bytes): (usize, usize),
+        memory: &Memory,
+    ) {
+        let place = Place { offset: loaded.offset + first, ..loaded };
+        let writers = &self.shared.writers;
+        let workgroup = |writer| self.shared.dispatch.workgroup_id(writers.workgroup_and_wave(&writer).0);
+        let read = StaleRead {
+            position: self.position_in(access, lane),
+            loaded,
+            first_stale: memory_place(memory, Space::Global, place.buffer, place.offset as i64),
+            bytes,
+            writer: writers.of(place).map(|writer| (writer.pc, workgroup(writer))),
+        };
+        self.shared.livelock.saw_stale_bytes();
+        let polls = &mut self.state.stale_polls.0;
+        if !access.policy.is_coherent && !self.shared.polls.is_poll(self.pc) {
+            read.report(&mut self.shared.log);
+        } else if polls.len() < MOST_POLLS {
+            polls.push(read);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! `missing-wait`: a register used before the wave has waited for the load that fills it.
+//!
+//! Loads complete at once in the emulator. This only follows what the wait counters would guarantee.
+
+use std::collections::VecDeque;
+
+use gfxmatrix_isa::Format;
+
+use super::WaveChecks;
+use super::log::Account;
+use crate::FindingKind;
+use crate::execute::control::Wait;
+use crate::execute::memory::{Kind, MemoryOp, Space};
+use crate::execute::{Action, Op};
+use crate::registers::RegisterSet;
+
+/// Hardware stalls before a counter overflows, so anything older than this has completed.
+const MOST_OUTSTANDING: usize = 64;
+
+#[derive(Clone, Copy)]
+enum Counter {
+    Loads,
+    Stores,
+    Lds,
+    Scalar,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Outstanding {
+    fills: RegisterSet,
+    pc: u64,
+    /// Its number among the wave's stores, or 0.
+    store: u32,
+}
+
+#[derive(Default)]
+pub struct Waits {
+    queues: [VecDeque<Outstanding>; 4],
+    awaited: RegisterSet,
+    issued_stores: u32,
+    waited_stores: u32,
+}
+
+impl Waits {
+    #[inline(always)]
+    pub fn awaits_any(&self, registers: &RegisterSet) -> bool {
+        !self.awaited.intersection(registers).is_empty()
+    }
+
+    /// The number of the store that is executing.
+    pub fn next_store(&self) -> u32 {
+        self.issued_stores + 1
+    }
+
+    /// The stores up to this number are known to have completed.
+    pub fn waited_stores(&self) -> u32 {
+        self.waited_stores
+    }
+
+    pub fn issue(
+        &mut self,
+        op: &Op,
+        access: &MemoryOp,
+        routes: [u64; 3],
+        counts_stores_apart: bool,
+        pc: u64,
+    ) {
+        let (format, fills) = (op.instruction.format, op.footprint.writes);
+        let entry = |lanes: u64| Outstanding {
+            fills: if lanes == 0 { RegisterSet::default() } else { fills },
+            pc,
+            store: 0,
+        };
+        let [global, lds, scratch] = Space::ALL.map(|space| routes[space as usize]);
+        let writes = !matches!(access.kind, Kind::Load { .. });
+        self.issued_stores += u32::from(writes);
+        if format == Format::ScalarMemory {
+            return self.push(Counter::Scalar, entry(global));
+        }
+        // A flat instruction raises both counters.
+        if matches!(format, Format::Lds | Format::Flat) {
+            self.push(Counter::Lds, entry(lds));
+        }
+        if format != Format::Lds {
+            let is_store = !op.instruction.dst.is_some();
+            let counter = if is_store && counts_stores_apart { Counter::Stores } else { Counter::Loads };
+            self.push(
+                counter,
+                Outstanding {
+                    store: if is_store { self.issued_stores } else { 0 },
+                    ..entry(global | scratch)
+                },
+            );
+        }
+    }
+
+    /// Permutes go through the LDS unit.
+    #[inline(never)]
+    pub fn issue_permute(&mut self, op: &Op, pc: u64) {
+        self.push(Counter::Lds, Outstanding { fills: op.footprint.writes, pc, store: 0 });
+    }
+
+    pub fn issue_maintenance(&mut self) {
+        self.push(Counter::Loads, Outstanding::default());
+    }
+
+    fn push(&mut self, counter: Counter, entry: Outstanding) {
+        self.awaited = self.awaited.union(&entry.fills);
+        self.queues[counter as usize].push_back(entry);
+        if self.keep_newest(counter, MOST_OUTSTANDING) {
+            self.recount();
+        }
+    }
+
+    pub fn retire(&mut self, wait: Wait) {
+        // Scalar loads return in any order, so only a wait for all of them proves anything.
+        let scalar = wait.scalar.filter(|count| *count == 0);
+        let mut changed = false;
+        for (counter, count) in [
+            (Counter::Loads, wait.loads),
+            (Counter::Stores, wait.stores),
+            (Counter::Lds, wait.lds),
+            (Counter::Scalar, scalar),
+        ] {
+            changed |= count.is_some_and(|count| self.keep_newest(counter, count as usize));
+        }
+        if changed {
+            self.recount();
+        }
+    }
+
+    /// Says whether that freed a register.
+    fn keep_newest(&mut self, counter: Counter, count: usize) -> bool {
+        let queue = &mut self.queues[counter as usize];
+        let mut freed = false;
+        while let Some(entry) = (queue.len() > count).then(|| queue.pop_front()).flatten() {
+            self.waited_stores = self.waited_stores.max(entry.store);
+            freed |= !entry.fills.is_empty();
+        }
+        freed
+    }
+
+    fn recount(&mut self) {
+        let loads =
+            [Counter::Loads, Counter::Lds, Counter::Scalar].map(|counter| &self.queues[counter as usize]);
+        self.awaited =
+            loads.into_iter().flatten().fold(RegisterSet::default(), |all, entry| all.union(&entry.fills));
+    }
+}
+
+impl WaveChecks<'_, '_> {
+    #[cold]
+    pub(super) fn check_wait(&mut self, op: &Op, lane: usize) {
+        let waits = &self.state.waits;
+        // A second load into a register queues behind the first.
+        let only_reads_count = matches!(op.action, Action::Memory(_)) || op.instruction.format == Format::Lds;
+        let read =
+            waits.awaited.intersection(&op.footprint.reads).iter().next().map(|register| (register, "read"));
+        let written =
+            waits.awaited.intersection(&op.footprint.writes).iter().next().filter(|_| !only_reads_count);
+        let Some((register, verb)) = read.or(written.map(|register| (register, "overwritten"))) else {
+            return;
+        };
+        let load = waits
+            .queues
+            .iter()
+            .flatten()
+            .rfind(|entry| entry.fills.contains(register))
+            .map_or(0, |entry| entry.pc);
+        self.shared.log.report(FindingKind::MissingWait, self.position(lane), |log| Account {
+            place: None,
+            message: format!(
+                "{register} is {verb} with no wait for the load that fills it, at {}",
+                log.line(load)
+            ),
+        });
+    }
+}
