@@ -8,11 +8,20 @@ use crate::registers::RegisterSet;
 /// The most instructions in a loop that counts as a poll.
 const LONGEST_LOOP: usize = 32;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Data,
+    /// It spins on one address.
+    Poll,
+    /// It fetches the first guess for a compare-and-swap, which corrects it.
+    Guess,
+}
+
 pub struct Polls<'l> {
     object: &'l CodeObject,
     isa: Isa,
     wave_size: u32,
-    known: FxHashMap<u64, bool>,
+    known: FxHashMap<u64, Role>,
 }
 
 impl<'l> Polls<'l> {
@@ -20,14 +29,21 @@ impl<'l> Polls<'l> {
         Self { object, isa, wave_size, known: FxHashMap::default() }
     }
 
-    /// Whether the access at `pc` spins on one address, or fetches the first guess for a compare-and-swap.
-    pub fn is_poll(&mut self, pc: u64) -> bool {
+    pub fn role(&mut self, pc: u64) -> Role {
         if let Some(known) = self.known.get(&pc) {
             return *known;
         }
-        let answer = self.spins(pc).is_some() || self.precedes_swap(pc);
-        self.known.insert(pc, answer);
-        answer
+        let role = match self.spins(pc) {
+            Some(()) => Role::Poll,
+            None if self.precedes_swap(pc) => Role::Guess,
+            None => Role::Data,
+        };
+        self.known.insert(pc, role);
+        role
+    }
+
+    pub fn synchronises(&mut self, pc: u32) -> bool {
+        self.role(pc.into()) != Role::Data
     }
 
     fn code_from(&self, mut pc: u64) -> impl Iterator<Item = (u64, Instruction)> {

@@ -142,7 +142,7 @@ impl Races {
         if !self.conflicts(write, touch) {
             return None;
         }
-        if polls.is_poll(touch.pc.into()) {
+        if polls.synchronises(touch.pc) {
             self.acquire(write, touch);
             return None;
         }
@@ -160,14 +160,14 @@ impl Races {
         let Word { write, reads } = self.words[index];
         let mut race = None;
         if self.conflicts(write, touch) {
-            if write.is_atomic && touch.is_atomic || polls.is_poll(touch.pc.into()) {
+            if write.is_atomic && touch.is_atomic || polls.synchronises(touch.pc) {
                 self.acquire(write, touch);
-            } else if (touch.is_atomic || !is_silent()) && !polls.is_poll(write.pc.into()) {
+            } else if (touch.is_atomic || !is_silent()) && !polls.synchronises(write.pc) {
                 race = Some((write, "write"));
             }
         }
         let racing_read =
-            reads.into_iter().find(|read| self.conflicts(*read, touch) && !polls.is_poll(read.pc.into()));
+            reads.into_iter().find(|read| self.conflicts(*read, touch) && !polls.synchronises(read.pc));
         self.words[index].write = touch;
         race.or(racing_read.map(|read| (read, "read")))
     }

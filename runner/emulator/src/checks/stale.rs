@@ -2,6 +2,7 @@
 
 use super::WaveChecks;
 use super::log::{Account, Log, memory_place, workgroup_name};
+use super::polls::Role;
 use crate::execute::memory::{Access, Space, Transfer};
 use crate::lanes;
 use crate::launch::Position;
@@ -103,10 +104,10 @@ impl WaveChecks<'_, '_> {
         };
         self.shared.livelock.saw_stale_bytes();
         let polls = &mut self.state.stale_polls.0;
-        if !access.policy.is_coherent && !self.shared.polls.is_poll(self.pc) {
-            read.report(&mut self.shared.log);
-        } else if polls.len() < MOST_POLLS {
-            polls.push(read);
+        match self.shared.polls.role(self.pc) {
+            Role::Data if !access.policy.is_coherent => read.report(&mut self.shared.log),
+            Role::Data | Role::Poll if polls.len() < MOST_POLLS => polls.push(read),
+            _ => {}
         }
     }
 }
