@@ -45,14 +45,6 @@ WRAPPER void workgroup_barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-WRAPPER void release_fence() {
-    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
-}
-
-WRAPPER void acquire_fence() {
-    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
-}
-
 WRAPPER void wait_for_stores() {
 #if defined(__GFX7__) || defined(__GFX8__) || defined(__GFX9__)
     asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
@@ -61,4 +53,15 @@ WRAPPER void wait_for_stores() {
 #else
     asm volatile("s_wait_storecnt 0" ::: "memory");
 #endif
+}
+
+WRAPPER void release_fence() {
+    // On RDNA, clang 22 drops the fence's own wait when the stores come later in an enclosing loop's body
+    // (llvm/llvm-project pull request 220357).
+    wait_for_stores();
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+}
+
+WRAPPER void acquire_fence() {
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
 }
