@@ -2,7 +2,7 @@
 
 use gfxmatrix_results::{Finding, Outcome, Policy, Suppression};
 
-use crate::glob::Globs;
+use crate::globs::Globs;
 
 /// Adds `found` to `outcome`, and returns it with its level unless it is suppressed.
 pub(crate) fn admit(policy: &Policy, mut found: Finding, outcome: &mut Outcome) -> Option<Finding> {

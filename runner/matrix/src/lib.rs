@@ -5,7 +5,7 @@ mod config;
 mod doctor;
 mod error;
 mod findings;
-mod glob;
+mod globs;
 mod init;
 mod interrupt;
 mod paths;

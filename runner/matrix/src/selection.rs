@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gfxmatrix_results::Cell;
 
-use crate::glob::Globs;
+use crate::globs::Globs;
 use crate::suggest::advice;
 
 pub(crate) const AXES: [&str; 5] = ["suite", "case", "target", "library", "toolchain"];

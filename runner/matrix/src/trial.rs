@@ -155,7 +155,8 @@ impl Trial<'_> {
     /// Reruns a failure with a trap on every oversized shift, and names the first that fires.
     fn diagnose_shift(&self, worker: &mut Worker, outcome: &Outcome) -> Option<Finding> {
         let failed = matches!(outcome.shown_verdict(), Verdict::Fail | Verdict::Hang | Verdict::Crash);
-        if !failed || self.policy.level(FindingKind::Shift) == Level::Off {
+        // An attempt that killed its worker counted no instructions, and says nothing about the kernel.
+        if !failed || outcome.instructions.is_none() || self.policy.level(FindingKind::Shift) == Level::Off {
             return None;
         }
         let job = self.job(self.program.with_shift_traps(worker)?);

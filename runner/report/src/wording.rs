@@ -48,9 +48,12 @@ pub(crate) fn broken_expectation(result: &CaseResult, header: &Header) -> Option
         (false, false) => "unexpected pass",
         (false, true) => "not the known failure",
     };
-    let off = expect.finding.filter(|kind| header.policy.level(*kind) == Level::Off);
-    let off = off.map(|kind| format!(", and the {kind} check is off")).unwrap_or_default();
-    Some(format!("{what}: {} expects {expect}, but the verdict is {verdict}{off}", expect.origin))
+    let missing = match expect.finding {
+        Some(kind) if header.policy.level(kind) == Level::Off => format!(", and the {kind} check is off"),
+        Some(_) if expect.verdict_is_met_by(&result.outcome) => ", without that finding".to_owned(),
+        _ => String::new(),
+    };
+    Some(format!("{what}: {} expects {expect}, but the verdict is {verdict}{missing}", expect.origin))
 }
 
 /// The message, the rate and the findings.

@@ -1,15 +1,16 @@
-//! Lists of patterns in which `*` matches any text, `/` included, and `?` one character.
+//! Lists of patterns in which `*` matches any text, `/` included, `?` one character and `[a-c]` one of a set.
 
 use gfxmatrix_isa::Target;
-use wildmatch::WildMatch;
+use glob::Pattern;
 
 /// Matches what any of its patterns does. An empty list matches everything.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Globs(Vec<WildMatch>);
+pub(crate) struct Globs(Vec<(String, Option<Pattern>)>);
 
 impl Globs {
     pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self(patterns.into_iter().map(|pattern| WildMatch::new(pattern.as_ref())).collect())
+        let compile = |text: &str| (text.to_owned(), Pattern::new(&text.replace("**", "*")).ok());
+        Self(patterns.into_iter().map(|pattern| compile(pattern.as_ref())).collect())
     }
 
     /// Patterns for target names, which have one canonical spelling.
@@ -20,11 +21,10 @@ impl Globs {
         }))
     }
 
-    pub fn is_empty(&self) -> bool {
+    /// A name also matches itself, whatever brackets it holds.
+    pub fn matches(&self, name: &str) -> bool {
+        let mut patterns = self.0.iter();
         self.0.is_empty()
-    }
-
-    pub fn matches(&self, text: &str) -> bool {
-        self.is_empty() || self.0.iter().any(|pattern| pattern.matches(text))
+            || patterns.any(|(text, glob)| text == name || glob.iter().any(|glob| glob.matches(name)))
     }
 }

@@ -1,0 +1,11 @@
+//! Black-box tests of the command line.
+
+mod builds;
+mod bundled;
+mod checks;
+mod configuration;
+mod expectations;
+mod processes;
+mod project;
+mod runs;
+mod stored;

@@ -1,0 +1,165 @@
+//! A project in a temporary folder, and the program to run in it.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const KERNELS: &str = include_str!("fixture/kernels.hip");
+const SUITE: &str = r#"name = "demo"
+kind = "triples"
+source = "kernels.hip"
+include = ["early", "late"]
+"#;
+/// Long enough for any loaded machine; a test only waits this long if it is about to fail.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Project {
+    folder: TempDir,
+    program: PathBuf,
+    runs: AtomicUsize,
+}
+
+impl Project {
+    /// An empty folder, and the real program.
+    pub fn empty() -> Self {
+        let folder = tempfile::Builder::new().prefix("a projéct ").tempdir().unwrap();
+        Self { folder, program: env!("CARGO_BIN_EXE_gfxmatrix").into(), runs: AtomicUsize::new(0) }
+    }
+
+    /// One suite of the example's driver. `matrix` and `suite` are added to those two files.
+    pub fn new(targets: &[&str], matrix: &str, suite: &str) -> Self {
+        let mut project = Self::empty();
+        project.program = project.program.with_file_name("examples/with_own_driver");
+        assert!(
+            project.program.exists(),
+            "run `cargo test` without `--test`, so that it builds the examples"
+        );
+        project.write("matrix.toml", &format!("targets = {targets:?}\nsuites = [\"demo\"]\n{matrix}\n"));
+        project.write("demo/suite.toml", &format!("{SUITE}{suite}\n"));
+        project.write("demo/kernels.hip", KERNELS);
+        project.write("demo/early/unused.h", "");
+        project.write("demo/late/factor.h", "#ifndef FACTOR\n#define FACTOR 3\n#endif\n");
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Writes `./cc`, a compiler that runs `prelude` before each compilation.
+    pub fn wrap_compiler(&self, prelude: &str) {
+        let clang = gfxmatrix_testing::llvm_tool("clang");
+        let clang = clang.get_program().display();
+        // Another test's fork could inherit a file that we have open for writing, which makes it unrunnable.
+        self.write(
+            "cc.txt",
+            &format!("#!/bin/sh\ncase \"$*\" in *kernels.hip*) {prelude};; esac\nexec {clang} \"$@\"\n"),
+        );
+        assert!(Command::new("cp").args([self.path("cc.txt"), self.path("cc")]).status().unwrap().success());
+        fs::set_permissions(self.path("cc"), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// `line` is split as a shell would.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(shlex::split(line).unwrap()).current_dir(self.folder.path());
+        command.env_remove("GFXMATRIX_CACHE").env_remove("CLICOLOR_FORCE");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Checks the exit code, and returns all that was printed.
+    #[track_caller]
+    pub fn call(&self, line: &str, code: i32) -> String {
+        finish(self.command(line).spawn().unwrap(), code)
+    }
+
+    /// `gfxmatrix run` into a new folder.
+    #[track_caller]
+    pub fn run(&self, flags: &str, code: i32) -> Run {
+        let folder = format!("run-{}", self.runs.fetch_add(1, Ordering::Relaxed));
+        let printed = self.call(&format!("run --out {folder} {flags}"), code);
+        Run { printed, ..self.stored(&folder) }
+    }
+
+    pub fn stored(&self, folder: &str) -> Run {
+        let json = serde_json::from_str(&self.read(&format!("{folder}/results.json"))).unwrap();
+        Run { folder: folder.to_owned(), printed: String::new(), json }
+    }
+}
+
+pub struct Run {
+    pub folder: String,
+    pub printed: String,
+    pub json: Value,
+}
+
+impl Run {
+    pub fn results(&self) -> &[Value] {
+        self.json["results"].as_array().unwrap()
+    }
+
+    /// One text field of each result.
+    pub fn column(&self, field: &str) -> Vec<&str> {
+        self.results().iter().map(|result| result[field].as_str().unwrap()).collect()
+    }
+
+    pub fn compilations(&self) -> usize {
+        self.json["builds"].as_array().unwrap().iter().filter(|build| build["cached"] == false).count()
+    }
+}
+
+#[track_caller]
+pub fn finish(child: std::process::Child, code: i32) -> String {
+    let output = child.wait_with_output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(output.status.code(), Some(code), "{printed}");
+    printed
+}
+
+/// One case for each kernel, named after it.
+pub fn cases(kernels: &[&str], count: u32) -> String {
+    format!("[[case]]\nname = \"{{kernel}}\"\nkernel = {kernels:?}\ncount = {count}\n")
+}
+
+/// The line of the fixture's kernels that holds `text`.
+pub fn line_with(text: &str) -> usize {
+    KERNELS.lines().position(|line| line.contains(text)).unwrap() + 1
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is missing from:\n{text}");
+}
+
+#[track_caller]
+pub fn wait_for<T>(mut poll: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = poll() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "waited in vain");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}
