@@ -1,0 +1,16 @@
+# Extra arguments for `gfxmatrix run`, as in: make run ARGS='--target gfx942'
+ARGS ?=
+
+.PHONY: run test lint
+
+run:
+	@scripts/install-tools run
+	cargo run --release --locked --bin gfxmatrix -- run $(ARGS)
+
+test:
+	@scripts/install-tools test
+	cargo test --workspace --locked
+
+lint:
+	@scripts/install-tools lint
+	scripts/lint
