@@ -1,0 +1,68 @@
+//! `stale-read`, `missing-wait` and `race`, and the schedules that they are seen under.
+
+use std::collections::HashSet;
+
+use gfxmatrix_emulator::FindingKind::{MissingWait, Race, StaleRead};
+use gfxmatrix_emulator::{Checks, Launch, Options};
+
+use crate::{Kernels, Outcome, line, place, seeded};
+
+const SEEDS: std::ops::Range<u64> = 0..8;
+
+fn run(kernels: &Kernels, kernel: &str, launch: Launch, options: Options) -> Outcome {
+    let zeros = Some(&[0; 256][..]);
+    kernels.run_with(options, kernel, launch, &[("data", zeros), ("flags", zeros), ("out", zeros)])
+}
+
+#[test]
+fn a_message_needs_both_fences() {
+    for kernels in Kernels::for_each_target("sharing.hip") {
+        for seed in SEEDS {
+            let run = |kernel| run(&kernels, kernel, Launch::new(2, 32), seeded(seed));
+            assert_eq!(run("with_both_fences").clean()[..32], [7; 32]);
+            assert_eq!(run("false_sharing").clean()[..32], [0; 32]);
+
+            let stale = run("without_acquire");
+            let finding = stale.only(StaleRead);
+            assert_eq!((line(finding), stale.out[0]), (kernels.line("out[THREAD] = data[THREAD]"), 0));
+            assert!(finding.message.ends_with(&format!("sharing.hip:{}", kernels.line("// the data"))));
+
+            let early = run("without_release");
+            let finding = early.only(MissingWait);
+            assert_eq!((line(finding), place(finding)), (kernels.line("// the flag"), ("data", 0)));
+        }
+    }
+}
+
+#[test]
+fn without_the_check_every_load_sees_the_newest_bytes() {
+    let kernels = Kernels::build("sharing.hip", "gfx942", &[]);
+    let options = Options { checks: Checks::ALL.without(StaleRead), ..Options::default() };
+    assert_eq!(run(&kernels, "without_acquire", Launch::new(2, 32), options).clean()[0], 7);
+}
+
+#[test]
+fn only_unordered_lds_accesses_race() {
+    for kernels in Kernels::for_each_target("sharing.hip") {
+        for seed in SEEDS {
+            let run = |kernel| run(&kernels, kernel, Launch::new(1, 256), seeded(seed));
+            assert_eq!(place(run("histogram_without_barrier").first(Race)).0, "LDS");
+            assert_eq!(run("lds_flag").clean(), [9; 256]);
+            assert_eq!(run("lds_lock").clean(), [256; 256]);
+            assert_eq!(run("neighbouring_bytes").clean(), [3; 256]);
+        }
+        run(&kernels, "expanded_atomic", Launch::new(4, 128), seeded(0)).clean();
+    }
+}
+
+#[test]
+fn a_seed_fixes_the_schedule_whatever_the_checks() {
+    let kernels = Kernels::build("sharing.hip", "gfx1100", &[]);
+    let order = |seed, checks| {
+        run(&kernels, "order_of_arrival", Launch::new(4, 32), Options { checks, ..seeded(seed) }).clean()[..4]
+            .to_vec()
+    };
+    assert!(SEEDS.into_iter().all(|seed| order(seed, Checks::ALL) == order(seed, Checks::NONE)));
+    let orders: HashSet<_> = (0..200).map(|seed| order(seed, Checks::NONE)).collect();
+    assert_eq!(orders.len(), 4 * 3 * 2, "every order of four workgroups occurs");
+}
