@@ -4,8 +4,16 @@ use crate::support::{BUILDERS, Build, compile};
 use crate::{parameters, schedule};
 
 /// Shifts by too much then trap.
-pub const SHIFT_TRAPS: [&str; 4] =
-    ["-Xclang", "-fsanitize=shift-exponent", "-Xclang", "-fsanitize-trap=shift-exponent"];
+pub const SHIFT_TRAPS: [&str; 8] = [
+    "-include",
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bundled/shift_trap.h"),
+    "-Xclang",
+    "-fsanitize=shift-exponent",
+    "-Xclang",
+    "-fsanitize-recover=shift-exponent",
+    "-Xclang",
+    "-fsanitize-minimal-runtime",
+];
 
 /// Few cases, which between them run every kernel with more than one workgroup.
 fn samples() -> [(&'static str, Vec<String>); 3] {
