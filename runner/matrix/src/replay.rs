@@ -57,7 +57,7 @@ impl Stored {
     pub fn replay(&self) -> Result<Replay, Error> {
         let (recipe, case) = self.locate()?;
         let (builder, mut worker) = (Builder::new(&self.matrix.root)?, Worker::default());
-        let built = builder.build(&mut worker, recipe, &[])?;
+        let built = builder.build(&mut worker, recipe)?;
         let changes = self.changes(&built.record.code);
         let (parameters, policy) = (&self.parameters()?, &self.policy());
         let outcome = match &runnable(&builder, recipe, Ok(built)) {

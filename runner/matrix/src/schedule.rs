@@ -46,7 +46,7 @@ impl Plan<'_> {
         let mut workers: Vec<_> =
             (0..jobs.get().min(self.recipes.len())).map(|_| Worker::default()).collect();
         let mut builds = vec![Build::default(); self.recipes.len()];
-        let build = |worker: &mut _, recipe: &_| builder.build(worker, *recipe, &[]);
+        let build = |worker: &mut _, recipe: &_| builder.build(worker, *recipe);
         in_parallel(&mut workers, &self.recipes, build, |index, built| {
             builds[index] = built?.record;
             observer.built(&builds[index]);
@@ -73,7 +73,7 @@ impl Plan<'_> {
         let mut workers: Vec<_> = slots.map(|_| Worker::logging_to(logs.join("workers.log"))).collect();
 
         let mut programs: Vec<Option<Runnable>> = self.recipes.iter().map(|_| None).collect();
-        let build = |worker: &mut _, recipe: &_| builder.build(worker, *recipe, &[]);
+        let build = |worker: &mut _, recipe: &_| builder.build(worker, *recipe);
         in_parallel(&mut workers, &self.recipes, build, |index, built| {
             if let Ok(Built { record, .. }) = &built {
                 journal.append(&Event::Built(record.clone()))?;

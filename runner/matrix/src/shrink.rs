@@ -48,7 +48,7 @@ impl Stored {
         }
         let (recipe, spec) = self.locate()?;
         let (builder, mut worker) = (Builder::new(&self.matrix.root)?, Worker::default());
-        let program = match runnable(&builder, recipe, Ok(builder.build(&mut worker, recipe, &[])?)) {
+        let program = match runnable(&builder, recipe, Ok(builder.build(&mut worker, recipe)?)) {
             Ok(program) => program,
             Err(outcome) => return Ok(Shrunk::Vanished(outcome)),
         };

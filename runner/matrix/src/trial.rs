@@ -13,18 +13,6 @@ use crate::build::{Builder, Recipe};
 use crate::worker::{Attempt, Job, Lost, Worker};
 use crate::{Error, findings, interrupt, sources};
 
-/// The driver drops `-fsanitize` for AMD GPUs, so these go to the front end, which also leaves the traps
-/// unmerged. The source's own traps become wild stores, so that they cannot be taken for a shift's.
-const SHIFT_FLAGS: &[&str] = &[
-    "-D__builtin_trap()=(*(volatile char*)8=0,__builtin_unreachable())",
-    "-Xclang",
-    "-fsanitize=shift-exponent",
-    "-Xclang",
-    "-fsanitize-trap=shift-exponent",
-];
-/// From clang 22 on, a trap's line is hidden behind its reason unless this is given. Older ones refuse it.
-const KEEP_TRAP_LINES: &[&str] = &["-Xclang", "-fsanitize-debug-trap-reasons=none"];
-
 /// A built recipe.
 pub(crate) struct Program<'a> {
     builder: &'a Builder<'a>,
@@ -40,8 +28,7 @@ impl<'a> Program<'a> {
     }
 
     fn with_shift_traps(&self, worker: &mut Worker) -> Option<&Path> {
-        let mut build = |flags: &[&str]| self.builder.build(worker, self.recipe, flags).ok()?.code;
-        let code = || build(&[SHIFT_FLAGS, KEEP_TRAP_LINES].concat()).or_else(|| build(SHIFT_FLAGS));
+        let code = || self.builder.build_with_shift_traps(worker, self.recipe).ok()?.code;
         self.with_shift_traps.get_or_init(code).as_deref()
     }
 }

@@ -84,3 +84,11 @@ fn a_failure_is_traced_to_the_line_that_overshifts() {
     let run = Project::new(&["gfx942"], "[checks]\nshift = \"off\"", &suite).run("--case overshifts", 1);
     assert_eq!(run.results()[0]["findings"], json!([]));
 }
+
+#[test]
+fn an_overshift_is_found_inside_a_loop_that_never_ends() {
+    let run = Project::new(&["gfx942"], "", &cases(&["overshifts_and_spins"], 64)).run("", 1);
+    assert_eq!(run.column("verdict"), ["hang"]);
+    let finding = run.results()[0]["findings"].as_array().unwrap().last().unwrap();
+    assert_eq!(json!([finding["kind"], finding["line"]]), json!(["shift", line_with("never set")]));
+}

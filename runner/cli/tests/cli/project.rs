@@ -37,8 +37,8 @@ impl Project {
         let mut project = Self::empty();
         project.program = project.program.with_file_name("examples/with_own_driver");
         assert!(
-            project.program.exists(),
-            "run `cargo test` without `--test`, so that it builds the examples"
+            is_fresh(&project.program),
+            "first run `cargo build --examples`, which a filtered test run skips"
         );
         project.write("matrix.toml", &format!("targets = {targets:?}\nsuites = [\"demo\"]\n{matrix}\n"));
         project.write("demo/suite.toml", &format!("{SUITE}{suite}\n"));
@@ -101,6 +101,14 @@ impl Project {
         let json = serde_json::from_str(&self.read(&format!("{folder}/results.json"))).unwrap();
         Run { folder: folder.to_owned(), printed: String::new(), json }
     }
+}
+
+/// Whether `program` is newer than all the sources that cargo lists for it.
+fn is_fresh(program: &Path) -> bool {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let Ok(rule) = fs::read_to_string(program.with_extension("d")) else { return false };
+    let mut sources = shlex::split(&rule).unwrap_or_default().into_iter().skip(1);
+    sources.all(|source| modified(source.as_ref()) <= modified(program))
 }
 
 pub struct Run {

@@ -69,6 +69,14 @@ impl Cache {
         Ok(name)
     }
 
+    pub(super) fn put_header(&self, text: &str) -> Result<PathBuf, Error> {
+        let path = self.folder.join(format!("{}.h", digest(text.as_bytes())));
+        if !fs::read_to_string(&path).is_ok_and(|present| present == text) {
+            self.write(&path, text.as_bytes())?;
+        }
+        Ok(path)
+    }
+
     pub(super) fn put(&self, entry: &Entry) -> Result<(), Error> {
         self.write(&self.entry_path(&entry.key), serde_json::json!(entry).to_string().as_bytes())
     }

@@ -24,6 +24,10 @@ use crate::sources::digest;
 use crate::worker::{Command, Lost, Worker};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
+const SHIFT_HEADER: &str = include_str!("shift_traps.h");
+/// The driver drops these for AMD GPUs, so they go straight to the front end.
+const SHIFT_FLAGS: [&str; 3] =
+    ["-fsanitize=shift-exponent", "-fsanitize-recover=shift-exponent", "-fsanitize-minimal-runtime"];
 
 pub(crate) struct Built {
     pub record: Build,
@@ -55,7 +59,18 @@ impl<'m> Builder<'m> {
     }
 
     /// A rejected source is part of the result. An `Err` is the machine's fault.
-    pub fn build(&self, worker: &mut Worker, recipe: Recipe, extra_flags: &[&str]) -> Result<Built, Error> {
+    pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
+        self.build_with(worker, recipe, &[])
+    }
+
+    /// The same code, with a trap wherever a shift's count is out of range.
+    pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
+        let header = self.cache.put_header(SHIFT_HEADER)?.display().to_string();
+        let checks = SHIFT_FLAGS.into_iter().flat_map(|flag| ["-Xclang", flag]);
+        self.build_with(worker, recipe, &checks.chain(["-include", &header]).collect::<Vec<_>>())
+    }
+
+    fn build_with(&self, worker: &mut Worker, recipe: Recipe, extra_flags: &[&str]) -> Result<Built, Error> {
         let started = Instant::now();
         let compiler = recipe.toolchain.require_compiler()?;
         let arguments = recipe.arguments(self.root, extra_flags);
