@@ -8,8 +8,8 @@ use std::sync::mpsc;
 use std::time::{Instant, SystemTime};
 
 use gfxmatrix_results::{
-    Build, Cell, DeviceKind, Event, Evidence, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy,
-    ToolchainInfo, Verdict,
+    Build, Cell, DeviceKind, Event, Evidence, Expectation, FORMAT, Header, Journal, JournalError, Level,
+    Outcome, Policy, ToolchainInfo, Verdict,
 };
 use itertools::Itertools;
 
@@ -117,6 +117,13 @@ impl Plan<'_> {
             return Ok(Outcome::new(Verdict::Built, Evidence::Compiled, cause));
         }
         let expect = cell.expect.as_ref();
+        let unasked_canary =
+            expect.filter(|_| cell.canary && !self.selection.library.contains(&cell.library));
+        let mut needed = unasked_canary.into_iter().flat_map(Expectation::needed_checks);
+        if let Some(kind) = needed.find(|kind| policy.level(*kind) == Level::Off) {
+            let cause = format!("this canary needs the {kind} check, which is off");
+            return Ok(Outcome::new(Verdict::Skip, Evidence::Compiled, cause));
+        }
         Trial { program, parameters: &case.parameters, timeout: case.timeout, policy, expect }.run(worker)
     }
 
@@ -136,6 +143,7 @@ impl Plan<'_> {
         let level = |(kind, level): (&_, &_)| (*kind, if options.checks { *level } else { Level::Off });
         Ok(Header {
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            program: std::env::args_os().next().unwrap_or_default().display().to_string(),
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             host: sources::host_name(),
             sources: sources::describe(self),

@@ -33,7 +33,8 @@ pub fn rerun_command(CaseResult { cell, outcome, .. }: &CaseResult, header: &Hea
         ("seed", &seed, seed != "0"),
         ("checks", "none", unchecked),
     ];
-    let mut command = "gfxmatrix run".to_owned();
+    let program = Some(&*header.program).filter(|name| !name.is_empty()).unwrap_or("gfxmatrix");
+    let mut command = format!("{} run", shell_word(program));
     for (flag, value, _) in options.into_iter().filter(|(.., needed)| *needed) {
         // These are globs, so `?` can stand for a character that must not be printed.
         let word = shell_word(&value.replace(|character| !is_printable(character), "?"));

@@ -23,6 +23,11 @@ impl Expectation {
         self.verdict.contains(&Verdict::Pass)
     }
 
+    /// The checks without which it cannot be met.
+    pub fn needed_checks(&self) -> impl Iterator<Item = FindingKind> {
+        self.finding.into_iter().chain((self.verdict == [Verdict::Hang]).then_some(FindingKind::Livelock))
+    }
+
     pub fn is_met_by(&self, outcome: &Outcome) -> bool {
         let found = |kind| outcome.findings.iter().any(|finding| finding.kind == kind);
         self.verdict_is_met_by(outcome) && self.finding.is_none_or(found)

@@ -11,6 +11,8 @@ use crate::{Evidence, FindingKind, Level, Suppression};
 pub struct Header {
     /// The version of gfxmatrix.
     pub version: String,
+    /// How it was called: `gfxmatrix`, or a path.
+    pub program: String,
     /// RFC 3339, in UTC.
     pub started: String,
     pub host: String,

@@ -45,8 +45,11 @@ impl CaseResult {
             (Verdict::InfraError | Verdict::NotRun, _) => return Status::Incomplete,
             // These say nothing about function. The target's required evidence decides whether they suffice.
             (Verdict::Built | Verdict::Unsupported, _) | (Verdict::Skip, None) => true,
-            (Verdict::Skip, Some(expect)) => {
-                !cell.canary || expect.allows_pass() || expect.is_met_by(outcome)
+            // A canary that was tried, and that its driver skipped, was not caught.
+            (Verdict::Skip, Some(expect))
+                if !cell.canary || expect.allows_pass() || outcome.attempts.is_empty() =>
+            {
+                true
             }
             (_, Some(expect)) => expect.is_met_by(outcome),
             (verdict, None) => verdict == Verdict::Pass,

@@ -42,6 +42,15 @@ fn a_canary_must_fail_in_the_declared_way() {
 }
 
 #[test]
+fn a_canary_whose_check_is_off_is_skipped_unless_it_is_asked_for() {
+    let project = with_canary(3, &format!("{CATCH}\nfinding = \"race\""));
+    let run = project.run("--checks none", 0);
+    assert_eq!(run.column("message")[4], "this canary needs the race check, which is off");
+    assert_has(&run.printed, "lib@bad  1 case not run");
+    assert_has(&project.run("--checks none --library lib@bad", 1).printed, "the race check is off");
+}
+
+#[test]
 fn a_known_failure_is_accepted_and_an_unexpected_pass_is_not() {
     let matrix = "[[expect]]\ncase = \"overshifts\"\nreason = \"the mask is too narrow\"";
     let project = Project::new(&["gfx942", "gfx1100"], matrix, &cases(&["overshifts"], 64));

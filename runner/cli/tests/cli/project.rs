@@ -150,6 +150,11 @@ pub fn line_with(text: &str) -> usize {
     KERNELS.lines().position(|line| line.contains(text)).unwrap() + 1
 }
 
+/// The flags of the first `run` command that `printed` offers.
+pub fn offered_flags(printed: &str) -> &str {
+    printed.lines().find_map(|line| Some(&line[line.find(" run --")? + 4..])).unwrap()
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is missing from:\n{text}");

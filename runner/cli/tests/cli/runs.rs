@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::project::{Project, assert_has, cases, files_in, finish};
+use crate::project::{Project, assert_has, cases, files_in, finish, offered_flags};
 
 #[test]
 fn a_passing_run_states_its_evidence_and_its_sources() {
@@ -31,8 +31,7 @@ fn a_failure_comes_with_a_command_that_reruns_it() {
     let run = project.run("--seed 7", 1);
     assert_eq!(run.column("verdict"), ["pass", "fail"]);
     assert_eq!(run.results()[1]["message"], "out[20] is 61, not 60");
-    let flags =
-        run.printed.lines().find_map(|line| line.trim().strip_prefix("rerun: gfxmatrix run")).unwrap();
+    let flags = offered_flags(&run.printed);
     let again = project.run(flags, 1);
     assert_eq!(again.column("case"), ["it's [a] $case 21"]);
     assert_eq!(again.results()[0]["seed"], 7);

@@ -1,6 +1,6 @@
 //! `replay` and `shrink`.
 
-use crate::project::{Project, assert_has, cases, files_in};
+use crate::project::{Project, assert_has, cases, files_in, offered_flags};
 
 #[test]
 fn replay_reruns_the_failing_attempt_of_a_flaky_result() {
@@ -34,7 +34,7 @@ fn shrink_saves_a_minimal_case_that_can_be_run() {
     let printed = project.call("shrink run-0", 0);
     assert_has(&printed, "Shrank 100 values to 21 values");
 
-    let run = project.run(printed.lines().find_map(|line| line.strip_prefix("gfxmatrix run")).unwrap(), 1);
+    let run = project.run(offered_flags(&printed), 1);
     assert_eq!(run.results()[0]["parameters"]["count"], 21);
     assert_has(&project.call("shrink run-1", 0), "No case smaller than 21 values");
     assert_eq!(
