@@ -49,3 +49,10 @@ pub fn sample(relative: &str) -> Option<PathBuf> {
     }
     path
 }
+
+/// The seeds to test: `GFXMATRIX_SEEDS=FIRST..END` if it is set, else the first `count`.
+pub fn campaign(count: u64) -> std::ops::Range<u64> {
+    let Ok(text) = std::env::var("GFXMATRIX_SEEDS") else { return 0..count };
+    let range = text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    range.expect("GFXMATRIX_SEEDS should look like 100..200")
+}

@@ -13,6 +13,18 @@ const SRC2: u32 = 80;
 const VGPR: u32 = 256;
 const EXEC: u32 = 126;
 
+/// The sources that three-source instructions have: vector, scalar or absent.
+const SOURCE_SHAPES: [&[u8; 3]; 9] = [b"---", b"v--", b"-v-", b"vv-", b"vs-", b"ss-", b"vvv", b"vvs", b"vss"];
+
+fn source_fields(shape: &[u8; 3]) -> u32 {
+    let code = |(class, marker): (&u8, u32)| match class {
+        b'v' => VGPR + marker,
+        b's' => marker,
+        _ => 0,
+    };
+    shape.iter().zip([SRC0, SRC1, SRC2]).map(code).rfold(0, |fields, code| fields << 9 | code)
+}
+
 pub struct Probe {
     pub encoding: &'static str,
     pub opcode: u32,
@@ -55,25 +67,19 @@ impl Probes {
     }
 
     fn vector(&mut self, generation: Generation) {
-        let [src0, src1, src2] = [SRC0, SRC1, SRC2].map(|marker| [0, VGPR + marker, marker]);
+        let src0 = [0, VGPR + SRC0, SRC0];
         self.add("vop2", 1, 0, (25, 62), &[(17, &[DST]), (0, &src0), (9, &[SRC1])]);
         self.add("vopc", 1, 0x7c00_0000, (17, 256), &[(0, &[VGPR + SRC0]), (9, &[SRC1])]);
         self.add("vop1", 1, 0x7e00_0000, (9, 128), &[(17, &[0, DST]), (0, &src0)]);
-        let sources = [(32, &src0[..]), (41, &src1[..]), (50, &src2[..])];
+        let sources = SOURCE_SHAPES.map(source_fields);
         let (vop3, count, packed) = if generation == Gfx9 {
             (0xd000_0000, 896, 0xd380_0000)
         } else {
             (0xd400_0000, 1024, 0xcc00_0000)
         };
-        self.add(
-            "vop3",
-            2,
-            vop3,
-            (16, count),
-            &[&[(0, &[EXEC, DST, 0][..]), (8, &[0, MASK])], &sources[..]].concat(),
-        );
-        let high_halves = [(0, &[DST][..]), (14, &[0, 1]), (59, &[0, 3])];
-        self.add("vop3p", 2, packed, (16, 128), &[&high_halves, &sources[..]].concat());
+        let results = [EXEC, DST, DST | MASK << 8, 0];
+        self.add("vop3", 2, vop3, (16, count), &[(0, &results), (32, &sources)]);
+        self.add("vop3p", 2, packed, (16, 128), &[(0, &[DST]), (14, &[0, 1]), (59, &[0, 3]), (32, &sources)]);
         if generation >= Gfx11 {
             // The first half is `v_dual_mov_b32 v1, s0`. The second half's destination is stored halved.
             let fields = [(56, &[1][..]), (49, &[DST / 2]), (32, &[VGPR + SRC0]), (41, &[0, SRC1])];
@@ -95,7 +101,13 @@ impl Probes {
     fn flat(&mut self, generation: Generation) {
         for (segment, encoding) in (0..).zip(["flat", "scratch", "global"]) {
             let (dst, address, data) = (&[0, DST][..], &[0, SRC0][..], &[0, SRC1][..]);
-            let base = &[0, 0x7c, 0x7d, 0x7f][..];
+            let base = match (generation, encoding) {
+                (Gfx9, "flat") => 0,
+                (Gfx9, _) => 0x7f,
+                (Gfx10, _) => 0x7d,
+                _ => 0x7c,
+            };
+            let base = &[0, base][..];
             if generation == Gfx12 {
                 let fields = [(32, dst), (64, address), (55, data), (0, base), (52, &[0, 1])];
                 self.add(encoding, 3, 0xec00_0000 | segment << 24, (14, 256), &fields);

@@ -8,7 +8,7 @@ mod sweep;
 mod vector;
 
 use crate::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
-use crate::{Instruction, Isa};
+use crate::{Format, Instruction, Isa};
 use reader::Reader;
 pub use sweep::{Function, functions};
 
@@ -22,12 +22,18 @@ pub enum DecodeError {
     UnknownOpcode { encoding: &'static str, opcode: u32 },
 }
 
+/// A word of zeros, from gfx10 on.
+const ILLEGAL: &str = "v_illegal";
+
 type Decoded = Result<Instruction, DecodeError>;
 
 /// Decodes the instruction at the start of `code`.
 pub fn decode(isa: Isa, wave_size: u32, code: &[u8]) -> Decoded {
     let mut reader = Reader::new(isa, wave_size, code);
     let mut instruction = match (reader.bits(26, 6), reader.generation) {
+        (0, Gfx10 | Gfx11 | Gfx12) if reader.bits(0, 32) == 0 => {
+            Ok(Instruction::new(ILLEGAL, Format::Vector))
+        }
         (0x00..=0x1f, _) => vector::short(&mut reader),
         (0x20..=0x2f, _) => scalar::alu(&mut reader),
         (0x30, Gfx9) | (0x3d, Gfx10 | Gfx11 | Gfx12) => memory::scalar(&mut reader),
@@ -50,5 +56,8 @@ pub fn decode(isa: Isa, wave_size: u32, code: &[u8]) -> Decoded {
 
 /// Every mnemonic that `decode` can give for `isa`, in no order and with repeats.
 pub fn mnemonics(isa: Isa) -> impl Iterator<Item = &'static str> {
-    opcodes::table(isa).values().map(|opcode| opcode.mnemonic)
+    opcodes::table(isa)
+        .values()
+        .map(|opcode| opcode.mnemonic)
+        .chain((isa.generation() > Gfx9).then_some(ILLEGAL))
 }
