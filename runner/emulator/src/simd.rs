@@ -36,6 +36,12 @@ pub struct Simd {
 }
 
 impl Simd {
+    #[cfg(test)]
+    pub const PORTABLE: Self = Self {
+        #[cfg(target_arch = "x86_64")]
+        wide: false,
+    };
+
     pub fn detect() -> Self {
         Self {
             #[cfg(target_arch = "x86_64")]

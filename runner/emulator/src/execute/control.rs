@@ -154,7 +154,11 @@ pub fn lower(
         "s_getreg_b32" | "s_setreg_b32" | "s_setreg_imm32_b32" => hardware_register(instruction, setting)?,
         "s_round_mode" => set_mode(Uniform::Constant(immediate as u64), 0, 4),
         "s_denorm_mode" => set_mode(Uniform::Constant(immediate as u64), 4, 4),
-        "s_set_gpr_idx_on" => Control::StartIndexing { index: source()?, operands: immediate as u32 & 15 },
+        "s_set_gpr_idx_on" => {
+            footprint.writes.add_scalars(sgpr::M0, 1);
+            Control::StartIndexing { index: source()?, operands: immediate as u32 & 15 }
+        }
+        "v_permlane64_b32" if setting.wave_size == 32 => Control::Nothing,
         "s_set_gpr_idx_off" => set_mode(Uniform::ZERO, INDEX_MODE.trailing_zeros(), 1),
         _ if WITHOUT_EFFECT.contains(&mnemonic) => Control::Nothing,
         _ => {

@@ -1,6 +1,6 @@
 //! Registers chosen at run time through M0. Each value of M0 gives an ordinary instruction.
 
-use gfxmatrix_isa::{Format, Instruction, Operand, Value};
+use gfxmatrix_isa::{Format, Instruction, Operand, Value, sgpr};
 
 use super::{Lowered, Unsupported};
 
@@ -30,6 +30,8 @@ pub fn resolve(mut instruction: Instruction, m0: u32) -> Lowered<Instruction> {
             (true, _) => "s_mov_b32",
             (false, _) => "v_mov_b32",
         };
+        // No move has a fourth source, so this only tells the checks that M0 is read.
+        instruction.src[3] = Operand { value: Value::Sgpr(sgpr::M0), words: 1 };
     }
     for (position, source) in instruction.src.iter_mut().enumerate() {
         if src_enables >> position & 1 != 0 {
@@ -51,7 +53,7 @@ fn advance(operand: &mut Operand, index: u32, scalar: bool, written: bool) {
     operand.value = match operand.value {
         Value::Sgpr(register) if scalar => match index.saturating_add(register.into()) {
             moved @ 0..SGPRS => Value::Sgpr(moved as u8),
-            _ => Value::Sgpr(if written { gfxmatrix_isa::sgpr::NULL } else { 0 }),
+            _ => Value::Sgpr(if written { sgpr::NULL } else { 0 }),
         },
         Value::Vgpr(register) => match index.saturating_add(register.into()) {
             moved @ 0..VGPRS => Value::Vgpr(moved as u16),

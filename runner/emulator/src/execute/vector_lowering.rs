@@ -1,12 +1,12 @@
 //! Resolves a vector ALU instruction's encoding into plain parts: sources, an operation and a destination.
 
-use gfxmatrix_isa::{Format, Generation, Instruction, Operand, Value, sgpr};
+use gfxmatrix_isa::{Format, Generation, Instruction, Modifiers, Operand, Value, sgpr};
 
 use super::dpp::DppOp;
 use super::operand::{Uniform, scalar_destination, vector_register};
 use super::vector::{Destination, Field, Input, Origin, Output, Part, Source, VectorOp};
 use super::{Footprint, Lowered, Setting, Unsupported};
-use crate::semantics::{self, Type};
+use crate::semantics::{self, DotControl, Type};
 use crate::wave::{DPP_REGISTER, row_of};
 
 const DST_HIGH_HALF: u8 = 8;
@@ -41,6 +41,8 @@ impl Lowering<'_> {
             Ok(vec![self.packed_half(name, false)?, self.packed_half(name, true)?])
         } else if let Some((name, form)) = name.split_once("_mix") {
             Ok(vec![self.mixed(&format!("{name}_f32"), form)?])
+        } else if name.trim_start_matches("dual_").starts_with("dot") {
+            Ok(vec![self.dot(name)?])
         } else if let Some(width) = name.strip_prefix("swap_") {
             self.swap(&format!("mov_{width}"))
         } else {
@@ -211,6 +213,37 @@ impl Lowering<'_> {
             write_field(&mut part, Some(Field::half(form == "hi_f16")), true);
         }
         Ok(part)
+    }
+
+    /// The modifiers that reach into a word go to the operation, as a fourth source.
+    fn dot(&mut self, name: &str) -> Lowered<Part> {
+        let (mut whole, modifiers) = (self.instruction.clone(), self.instruction.modifiers);
+        let (is_float, mut control) = (name.ends_with("f16"), DotControl::PLAIN);
+        let has_inline_float =
+            whole.src[..2].iter().any(|source| matches!(source.value, Value::InlineFloat(_)));
+        let is_known = if whole.format == Format::Packed {
+            control = DotControl {
+                negates: [modifiers.neg, modifiers.abs],
+                selects: [modifiers.op_sel, modifiers.op_sel_hi],
+            };
+            (whole.format, whole.modifiers) =
+                (Format::Vector, Modifiers { clamp: modifiers.clamp, ..Modifiers::default() });
+            (is_float || name.contains("_iu") || modifiers.neg | modifiers.abs == 0)
+                && (name.starts_with("dot2") || modifiers.op_sel == 0 && modifiers.op_sel_hi & 3 == 3)
+                && !(has_inline_float && name.ends_with("bf16"))
+        } else {
+            (modifiers.neg | modifiers.abs | modifiers.op_sel) & 3 == 0 && !(has_inline_float && is_float)
+        };
+        if !is_known {
+            return Err(Unsupported::form(&whole, "these modifiers or constants"));
+        }
+        for source in &mut whole.src[..2] {
+            if let (Value::InlineFloat(value), true) = (source.value, is_float) {
+                source.value = Value::Literal(half::f16::from_f64(value).to_bits().into());
+            }
+        }
+        whole.src[3] = Operand { value: Value::Literal(control.bits()), words: 1 };
+        Lowering { instruction: &whole, setting: self.setting, footprint: self.footprint }.plain(name)
     }
 
     fn swap(&mut self, move_name: &str) -> Lowered<Vec<Part>> {

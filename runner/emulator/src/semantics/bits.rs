@@ -62,6 +62,7 @@ fn fields(table: &mut Table) {
     table.vector("ffbh_u32", |a: u32| position(a != 0, a.leading_zeros()));
     table.vector("ffbl_b32", |a: u32| position(a != 0, a.trailing_zeros()));
     table.vector("ffbh_i32", |a: i32| position(a != a >> 31, (a ^ a >> 31).leading_zeros()));
+    table.vector("prng_b32", |a: i32| a << 1 ^ a >> 31 & 197);
     table.vector("perm_b32", permute_bytes);
     table.vector("mbcnt_lo_u32_b32", |mask: u32, b: u32, lane: u32| {
         (mask & low_bits(lane) as u32).count_ones().wrapping_add(b)

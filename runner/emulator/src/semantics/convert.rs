@@ -5,6 +5,7 @@ use half::{bf16, f16};
 use super::Table;
 use super::bits::pack;
 use super::float::Float;
+use super::integer::narrow_i16;
 
 pub fn define(table: &mut Table) {
     table.both("cvt_f32_i32", |a: i32| a as f32);
@@ -43,11 +44,34 @@ pub fn define(table: &mut Table) {
     table.vector("cvt_pk_bf16_f32", |a: f32, b: f32| {
         pack(bf16::from_f32(a).to_bits(), bf16::from_f32(b).to_bits())
     });
+    saturating_pairs(table);
+    normalized(table);
+}
+
+fn saturating_pairs(table: &mut Table) {
     table.vector("cvt_pk_u16_u32", |a: u32, b: u32| pack(a.min(0xffff) as u16, b.min(0xffff) as u16));
-    table.vector("cvt_pk_i16_i32", |a: i32, b: i32| {
-        let narrow = |value: i32| value.clamp(i16::MIN.into(), i16::MAX.into()) as u16;
-        pack(narrow(a), narrow(b))
-    });
+    table.vector("cvt_pk_i16_i32", |a, b| pack(narrow_i16(a) as u16, narrow_i16(b) as u16));
+    table.vector("cvt_pk_u16_f32", |a: f32, b: f32| pack(a as u16, b as u16));
+    table.vector("cvt_pk_i16_f32", |a: f32, b: f32| pack(a as i16 as u16, b as i16 as u16));
+    let bytes =
+        |pair: [i32; 2], least: i32| u16::from_le_bytes(pair.map(|a| a.clamp(least, least + 255) as u8));
+    table.vector("sat_pk_u8_i16", move |a: i32| bytes([a << 16 >> 16, a >> 16], 0));
+    for (kind, least) in [("u8", 0), ("i8", -128)] {
+        table.vector(format!("ashr_pk_{kind}_i32"), move |a: i32, b: i32, count: u32| {
+            bytes([a.wrapping_shr(count), b.wrapping_shr(count)], least)
+        });
+    }
+}
+
+/// From 0 to 1, or from -1 to 1, onto the whole range of 16 bits.
+fn normalized(table: &mut Table) {
+    for (kind, least, steps) in [("u16", 0.0, u16::MAX.into()), ("i16", -1.0, f64::from(i16::MAX))] {
+        let step = move |a: f64| (a.clamp(least, 1.0) * steps).round_ties_even() as i32 as u16;
+        let name = |form: &str, source: &str| format!("cvt_{form}_{kind}_{source}");
+        table.vector(name("norm", "f16"), move |a: f16| step(a.wide()));
+        table.vector(name("pk_norm", "f16"), move |a: f16, b: f16| pack(step(a.wide()), step(b.wide())));
+        table.vector(name("pk_norm", "f32"), move |a: f32, b: f32| pack(step(a.wide()), step(b.wide())));
+    }
 }
 
 fn half_toward_zero(value: f32) -> u16 {

@@ -70,7 +70,7 @@ fn fix_up<T: Float>(quotient: T, denominator: T, numerator: T) -> T {
     } else if denominator.nan() {
         return denominator.quieted();
     } else if below == above && (below == 0 || below == T::INFINITY_BITS) {
-        return T::from_raw(T::SIGN | T::INFINITY_BITS).quieted();
+        return T::default_nan();
     } else if below == 0 || above == T::INFINITY_BITS {
         T::INFINITY_BITS
     } else if below == T::INFINITY_BITS

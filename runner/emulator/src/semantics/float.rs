@@ -48,6 +48,11 @@ pub trait Float:
         Self::from_raw(self.raw() | Self::QUIET)
     }
 
+    /// What an invalid operation gives.
+    fn default_nan() -> Self {
+        Self::from_raw(Self::SIGN | Self::INFINITY_BITS).quieted()
+    }
+
     /// Biased: 0 for zero and denormals.
     #[inline(always)]
     fn exponent(self) -> i32 {

@@ -15,6 +15,7 @@ pub fn define(table: &mut Table) {
     table.vector("ldexp_f16", |a: f16, power: i16| a.scaled(power.into()));
     table.vector("ldexp_f32", |a: f32, power: i32| a.scaled(power));
     table.vector("ldexp_f64", |a: f64, power: i32| a.scaled(power));
+    table.vector("trig_preop_f64", super::two_over_pi::segment);
     table.vector("frexp_exp_i16_f16", |a: f16| split(a).1 as i16);
     table.vector("frexp_exp_i32_f32", |a: f32| split(a).1);
     table.vector("frexp_exp_i32_f64", |a: f64| split(a).1);

@@ -2,6 +2,7 @@
 
 use half::f16;
 
+use super::nan;
 use crate::lanes::{ROW_LANES, Row};
 use crate::simd::Simd;
 
@@ -167,8 +168,7 @@ pub fn scalar<Shape>(function: impl Function<Shape>) -> Scalar {
     Definition { signature: Signature::of(&function), run: Box::new(move |inputs| function.apply(inputs)) }
 }
 
-pub fn vector<Shape>(function: impl Function<Shape>) -> Vector {
-    let simd = Simd::detect();
+pub fn vector<Shape>(function: impl Function<Shape>, simd: Simd) -> Vector {
     let run = move |rows: &[Row], inputs: &InputRows, results: &mut Results| {
         simd.call(
             #[inline(always)]
@@ -199,6 +199,9 @@ fn over_row<Shape, F: Function<Shape>>(function: F, rows: &[Row], inputs: &Input
         results.words[0] = words[0];
         if kind.bits() == 64 {
             results.words[1] = words[1];
+        }
+        if nan::may_be_among(kind, &words) {
+            nan::settle(kind, F::INPUTS, rows, inputs, &mut results.words);
         }
     }
     if F::Outcome::HAS_FLAG {

@@ -19,12 +19,12 @@ pub fn define(table: &mut Table) {
     adders!(table: u16, i16, u32, i32);
     carries(table);
     multipliers(table);
+    saturating_multipliers(table);
     table.vector("add3_u32", |a: u32, b: u32, c: u32| a.wrapping_add(b).wrapping_add(c));
     table.vector("xad_u32", |a: u32, b: u32, c: u32| (a ^ b).wrapping_add(c));
     table.vector("add_lshl_u32", |a: u32, b: u32, count: u32| a.wrapping_add(b).wrapping_shl(count));
     table.vector("lshl_add_u32", |a: u32, count: u32, c: u32| a.wrapping_shl(count).wrapping_add(c));
     table.vector("lshl_add_u64", |a: u64, count: u32, c: u64| (a << (count & 7)).wrapping_add(c));
-    table.vector("sad_u32", |a: u32, b: u32, c: u32| a.abs_diff(b).wrapping_add(c));
 }
 
 fn extremes<T: Lane + Ord>(table: &mut Table, kind: &str) {
@@ -74,6 +74,25 @@ fn multipliers(table: &mut Table) {
         let (sum, overflowed) = c.overflowing_add(i64::from(a) * i64::from(b));
         (sum, (sum < 0) != overflowed)
     });
+}
+
+fn saturating_multipliers(table: &mut Table) {
+    let unsigned = |sum: u64| u32::try_from(sum).unwrap_or(u32::MAX);
+    let signed = |sum: i64| sum.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
+    table.vector("mul_u32_u24 clamp", move |a, b| unsigned(product_u24(a, b)));
+    table.vector("mul_i32_i24 clamp", move |a, b| signed(product_i24(a, b)));
+    table.vector("mad_u32_u24 clamp", move |a, b, c: u32| unsigned(product_u24(a, b) + u64::from(c)));
+    table.vector("mad_i32_i24 clamp", move |a, b, c: i32| signed(product_i24(a, b) + i64::from(c)));
+    table.vector("mad_u16 clamp", |a: u16, b: u16, c: u16| a.saturating_mul(b).saturating_add(c));
+    table.vector("mad_i16 clamp", |a: i16, b: i16, c: i16| {
+        narrow_i16(i32::from(a) * i32::from(b) + i32::from(c))
+    });
+    table.vector("mad_u32_u16 clamp", |a: u16, b: u16, c: u32| c.saturating_add(u32::from(a) * u32::from(b)));
+    table.vector("mad_i32_i16 clamp", |a: i16, b: i16, c: i32| c.saturating_add(i32::from(a) * i32::from(b)));
+}
+
+pub fn narrow_i16(value: i32) -> i16 {
+    value.clamp(i16::MIN.into(), i16::MAX.into()) as i16
 }
 
 #[inline(always)]

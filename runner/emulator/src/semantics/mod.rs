@@ -8,34 +8,56 @@ mod bits;
 mod compare;
 mod convert;
 mod divide;
+mod elements;
 pub mod float;
 mod floating;
 mod function;
 mod integer;
 mod names;
+mod nan;
 mod scalar;
+mod two_over_pi;
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
+use crate::simd::Simd;
+pub use elements::DotControl;
 use function::Function;
 pub use function::{InputRows, Lane, MOST_INPUTS, Results, Scalar, Type, Vector};
 
 /// Keyed by canonical name, without the `s_` or `v_`.
-#[derive(Default)]
 struct Table {
+    simd: Simd,
     scalar: FxHashMap<String, Scalar>,
     vector: FxHashMap<String, Vector>,
 }
 
 impl Table {
+    fn new(simd: Simd) -> Self {
+        let mut table = Self { simd, scalar: FxHashMap::default(), vector: FxHashMap::default() };
+        for define in [
+            bits::define,
+            compare::define,
+            convert::define,
+            divide::define,
+            elements::define,
+            floating::define,
+            integer::define,
+            scalar::define,
+        ] {
+            define(&mut table);
+        }
+        table
+    }
+
     fn scalar<Shape>(&mut self, name: impl Into<String>, function: impl Function<Shape>) {
         self.scalar.insert(name.into(), function::scalar(function));
     }
 
     fn vector<Shape>(&mut self, name: impl Into<String>, function: impl Function<Shape>) {
-        self.vector.insert(name.into(), function::vector(function));
+        self.vector.insert(name.into(), function::vector(function, self.simd));
     }
 
     fn both<Shape>(&mut self, name: impl Into<String> + Clone, function: impl Function<Shape>) {
@@ -44,21 +66,7 @@ impl Table {
     }
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table::default();
-    for define in [
-        bits::define,
-        compare::define,
-        convert::define,
-        divide::define,
-        floating::define,
-        integer::define,
-        scalar::define,
-    ] {
-        define(&mut table);
-    }
-    table
-});
+static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(Simd::detect()));
 
 /// `name` is a mnemonic of any family, without its `s_`.
 pub fn scalar(name: &str) -> Option<&'static Scalar> {
@@ -73,4 +81,60 @@ pub fn vector(name: &str) -> Option<&'static Vector> {
 /// The form of an integer instruction that its `clamp` bit selects.
 pub fn saturating_vector(name: &str) -> Option<&'static Vector> {
     TABLE.vector.get(&(names::canonical_vector(name) + " clamp"))
+}
+
+#[cfg(test)]
+mod tests {
+    use gfxmatrix_testing::Random;
+
+    use super::*;
+    use crate::lanes::Row;
+
+    /// Zeros, denormals, ones, infinities and NaNs of every width, and the integer extremes.
+    const EDGES: [u32; 12] = [
+        0,
+        1,
+        0x3c00,
+        0x7c00,
+        0x7d01,
+        0x3f80_0000,
+        0x7f80_0000,
+        0x7fa0_0001,
+        0x7fc0_7e02,
+        0x7ff0_0000,
+        0x7ff8_0003,
+        0x7fff_ffff,
+    ];
+
+    #[test]
+    fn portable_and_wide_loops_give_the_same_bits() {
+        let (portable, mut random) = (Table::new(Simd::PORTABLE), Random(0));
+        let mut differing = std::collections::BTreeSet::new();
+        for _ in 0..300 {
+            let mut word = || {
+                if random.one_in(2) {
+                    random.pick(&EDGES) ^ random.bits() as u32 & 0x8000_8000 & random.bits() as u32
+                } else {
+                    random.bits() as u32
+                }
+            };
+            let rows = [(); 2 * MOST_INPUTS].map(|()| Row(std::array::from_fn(|_| word())));
+            let outcome = |definition: &Vector| {
+                let mut results = Results::EMPTY;
+                (definition.run)(
+                    &rows,
+                    &std::array::from_fn(|index| [2 * index, 2 * index + 1]),
+                    &mut results,
+                );
+                (results.words, results.flags)
+            };
+            differing.extend(
+                TABLE
+                    .vector
+                    .keys()
+                    .filter(|name| outcome(&TABLE.vector[*name]) != outcome(&portable.vector[*name])),
+            );
+        }
+        assert!(differing.is_empty(), "{differing:?}");
+    }
 }

@@ -3,10 +3,19 @@
 use super::bits::{pack, position, sign_extend};
 use super::integer::{add_with_carry, subtract_with_borrow};
 use super::{Lane, Table};
-use crate::lanes::low_bits;
+use crate::lanes::{self, low_bits};
 
 fn nonzero<T: Lane>(value: T) -> (T, bool) {
     (value, value.raw() != 0)
+}
+
+/// One bit for each group of four that has a bit set.
+fn busy_quads(mask: u64) -> u64 {
+    lanes::each(mask).fold(0, |quads, bit| quads | 1 << (bit / 4))
+}
+
+fn spread_bits(mask: u64, copies: usize) -> u64 {
+    lanes::each(mask).fold(0, |spread, bit| spread | low_bits(copies as u32) << (copies * bit))
 }
 
 macro_rules! bitwise {
@@ -38,6 +47,8 @@ macro_rules! bitwise {
         });
 
         $table.scalar(name("brev_b"), U::reverse_bits);
+        $table.scalar(name("wqm_b"), |a: U| nonzero(spread_bits(busy_quads(a.into()), 4) as U));
+        $table.scalar(name("quadmask_b"), |a: U| nonzero(busy_quads(a.into()) as U));
         $table.scalar(name("bcnt0_i32_b"), |a: U| nonzero(a.count_zeros()));
         $table.scalar(name("bcnt1_i32_b"), |a: U| nonzero(a.count_ones()));
         $table.scalar(name("ff0_i32_b"), |a: U| position(!a != 0, a.trailing_ones()));
@@ -54,6 +65,7 @@ pub fn define(table: &mut Table) {
     bitwise!(table, 32, u32, i32);
     bitwise!(table, 64, u64, i64);
     arithmetic(table);
+    table.scalar("bitreplicate_b64_b32", |a: u32| spread_bits(a.into(), 2));
     table.scalar("bfm_b64", |count: u32, low: u32| low_bits(count & 63).wrapping_shl(low));
     table.scalar("flbit_i32", |a: i32| position(a != a >> 31, (a ^ a >> 31).leading_zeros()));
     table.scalar("flbit_i32_i64", |a: i64| position(a != a >> 63, (a ^ a >> 63).leading_zeros()));
