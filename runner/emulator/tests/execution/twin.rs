@@ -1,0 +1,79 @@
+//! Runs one C++ program on the host, and then on emulated targets.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use gfxmatrix_emulator::Launch;
+use gfxmatrix_testing::{Gpu, Random, compile_file, host_compiler, run, target};
+
+use crate::inputs::{self, ROW};
+
+const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kernels");
+const OUTPUT_WORDS: usize = 320 * ROW;
+/// These leave each operation one result, on both sides.
+const EXACT: [&str; 7] = [
+    "-w",
+    "-fwrapv",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-Xclang=-ffloat16-excess-precision=none",
+    "-Xclang=-fbfloat16-excess-precision=none",
+    concat!("-I", env!("CARGO_MANIFEST_DIR"), "/tests/kernels"),
+];
+/// The host's run shows that the program is free of undefined behaviour.
+const SANITIZED: [&str; 2] = ["-fsanitize=undefined", "-fsanitize-trap=undefined"];
+
+pub struct Twin {
+    /// Kept, so that a failure can be compiled again by hand.
+    path: PathBuf,
+    launch: Launch,
+    input: Vec<u64>,
+    salt: u64,
+    expected: Vec<u64>,
+}
+
+impl Twin {
+    pub fn new(name: &str, source: &str, launch: Launch, seed: u64) -> Self {
+        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.hip"));
+        std::fs::write(&path, source).unwrap();
+        let mut random = Random(!seed);
+        let (input, salt) = (inputs::table(&mut random), random.bits());
+        let folder = tempfile::tempdir().unwrap();
+        let (program, input_file) = (folder.path().join("host"), folder.path().join("input"));
+        std::fs::write(&input_file, bytemuck::cast_slice(&input)).unwrap();
+        let mut clang = host_compiler();
+        clang.args(EXACT).args(SANITIZED).args(["-x", "c++", &format!("{KERNELS}/host.cpp")]).arg(&path);
+        run(clang.args(["-lm", "-pthread", "-o"]).arg(&program));
+        let extents = launch.grid.into_iter().chain(launch.block).map(u64::from);
+        let numbers = [OUTPUT_WORDS as u64, salt].into_iter().chain(extents).map(|number| number.to_string());
+        let output = run(Command::new(program).arg(input_file).args(numbers));
+        let expected: Vec<_> = output.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+        assert!(expected.len() == OUTPUT_WORDS && expected.iter().any(|word| *word != 0));
+        Self { path, launch, input, salt, expected }
+    }
+
+    pub fn run_on(&self, name: &str, flags: &str) -> Result<(), String> {
+        let fail = |what: String| format!("{} {name} {flags}: {what}", self.path.display());
+        let all_flags: Vec<_> = EXACT.into_iter().chain(flags.split_whitespace()).collect();
+        let mut gpu = Gpu::new(&target(name), &compile_file(&self.path, &target(name), &all_flags));
+        let (input, output) = (gpu.upload("in", &self.input), gpu.upload("out", &vec![0u64; OUTPUT_WORDS]));
+        gpu.launch("test", self.launch, &[input, output, self.salt])
+            .map_err(|error| fail(error.to_string()))?;
+        let actual = gpu.download::<u64>(output, OUTPUT_WORDS);
+        if let Some(at) = (0..OUTPUT_WORDS).find(|at| actual[*at] != self.expected[*at]) {
+            let (row, thread, got, wanted) = (at / ROW, at % ROW, actual[at], self.expected[at]);
+            return Err(fail(format!("row {row}, thread {thread} is {got:#x}, and on the host {wanted:#x}")));
+        }
+        match gpu.emulator.take_findings().first() {
+            Some(found) => Err(fail(format!(
+                "{} at {:#x}, {}: {}",
+                found.kind, found.site.address, found.site, found.message
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn assert_none(failures: &[String]) {
+    assert!(failures.is_empty(), "{} runs failed:\n{}", failures.len(), failures.join("\n"));
+}
