@@ -42,7 +42,7 @@ fn builds() -> impl Iterator<Item = (&'static str, &'static str)> {
 fn random_programs() {
     let mut failures = Vec::new();
     for number in campaign(1).flat_map(|seed| 5 * seed..5 * seed + 5) {
-        let twin =
+        let mut twin =
             Twin::new(&format!("program-{number}"), &generator::program(number), Launch::new(2, 100), number);
         for (index, (target, flags)) in builds().enumerate() {
             if flags.is_empty() || (index + number as usize).is_multiple_of(2) {
@@ -54,15 +54,17 @@ fn random_programs() {
     assert_none(&failures);
 }
 
-/// Gives every build one level, and another with each seed.
-fn on_every_build(name: &str, source: &str, launch: Launch) {
+/// Gives every build one level, and another with each seed. Together they must use the `needed` instructions.
+fn on_every_build(name: &str, source: &str, launch: Launch, needed: &str) {
     let mut failures = Vec::new();
     for seed in campaign(1) {
-        let twin = Twin::new(name, source, launch, seed);
+        let mut twin = Twin::new(name, source, launch, seed);
         for (index, (target, flags)) in builds().enumerate() {
             let level = LEVELS[(index + seed as usize + 1) % LEVELS.len()];
             failures.extend(twin.run_on(target, &format!("{level} {flags}")).err());
         }
+        let unused = needed.split_whitespace().filter(|mnemonic| !twin.compiled.contains(mnemonic));
+        failures.extend(unused.map(|mnemonic| format!("no build of {name} uses {mnemonic}")));
     }
     assert_none(&failures);
 }
@@ -70,10 +72,21 @@ fn on_every_build(name: &str, source: &str, launch: Launch) {
 #[test]
 fn memory_and_calls() {
     let launch = Launch { grid: [1, 2, 3], block: [7, 5, 2], dynamic_lds_bytes: 0 };
-    on_every_build("memory", include_str!("../kernels/memory.hip"), launch);
+    let needed = "s_swappc_b64 flat_load_dword buffer_load_sbyte scratch_load_d16_hi_i8 ds_read2st64_b64 ds_load_u16_d16_hi";
+    on_every_build("memory", include_str!("../kernels/memory.hip"), launch, needed);
 }
 
 #[test]
 fn atomics() {
-    on_every_build("atomics", include_str!("../kernels/atomics.hip"), Launch::new(2, 100));
+    let needed =
+        "global_atomic_inc_x2 flat_atomic_cmpswap_b64 global_atomic_add_f32 ds_cmpst_rtn_b32 ds_max_rtn_f64";
+    on_every_build("atomics", include_str!("../kernels/atomics.hip"), Launch::new(2, 100), needed);
+}
+
+#[test]
+fn indexed_and_spilled_registers() {
+    let launch = Launch { dynamic_lds_bytes: 800, ..Launch::new(2, 100) };
+    let needed =
+        "v_movrels_b32 v_movreld_b32 s_movrels_b32 s_set_gpr_idx_on v_accvgpr_write_b32 v_writelane_b32";
+    on_every_build("registers", include_str!("../kernels/registers.hip"), launch, needed);
 }

@@ -1,9 +1,11 @@
 //! Runs one C++ program on the host, and then on emulated targets.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gfxmatrix_emulator::Launch;
+use gfxmatrix_isa::functions;
 use gfxmatrix_testing::{Gpu, Random, compile_file, host_compiler, run, target};
 
 use crate::inputs::{self, ROW};
@@ -30,6 +32,8 @@ pub struct Twin {
     input: Vec<u64>,
     salt: u64,
     expected: Vec<u64>,
+    /// The mnemonics in every build so far.
+    pub compiled: BTreeSet<&'static str>,
 }
 
 impl Twin {
@@ -49,13 +53,19 @@ impl Twin {
         let output = run(Command::new(program).arg(input_file).args(numbers));
         let expected: Vec<_> = output.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
         assert!(expected.len() == OUTPUT_WORDS && expected.iter().any(|word| *word != 0));
-        Self { path, launch, input, salt, expected }
+        Self { path, launch, input, salt, expected, compiled: BTreeSet::new() }
     }
 
-    pub fn run_on(&self, name: &str, flags: &str) -> Result<(), String> {
+    pub fn run_on(&mut self, name: &str, flags: &str) -> Result<(), String> {
         let fail = |what: String| format!("{} {name} {flags}: {what}", self.path.display());
         let all_flags: Vec<_> = EXACT.into_iter().chain(flags.split_whitespace()).collect();
-        let mut gpu = Gpu::new(&target(name), &compile_file(&self.path, &target(name), &all_flags));
+        let target = target(name);
+        let code = compile_file(&self.path, &target, &all_flags);
+        for function in functions(&code).unwrap() {
+            let instructions = function.instructions(target.model().unwrap().isa, target.wave_size());
+            self.compiled.extend(instructions.filter_map(|(_, decoded)| Some(decoded.ok()?.mnemonic)));
+        }
+        let mut gpu = Gpu::new(&target, &code);
         let (input, output) = (gpu.upload("in", &self.input), gpu.upload("out", &vec![0u64; OUTPUT_WORDS]));
         gpu.launch("test", self.launch, &[input, output, self.salt])
             .map_err(|error| fail(error.to_string()))?;

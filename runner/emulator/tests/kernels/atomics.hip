@@ -6,21 +6,31 @@ constexpr u32 GROUP_THREADS = 100;
 
 #ifdef __HIP__
 #define SCOPED(operation, ...) __scoped_atomic_##operation(__VA_ARGS__, RELAXED, __MEMORY_SCOPE_DEVICE)
-DEVICE u32 increment(u32 *at, u32 limit) { return __builtin_amdgcn_atomic_inc32(at, limit, RELAXED, "agent"); }
-DEVICE u32 decrement(u32 *at, u32 limit) { return __builtin_amdgcn_atomic_dec32(at, limit, RELAXED, "agent"); }
-DEVICE u64 increment(u64 *at, u64 limit) { return __builtin_amdgcn_atomic_inc64(at, limit, RELAXED, "agent"); }
-DEVICE u64 decrement(u64 *at, u64 limit) { return __builtin_amdgcn_atomic_dec64(at, limit, RELAXED, "agent"); }
+DEVICE u32 increment(u32* at, u32 limit) {
+    return __builtin_amdgcn_atomic_inc32(at, limit, RELAXED, "agent");
+}
+DEVICE u32 decrement(u32* at, u32 limit) {
+    return __builtin_amdgcn_atomic_dec32(at, limit, RELAXED, "agent");
+}
+DEVICE u64 increment(u64* at, u64 limit) {
+    return __builtin_amdgcn_atomic_inc64(at, limit, RELAXED, "agent");
+}
+DEVICE u64 decrement(u64* at, u64 limit) {
+    return __builtin_amdgcn_atomic_dec64(at, limit, RELAXED, "agent");
+}
 #else
 #define SCOPED(operation, ...) __atomic_##operation(__VA_ARGS__, RELAXED)
-template <class T> T increment(T *at, T limit) { return SCOPED(exchange_n, at, *at >= limit ? 0 : *at + 1); }
-template <class T> T decrement(T *at, T limit) {
+template <class T> T increment(T* at, T limit) {
+    return SCOPED(exchange_n, at, *at >= limit ? 0 : *at + 1);
+}
+template <class T> T decrement(T* at, T limit) {
     return SCOPED(exchange_n, at, *at == 0 || *at > limit ? limit : *at - 1);
 }
 #endif
 
 template <class T> constexpr bool is_float = T(0.5) != 0;
 
-template <class T> DEVICE inline __attribute__((always_inline)) void alone(T *at, T a, T b, Results &put) {
+template <class T> DEVICE inline __attribute__((always_inline)) void alone(T* at, T a, T b, Results& put) {
     *at = a;
     put(SCOPED(fetch_add, at, b));
     put(SCOPED(fetch_min, at, a));
@@ -40,21 +50,24 @@ template <class T> DEVICE inline __attribute__((always_inline)) void alone(T *at
             put(decrement(at, T(a + a % 3)));
         }
     }
-    put(SCOPED(load_n, (u8 *)at));
+    put(SCOPED(load_n, (u8*)at));
     put(*at);
 }
 
-template <class T> CALLED void alone_through_flat_pointer(T *at, T a, T b, Results &put) { alone(at, a, b, put); }
-
-template <class T> DEVICE void everywhere(u64 *global, u64 first, u64 second, Results &put) {
-    SHARED T shared[GROUP_THREADS];
-    T a = is_float<T> ? T(i16(first)) : T(first), b = is_float<T> ? T(i16(second)) : T(second);
-    alone((T *)global, a, b, put);
-    alone(&shared[THREAD], a, b, put);
-    alone_through_flat_pointer(THREAD % 2 ? (T *)global : &shared[THREAD], a, b, put);
+template <class T> CALLED void alone_through_flat_pointer(T* at, T a, T b, Results& put) {
+    alone(at, a, b, put);
 }
 
-KERNEL MOST_THREADS(GROUP_THREADS) test(const u64 *__restrict in, u64 *out, u64) {
+template <class T> DEVICE void everywhere(u64* global, u64 first, u64 second, Results& put) {
+    SHARED T shared[GROUP_THREADS];
+    T a = is_float<T> ? T(i16(first)) : T(first), b = is_float<T> ? T(i16(second)) : T(second);
+    alone((T*)global, a, b, put);
+    alone(&shared[THREAD], a, b, put);
+    alone_through_flat_pointer(THREAD % 2 ? (T*)global : &shared[THREAD], a, b, put);
+}
+
+KERNEL
+MOST_THREADS(GROUP_THREADS) test(const u64* __restrict in, u64* out, u64) {
     u32 thread = GROUP * GROUP_SIZE + THREAD;
     u64 first = in[thread], second = in[ROW + thread], *totals = out, *own = out + ROW + thread;
     Results put{own + ROW};
@@ -68,14 +81,18 @@ KERNEL MOST_THREADS(GROUP_THREADS) test(const u64 *__restrict in, u64 *out, u64)
 
     // One address for the whole wave makes the compiler reduce across lanes first.
     SHARED u32 tickets, total;
-    if (THREAD == 0) tickets = total = 0;
+    if (THREAD == 0) {
+        tickets = total = 0;
+    }
     barrier();
     SCOPED(fetch_add, &total, SCOPED(fetch_add, &tickets, 1));
     SCOPED(fetch_add, totals, first);
-    SCOPED(fetch_max, (i32 *)&totals[1], i32(second));
+    SCOPED(fetch_max, (i32*)&totals[1], i32(second));
     SCOPED(fetch_xor, &totals[2 + first % 3], second);
-    SCOPED(fetch_add, (f32 *)&totals[5], f32(u8(first)));
-    if (first % 3 == 0) SCOPED(fetch_add, (u32 *)&totals[6], u32(second));
+    SCOPED(fetch_add, (f32*)&totals[5], f32(u8(first)));
+    if (first % 3 == 0) {
+        SCOPED(fetch_add, (u32*)&totals[6], u32(second));
+    }
     barrier();
     put(total);
 }

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-KERNEL test(const u64 *in, u64 *out, u64 salt);
+KERNEL
+test(const u64* in, u64* out, u64 salt);
 
 thread_local u32 THREAD, THREAD_Y, THREAD_Z;
 u32 GROUP, GROUP_Y, GROUP_Z, GROUP_SIZE, GROUP_SIZE_Y, GROUP_SIZE_Z, GRID_SIZE, GRID_SIZE_Y;
@@ -14,7 +15,9 @@ u32 GROUP, GROUP_Y, GROUP_Z, GROUP_SIZE, GROUP_SIZE_Y, GROUP_SIZE_Z, GRID_SIZE, 
 static pthread_barrier_t workgroup;
 static u64 in[64 * ROW], *out, salt;
 
-void barrier() { pthread_barrier_wait(&workgroup); }
+void barrier() {
+    pthread_barrier_wait(&workgroup);
+}
 
 // Older runtime libraries lack this conversion.
 extern "C" __attribute__((weak)) bf16 __truncsfbf2(f32 value) {
@@ -22,7 +25,7 @@ extern "C" __attribute__((weak)) bf16 __truncsfbf2(f32 value) {
     return from_bits<bf16>(value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
-static void *work_item(void *number) {
+static void* work_item(void* number) {
     THREAD = u64(number) % GROUP_SIZE;
     THREAD_Y = u64(number) / GROUP_SIZE % GROUP_SIZE_Y;
     THREAD_Z = u64(number) / GROUP_SIZE / GROUP_SIZE_Y;
@@ -35,22 +38,30 @@ static void run_workgroup() {
     u64 count = GROUP_SIZE * GROUP_SIZE_Y * GROUP_SIZE_Z;
     pthread_barrier_init(&workgroup, nullptr, count);
     for (u64 number = 0; number < count; number++) {
-        if (pthread_create(&threads[number], nullptr, work_item, (void *)number) != 0) abort();
+        if (pthread_create(&threads[number], nullptr, work_item, (void*)number) != 0) {
+            abort();
+        }
     }
-    for (u64 number = 0; number < count; number++) pthread_join(threads[number], nullptr);
+    for (u64 number = 0; number < count; number++) {
+        pthread_join(threads[number], nullptr);
+    }
     pthread_barrier_destroy(&workgroup);
 }
 
-int main(int, char **arguments) {
+int main(int, char** arguments) {
     auto number = [&](int index) { return strtoul(arguments[index], nullptr, 10); };
-    if (fread(in, 1, sizeof in, fopen(arguments[1], "rb")) == 0) return 1;
-    out = (u64 *)calloc(number(2), sizeof *out);
+    if (fread(in, 1, sizeof in, fopen(arguments[1], "rb")) == 0) {
+        return 1;
+    }
+    out = (u64*)calloc(number(2), sizeof *out);
     salt = number(3);
     GROUP_SIZE = number(7), GROUP_SIZE_Y = number(8), GROUP_SIZE_Z = number(9);
     GRID_SIZE = number(4) * GROUP_SIZE, GRID_SIZE_Y = number(5) * GROUP_SIZE_Y;
     for (GROUP_Z = 0; GROUP_Z < number(6); GROUP_Z++) {
         for (GROUP_Y = 0; GROUP_Y < number(5); GROUP_Y++) {
-            for (GROUP = 0; GROUP < number(4); GROUP++) run_workgroup();
+            for (GROUP = 0; GROUP < number(4); GROUP++) {
+                run_workgroup();
+            }
         }
     }
     fwrite(out, sizeof *out, number(2), stdout);

@@ -11,6 +11,7 @@ template <class T, int count> using Vector = T __attribute__((ext_vector_type(co
 
 #ifdef __HIP__
 #define CONSTANT __attribute__((constant))
+#define DYNAMIC_SHARED(name) extern SHARED u64 name[]
 #define FEW_REGISTERS __attribute__((amdgpu_num_vgpr(48), amdgpu_num_sgpr(56)))
 #define THREAD_Y __builtin_amdgcn_workitem_id_y()
 #define THREAD_Z __builtin_amdgcn_workitem_id_z()
@@ -24,6 +25,7 @@ template <class T, int count> using Vector = T __attribute__((ext_vector_type(co
 #define KERNEL extern "C" void
 #define DEVICE
 #define CONSTANT
+#define DYNAMIC_SHARED(name) static u64 name[ROW]
 #define FEW_REGISTERS
 #define SHARED static
 #define MOST_THREADS(count)
@@ -64,7 +66,7 @@ template <class T> DEVICE u64 to_bits(T value) {
 
 // Gives a thread's results rows of their own, in turn.
 struct Results {
-    u64 *next;
+    u64* next;
     template <class T> DEVICE void operator()(T value) {
         *next = to_bits(value);
         next += ROW;
