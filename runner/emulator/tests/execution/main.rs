@@ -16,6 +16,9 @@ use twin::{Twin, assert_none};
 
 const LEVELS: [&str; 5] = ["-O0", "-O1", "-O2", "-O3", "-Os"];
 
+/// Families share most semantics, so more programs on fewer builds each cover more in the same time.
+const SHARES: usize = 4;
+
 /// Siblings, generic targets, and options that change the code or how it is launched.
 const VARIANTS: [(&str, &str); 12] = [
     ("gfx90c:xnack+", "-mcode-object-version=5"),
@@ -37,16 +40,18 @@ fn builds() -> impl Iterator<Item = (&'static str, &'static str)> {
     FAMILIES.into_iter().map(|name| (name, "")).chain(VARIANTS)
 }
 
-/// Each seed gives five programs. Every family runs them all, each at another level.
+/// Each seed gives every family one program at each level, and half the variants too.
 #[test]
 fn random_programs() {
     let mut failures = Vec::new();
-    for number in campaign(1).flat_map(|seed| 5 * seed..5 * seed + 5) {
-        let mut twin =
-            Twin::new(&format!("program-{number}"), &generator::program(number), Launch::new(2, 100), number);
-        for (index, (target, flags)) in builds().enumerate() {
-            if flags.is_empty() || (index + number as usize).is_multiple_of(2) {
-                let level = LEVELS[(index + number as usize) % LEVELS.len()];
+    let per_seed = (SHARES * LEVELS.len()) as u64;
+    for number in campaign(1).flat_map(|seed| per_seed * seed..per_seed * (seed + 1)) {
+        let source = generator::program(number);
+        let mut twin = Twin::new(&format!("program-{number}"), &source, Launch::new(2, 100), number);
+        let (share, round) = (number as usize % SHARES, number as usize / SHARES);
+        for (index, (target, flags)) in builds().enumerate().skip(share).step_by(SHARES) {
+            if index < FAMILIES.len() || (index + round).is_multiple_of(2) {
+                let level = LEVELS[(index + round) % LEVELS.len()];
                 failures.extend(twin.run_on(target, &format!("{level} {flags}")).err());
             }
         }
