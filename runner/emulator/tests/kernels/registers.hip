@@ -19,10 +19,10 @@ FEW_REGISTERS test(const u64* __restrict in, u64* __restrict out, u64 salt) {
     u32 thread = GROUP * GROUP_SIZE + THREAD;
     u64 word = in[thread];
     Results put{out + thread};
-    put(indexed<u32, 32>(word, salt, salt >> 8));
+    put(indexed<u32, 16>(word, salt, salt >> 8));
     put(indexed<u32, 16>(in[GROUP], salt >> 16, salt >> 24));
-    put(indexed<u64, 16>(word, salt >> 32, salt >> 40));
-    put(indexed<u32, 32>(word, word >> 3, word >> 9));
+    put(indexed<u64, 8>(word, salt >> 32, salt >> 40));
+    put(indexed<u32, 16>(word, word >> 3, word >> 9));
 
     u32 own[LIVE_VALUES], uniform[LIVE_VALUES];
 #pragma unroll
