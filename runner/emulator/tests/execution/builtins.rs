@@ -205,8 +205,37 @@ fn bit_tricks() -> Vec<Case> {
     ]
 }
 
+/// Reads the word of `U` that `u` picks, and writes it over the other one.
+fn indexed_scalars() -> Case {
+    let expression = r#"({ u64 d = U; asm("s_and_b32 m0, %1, 1 \n s_nop 0 \n s_movrels_b32 s42, s40 \n"
+        "s_xor_b32 m0, m0, 1 \n s_nop 0 \n s_movreld_b32 s40, s42" : "+{s[40:41]}"(d) : "s"(u) : "s42", "m0", "scc"); d; })"#;
+    Case::exact("s_movrels_b32", expression, |lane| {
+        let uniform = lane.wave[0][2];
+        (uniform >> (uniform % 2 * 32) & 0xffff_ffff) * 0x1_0000_0001
+    })
+}
+
+fn buffers_and_clocks() -> [Case; 3] {
+    let load = "AMD(raw_buffer_load_b32)(AMD(make_buffer_rsrc)((void *)&in[3 * GROUP * GROUP_SIZE], 0, 100, 0x31027000), 24 * lane, 0, 0)";
+    let advances = |clock: &str| {
+        let expression =
+            format!(r#"({{ u64 start = {clock}(); asm volatile("s_nop 0"); u32({clock}() != start); }})"#);
+        Case::exact("", expression, |_| true)
+    };
+    [
+        // A load beyond the descriptor's 100 bytes gives zero, and is no finding.
+        Case::exact("", load, |lane| if lane.number < 5 { lane.words()[0] } else { 0 }),
+        advances("__builtin_readcyclecounter"),
+        advances("__builtin_readsteadycounter"),
+    ]
+}
+
 #[test]
 fn integer_builtins() {
     let groups = [dot_products(), differences(), saturating_products().into(), packing(), bit_tricks()];
-    check(&Vec::from_iter(groups.into_iter().flatten()), &[], 8);
+    check(
+        &Vec::from_iter(groups.into_iter().flatten().chain([indexed_scalars()]).chain(buffers_and_clocks())),
+        &[],
+        8,
+    );
 }

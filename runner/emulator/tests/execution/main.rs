@@ -91,7 +91,6 @@ fn atomics() {
 #[test]
 fn indexed_and_spilled_registers() {
     let launch = Launch { dynamic_lds_bytes: 800, ..Launch::new(2, 100) };
-    let needed =
-        "v_movrels_b32 v_movreld_b32 s_movrels_b32 s_set_gpr_idx_on v_accvgpr_write_b32 v_writelane_b32";
+    let needed = "v_movrels_b32 v_movreld_b32 s_set_gpr_idx_on v_accvgpr_write_b32 v_writelane_b32";
     on_every_build("registers", include_str!("../kernels/registers.hip"), launch, needed);
 }
