@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::WaveChecks;
 use super::log::{Account, memory_place, workgroup_name};
+use super::polls::Role;
 use super::writers::Writer;
 use crate::FindingKind;
 use crate::execute::memory::{Access, Space, Transfer};
@@ -15,34 +16,49 @@ use crate::memory::{Memory, Place};
 
 /// For each wave of another workgroup, the latest of its stores seen here that overtook an earlier one.
 #[derive(Default)]
-pub struct Publications(FxHashMap<usize, Writer>);
+pub struct Publications(FxHashMap<usize, Flag>);
+
+#[derive(Clone, Copy)]
+struct Flag {
+    writer: Writer,
+    /// The load that saw it.
+    seen_at: u64,
+}
 
 impl WaveChecks<'_, '_> {
     pub(super) fn check_publication(&mut self, access: &Access, transfer: &Transfer, memory: &Memory) {
-        let polls = access.policy.is_coherent;
+        let is_coherent = access.policy.is_coherent;
         if !self.shared.enabled.has(FindingKind::MissingWait)
-            || !polls && self.group.publications.0.is_empty()
+            || !is_coherent && self.group.publications.0.is_empty()
         {
             return;
         }
         for place in lanes::each(access.lanes).map(|lane| transfer.places[lane]) {
             let writers = &self.shared.writers;
             let Some(writer) = writers.of(place) else { continue };
-            let (seen, waited) = (&mut self.group.publications.0, writers.waited(writer.wave));
-            let flag = seen.get(&writer.wave).copied().filter(|flag| flag.store > writer.store);
-            match flag {
-                Some(flag) if !polls && writer.is_plain && writer.store > waited => {
-                    return self.report_publication(flag, writer, place, memory);
+            let (waited, is_foreign) =
+                (writers.waited(writer.wave), writers.workgroup_and_wave(&writer).0 != self.group.number);
+            match self.group.publications.0.get(&writer.wave).copied() {
+                Some(flag) if flag.writer.store > writer.store => {
+                    if writer.is_plain && writer.store > waited && self.relies_on(flag, writer, access) {
+                        return self.report_publication(flag.writer, writer, place, memory);
+                    }
                 }
-                None if polls
-                    && writer.store > waited + 1
-                    && writers.workgroup_and_wave(&writer).0 != self.group.number =>
-                {
-                    seen.insert(writer.wave, writer);
+                _ if is_coherent && is_foreign && writer.store > waited + 1 => {
+                    self.group.publications.0.insert(writer.wave, Flag { writer, seen_at: self.pc });
                 }
                 _ => {}
             }
         }
+    }
+
+    /// A coherent load may be of an independent flag, so it counts as data only after a loop that spun.
+    fn relies_on(&mut self, flag: Flag, data: Writer, access: &Access) -> bool {
+        let polls = &mut self.shared.polls;
+        !access.policy.is_coherent
+            || !access.is_atomic()
+                && flag.writer.pc != data.pc
+                && (polls.role(flag.seen_at), polls.role(self.pc)) == (Role::Poll, Role::Data)
     }
 
     fn report_publication(&mut self, flag: Writer, data: Writer, place: Place, memory: &Memory) {

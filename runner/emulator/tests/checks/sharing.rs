@@ -30,6 +30,10 @@ fn a_message_needs_both_fences() {
             let early = run("without_release");
             let finding = early.only(MissingWait);
             assert_eq!((line(finding), place(finding)), (kernels.line("// the flag"), ("data", 0)));
+            assert_eq!(
+                line(run("bypassing_without_release").only(MissingWait)),
+                kernels.line("// overtakes")
+            );
         }
     }
 }

@@ -39,6 +39,18 @@ without_release(int* data, int* flags, int* out) {
     pass_message<false, true>(data, flags, out);
 }
 
+KERNEL bypassing_without_release(int* data, int* flags, int* out) {
+    if (GROUP == 0) {
+        put(data + THREAD, 7);
+        asm volatile("" ::: "memory");
+        put(flags, 1); // overtakes
+    } else {
+        while (get(flags) == 0) {
+        }
+        out[THREAD] = get(data + THREAD);
+    }
+}
+
 // The same line is cached and then written, but only bytes that did not change are read again.
 KERNEL
 false_sharing(int* data, int* flags, int* out) {

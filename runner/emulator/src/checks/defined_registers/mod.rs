@@ -1,12 +1,12 @@
 //! `uninitialized`, the register half: follows undefined bits until they decide a branch or an address.
-//!
-//! No instruction has a rule of its own. One that touches undefined bits is tried with those bits set in
-//! several ways, and the result's bits that differ are undefined. So a value that is masked off or never
-//! selected raises no alarm.
+
+mod probe;
 
 use std::ops::Range;
 
-use gfxmatrix_isa::{Value, sgpr};
+use gfxmatrix_isa::sgpr;
+
+pub use probe::PATTERNS;
 
 use super::WaveChecks;
 use super::log::{Account, Log, memory_place};
@@ -17,11 +17,7 @@ use crate::execute::{Action, Alu, Op};
 use crate::lanes::{self, ROW_LANES, Row};
 use crate::memory::{Memory, Place};
 use crate::registers::{REGISTER_COUNT, Register, RegisterSet};
-use crate::semantics::Results;
 use crate::wave::{Wave, row_of};
-
-/// The extremes of unsigned, signed and float values at every width, and one ordinary number.
-pub const PATTERNS: [u32; 6] = [0, u32::MAX, 0x7b7f_7b7f, 0x8000_8080, 0xfb7f_fb7f, 0x3fa5_4c96];
 
 /// The load that brought undefined bits into a register.
 #[derive(Clone, Copy)]
@@ -133,89 +129,6 @@ impl DefinedRegisters {
             Some((lane, shadow.origins[register.index()]))
         })
     }
-
-    /// Works out the undefined bits of what `alu` is about to write.
-    fn probe(&mut self, op: &Op, alu: &Alu, wave: &mut Wave, origin: Option<Origin>) {
-        let (reads, writes) = (op.footprint.reads, op.footprint.writes);
-        let inputs: Vec<_> = self.undefined.intersection(&reads.union(&writes)).iter().collect();
-        let shadow = &mut self.shadow(wave).bits;
-        let save = |wave: &mut Wave, registers: RegisterSet| {
-            registers.iter().fold(Vec::new(), |mut all, register| {
-                all.extend_from_slice(words(wave, register));
-                all
-            })
-        };
-        let touched = reads.union(&writes);
-        let before = save(wave, touched);
-        let run = |wave: &mut Wave| {
-            // The real execution that follows reports anything unsupported.
-            let _ = alu.run(wave, &mut [Results::EMPTY; 2]);
-            let after = save(wave, writes);
-            spread(wave, touched, &before);
-            after
-        };
-        let actual = run(wave);
-        let mut differences = vec![0; actual.len()];
-        // An equality holds for one value only, which no fixed pattern would hit.
-        let other_side = op.instruction.mnemonic.contains("_cmp").then(|| compared_values(op, wave));
-        for attempt in
-            0..if origin.is_some() { PATTERNS.len() + usize::from(other_side.is_some()) } else { 2 }
-        {
-            for (position, &register) in inputs.iter().enumerate() {
-                let pattern = |lane: usize| match &other_side {
-                    Some(other_side) if attempt == PATTERNS.len() => other_side(register, lane),
-                    _ if origin.is_none() => PATTERNS[attempt],
-                    _ => PATTERNS[(attempt + position) % PATTERNS.len()],
-                };
-                let cells = words(wave, register).iter_mut().zip(words(shadow, register));
-                cells
-                    .enumerate()
-                    .for_each(|(lane, (value, bits))| *value = *value & !*bits | pattern(lane) & *bits);
-            }
-            differences
-                .iter_mut()
-                .zip(run(wave))
-                .zip(&actual)
-                .for_each(|((bits, tried), actual)| *bits |= tried ^ actual);
-        }
-        spread(shadow, writes, &differences);
-        self.recount(writes.iter(), origin);
-    }
-}
-
-/// Copies `values` into `registers`, in order.
-fn spread(wave: &mut Wave, registers: RegisterSet, mut values: &[u32]) {
-    for register in registers.iter() {
-        let words = words(wave, register);
-        let (own, rest) = values.split_at(words.len());
-        words.copy_from_slice(own);
-        values = rest;
-    }
-}
-
-/// Gives, for a register of one side of a comparison and a lane, the word that it is compared with.
-fn compared_values(op: &Op, wave: &Wave) -> impl Fn(Register, usize) -> u32 + use<> {
-    let [left, right, ..] = op.instruction.src;
-    let value = |value: Value, word: u8, lane: usize| match value {
-        Value::Vgpr(register) => wave.vector(i32::from(register) + i32::from(word), lane),
-        Value::Sgpr(register) => wave.scalar(register + word),
-        Value::InlineInteger(value) => (i64::from(value) >> (32 * word)) as u32,
-        Value::InlineFloat(value) if left.words == 2 => (value.to_bits() >> (32 * word)) as u32,
-        Value::InlineFloat(value) => (value as f32).to_bits(),
-        Value::Literal(bits) if word == 0 => bits,
-        Value::None if word == 0 => op.instruction.immediate as u32,
-        _ => 0,
-    };
-    let mut table = Vec::new();
-    for (own, other) in [(left, right), (right, left)] {
-        for (word, register) in (0..other.words.clamp(1, 2)).zip(RegisterSet::of([&own]).iter()) {
-            table.push((
-                register,
-                (0..wave.size()).map(|lane| value(other.value, word, lane)).collect::<Vec<_>>(),
-            ));
-        }
-    }
-    move |register, lane| table.iter().find(|(own, _)| *own == register).map_or(0, |(_, values)| values[lane])
 }
 
 fn destination(access: &Access) -> impl Iterator<Item = Register> {
