@@ -1,7 +1,7 @@
 # Extra arguments for `gfxmatrix run`, as in: make run ARGS='--target gfx942'
 ARGS ?=
 
-.PHONY: run test lint
+.PHONY: run test lint vendor
 
 run:
 	@scripts/install-tools run
@@ -14,3 +14,7 @@ test:
 lint:
 	@scripts/install-tools lint
 	scripts/lint
+
+# Unpacks Debian's HIP headers, rocPRIM and rocRAND into vendor/.
+vendor:
+	scripts/vendor.sh

@@ -47,8 +47,15 @@ pub enum Command {
         /// A run's folder
         run: PathBuf,
     },
-    /// Check that this machine can build and run the matrix
+    /// Run any HIP program on the emulator
+    #[command(after_help = "The exit code is the command's, or 1 if that was 0 and there were findings.")]
+    #[command(mut_arg("jobs", |jobs| jobs.help("The most threads that one launch may use [default: one for each core]")))]
+    Exec(crate::exec::ExecArguments),
+    /// Check that this machine can build and run the matrix, or what a binary needs
     Doctor {
+        /// A program, library, bundle or code object: list its targets, and the instructions and calls we lack
+        #[arg(conflicts_with = "matrix")]
+        file: Option<PathBuf>,
         /// The matrix to check [default: matrix.toml, if there is one]
         #[arg(long, value_name = "FILE")]
         matrix: Option<PathBuf>,

@@ -12,8 +12,10 @@ use crate::arguments::{Checks, Command, DEFAULT_MATRIX, Jobs, RunArguments, Scop
 use crate::output;
 use crate::progress::Progress;
 
-pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<Status, Error> {
-    match command {
+/// Gives the exit code.
+pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8, Error> {
+    let status = match command {
+        Command::Exec(arguments) => return crate::exec::run(arguments),
         Command::Init { dir } => init(&dir, files),
         Command::List(scope) => with_plan(scope, drivers, list),
         Command::Build { scope, jobs } => with_plan(scope, drivers, |plan| build(plan, &jobs)),
@@ -22,11 +24,13 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
             with_plan(scope, drivers, |plan| run(plan, &options))
         }
         Command::Report { run } => report(&run),
-        Command::Doctor { matrix } => doctor(matrix.as_deref(), drivers),
+        Command::Doctor { file: Some(file), .. } => show_diagnoses(&crate::inspect::diagnose(&file)?),
+        Command::Doctor { file: None, matrix } => doctor(matrix.as_deref(), drivers),
         Command::Replay(result) => replay(&find(result, drivers)?),
         Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
         Command::Worker => matrix::serve(drivers).map(|()| Status::Passed).map_err(infrastructure),
-    }
+    };
+    status.map(crate::status_code)
 }
 
 fn infrastructure(error: io::Error) -> Error {
@@ -96,9 +100,12 @@ fn report(folder: &Path) -> Result<Status, Error> {
 
 fn doctor(path: Option<&Path>, drivers: Drivers) -> Result<Status, Error> {
     let path = path.or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
-    let found = matrix::diagnose(path.map(|path| Matrix::load(path, drivers)).transpose()?.as_ref())?;
+    show_diagnoses(&matrix::diagnose(path.map(|path| Matrix::load(path, drivers)).transpose()?.as_ref())?)
+}
+
+fn show_diagnoses(found: &[Diagnosis]) -> Result<Status, Error> {
     let width = found.iter().map(|diagnosis| diagnosis.subject.len()).max().unwrap_or(0);
-    for Diagnosis { subject, state } in &found {
+    for Diagnosis { subject, state } in found {
         let (Ok(text) | Err(text)) = state;
         let (mark, text) = (if state.is_ok() { "ok" } else { "PROBLEM" }, text.replace('\n', "\n         "));
         output::line(format_args!("{mark:7}  {subject:width$}  {text}"))?;

@@ -2,6 +2,9 @@
 
 mod arguments;
 mod commands;
+mod exec;
+mod foreground;
+mod inspect;
 mod output;
 mod progress;
 
@@ -16,7 +19,7 @@ const BAD_USAGE: u8 = 2;
 /// Runs the program with these kinds of suite. `files` are what `init` writes.
 pub fn main(drivers: Drivers, files: &[(&str, &str)]) -> ExitCode {
     let code = commands::dispatch(arguments::Arguments::parse().command, drivers, files);
-    ExitCode::from(code.map(status_code).unwrap_or_else(|error| {
+    ExitCode::from(code.unwrap_or_else(|error| {
         output::error(&error);
         error_code(&error)
     }))

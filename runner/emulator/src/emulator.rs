@@ -1,11 +1,15 @@
 //! The emulated device, as its host sees it.
 
-use gfxmatrix_isa::{CodeObject, Model, Target};
+mod host_memory;
+
+use std::ops::Range;
+
+use gfxmatrix_isa::{CodeObject, Kernel, Model, Target};
 
 use crate::checks::DeviceChecks;
 use crate::execute::Stop;
-use crate::launch::{Abort, Context, Dispatch, Grid, Schedule};
-use crate::memory::{BufferId, Memory, Place};
+use crate::launch::{Abort, Context, Dispatch, Grid, HOST_SERVICES, Hostcall, Printer, Schedule};
+use crate::memory::{BufferId, Memory};
 use crate::module::{Module, site};
 use crate::{Error, Finding, Launch, Options};
 
@@ -15,7 +19,11 @@ pub struct Emulator {
     options: Options,
     memory: Memory,
     checks: DeviceChecks,
-    modules: Vec<Module>,
+    /// `None` once unloaded.
+    modules: Vec<Option<Module>>,
+    /// Set up by the first kernel that can use it.
+    hostcall: Option<Hostcall>,
+    printer: Printer,
     /// Holds the current launch's dispatch packet and arguments.
     launch_block: Option<BufferId>,
     launches: u64,
@@ -31,6 +39,8 @@ impl Emulator {
             memory: Memory::new()?,
             checks: DeviceChecks::new(options.checks),
             modules: Vec::new(),
+            hostcall: None,
+            printer: |_| 0,
             launch_block: None,
             launches: 0,
             executed: 0,
@@ -41,11 +51,17 @@ impl Emulator {
         self.model
     }
 
+    /// `print` gets each message of device `printf` and `assert`, and gives what `printf` returns. A message is
+    /// 64-bit words: 1 for standard error or else 0, the format, then the arguments, with strings in place.
+    pub fn set_printer(&mut self, print: fn(&[u8]) -> u64) {
+        self.printer = print;
+    }
+
     /// Loads a code object, and gives the number by which `launch` knows it.
     pub fn load(&mut self, code: &[u8]) -> Result<usize, Error> {
         let object = CodeObject::parse(code)?;
         let built_for = object.processor().map_or("an unknown processor", |processor| processor.name);
-        if built_for != self.target.processor_name() {
+        if self.target.distance_to(built_for).is_none() {
             return Err(Error::WrongTarget {
                 built_for: built_for.to_owned(),
                 device: self.target.to_string(),
@@ -54,38 +70,31 @@ impl Emulator {
         let image = self.memory.allocate("code object", object.image_bytes() as usize)?;
         let base = self.memory.address_of(image);
         object.load_into(self.memory.contents_mut(image), base);
-        self.modules.push(Module::new(object, self.model.isa, base));
+        self.modules.push(Some(Module::new(object, self.model.isa, base)));
         Ok(self.modules.len() - 1)
     }
 
-    /// Gives the new buffer's address. Findings call the buffer `name`.
-    pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<u64, Error> {
-        let buffer = self.memory.allocate(name, bytes)?;
-        self.checks.allocated(&self.memory, buffer);
-        Ok(self.memory.address_of(buffer))
+    pub fn unload(&mut self, module: usize) {
+        if let Some(module) = self.modules.get_mut(module).and_then(Option::take) {
+            // It fails only if the caller has already freed the image.
+            let _ = self.free(module.base);
+        }
     }
 
-    pub fn free(&mut self, address: u64) -> Result<(), Error> {
-        let Place { buffer, offset: 0 } = self.locate(address, 0)? else {
-            return Err(Error::NotABuffer(address));
-        };
-        self.memory.free(buffer);
-        self.checks.freed(buffer);
-        Ok(())
+    pub fn kernel(&self, module: usize, name: &str) -> Option<&Kernel> {
+        self.modules.get(module)?.as_ref()?.object.kernel(name)
     }
 
-    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
-        let place = self.locate(address, bytes.len())?;
-        self.memory.contents_mut(place.buffer)[place.offset..][..bytes.len()].copy_from_slice(bytes);
-        self.checks.host_wrote(&self.memory, place, bytes.len());
-        Ok(())
+    /// The addresses of a `__device__` or `__constant__` variable.
+    pub fn variable(&self, module: usize, name: &str) -> Option<Range<u64>> {
+        let Module { object, base, .. } = self.modules.get(module)?.as_ref()?;
+        object.variable(name).map(|within| base + within.start..base + within.end)
     }
 
-    pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
-        let place = self.locate(address, bytes.len())?;
-        bytes.copy_from_slice(&self.memory.contents(place.buffer)[place.offset..][..bytes.len()]);
-        self.checks.host_read(place, bytes.len());
-        Ok(())
+    /// Whether `launch` would refuse this.
+    pub fn check_launch(&self, kernel: &Kernel, launch: Launch, arguments: &[u8]) -> Result<(), Error> {
+        Dispatch::check(kernel, launch, self.model, arguments)
+            .map_err(|reason| Error::Refused { kernel: kernel.name.clone(), reason })
     }
 
     /// Runs a kernel to its end. `arguments` are the explicit ones, laid out as the kernel expects.
@@ -96,17 +105,30 @@ impl Emulator {
         launch: Launch,
         arguments: &[u8],
     ) -> Result<(), Error> {
+        self.launch_exactly(module, name, launch, [u32::MAX; 3], arguments)
+    }
+
+    /// As `launch`, but with at most `work_items` along each axis, so the last workgroups may be partial.
+    pub fn launch_exactly(
+        &mut self,
+        module: usize,
+        name: &str,
+        launch: Launch,
+        work_items: [u32; 3],
+        arguments: &[u8],
+    ) -> Result<(), Error> {
         let no_such_kernel = || Error::NoSuchKernel(name.to_owned());
-        let kernel = self
-            .modules
-            .get(module)
-            .and_then(|module| module.object.kernel(name))
-            .ok_or_else(no_such_kernel)?
-            .clone();
-        let dispatch = Dispatch::new(&kernel, launch, self.model, arguments)
-            .map_err(|reason| Error::Refused { kernel: name.to_owned(), reason })?;
+        let kernel = self.kernel(module, name).ok_or_else(no_such_kernel)?.clone();
+        self.check_launch(&kernel, launch, arguments)?;
+        let uses_host =
+            kernel.arguments.iter().any(|argument| HOST_SERVICES.contains(&argument.kind.as_str()));
+        if uses_host && self.hostcall.is_none() {
+            self.hostcall = Some(Hostcall::new(&mut self.memory)?);
+        }
+        let services = self.hostcall.as_ref().map_or([0; 2], |hostcall| hostcall.addresses(&self.memory));
+        let dispatch = Dispatch::new(&kernel, launch, work_items, self.model, services, arguments);
         let block_address = self.place_launch_block(dispatch.block())?;
-        let Module { object, programs } = &mut self.modules[module];
+        let Module { object, programs, .. } = self.modules[module].as_mut().ok_or_else(no_such_kernel)?;
         let limit = self.options.instruction_limit.unwrap_or(u64::MAX);
         self.launches += 1;
         let context = Context {
@@ -115,12 +137,15 @@ impl Emulator {
             object,
             program: &mut programs[usize::from(dispatch.wave_size() == 64)],
             memory: &mut self.memory,
+            hostcall: self.hostcall.as_mut().filter(|_| uses_host).map(|hostcall| (hostcall, self.printer)),
             checks: self.checks.start_launch(&dispatch, object),
             schedule: Schedule::new(self.options.seed, self.launches),
             deadline: self.executed.saturating_add(limit),
             clock: &mut self.executed,
         };
-        Grid::new(context).run().map_err(|abort| match abort {
+        let outcome = Grid::new(context).run();
+        self.checks.launch_ended();
+        outcome.map_err(|abort| match abort {
             Abort::Hang(reason) => Error::Hang { kernel: name.to_owned(), reason },
             Abort::InstructionLimit => Error::InstructionLimit { kernel: name.to_owned(), limit },
             Abort::Stopped(stop, position) => {
@@ -153,9 +178,5 @@ impl Emulator {
     /// Wave instructions, over all launches.
     pub fn executed_instructions(&self) -> u64 {
         self.executed
-    }
-
-    fn locate(&self, address: u64, bytes: usize) -> Result<Place, Error> {
-        self.memory.locate(address, bytes).map_err(|_| Error::InvalidAddress { address, bytes })
     }
 }

@@ -21,4 +21,5 @@ pub use emulator::Emulator;
 pub use error::Error;
 pub use execute::coverage::{MissingInstruction, missing_instructions};
 pub use finding::{Finding, FindingKind, MemoryPlace, Site};
+pub use launch::DYNAMIC_STACK_BYTES;
 pub use options::{Checks, Launch, Options};

@@ -59,12 +59,14 @@ pub struct Memory {
     owners: Vec<BufferId>,
     /// Where the search for freed granules resumes, once the arena has been used from end to end.
     reuse_from: usize,
+    /// Second addresses of buffers, outside the arena.
+    aliases: Vec<(u64, BufferId)>,
 }
 
 impl Memory {
     pub fn new() -> Result<Self, Error> {
         let arena = Arena::reserve().ok_or(Error::OutOfMemory(0))?;
-        Ok(Self { arena, buffers: Vec::new(), owners: Vec::new(), reuse_from: 0 })
+        Ok(Self { arena, buffers: Vec::new(), owners: Vec::new(), reuse_from: 0, aliases: Vec::new() })
     }
 
     /// The new buffer is zeroed.
@@ -92,7 +94,17 @@ impl Memory {
         Some(first)
     }
 
+    pub fn add_alias(&mut self, address: u64, id: BufferId) {
+        self.aliases.push((address, id));
+    }
+
+    pub fn copy(&mut self, to: Place, from: Place, bytes: usize) {
+        let [to, from] = [to, from].map(|place| self.buffers[place.buffer].start + place.offset);
+        self.arena.bytes_mut().copy_within(from..from + bytes, to);
+    }
+
     pub fn free(&mut self, id: BufferId) {
+        self.aliases.retain(|(_, buffer)| *buffer != id);
         let buffer = &mut self.buffers[id];
         buffer.live = false;
         let granules = buffer.granules();
@@ -112,6 +124,22 @@ impl Memory {
     /// The only way from a device address to bytes.
     #[inline]
     pub fn locate(&self, address: u64, bytes: usize) -> Result<Place, Miss> {
+        match self.locate_in_arena(address, bytes) {
+            Err(Miss::Wild) => self.locate_alias(address, bytes),
+            found => found,
+        }
+    }
+
+    #[cold]
+    fn locate_alias(&self, address: u64, bytes: usize) -> Result<Place, Miss> {
+        let offsets = self.aliases.iter().map(|(start, id)| (*id, address.wrapping_sub(*start)));
+        let mut inside = offsets.filter(|(id, offset)| *offset < self.buffers[*id].bytes as u64);
+        let (id, offset) = inside.next().ok_or(Miss::Wild)?;
+        self.locate_in_arena(self.address_of(id) + offset, bytes)
+    }
+
+    #[inline]
+    pub fn locate_in_arena(&self, address: u64, bytes: usize) -> Result<Place, Miss> {
         let in_arena = address.wrapping_sub(self.arena.base()) as usize;
         let id = *self.owners.get(in_arena / GRANULE).ok_or(Miss::Wild)?;
         let buffer = &self.buffers[id];

@@ -9,6 +9,8 @@ use crate::program::Program;
 
 pub struct Module {
     pub object: CodeObject,
+    /// The address of its image.
+    pub base: u64,
     /// For 32 and for 64 lanes, since kernels of one code object may differ.
     pub programs: [Program; 2],
 }
@@ -18,7 +20,7 @@ impl Module {
         let sramecc = object.allows_sramecc();
         let programs =
             [32, 64].map(|wave_size| Program::new(&object, Setting { isa, wave_size, sramecc, image_base }));
-        Self { object, programs }
+        Self { object, base: image_base, programs }
     }
 }
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
-use object::{LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, elf};
+use object::{
+    LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, SymbolKind, elf,
+};
 
 use crate::kernel::{KernelMetadata, Metadata};
 use crate::{Descriptor, Kernel, Processor, SourceMap};
@@ -106,6 +108,15 @@ impl CodeObject {
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// Where a variable lies in the image.
+    pub fn variable(&self, name: &str) -> Option<Range<u64>> {
+        let elf = Elf::parse(&*self.file).ok()?;
+        let mut symbols = elf.dynamic_symbols().chain(elf.symbols());
+        let symbol = symbols.find(|symbol| symbol.kind() == SymbolKind::Data && symbol.name() == Ok(name))?;
+        let end = symbol.address().checked_add(symbol.size()).filter(|end| *end <= self.image_bytes())?;
+        Some(symbol.address()..end)
     }
 
     pub fn image_bytes(&self) -> u64 {

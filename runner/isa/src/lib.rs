@@ -1,5 +1,6 @@
 //! AMD GPU targets, code objects and instruction decoders.
 
+mod bundle;
 mod code_object;
 mod decode;
 mod instruction;
@@ -8,6 +9,7 @@ mod processor;
 mod source_map;
 mod target;
 
+pub use bundle::{Bundle, BundleError};
 pub use code_object::{CodeObject, CodeObjectError};
 pub use decode::{DecodeError, Function, decode, functions, mnemonics};
 pub use instruction::{

@@ -120,6 +120,13 @@ pub struct Model {
     pub l2_count: u32,
 }
 
+impl Model {
+    /// By wave slots and LDS. Registers are not counted.
+    pub fn workgroups_per_compute_unit(&self, waves: usize, lds_bytes: usize) -> usize {
+        (self.waves_per_compute_unit as usize / waves.max(1)).min(self.lds_bytes as usize / lds_bytes.max(1))
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Processor {
     pub name: &'static str,
@@ -141,6 +148,19 @@ impl Processor {
 
     pub fn by_name(name: &str) -> Option<&'static Self> {
         PROCESSORS.iter().find(|processor| processor.name == name)
+    }
+
+    /// The generic processor whose code this one also runs.
+    pub(crate) fn generic(&self) -> Option<&'static str> {
+        match self.model?.isa {
+            Isa::Gfx900 | Isa::Gfx906 => Some("gfx9-generic"),
+            Isa::Gfx908 | Isa::Gfx90a => None,
+            Isa::Gfx942 | Isa::Gfx950 => Some("gfx9-4-generic"),
+            Isa::Gfx1010 => Some("gfx10-1-generic"),
+            Isa::Gfx1030 => Some("gfx10-3-generic"),
+            Isa::Gfx1100 | Isa::Gfx1151 => Some("gfx11-generic"),
+            Isa::Gfx1201 => Some("gfx12-generic"),
+        }
     }
 
     pub fn by_mach(mach: u8) -> Option<&'static Self> {

@@ -95,6 +95,28 @@ impl Target {
         self.processor.clone() + &features.collect::<String>()
     }
 
+    /// The target id as a device reports it, with every feature stated.
+    pub fn device_id(&self) -> String {
+        let offered = self.processor().map_or(&[][..], |processor| processor.features);
+        let features = offered.iter().map(|name| (*name, self.device_feature(name))).collect();
+        Self { features, ..self.clone() }.target_id()
+    }
+
+    /// What the target leaves open is as on a device with its default settings.
+    fn device_feature(&self, name: &str) -> bool {
+        self.features.get(name).copied().unwrap_or(name == "sramecc")
+    }
+
+    /// `None` if code built for `target_id` cannot run here; else lower for code that suits it better.
+    pub fn distance_to(&self, target_id: &str) -> Option<(bool, usize)> {
+        let built = Self::parse_unlisted(target_id).ok()?;
+        let is_generic = built.processor != self.processor;
+        let allowed = |(name, on)| self.features.get(name).is_none_or(|wanted| wanted == on);
+        let runs = !is_generic || self.processor()?.generic() == Some(&built.processor);
+        let unusual = built.features.iter().filter(|(name, on)| self.device_feature(name) != **on).count();
+        (runs && built.features.iter().all(allowed)).then_some((is_generic, unusual))
+    }
+
     /// The clang flags that select this target in a HIP compilation.
     pub fn compiler_flags(&self) -> Vec<String> {
         let mut flags = vec![format!("--offload-arch={}", self.target_id())];
@@ -175,6 +197,18 @@ mod tests {
         assert_eq!(error("gfx90a:wave32"), "gfx90a has no `wave32` mode");
         assert_eq!(error("gfx90a:xnack+:xnack-"), "`xnack` is given twice");
         assert!(error("gfx90a:xnack").starts_with("unknown target feature `xnack`"));
+    }
+
+    #[test]
+    fn code_matches_on_off_or_any() {
+        let distance = |device: &str, code| device.parse::<Target>().unwrap().distance_to(code);
+        assert_eq!(distance("gfx90a:xnack-", "gfx90a:xnack+"), None);
+        assert_eq!(distance("gfx90a:xnack+", "gfx90a"), Some((false, 0)));
+        assert!(distance("gfx90a", "gfx90a:xnack-") < distance("gfx90a", "gfx90a:xnack+"));
+        assert_eq!(distance("gfx1151:wave64", "gfx11-generic"), Some((true, 0)));
+        assert_eq!(distance("gfx90a", "gfx9-generic"), None);
+        assert_eq!(distance("gfx1101", "gfx1100"), None);
+        assert_eq!("gfx942".parse::<Target>().unwrap().device_id(), "gfx942:sramecc+:xnack-");
     }
 
     #[test]

@@ -19,6 +19,7 @@ mod suggest;
 mod trial;
 mod worker;
 
+pub use build::find_compiler;
 pub use config::{ConfigError, Drivers, Matrix};
 pub use doctor::{Diagnosis, diagnose};
 pub use error::Error;

@@ -12,7 +12,7 @@ use super::defined_registers::{Origin, PATTERNS};
 use super::log::{Account, Findings, memory_place};
 use crate::execute::memory::{Access, Data, Kind, Space, Spaces, Transfer, by_buffer, with_constant_size};
 use crate::lanes::{self, MOST_LANES};
-use crate::memory::{BufferId, Place};
+use crate::memory::{Buffer, BufferId, Place};
 use crate::wave::Wave;
 use crate::{Finding, FindingKind, MemoryPlace};
 
@@ -29,7 +29,35 @@ struct Shadow {
     suspects: BTreeMap<usize, (usize, Arc<Finding>)>,
 }
 
+impl Shadow {
+    fn wholly_defined(buffer: &Buffer) -> Self {
+        Self { bits: vec![DEFINED; buffer.padded_bytes()], suspects: BTreeMap::new() }
+    }
+}
+
 impl DefinedMemory {
+    /// Those that may have undefined bits.
+    pub fn buffers(&self) -> impl Iterator<Item = BufferId> {
+        self.0.keys().copied()
+    }
+
+    /// Moves the bits, and the suspects that start within them. `target` is the buffer of `to`.
+    pub fn copy(&mut self, to: Place, from: Place, bytes: usize, target: &Buffer) {
+        let range = from.offset..from.offset + bytes;
+        let has_undefined = |source: &&Shadow| source.bits[range.clone()].iter().any(|bits| *bits != DEFINED);
+        let Some(source) = self.0.get(&from.buffer).filter(has_undefined) else {
+            return self.define(to, bytes, target.bytes);
+        };
+        let moved = source.suspects.range(range.clone()).map(|(start, (stored, finding))| {
+            (start - from.offset + to.offset, ((*stored).min(range.end - start), finding.clone()))
+        });
+        let (suspects, bits): (Vec<_>, _) = (moved.collect(), source.bits[range].to_vec());
+        let shadow = self.0.entry(to.buffer).or_insert_with(|| Shadow::wholly_defined(target));
+        shadow.bits[to.offset..][..bytes].copy_from_slice(&bits);
+        shadow.suspects.extract_if(to.offset..to.offset + bytes, |_, _| true).for_each(drop);
+        shadow.suspects.extend(suspects);
+    }
+
     pub fn undefine(&mut self, buffer: BufferId, bytes: usize) {
         self.0.insert(buffer, Shadow { bits: vec![0; bytes], suspects: BTreeMap::new() });
     }
@@ -175,13 +203,11 @@ impl WaveChecks<'_, '_> {
             if access.space == Space::Global && bits.iter().any(|bits| *bits != 0) {
                 let finding =
                     suspect.get_or_insert_with(|| self.suspect(access, lane, buffer, spaces, origin)).clone();
-                let bytes = spaces.global.buffer(buffer).padded_bytes();
-                let wholly_defined = || Shadow { bits: vec![DEFINED; bytes], suspects: BTreeMap::new() };
                 self.shared
                     .defined
                     .0
                     .entry(buffer)
-                    .or_insert_with(wholly_defined)
+                    .or_insert_with(|| Shadow::wholly_defined(spaces.global.buffer(buffer)))
                     .suspects
                     .insert(offset, (access.bytes, finding));
             }

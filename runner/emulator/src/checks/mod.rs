@@ -15,6 +15,7 @@ mod waits;
 mod writers;
 
 use gfxmatrix_isa::CodeObject;
+use rustc_hash::FxHashSet;
 
 pub use hooks::WaveChecks;
 
@@ -40,6 +41,7 @@ pub struct DeviceChecks {
     findings: Findings,
     defined: DefinedMemory,
     writers: Writers,
+    host_visible: FxHashSet<usize>,
 }
 
 impl DeviceChecks {
@@ -49,6 +51,7 @@ impl DeviceChecks {
             findings: Findings::default(),
             defined: DefinedMemory::default(),
             writers: Writers::default(),
+            host_visible: FxHashSet::default(),
         }
     }
 
@@ -59,7 +62,12 @@ impl DeviceChecks {
         }
     }
 
+    pub fn shared_with_host(&mut self, buffer: usize) {
+        self.host_visible.insert(buffer);
+    }
+
     pub fn freed(&mut self, buffer: usize) {
+        self.host_visible.remove(&buffer);
         self.defined.forget(buffer);
         self.writers.forget(buffer);
     }
@@ -70,6 +78,25 @@ impl DeviceChecks {
 
     pub fn host_read(&mut self, place: Place, bytes: usize) {
         self.defined.take_outputs(place, bytes, &mut self.findings);
+    }
+
+    pub fn host_copied(&mut self, memory: &Memory, to: Place, from: Place, bytes: usize) {
+        if self.host_visible.contains(&to.buffer) {
+            self.host_read(from, bytes);
+        } else {
+            self.defined.copy(to, from, bytes, memory.buffer(to.buffer));
+        }
+    }
+
+    /// The host may now read any of the memory that it shares, and write it.
+    pub fn launch_ended(&mut self) {
+        let mut touched: Vec<_> =
+            self.defined.buffers().filter(|it| self.host_visible.contains(it)).collect();
+        touched.sort_unstable();
+        for buffer in touched {
+            self.host_read(Place { buffer, offset: 0 }, usize::MAX);
+            self.defined.forget(buffer);
+        }
     }
 
     pub fn take_findings(&mut self) -> Vec<Finding> {

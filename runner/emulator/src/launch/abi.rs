@@ -1,5 +1,7 @@
 //! What the runtime and the hardware set up before a kernel's first instruction.
 
+use std::array::from_fn;
+
 use gfxmatrix_isa::{Generation, Isa, Kernel, Model, sgpr};
 
 use crate::Launch;
@@ -12,7 +14,7 @@ const MOST_ARGUMENT_BYTES: u32 = 1 << 20;
 /// For each lane, as the hardware's size field allows.
 const MOST_SCRATCH_BYTES: u32 = 256 << 10;
 /// What each lane gets beyond the fixed size, if the compiler could not bound the call depth.
-const DYNAMIC_STACK_BYTES: usize = 16 << 10;
+pub const DYNAMIC_STACK_BYTES: usize = 16 << 10;
 
 /// The launch block holds a dispatch packet, a queue and the arguments.
 const QUEUE_AT: usize = 64;
@@ -26,21 +28,41 @@ const PRELOAD_PROLOGUE_BYTES: u64 = 256;
 const SCRATCH_DESCRIPTOR: [u32; 4] = [0, 1 << 31, u32::MAX, 1 << 23];
 const IEEE_AND_DX10_CLAMP: u32 = 0x300;
 
+/// The hidden arguments that point to the hostcall buffer and to the heap.
+pub const HOST_SERVICES: [&str; 2] = ["hidden_hostcall_buffer", "hidden_heap_v1"];
+
 pub struct Dispatch<'a> {
     pub kernel: &'a Kernel,
     pub launch: Launch,
     pub model: Model,
+    /// Along each axis. The last workgroups are partial unless it is a multiple of their size.
+    work_items: [u32; 3],
+    services: [u64; 2],
     block: Vec<u8>,
 }
 
 impl<'a> Dispatch<'a> {
     /// Gives the reason if a real runtime would refuse the launch.
-    pub fn new(kernel: &'a Kernel, launch: Launch, model: Model, arguments: &[u8]) -> Result<Self, String> {
-        let mut dispatch = Self { kernel, launch, model, block: Vec::new() };
-        dispatch.check_shape()?;
-        dispatch.check_memory(arguments)?;
+    pub fn check(kernel: &'a Kernel, launch: Launch, model: Model, arguments: &[u8]) -> Result<(), String> {
+        let draft = Self { kernel, launch, model, work_items: [0; 3], services: [0; 2], block: Vec::new() };
+        draft.check_shape().and_then(|()| draft.check_memory(arguments))
+    }
+
+    /// For a launch that has passed `check`. `services` are the values of `HOST_SERVICES`.
+    pub fn new(
+        kernel: &'a Kernel,
+        mut launch: Launch,
+        most_work_items: [u32; 3],
+        model: Model,
+        services: [u64; 2],
+        arguments: &[u8],
+    ) -> Self {
+        let work_items =
+            from_fn(|axis| most_work_items[axis].clamp(1, launch.grid[axis] * launch.block[axis]));
+        launch.grid = from_fn(|axis| work_items[axis].div_ceil(launch.block[axis]));
+        let mut dispatch = Self { kernel, launch, model, work_items, services, block: Vec::new() };
         dispatch.block = dispatch.launch_block(arguments);
-        Ok(dispatch)
+        dispatch
     }
 
     fn check_shape(&self) -> Result<(), String> {
@@ -84,12 +106,18 @@ impl<'a> Dispatch<'a> {
         self.kernel.descriptor.wave_size()
     }
 
-    fn workgroup_size(&self) -> u32 {
-        self.launch.block.iter().product()
+    fn extents_of(&self, workgroup: [u32; 3]) -> [u32; 3] {
+        let full = self.launch.block;
+        from_fn(|axis| full[axis].min(self.work_items[axis] - workgroup[axis] * full[axis]))
     }
 
+    pub fn waves_in(&self, workgroup: [u32; 3]) -> usize {
+        self.extents_of(workgroup).iter().product::<u32>().div_ceil(self.wave_size()) as usize
+    }
+
+    /// The most that any has.
     pub fn waves_per_workgroup(&self) -> usize {
-        self.workgroup_size().div_ceil(self.wave_size()) as usize
+        self.launch.block.iter().product::<u32>().div_ceil(self.wave_size()) as usize
     }
 
     pub fn workgroup_count(&self) -> u64 {
@@ -116,9 +144,8 @@ impl<'a> Dispatch<'a> {
 
     /// How many workgroups fit on the device at once, by wave slots and LDS.
     pub fn residency(&self) -> usize {
-        let by_waves = self.model.waves_per_compute_unit as usize / self.waves_per_workgroup();
-        let by_lds = self.model.lds_bytes as usize / self.lds_bytes().max(1);
-        self.model.compute_units as usize * by_waves.min(by_lds).max(1)
+        let each = self.model.workgroups_per_compute_unit(self.waves_per_workgroup(), self.lds_bytes());
+        self.model.compute_units as usize * each.max(1)
     }
 
     /// To be copied into device memory.
@@ -127,7 +154,7 @@ impl<'a> Dispatch<'a> {
     }
 
     fn launch_block(&self, arguments: &[u8]) -> Vec<u8> {
-        let Launch { grid, block: extents, .. } = self.launch;
+        let extents = self.launch.block;
         let mut block = vec![0; ARGUMENTS_AT + self.kernel.argument_bytes as usize + ARGUMENT_SLACK];
         block[ARGUMENTS_AT..][..arguments.len()].copy_from_slice(arguments);
         let mut put = |at: usize, bytes: usize, value: u64| {
@@ -136,7 +163,7 @@ impl<'a> Dispatch<'a> {
         put(2, 2, self.dimensions());
         for axis in 0..3 {
             put(4 + 2 * axis, 2, extents[axis].into());
-            put(12 + 4 * axis, 4, (grid[axis] * extents[axis]).into());
+            put(12 + 4 * axis, 4, self.work_items[axis].into());
         }
         put(24, 4, self.scratch_per_lane() as u64);
         put(28, 4, self.lds_bytes() as u64);
@@ -157,17 +184,22 @@ impl<'a> Dispatch<'a> {
         (0..3).rfind(|axis| grid[*axis] > 1 || block[*axis] > 1).map_or(1, |axis| axis as u64 + 1)
     }
 
-    /// Remainders and global offsets are zero, and so are pointers to services that the emulator lacks.
+    /// Global offsets are zero, and so are pointers to services that the emulator lacks.
     fn hidden(&self, kind: &str) -> u64 {
         let axis = ["_x", "_y", "_z"].iter().position(|suffix| kind.ends_with(suffix));
         match (kind, axis) {
-            (_, Some(axis)) if kind.starts_with("hidden_block_count") => self.launch.grid[axis].into(),
+            (_, Some(axis)) if kind.starts_with("hidden_block_count") => {
+                (self.work_items[axis] / self.launch.block[axis]).into()
+            }
+            (_, Some(axis)) if kind.starts_with("hidden_remainder") => {
+                (self.work_items[axis] % self.launch.block[axis]).into()
+            }
             (_, Some(axis)) if kind.starts_with("hidden_group_size") => self.launch.block[axis].into(),
             ("hidden_grid_dims", _) => self.dimensions(),
             ("hidden_dynamic_lds_size", _) => self.launch.dynamic_lds_bytes.into(),
             ("hidden_shared_base", _) => SHARED_APERTURE >> 32,
             ("hidden_private_base", _) => PRIVATE_APERTURE >> 32,
-            _ => 0,
+            _ => HOST_SERVICES.iter().position(|it| *it == kind).map_or(0, |index| self.services[index]),
         }
     }
 
@@ -183,7 +215,7 @@ impl<'a> Dispatch<'a> {
             .take(32)
             .for_each(|(slot, value)| *slot = value);
         self.set_workgroup_ids(&mut wave, workgroup, index as u32);
-        self.set_work_item_ids(&mut wave, index as u32 * self.wave_size());
+        self.set_work_item_ids(&mut wave, self.extents_of(workgroup), index as u32 * self.wave_size());
         wave
     }
 
@@ -217,7 +249,7 @@ impl<'a> Dispatch<'a> {
         }
         let ids =
             [x, y, z].into_iter().enumerate().filter(|(axis, _)| descriptor.enables_workgroup_id(*axis));
-        let info = u32::from(index == 0) << 31 | index << 20 | self.waves_per_workgroup() as u32;
+        let info = u32::from(index == 0) << 31 | index << 20 | self.waves_in([x, y, z]) as u32;
         // The wave's scratch offset would follow. It is zero, as every other register is.
         let values = ids.map(|(_, id)| id).chain(descriptor.enables_workgroup_info().then_some(info));
         (descriptor.user_sgpr_count() as u8..)
@@ -225,13 +257,13 @@ impl<'a> Dispatch<'a> {
             .for_each(|(register, value)| wave.set_scalar(register, value));
     }
 
-    fn set_work_item_ids(&self, wave: &mut Wave, first: u32) {
-        let lanes = (self.workgroup_size() - first).min(self.wave_size());
+    fn set_work_item_ids(&self, wave: &mut Wave, extents: [u32; 3], first: u32) {
+        let lanes = (extents.iter().product::<u32>() - first).min(self.wave_size());
         let axes = self.kernel.descriptor.work_item_id_axes();
         wave.set_mask(sgpr::EXEC, low_bits(lanes));
         wave.provide_registers(3);
         for lane in 0..lanes as usize {
-            let ids = &coordinates(u64::from(first) + lane as u64, self.launch.block)[..axes];
+            let ids = &coordinates(u64::from(first) + lane as u64, extents)[..axes];
             if self.model.isa.packs_work_item_ids() {
                 wave.set_vector(0, lane, ids.iter().rev().fold(0, |packed, id| packed << 10 | id));
             } else {

@@ -1,13 +1,15 @@
 //! Runs one kernel launch to its end: dispatches workgroups, and gives their waves turns.
 
 mod abi;
+mod hostcall;
 mod schedule;
 mod turn;
 mod workgroup;
 
 use gfxmatrix_isa::CodeObject;
 
-pub use abi::Dispatch;
+pub use abi::{DYNAMIC_STACK_BYTES, Dispatch, HOST_SERVICES};
+pub use hostcall::{Hostcall, Printer};
 pub use schedule::{Schedule, WaveId};
 pub use workgroup::Barrier;
 
@@ -45,6 +47,7 @@ pub struct Context<'a> {
     pub object: &'a CodeObject,
     pub program: &'a mut Program,
     pub memory: &'a mut Memory,
+    pub hostcall: Option<(&'a mut Hostcall, Printer)>,
     pub checks: Option<LaunchChecks<'a>>,
     pub schedule: Schedule,
     pub clock: &'a mut u64,
@@ -105,7 +108,8 @@ impl<'a> Grid<'a> {
     fn dispatch(&mut self) {
         let Context { dispatch, block_address, schedule, checks, .. } = &mut self.context;
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
-        let (id, count) = (dispatch.workgroup_id(self.dispatched), dispatch.waves_per_workgroup());
+        let id = dispatch.workgroup_id(self.dispatched);
+        let count = dispatch.waves_in(id);
         let pace = schedule.start_workgroup(slot, count);
         let waves = (0..count).map(|index| Resident {
             registers: dispatch.start_wave(*block_address, id, index),
@@ -137,7 +141,8 @@ impl<'a> Grid<'a> {
     }
 
     fn run_wave(&mut self, id: WaveId) -> Result<(), Abort> {
-        let Context { dispatch, object, program, memory, checks, schedule, clock, .. } = &mut self.context;
+        let Context { dispatch, object, program, memory, hostcall, checks, schedule, clock, .. } =
+            &mut self.context;
         let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
         let Resident { registers, scratch, polls, .. } = &mut group.waves[id.index];
         let mut running = Running {
@@ -161,6 +166,13 @@ impl<'a> Grid<'a> {
         );
         let Running { pc, clock: end, .. } = running;
         let executed = end - std::mem::replace(*clock, end);
+        let outcome = match (outcome, hostcall) {
+            (Ok(Pause::Waited), Some((hostcall, print))) => hostcall
+                .serve(memory, *print)
+                .map(|()| Pause::Waited)
+                .map_err(|service| Stop::Unsupported(format!("hostcall service {service}"))),
+            (outcome, _) => outcome,
+        };
         match outcome {
             Ok(pause) => self.after_turn(id, pause, executed),
             Err(stop) => {

@@ -90,6 +90,16 @@ impl Compiler {
     }
 }
 
+/// The path of the `chosen` compiler, or else of the one that a run would find, if any.
+pub fn find_compiler(chosen: Option<&Path>) -> Result<Option<PathBuf>, crate::Error> {
+    let Some(name) = chosen else { return Ok(Compiler::discover().ok().map(|compiler| compiler.path)) };
+    let path = which::which(name).ok().and_then(|path| std::path::absolute(path).ok());
+    let compiler = path.ok_or("was not found".to_owned()).and_then(|path| Compiler::probe(&path));
+    compiler
+        .map(|compiler| Some(compiler.path))
+        .map_err(|cause| crate::Error::Usage(format!("the compiler {} {cause}", name.display())))
+}
+
 /// ROCm's compiler first, then those on PATH.
 fn candidates() -> impl Iterator<Item = PathBuf> {
     let rocm = env::var_os("ROCM_PATH").map_or_else(|| PathBuf::from("/opt/rocm"), PathBuf::from);

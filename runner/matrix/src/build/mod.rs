@@ -14,6 +14,7 @@ use gfxmatrix_results::{Build, KernelResources};
 
 pub(crate) use cache::Cache;
 use cache::Entry;
+pub use compiler::find_compiler;
 pub(crate) use compiler::{Compiler, NoCompiler};
 use inputs::{Inputs, PATH_VARIABLES, parse_dependencies};
 pub(crate) use recipe::{BASE_FLAGS, Recipe};

@@ -1,0 +1,120 @@
+//! `exec`: runs one command on the emulator, and says what happened there.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use clap::Args;
+use gfxmatrix_exec::{self as exec, Report, Runtime, Settings};
+use gfxmatrix_isa::Target;
+use gfxmatrix_matrix::{Error, find_compiler};
+use gfxmatrix_results::{Finding, FindingKind};
+
+use crate::arguments::{Checks, Jobs};
+use crate::{foreground, output};
+
+/// As shells report a command that a signal ended.
+const SIGNAL_BASE: i32 = 128;
+
+#[derive(Args)]
+pub struct ExecArguments {
+    /// Such as gfx942, gfx90a:xnack- or gfx1100:wave64
+    #[arg(long, value_name = "T")]
+    target: Target,
+    /// The emulator's checks
+    #[arg(long, default_value = "all", ignore_case = true)]
+    checks: Checks,
+    /// Fixes the wave schedules
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// Write the findings here, as a JSON array
+    #[arg(long, value_name = "FILE")]
+    findings: Option<PathBuf>,
+    /// The clang behind hiprtc [default: the one that `doctor` finds]
+    #[arg(long, value_name = "PROGRAM")]
+    compiler: Option<PathBuf>,
+    /// A flag for every hiprtc compilation; may be repeated
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    compiler_flag: Vec<String>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+fn convert(error: exec::Error) -> Error {
+    match error {
+        exec::Error::UnsupportedTarget(_) => Error::Usage(error.to_string()),
+        _ => Error::Infrastructure(error.to_string()),
+    }
+}
+
+/// Gives the exit code.
+pub fn run(arguments: ExecArguments) -> Result<u8, Error> {
+    let ExecArguments { target, checks, seed, jobs, findings, compiler, compiler_flag, command } = arguments;
+    let write_findings = |found: &[Finding]| {
+        let Some(path) = &findings else { return Ok(()) };
+        let json = format!("{:#}\n", serde_json::json!(found));
+        fs::write(path, json).map_err(|source| Error::Io { path: path.clone(), source })
+    };
+    // A bad path shows before the command has run, and an earlier run's findings never remain.
+    write_findings(&[])?;
+    let scratch = tempfile::tempdir().map_err(|source| Error::Io { path: env::temp_dir(), source })?;
+    let (cache, runtime) = unpack(scratch.path())?;
+    let settings = Settings {
+        target: target.to_string(),
+        checks: if checks == Checks::All { FindingKind::ALL.to_vec() } else { Vec::new() },
+        seed,
+        jobs: jobs.count().get(),
+        report: scratch.path().join("report"),
+        compiler: find_compiler(compiler.as_deref())?,
+        compiler_flags: compiler_flag,
+        cache,
+    };
+    let status = foreground::run(&command, runtime.environment(&settings).map_err(convert)?)?;
+    let report = Report::read(&settings.report).map_err(convert)?;
+    describe(&report, &target);
+    write_findings(&report.findings)?;
+    Ok(match status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0)) {
+        0 => u8::from(!report.findings.is_empty()),
+        code => code as u8,
+    })
+}
+
+/// Gives the cache folder too. A user whose home cannot be written does without one.
+fn unpack(scratch: &Path) -> Result<(PathBuf, Runtime), Error> {
+    let variable = |name| env::var_os(name).and_then(|folder| std::path::absolute(folder).ok());
+    let unpack_in = |cache: PathBuf| Runtime::unpack(&cache).map(|runtime| (cache, runtime)).map_err(convert);
+    if let Some(chosen) = variable("GFXMATRIX_CACHE") {
+        return unpack_in(chosen);
+    }
+    let caches = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    let cached = caches.and_then(|caches| unpack_in(caches.join("gfxmatrix")).ok());
+    cached.map_or_else(|| unpack_in(scratch.to_owned()), Ok)
+}
+
+fn describe(report: &Report, target: &Target) {
+    let note = |text: String| output::note(format_args!("gfxmatrix: {text}"));
+    for finding in &report.findings {
+        let Finding { kernel, workgroup, wave, lane, count, .. } = finding;
+        let site = format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}");
+        note(format!("{finding}\n    {site}; seen {}", counted(*count, "time", "times")));
+    }
+    for problem in &report.problems {
+        note(format!("{}: {}", problem.kind, problem.message));
+    }
+    if let Some(kernel) = report.kernels.iter().find(|kernel| kernel.wave_size != target.wave_size()) {
+        note(format!("warning: `{}` is built for {} lanes, and ran so", kernel.name, kernel.wave_size));
+    }
+    let findings = counted(report.findings.len() as u64, "finding", "findings");
+    note(match report.launches {
+        0 => format!("no kernel was launched, so this shows nothing about {target}"),
+        launches => format!("{} emulated on {target}, {findings}", counted(launches, "launch", "launches")),
+    });
+}
+
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}

@@ -1,0 +1,36 @@
+//! Runs a command on our terminal, and outlives it, so that there is a report however it ends.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+
+use gfxmatrix_matrix::Error;
+use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+/// Signals that would end us go to the command instead.
+pub fn run(words: &[OsString], environment: Vec<(&str, OsString)>) -> Result<ExitStatus, Error> {
+    let broken = |error: std::io::Error| Error::Infrastructure(error.to_string());
+    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(broken)?;
+    let mut command = Command::new(&words[0]);
+    die_with_parent(command.args(&words[1..]).envs(environment));
+    let mut child = command
+        .spawn()
+        .map_err(|cause| Error::Usage(format!("cannot start {}: {cause}", words[0].display())))?;
+    loop {
+        if let Some(status) = child.try_wait().map_err(broken)? {
+            return Ok(status);
+        }
+        for signal in signals.wait().filter(|signal| *signal != SIGCHLD).filter_map(Signal::from_named_raw) {
+            let _ = kill_process(Pid::from_child(&child), signal);
+        }
+    }
+}
+
+/// For SIGKILL, which cannot be passed on.
+#[expect(unsafe_code)]
+fn die_with_parent(command: &mut Command) {
+    // SAFETY: the closure makes one system call and allocates nothing, which is safe after a fork.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}

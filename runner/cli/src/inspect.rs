@@ -1,0 +1,43 @@
+//! `doctor FILE`: the targets in a binary, and what in it we lack.
+
+use std::path::Path;
+
+use gfxmatrix_exec::{Inspection, TargetCode};
+use gfxmatrix_matrix::{Diagnosis, Error};
+
+use crate::exec::counted;
+
+pub fn diagnose(path: &Path) -> Result<Vec<Diagnosis>, Error> {
+    let Inspection { targets, calls, missing_calls } =
+        Inspection::of(path).map_err(|error| Error::Usage(error.to_string()))?;
+    let mut found: Vec<_> =
+        targets.into_iter().map(|(subject, code)| Diagnosis { subject, state: describe(code) }).collect();
+    if found.is_empty() {
+        let state = Ok("none in this file; it may be in a library, or be compiled at run time".to_owned());
+        found.push(Diagnosis { subject: "GPU code".to_owned(), state });
+    }
+    let lacking = missing_calls.iter().map(|call| format!("lacks {call}"));
+    let state = judge(format!("{} imported", calls.len()), lacking);
+    found.push(Diagnosis { subject: "HIP calls".to_owned(), state });
+    Ok(found)
+}
+
+/// A target without a model is no problem: libraries are built for many that nobody will ask for.
+fn describe(
+    TargetCode { kernels, emulated, missing_instructions, unreadable }: TargetCode,
+) -> Result<String, String> {
+    let kernels = counted(kernels as u64, "kernel", "kernels");
+    let lacking = missing_instructions.into_iter().map(|missing| {
+        let times = counted(missing.count as u64, "time", "times");
+        format!("lacks {}: {times}, first at {:#x} in `{}`", missing.what, missing.address, missing.function)
+    });
+    judge(
+        if emulated { kernels } else { format!("{kernels}; the emulator has no model of this target") },
+        unreadable.into_iter().chain(lacking),
+    )
+}
+
+fn judge(summary: String, problems: impl Iterator<Item = String>) -> Result<String, String> {
+    let problems: String = problems.map(|problem| format!("\n{problem}")).collect();
+    if problems.is_empty() { Ok(summary) } else { Err(summary + &problems) }
+}

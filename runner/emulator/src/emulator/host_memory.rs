@@ -1,0 +1,79 @@
+//! Device memory, as the host allocates, reads and writes it.
+
+use std::ops::Range;
+
+use super::Emulator;
+use crate::Error;
+use crate::memory::{Miss, Place};
+
+impl Emulator {
+    /// Gives the new buffer's address. Findings call the buffer `name`.
+    pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<u64, Error> {
+        let buffer = self.memory.allocate(name, bytes)?;
+        self.checks.allocated(&self.memory, buffer);
+        Ok(self.memory.address_of(buffer))
+    }
+
+    /// For memory that the host uses through its address, unseen by the checks. It counts as written, and as
+    /// read after each launch.
+    pub fn allocate_host_visible(&mut self, name: &str, bytes: usize) -> Result<u64, Error> {
+        let buffer = self.memory.allocate(name, bytes)?;
+        self.checks.shared_with_host(buffer);
+        Ok(self.memory.address_of(buffer))
+    }
+
+    /// A host-visible buffer that kernels also reach at `alias`, an address in the host's own memory.
+    /// They never touch that memory, so the caller must copy to and from the buffer.
+    pub fn allocate_mirror(&mut self, name: &str, alias: u64, bytes: usize) -> Result<u64, Error> {
+        let address = self.allocate_host_visible(name, bytes)?;
+        self.memory.add_alias(alias, self.locate(address, 0)?.buffer);
+        Ok(address)
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<(), Error> {
+        let Place { buffer, offset: 0 } = self.locate(address, 0)? else {
+            return Err(Error::NotABuffer(address));
+        };
+        self.memory.free(buffer);
+        self.checks.freed(buffer);
+        Ok(())
+    }
+
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        let place = self.locate(address, bytes.len())?;
+        self.memory.contents_mut(place.buffer)[place.offset..][..bytes.len()].copy_from_slice(bytes);
+        self.checks.host_wrote(&self.memory, place, bytes.len());
+        Ok(())
+    }
+
+    pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        let place = self.locate(address, bytes.len())?;
+        bytes.copy_from_slice(&self.memory.contents(place.buffer)[place.offset..][..bytes.len()]);
+        self.checks.host_read(place, bytes.len());
+        Ok(())
+    }
+
+    /// Copies within the device. What was never written stays so.
+    pub fn copy(&mut self, to: u64, from: u64, bytes: usize) -> Result<(), Error> {
+        let (to, from) = (self.locate(to, bytes)?, self.locate(from, bytes)?);
+        self.memory.copy(to, from, bytes);
+        self.checks.host_copied(&self.memory, to, from, bytes);
+        Ok(())
+    }
+
+    /// Whether the address is in a buffer, a guard gap or freed memory, and so not the host's.
+    pub fn owns(&self, address: u64) -> bool {
+        self.memory.locate_in_arena(address, 0) != Err(Miss::Wild)
+    }
+
+    /// The live buffer that holds this address.
+    pub fn buffer_at(&self, address: u64) -> Option<Range<u64>> {
+        let buffer = self.memory.locate_in_arena(address, 1).ok()?.buffer;
+        let start = self.memory.address_of(buffer);
+        Some(start..start + self.memory.buffer(buffer).bytes as u64)
+    }
+
+    fn locate(&self, address: u64, bytes: usize) -> Result<Place, Error> {
+        self.memory.locate(address, bytes).map_err(|_| Error::InvalidAddress { address, bytes })
+    }
+}

@@ -1,0 +1,56 @@
+//! Builds the small C libraries that stand in front of the runtime, with the compiler that links Rust.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+#[path = "src/exports.rs"]
+mod exports;
+
+use exports::export_for;
+
+const SYMBOLS: &str = include_str!("shims/symbols.txt");
+const RUNTIME: &str = "libgfxmatrix_hip.so";
+
+fn main() {
+    println!("cargo::rerun-if-changed=shims");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    let mut versions: Vec<(&str, Vec<&str>)> = Vec::new();
+    for word in SYMBOLS.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace) {
+        match versions.last_mut() {
+            Some((_, names)) if !word.starts_with("hip_") => names.push(word),
+            _ => versions.push((word, Vec::new())),
+        }
+    }
+    let names: Vec<_> = versions.iter().flat_map(|(_, names)| names.iter().copied()).collect();
+    let rtc_names: Vec<_> = names.iter().copied().filter(|name| name.starts_with("hiprtc")).collect();
+    let node = |(version, names): &(&str, Vec<&str>)| {
+        format!("{version} {{ {} }};\n", names.iter().map(|name| format!("{name};")).collect::<String>())
+    };
+    fs::write(out.join("versions.map"), versions.iter().map(node).collect::<String>()).unwrap();
+
+    // The shims only need the runtime's name at link time.
+    link(&out, RUNTIME, "", &[]);
+    link(&out, "libgfxmatrix_redirect.so", include_str!("shims/redirect.c"), &[]);
+    for major in 5..=7 {
+        let define = format!("-DMAJOR={major}");
+        let flags = [&define, "-Wl,--no-as-needed", RUNTIME, "-Wl,-rpath,$ORIGIN"];
+        let versioned = [&flags[..], &["-Wl,--version-script=versions.map"]].concat();
+        link(&out, &format!("libamdhip64.so.{major}"), &shim(&names), &versioned);
+        link(&out, &format!("libhiprtc.so.{major}"), &shim(&rtc_names), &flags);
+    }
+}
+
+fn shim(names: &[&str]) -> String {
+    let forward = |name: &&str| format!("FORWARD({name}, {})\n", export_for(name));
+    include_str!("shims/shim.h").to_owned() + &names.iter().map(forward).collect::<String>()
+}
+
+fn link(out: &Path, soname: &str, source: &str, flags: &[&str]) {
+    fs::write(out.join("source.c"), source).unwrap();
+    let mut compiler = Command::new(env::var_os("RUSTC_LINKER").unwrap_or_else(|| "cc".into()));
+    compiler.current_dir(out).args(["source.c", "-o", soname, &format!("-Wl,-soname,{soname}")]);
+    compiler.args(["-shared", "-fPIC", "-O1", "-s", "-ffreestanding", "-fno-stack-protector", "-nostdlib"]);
+    let status = compiler.args(flags).status();
+    assert!(status.as_ref().is_ok_and(|status| status.success()), "{compiler:?} failed: {status:?}");
+}

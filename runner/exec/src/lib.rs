@@ -1,0 +1,38 @@
+//! Runs unmodified HIP programs on the emulator, and reads back what happened.
+//!
+//! Unpack the `Runtime`, start a command with its `environment`, then read the `Report`.
+
+mod exports;
+mod inspect;
+mod report;
+mod runtime;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use gfxmatrix_exec_protocol::{Event, Launched, LoadedCode, Problem, ProblemKind, Settings};
+pub use inspect::{Inspection, TargetCode};
+pub use report::Report;
+pub use runtime::Runtime;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: gfxmatrix_isa::BundleError },
+    #[error("the dynamic loader cannot use the folder {}, since its name has a `:`, `;` or `$`", .0.display())]
+    UnusableFolder(PathBuf),
+    #[error("the emulator has no model of {0}")]
+    UnsupportedTarget(String),
+    #[error("a path or flag for the HIP runtime is not valid UTF-8")]
+    NotText,
+    #[error("this program was built without the HIP runtime; build it with Cargo")]
+    NotEmbedded,
+}
+
+impl Error {
+    fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { path: path.to_owned(), cause }
+    }
+}

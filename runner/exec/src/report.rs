@@ -1,0 +1,58 @@
+//! What a command's processes did on the emulator.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use gfxmatrix_exec_protocol::Event;
+use gfxmatrix_results::Finding;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Launched, LoadedCode, Problem};
+
+/// Repeats are folded, also across processes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Kernel launches that started. With none, the command has shown nothing about the target.
+    pub launches: u64,
+    pub kernels: BTreeSet<Launched>,
+    pub findings: Vec<Finding>,
+    pub problems: Vec<Problem>,
+    pub code_objects: BTreeSet<LoadedCode>,
+    /// The programs and shared libraries that were mapped while HIP was in use, with links resolved.
+    pub libraries: BTreeSet<PathBuf>,
+}
+
+impl Report {
+    /// A command that never used HIP leaves no file. A line that a kill cut short is skipped.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let mut report = Self::default();
+        let file = match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(report),
+            file => file.map_err(Error::io(path))?,
+        };
+        for line in BufReader::new(file).split(b'\n') {
+            if let Ok(event) = serde_json::from_slice(&line.map_err(Error::io(path))?) {
+                report.add(event);
+            }
+        }
+        Ok(report)
+    }
+
+    /// For callers that read the report as it grows: each line is one `Event` in JSON.
+    pub fn add(&mut self, event: Event) {
+        match event {
+            Event::Launch => self.launches += 1,
+            Event::Kernel(kernel) => self.kernels.extend([kernel]),
+            Event::Finding(found) => match self.findings.iter_mut().find(|known| found.is_repeat_of(known)) {
+                Some(known) => known.count = known.count.saturating_add(found.count),
+                None => self.findings.push(found),
+            },
+            Event::Problem(problem) if self.problems.contains(&problem) => {}
+            Event::Problem(problem) => self.problems.push(problem),
+            Event::CodeObject(code) => self.code_objects.extend([code]),
+            Event::Library(path) => self.libraries.extend([path]),
+        }
+    }
+}

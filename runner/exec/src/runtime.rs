@@ -1,0 +1,91 @@
+//! The libraries that travel inside this program, and the environment that makes a command load them.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use gfxmatrix_exec_protocol::{SETTINGS_VARIABLE, publish};
+use gfxmatrix_isa::Target;
+
+use crate::{Error, Settings};
+
+pub(crate) static IMPLEMENTATION: &[u8] = gfxmatrix_exec_embed::shared_library!(gfxmatrix_hip_runtime);
+const REDIRECTOR: &str = "libgfxmatrix_redirect.so";
+
+macro_rules! built {
+    ($name:literal) => {
+        ($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))
+    };
+}
+
+static SHIMS: [(&str, &[u8]); 7] = [
+    built!("libamdhip64.so.5"),
+    built!("libamdhip64.so.6"),
+    built!("libamdhip64.so.7"),
+    built!("libhiprtc.so.5"),
+    built!("libhiprtc.so.6"),
+    built!("libhiprtc.so.7"),
+    built!("libgfxmatrix_redirect.so"),
+];
+
+/// The drop-in libraries, on disk.
+#[derive(Clone, Debug)]
+pub struct Runtime {
+    folder: PathBuf,
+}
+
+impl Runtime {
+    /// Unpacks into a folder under `cache` that is named after the contents, and mends what is damaged there.
+    pub fn unpack(cache: &Path) -> Result<Self, Error> {
+        if IMPLEMENTATION.is_empty() {
+            return Err(Error::NotEmbedded);
+        }
+        // A name without a version stands for HIP 6.
+        let plain = SHIMS.iter().filter_map(|(name, bytes)| Some((name.strip_suffix(".6")?, *bytes)));
+        let files = SHIMS.into_iter().chain(plain).chain([("libgfxmatrix_hip.so", IMPLEMENTATION)]);
+        let mut hasher = blake3::Hasher::new();
+        for (_, bytes) in files.clone() {
+            hasher.update(bytes);
+        }
+        let folder = cache.join(format!("hip-runtime-{}", &hasher.finalize().to_hex()[..16]));
+        let folder = std::path::absolute(&folder).map_err(Error::io(&folder))?;
+        if folder.as_os_str().as_bytes().iter().any(|byte| b":;$".contains(byte)) {
+            return Err(Error::UnusableFolder(folder));
+        }
+        for (name, bytes) in files {
+            let path = folder.join(name);
+            if !fs::read(&path).is_ok_and(|found| found == bytes) {
+                publish(&path, bytes).map_err(Error::io(&path))?;
+            }
+        }
+        Ok(Self { folder })
+    }
+
+    /// Holds `libamdhip64.so` and `libhiprtc.so`, so it also serves a linker's `-L`.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The variables to set for a command. Its children inherit them, and append to the same report.
+    /// Search paths start with ours and go on as in this process.
+    pub fn environment(&self, settings: &Settings) -> Result<Vec<(&'static str, OsString)>, Error> {
+        if !settings.target.parse::<Target>().is_ok_and(|target| target.model().is_some()) {
+            return Err(Error::UnsupportedTarget(settings.target.clone()));
+        }
+        let leading = |name, first: &Path| {
+            let mut list = first.as_os_str().to_owned();
+            if let Some(rest) = env::var_os(name).filter(|rest| !rest.is_empty()) {
+                list.extend([":".into(), rest]);
+            }
+            (name, list)
+        };
+        Ok(vec![
+            (SETTINGS_VARIABLE, serde_json::to_string(settings).map_err(|_| Error::NotText)?.into()),
+            ("GFXMATRIX_HIP_FOLDER", self.folder.clone().into()),
+            leading("LD_AUDIT", &self.folder.join(REDIRECTOR)),
+            leading("LD_LIBRARY_PATH", &self.folder),
+            leading("LIBRARY_PATH", &self.folder),
+        ])
+    }
+}

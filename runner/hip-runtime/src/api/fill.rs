@@ -1,0 +1,65 @@
+//! Fills.
+
+use super::copy::Pitched;
+use crate::c::{Pointer, api};
+use crate::handles::Handle;
+use crate::status::{Result, Status};
+use crate::streams::NULL_STREAM;
+use crate::work::{Extent, Region, submit};
+
+fn fill(to: Pointer, pattern: &[u8], count: usize, stream: Handle) -> Result {
+    let bytes = count.checked_mul(pattern.len()).ok_or(Status::InvalidValue)?;
+    submit(stream, |runtime| runtime.filling(Region::line(runtime.place(to)), pattern, Extent::line(bytes)))
+}
+
+api!(
+    fn hipMemsetAsync(to: Pointer, value: i32, bytes: usize, stream: Handle) -> Result {
+        fill(to, &[value as u8], bytes, stream)
+    }
+    fn hipMemset(to: Pointer, value: i32, bytes: usize) -> Result {
+        fill(to, &[value as u8], bytes, NULL_STREAM)
+    }
+    fn hipMemsetD8Async(to: Pointer, value: u8, count: usize, stream: Handle) -> Result {
+        fill(to, &[value], count, stream)
+    }
+    fn hipMemsetD8(to: Pointer, value: u8, count: usize) -> Result {
+        fill(to, &[value], count, NULL_STREAM)
+    }
+    fn hipMemsetD16Async(to: Pointer, value: u16, count: usize, stream: Handle) -> Result {
+        fill(to, &value.to_le_bytes(), count, stream)
+    }
+    fn hipMemsetD16(to: Pointer, value: u16, count: usize) -> Result {
+        fill(to, &value.to_le_bytes(), count, NULL_STREAM)
+    }
+    fn hipMemsetD32Async(to: Pointer, value: u32, count: usize, stream: Handle) -> Result {
+        fill(to, &value.to_le_bytes(), count, stream)
+    }
+    fn hipMemsetD32(to: Pointer, value: u32, count: usize) -> Result {
+        fill(to, &value.to_le_bytes(), count, NULL_STREAM)
+    }
+    fn hipMemset3DAsync(to: Pitched, value: i32, extent: Extent, stream: Handle) -> Result {
+        submit(stream, |runtime| runtime.filling(to.region(runtime, [0; 3]), &[value as u8], extent))
+    }
+    fn hipMemset3D(to: Pitched, value: i32, extent: Extent) -> Result {
+        hipMemset3DAsync(to, value, extent, NULL_STREAM)
+    }
+    fn hipMemset2DAsync(
+        start: Pointer,
+        pitch: usize,
+        value: i32,
+        width: usize,
+        rows: usize,
+        stream: Handle,
+    ) -> Result {
+        hipMemset3DAsync(Pitched { start, pitch, width, rows }, value, Extent([width, rows, 1]), stream)
+    }
+    fn hipMemset2D(start: Pointer, pitch: usize, value: i32, width: usize, rows: usize) -> Result {
+        hipMemset2DAsync(start, pitch, value, width, rows, NULL_STREAM)
+    }
+    fn hipStreamWriteValue32(stream: Handle, to: Pointer, value: u32, _flags: u32) -> Result {
+        fill(to, &value.to_le_bytes(), 1, stream)
+    }
+    fn hipStreamWriteValue64(stream: Handle, to: Pointer, value: u64, _flags: u32) -> Result {
+        fill(to, &value.to_le_bytes(), 1, stream)
+    }
+);

@@ -1,0 +1,174 @@
+//! The ways to launch a kernel.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
+use gfxmatrix_emulator::Launch;
+
+use super::stream::hipEventRecord;
+use crate::c::{Array, Out, Pointer, api};
+use crate::handles::Handle;
+use crate::kernels::{Dim3, KernelCall, fitted, gather_arguments};
+use crate::runtime::Runtime;
+use crate::status::{Result, Status, require};
+use crate::work::{Work, submit};
+
+const MOST_ARGUMENT_BYTES: usize = 4096;
+
+/// What stands between `<<<` and `>>>`, until the kernel's stub asks for it.
+struct Configuration {
+    launch: Launch,
+    stream: Handle,
+    /// From `hipSetupArgument`.
+    arguments: Vec<u8>,
+}
+
+// It is never dropped, so that static destructors can still launch kernels.
+thread_local!(static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Configuration>>> = RefCell::default());
+
+/// `hipKernelNodeParams`, which holds all that the other calls take as arguments.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct KernelNode {
+    block: Dim3,
+    extra: Array<Pointer>,
+    function: u64,
+    grid: Dim3,
+    arguments: Array<Pointer>,
+    lds: u32,
+}
+
+impl KernelNode {
+    fn call(self, runtime: &mut Runtime, misshapen: Status) -> Result<KernelCall> {
+        let function = runtime.function(self.function)?;
+        let arguments = gather_arguments(&function.kernel, self.arguments, self.extra)?;
+        let launch = Launch { grid: self.grid.0, block: self.block.0, dynamic_lds_bytes: self.lds };
+        let call = KernelCall { function, launch, work_items: None, arguments };
+        runtime.check_launch(&call, misshapen).map(|()| call)
+    }
+
+    pub fn work(self, runtime: &mut Runtime) -> Result<Work> {
+        self.call(runtime, Status::InvalidConfiguration).map(Work::Kernel)
+    }
+}
+
+fn narrow(lds: usize) -> u32 {
+    lds.try_into().unwrap_or(u32::MAX)
+}
+
+fn pop_configuration() -> Result<Configuration> {
+    CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()).ok_or(Status::MissingConfiguration)
+}
+
+fn between_events(start: Handle, stop: Handle, stream: Handle, launch: impl FnOnce() -> Result) -> Result {
+    let record = |event| if event == 0 { Ok(()) } else { hipEventRecord(event, stream) };
+    record(start).and_then(|()| launch()).and_then(|()| record(stop))
+}
+
+api!(
+    fn __hipPushCallConfiguration(grid: Dim3, block: Dim3, lds: usize, stream: Handle) -> Result {
+        let launch = Launch { grid: grid.0, block: block.0, dynamic_lds_bytes: narrow(lds) };
+        CONFIGURATIONS
+            .with_borrow_mut(|stack| stack.push(Configuration { launch, stream, arguments: Vec::new() }));
+        Ok(())
+    }
+    fn __hipPopCallConfiguration(
+        grid: Out<Dim3>,
+        block: Out<Dim3>,
+        lds: Out<usize>,
+        stream: Out<Handle>,
+    ) -> Result {
+        let Configuration { launch, stream: chosen, .. } = pop_configuration()?;
+        grid.set(Dim3(launch.grid))?;
+        block.set(Dim3(launch.block))?;
+        lds.set(launch.dynamic_lds_bytes as usize)?;
+        stream.set(chosen)
+    }
+    fn hipLaunchKernel(
+        function: u64,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Array<Pointer>,
+        lds: usize,
+        stream: Handle,
+    ) -> Result {
+        let node = KernelNode { block, extra: Array::NULL, function, grid, arguments, lds: narrow(lds) };
+        submit(stream, |runtime| node.work(runtime))
+    }
+    fn hipExtLaunchKernel(
+        function: u64,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Array<Pointer>,
+        lds: usize,
+        stream: Handle,
+        start: Handle,
+        stop: Handle,
+    ) -> Result {
+        between_events(start, stop, stream, || hipLaunchKernel(function, grid, block, arguments, lds, stream))
+    }
+    fn hipConfigureCall(grid: Dim3, block: Dim3, lds: usize, stream: Handle) -> Result {
+        __hipPushCallConfiguration(grid, block, lds, stream)
+    }
+    fn hipSetupArgument(value: Pointer, bytes: usize, offset: usize) -> Result {
+        require(offset.saturating_add(bytes) <= MOST_ARGUMENT_BYTES, Status::InvalidValue)?;
+        CONFIGURATIONS.with_borrow_mut(|stack| {
+            let arguments = &mut stack.last_mut().ok_or(Status::MissingConfiguration)?.arguments;
+            arguments.resize(arguments.len().max(offset + bytes), 0);
+            value.bytes(bytes).map(|value| arguments[offset..][..bytes].copy_from_slice(value))
+        })
+    }
+    fn hipLaunchByPtr(function: u64) -> Result {
+        let Configuration { launch, stream, arguments } = pop_configuration()?;
+        submit(stream, |runtime| {
+            let function = runtime.function(function)?;
+            let arguments = fitted(&function.kernel, &arguments);
+            let call = KernelCall { function, launch, work_items: None, arguments };
+            runtime.check_launch(&call, Status::InvalidConfiguration).map(|()| Work::Kernel(call))
+        })
+    }
+    fn hipModuleLaunchKernel(
+        function: Handle,
+        grid_x: u32,
+        grid_y: u32,
+        grid_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        lds: u32,
+        stream: Handle,
+        arguments: Array<Pointer>,
+        extra: Array<Pointer>,
+    ) -> Result {
+        let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([x, y, z]));
+        let node = KernelNode { block, extra, function, grid, arguments, lds };
+        submit(stream, |runtime| node.call(runtime, Status::InvalidValue).map(Work::Kernel))
+    }
+    /// The grid is counted in work-items, and need not be a multiple of the workgroup.
+    fn hipExtModuleLaunchKernel(
+        function: Handle,
+        items_x: u32,
+        items_y: u32,
+        items_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        lds: usize,
+        stream: Handle,
+        arguments: Array<Pointer>,
+        extra: Array<Pointer>,
+        start: Handle,
+        stop: Handle,
+    ) -> Result {
+        let (items, block) = ([items_x, items_y, items_z], Dim3([x, y, z]));
+        let grid = Dim3(std::array::from_fn(|axis| items[axis].div_ceil(block.0[axis].max(1))));
+        let node = KernelNode { block, extra, function, grid, arguments, lds: narrow(lds) };
+        let work = |runtime: &mut Runtime| {
+            Ok(Work::Kernel(KernelCall {
+                work_items: Some(items),
+                ..node.call(runtime, Status::InvalidValue)?
+            }))
+        };
+        between_events(start, stop, stream, || submit(stream, work))
+    }
+);

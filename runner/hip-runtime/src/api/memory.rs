@@ -1,0 +1,117 @@
+//! Allocating and freeing.
+
+use super::copy::Pitched;
+use super::device::check_device;
+use crate::c::{Out, Pointer, api};
+use crate::handles::Handle;
+use crate::memory::{DEVICE_BYTES, Kind};
+use crate::runtime::with;
+use crate::status::{Result, Status, require};
+use crate::work::Extent;
+
+const PITCH_ALIGNMENT: usize = 256;
+const ATTACH_GLOBAL: u32 = 1;
+const ATTACH_HOST: u32 = 2;
+
+fn allocate(kind: Kind, bytes: usize, flags: u32) -> Result<u64> {
+    with(|runtime| runtime.streams.forbid_unsafe_call().and_then(|()| runtime.allocate(kind, bytes, flags)))
+}
+
+/// A failure leaves the pointer null.
+fn allocate_into(pointer: Out<u64>, kind: Kind, bytes: usize, flags: u32) -> Result {
+    pointer.set(0).and_then(|()| pointer.set(allocate(kind, bytes, flags)?))
+}
+
+fn pitch_for(width: usize) -> Result<usize> {
+    width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(Status::OutOfMemory)
+}
+
+/// Advice changes nothing here, so only its arguments are checked.
+fn check_range(pointer: Pointer, bytes: usize) -> Result {
+    let found = with(|runtime| Ok(runtime.allocations.containing(pointer.address())))?;
+    let room = found.map_or(0, |it| it.bytes - (pointer.address() - it.start) as usize);
+    require((1..=room).contains(&bytes), Status::InvalidValue)
+}
+
+api!(
+    fn hipMalloc(pointer: Out<u64>, bytes: usize) -> Result {
+        allocate_into(pointer, Kind::Device, bytes, 0)
+    }
+    fn hipExtMallocWithFlags(pointer: Out<u64>, bytes: usize, flags: u32) -> Result {
+        allocate_into(pointer, Kind::Device, bytes, flags)
+    }
+    fn hipMallocPitch(pointer: Out<u64>, pitch: Out<usize>, width: usize, rows: usize) -> Result {
+        pitch.set(pitch_for(width)?)?;
+        hipMalloc(pointer, pitch_for(width)?.saturating_mul(rows))
+    }
+    fn hipMemAllocPitch(pointer: Out<u64>, pitch: Out<usize>, width: usize, rows: usize) -> Result {
+        hipMallocPitch(pointer, pitch, width, rows)
+    }
+    fn hipMalloc3D(pitched: Out<Pitched<u64>>, extent: Extent) -> Result {
+        let Extent([width, rows, slices]) = extent;
+        let pitch = pitch_for(width)?;
+        let bytes = pitch.saturating_mul(rows).saturating_mul(slices);
+        pitched.create(|| Ok(Pitched { start: allocate(Kind::Device, bytes, 0)?, pitch, width, rows }))
+    }
+    fn hipMallocManaged(pointer: Out<u64>, bytes: usize, flags: u32) -> Result {
+        require(flags == ATTACH_GLOBAL || flags == ATTACH_HOST, Status::InvalidValue)?;
+        allocate_into(pointer, Kind::Managed, bytes, flags)
+    }
+    fn hipHostMalloc(pointer: Out<u64>, bytes: usize, flags: u32) -> Result {
+        allocate_into(pointer, Kind::Pinned, bytes, flags)
+    }
+    fn hipHostAlloc(pointer: Out<u64>, bytes: usize, flags: u32) -> Result {
+        hipHostMalloc(pointer, bytes, flags)
+    }
+    fn hipMallocHost(pointer: Out<u64>, bytes: usize) -> Result {
+        hipHostMalloc(pointer, bytes, 0)
+    }
+    fn hipMemAllocHost(pointer: Out<u64>, bytes: usize) -> Result {
+        hipHostMalloc(pointer, bytes, 0)
+    }
+    fn hipMallocAsync(pointer: Out<u64>, bytes: usize, stream: Handle) -> Result {
+        with(|runtime| {
+            runtime.streams.streams.get(stream)?;
+            pointer.create(|| runtime.allocate(Kind::Device, bytes, 0))
+        })
+    }
+    /// Memory that a capture frees stays, since every launch of the graph uses it again.
+    fn hipFreeAsync(address: u64, stream: Handle) -> Result {
+        with(|runtime| match runtime.streams.streams.get(stream)?.frontier {
+            Some(_) => Ok(()),
+            None => runtime.free(address),
+        })
+    }
+    fn hipFree(address: u64) -> Result {
+        with(|runtime| runtime.streams.forbid_unsafe_call().and_then(|()| runtime.free(address)))
+    }
+    fn hipHostFree(address: u64) -> Result {
+        hipFree(address)
+    }
+    fn hipFreeHost(address: u64) -> Result {
+        hipFree(address)
+    }
+    fn hipHostRegister(host: Pointer, bytes: usize, flags: u32) -> Result {
+        with(|runtime| runtime.register(host, bytes, flags))
+    }
+    fn hipHostUnregister(address: u64) -> Result {
+        with(|runtime| runtime.unregister(address))
+    }
+    fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Result {
+        free.offer(with(|runtime| Ok(runtime.allocations.free_bytes()))?);
+        total.offer(DEVICE_BYTES);
+        Ok(())
+    }
+    fn hipMemAdvise(pointer: Pointer, bytes: usize, _advice: i32, _device: i32) -> Result {
+        check_range(pointer, bytes)
+    }
+    /// Device -1 is the host.
+    fn hipMemPrefetchAsync(pointer: Pointer, bytes: usize, device: i32, stream: Handle) -> Result {
+        check_range(pointer, bytes)?;
+        check_device(if device == -1 { 0 } else { device })?;
+        with(|runtime| runtime.streams.streams.get(stream).map(drop))
+    }
+    fn hipStreamAttachMemAsync(stream: Handle, pointer: Pointer, bytes: usize, _flags: u32) -> Result {
+        hipMemPrefetchAsync(pointer, bytes.max(1), 0, stream)
+    }
+);

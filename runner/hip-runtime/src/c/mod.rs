@@ -1,0 +1,75 @@
+//! The boundary with C.
+
+pub mod library;
+mod pointers;
+
+use std::ffi::c_char;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use gfxmatrix_exec_protocol::ProblemKind;
+
+pub use pointers::{Array, Out, Pointer, Text};
+
+/// Defines safe functions, and exports each under the prefix that the shims jump to, so that no name clashes.
+macro_rules! api {
+    ($($(#[$meta:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $answer:ty)? $body:block)*) => {$(
+        $(#[$meta])*
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        pub fn $name($($argument: $type),*) $(-> $answer)? $body
+
+        #[allow(unsafe_code, unused_parens)]
+        const _: () = {
+            #[unsafe(export_name = concat!("emulated_", stringify!($name)))]
+            extern "C" fn exported($($argument: $type),*) -> <($($answer)?) as $crate::c::Answer>::C {
+                $crate::c::guard(stringify!($name), || $name($($argument),*))
+            }
+        };
+    )*};
+}
+pub(crate) use api;
+
+/// What a call gives, and how C gets it.
+pub trait Answer {
+    type C;
+    fn into_c(self) -> Self::C;
+    fn after_panic() -> Self::C;
+}
+
+macro_rules! plain_answers {
+    ($($type:ty),*) => {$(
+        impl Answer for $type {
+            type C = Self;
+            fn into_c(self) -> Self {
+                self
+            }
+            fn after_panic() -> Self {
+                Self::default()
+            }
+        }
+    )*};
+}
+plain_answers!((), u16, i32, u64, f32, *const c_char, crate::api::ChannelFormat);
+
+/// No panic may unwind into C.
+pub fn guard<A: Answer>(name: &str, call: impl FnOnce() -> A) -> A::C {
+    catch_unwind(AssertUnwindSafe(|| call().into_c())).unwrap_or_else(|_| {
+        crate::report::problem(ProblemKind::Internal, format!("the runtime panicked in {name}"));
+        A::after_panic()
+    })
+}
+
+/// The shims call this for each name that has no export here.
+#[expect(unsafe_code)]
+#[unsafe(no_mangle)]
+extern "C" fn gfxmatrix_hip_lacks(name: Text) -> i32 {
+    guard("an unsupported call", || -> crate::status::Result {
+        Err(crate::report::unsupported(&name.text()?))
+    })
+}
+
+/// Each shim calls this when it is loaded.
+#[expect(unsafe_code)]
+#[unsafe(no_mangle)]
+extern "C" fn gfxmatrix_hip_loaded_as(major: i32) {
+    crate::runtime::set_major_version(major);
+}

@@ -1,0 +1,156 @@
+//! Code: fat binaries that the compiler registers, and modules that the program loads.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::CString;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gfxmatrix_exec_protocol::{Event, LoadedCode, ProblemKind};
+use gfxmatrix_isa::{Bundle, Kernel};
+
+use crate::c::Pointer;
+use crate::handles::{Handle, Handles};
+use crate::runtime::Runtime;
+use crate::status::{Result, Status};
+use crate::{mappings, report};
+
+pub struct Function {
+    /// The emulator's number for it.
+    pub module: usize,
+    pub kernel: Kernel,
+    pub name: CString,
+}
+
+/// It is loaded when first used, as most of a large library's never are.
+pub struct FatBinary {
+    image: Pointer,
+    loaded: Option<Result<usize>>,
+    /// Each managed variable's name, and the address that the device's pointer to it must get.
+    pub managed: Vec<(String, Range<u64>)>,
+}
+
+pub struct Modules {
+    pub fat_binaries: Handles<FatBinary>,
+    /// From the host's stand-in for a kernel or variable to its fat binary and device name.
+    pub registered: HashMap<u64, (Handle, String)>,
+    pub loaded: Handles<usize>,
+    pub functions: Handles<Arc<Function>>,
+    by_name: HashMap<(usize, String), Handle>,
+    /// The kernels that the report already names.
+    pub launched: HashSet<(usize, u64)>,
+}
+
+impl Modules {
+    pub fn new() -> Self {
+        Self {
+            fat_binaries: Handles::new(Status::InvalidDeviceFunction),
+            registered: HashMap::new(),
+            loaded: Handles::new(Status::InvalidHandle),
+            functions: Handles::new(Status::InvalidHandle),
+            by_name: HashMap::new(),
+            launched: HashSet::new(),
+        }
+    }
+}
+
+impl Runtime {
+    pub fn register_fat_binary(&mut self, image: Pointer) -> Handle {
+        self.modules.fat_binaries.add(FatBinary { image, loaded: None, managed: Vec::new() })
+    }
+
+    pub fn unregister_fat_binary(&mut self, handle: Handle) -> Result {
+        self.modules.registered.retain(|_, (owner, _)| *owner != handle);
+        if let Some(Ok(module)) = self.modules.fat_binaries.remove(handle)?.loaded {
+            self.unload(module);
+        }
+        Ok(())
+    }
+
+    fn load_fat_binary(&mut self, handle: Handle) -> Result<usize> {
+        let FatBinary { image, loaded, managed } = self.modules.fat_binaries.get(handle)?;
+        if let Some(outcome) = *loaded {
+            return outcome;
+        }
+        let (image, managed) = (*image, managed.clone());
+        let outcome = self.load_from_memory(image);
+        self.modules.fat_binaries.get(handle)?.loaded = Some(outcome);
+        for (name, storage) in managed {
+            if let Some(pointer) = self.emulator.variable(outcome?, &name) {
+                self.emulator.write(pointer.start, &storage.start.to_le_bytes())?;
+            }
+        }
+        outcome
+    }
+
+    /// HIP is not told an image's length, so a damaged one is kept within readable memory.
+    pub fn load_from_memory(&mut self, image: Pointer) -> Result<usize> {
+        let (bytes, file) = mappings::readable_from(image.address());
+        self.load(image.bytes(bytes)?, file)
+    }
+
+    pub fn load(&mut self, image: &[u8], origin: Option<PathBuf>) -> Result<usize> {
+        self.report_libraries();
+        let name = origin.as_ref().map_or("an image in memory".into(), |path| path.display().to_string());
+        let refuse = |cause: &dyn std::error::Error| {
+            report::problem(ProblemKind::Refused, format!("cannot load {name}: {cause}"));
+        };
+        let bundle = Bundle::parse(image).inspect_err(|error| refuse(error)).or(Err(Status::InvalidImage))?;
+        let Some((target_id, code)) = bundle.select(&self.target) else {
+            let held = bundle.entries().map(|(id, _)| id).collect::<Vec<_>>().join(", ");
+            let message = format!("{name} has no code for {}; it has: {held}", self.target);
+            report::problem(ProblemKind::NoCode, message);
+            return Err(Status::NoBinaryForGpu);
+        };
+        let module = self.emulator.load(code).inspect_err(|error| refuse(error))?;
+        let (target_id, digest) = (target_id.to_owned(), blake3::hash(code).to_string());
+        report::event(&Event::CodeObject(LoadedCode { origin, target_id, digest }));
+        Ok(module)
+    }
+
+    pub fn unload(&mut self, module: usize) {
+        self.modules.functions.all.retain(|_, function| function.module != module);
+        self.modules.by_name.retain(|(owner, _), _| *owner != module);
+        self.emulator.unload(module);
+    }
+
+    pub fn function_named(&mut self, module: usize, name: &str) -> Result<Handle> {
+        let key = (module, name.to_owned());
+        if let Some(handle) = self.modules.by_name.get(&key) {
+            return Ok(*handle);
+        }
+        let kernel = self.emulator.kernel(module, name).ok_or(Status::NotFound)?.clone();
+        let name = CString::new(name).unwrap_or_default();
+        let handle = self.modules.functions.add(Arc::new(Function { module, kernel, name }));
+        self.modules.by_name.insert(key, handle);
+        Ok(handle)
+    }
+
+    /// Takes the host's stand-in for a kernel, or a function's handle.
+    pub fn function_handle(&mut self, key: u64) -> Result<Handle> {
+        match self.modules.registered.get(&key).cloned() {
+            Some((binary, name)) => {
+                self.load_fat_binary(binary).and_then(|it| self.function_named(it, &name))
+            }
+            None => self.modules.functions.get(key).map(|_| key),
+        }
+        .or(Err(Status::InvalidDeviceFunction))
+    }
+
+    pub fn function(&mut self, key: u64) -> Result<Arc<Function>> {
+        let handle = self.function_handle(key)?;
+        self.modules.functions.get(handle).cloned()
+    }
+
+    /// The addresses of the variable that the host knows as `symbol`.
+    pub fn symbol(&mut self, symbol: Pointer) -> Result<Range<u64>> {
+        let registered = self.modules.registered.get(&symbol.address());
+        let (binary, name) = registered.cloned().ok_or(Status::InvalidSymbol)?;
+        let managed = &self.modules.fat_binaries.get(binary)?.managed;
+        if let Some((_, storage)) = managed.iter().find(|(managed, _)| *managed == name) {
+            return Ok(storage.clone());
+        }
+        let module = self.load_fat_binary(binary)?;
+        self.emulator.variable(module, &name).ok_or(Status::InvalidSymbol)
+    }
+}

@@ -1,0 +1,112 @@
+//! The process's one emulated device, and the lock around it.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use gfxmatrix_emulator::{Checks, Emulator, FindingKind, Options};
+use gfxmatrix_exec_protocol::{Event, ProblemKind, SETTINGS_VARIABLE, Settings};
+use gfxmatrix_isa::Target;
+
+use crate::graph::Graphs;
+use crate::memory::Allocations;
+use crate::modules::Modules;
+use crate::status::{Result, Status};
+use crate::streams::Streams;
+use crate::{mappings, printf, report};
+
+static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
+static MAJOR_VERSION: OnceLock<i32> = OnceLock::new();
+
+pub struct Runtime {
+    pub target: Target,
+    pub emulator: Emulator,
+    pub allocations: Allocations,
+    pub modules: Modules,
+    pub streams: Streams,
+    pub graphs: Graphs,
+    reported_libraries: HashSet<PathBuf>,
+}
+
+/// `None` if the program was not started by gfxmatrix.
+pub fn settings() -> Option<&'static Settings> {
+    static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(|| {
+        let settings =
+            std::env::var(SETTINGS_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok());
+        if settings.is_none() {
+            let _ = writeln!(std::io::stderr(), "gfxmatrix: no device; start this with `gfxmatrix exec`");
+        }
+        settings
+    });
+    SETTINGS.as_ref()
+}
+
+pub fn target() -> Result<Target> {
+    settings().and_then(|settings| settings.target.parse().ok()).ok_or(Status::NoDevice)
+}
+
+/// The first soname that the program loads decides.
+pub fn set_major_version(major: i32) {
+    MAJOR_VERSION.get_or_init(|| major);
+}
+
+pub fn major_version() -> i32 {
+    MAJOR_VERSION.get().copied().unwrap_or(6)
+}
+
+/// The release whose behaviour each soname follows.
+pub fn minor_version() -> i32 {
+    match major_version() {
+        5 => 7,
+        6 => 4,
+        _ => 0,
+    }
+}
+
+/// A panic has already been reported, and later calls may well work.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn with<T>(act: impl FnOnce(&mut Runtime) -> Result<T>) -> Result<T> {
+    let mut slot = lock(&RUNTIME);
+    act(match &mut *slot {
+        Some(runtime) => runtime,
+        empty => empty.insert(Runtime::new()?),
+    })
+}
+
+impl Runtime {
+    fn new() -> Result<Self> {
+        let (settings, target) = (settings().ok_or(Status::NoDevice)?, target()?);
+        let is_on = |kind: &FindingKind| settings.checks.iter().any(|on| on.to_string() == kind.name());
+        let checks = FindingKind::ALL.into_iter().filter(is_on).fold(Checks::NONE, Checks::with);
+        let options = Options { seed: settings.seed, checks, ..Options::default() };
+        let mut emulator = Emulator::new(&target, options).map_err(|error| {
+            report::problem(ProblemKind::Internal, error.to_string());
+            Status::NotInitialized
+        })?;
+        emulator.set_printer(printf::print);
+        let mut runtime = Self {
+            target,
+            emulator,
+            allocations: Allocations::default(),
+            modules: Modules::new(),
+            streams: Streams::new(),
+            graphs: Graphs::new(),
+            reported_libraries: HashSet::new(),
+        };
+        runtime.report_libraries();
+        Ok(runtime)
+    }
+
+    pub fn report_libraries(&mut self) {
+        let code = mappings::all().into_iter().filter(|mapping| mapping.is_executable);
+        for file in code.filter_map(|mapping| mapping.file) {
+            if self.reported_libraries.insert(file.clone()) {
+                report::event(&Event::Library(file));
+            }
+        }
+    }
+}
