@@ -77,10 +77,8 @@ impl Streams {
     /// Fails with `status`, and spoils the captures, if any meets the condition.
     fn forbid(&mut self, status: Status, condition: impl Fn(Handle, &Capture) -> bool) -> Result {
         let hit = self.captures.iter_mut().filter(|(graph, capture)| condition(**graph, capture));
-        hit.fold(Ok(()), |_, (_, capture)| {
-            capture.is_invalid = true;
-            Err(status)
-        })
+        let spoilt = hit.map(|(_, capture)| capture.is_invalid = true).count();
+        require(spoilt == 0, status)
     }
 
     /// For calls such as `hipMalloc`, whose effect a graph could not repeat.

@@ -154,7 +154,6 @@ impl<'a> Dispatch<'a> {
     }
 
     fn launch_block(&self, arguments: &[u8]) -> Vec<u8> {
-        let extents = self.launch.block;
         let mut block = vec![0; ARGUMENTS_AT + self.kernel.argument_bytes as usize + ARGUMENT_SLACK];
         block[ARGUMENTS_AT..][..arguments.len()].copy_from_slice(arguments);
         let mut put = |at: usize, bytes: usize, value: u64| {
@@ -162,7 +161,7 @@ impl<'a> Dispatch<'a> {
         };
         put(2, 2, self.dimensions());
         for axis in 0..3 {
-            put(4 + 2 * axis, 2, extents[axis].into());
+            put(4 + 2 * axis, 2, self.launch.block[axis].into());
             put(12 + 4 * axis, 4, self.work_items[axis].into());
         }
         put(24, 4, self.scratch_per_lane() as u64);
