@@ -52,6 +52,10 @@ impl Unsupported {
         Self(format!("`{}`", instruction.mnemonic))
     }
 
+    fn directed_rounding() -> Self {
+        Self("directed rounding, other than of f32 sums and products".to_owned())
+    }
+
     fn form(instruction: &Instruction, form: &str) -> Self {
         Self(format!("`{}` with {form}", instruction.mnemonic))
     }

@@ -10,6 +10,7 @@ use crate::wave::{DISCARD, MODE, SCC, Wave};
 
 pub struct ScalarOp {
     definition: &'static semantics::Scalar,
+    directed: Option<&'static semantics::Scalar>,
     sources: [Uniform; 3],
     dst: u8,
     wide: bool,
@@ -50,7 +51,14 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
     footprint.writes.add_operand(&dst);
     footprint.writes.add_scalars(SCC, definition.signature.has_flag.into());
     let dst_register = if definition.signature.value.is_some() { scalar_destination(dst) } else { DISCARD };
-    Ok(ScalarOp { definition, sources, dst: dst_register, wide: dst.words == 2, extra })
+    Ok(ScalarOp {
+        definition,
+        directed: semantics::directed_scalar(name),
+        sources,
+        dst: dst_register,
+        wide: dst.words == 2,
+        extra,
+    })
 }
 
 impl ScalarOp {
@@ -79,9 +87,13 @@ impl ScalarOp {
     fn under(&self, mode: Mode, mut inputs: [u64; MOST_INPUTS]) -> Result<(u64, bool), Unsupported> {
         let signature = self.definition.signature;
         let output = signature.value.unwrap_or(Type::Flag);
-        super::vector::require_nearest(mode, output)?;
+        let mut definition = self.definition;
+        if let Some(direction) = mode.direction(output) {
+            definition = self.directed.ok_or_else(Unsupported::directed_rounding)?;
+            inputs[signature.inputs.len()] = direction.into();
+        }
         inputs.iter_mut().zip(signature.inputs).for_each(|(input, kind)| *input = mode.input(*kind, *input));
-        let (value, flag) = (self.definition.run)(inputs);
+        let (value, flag) = (definition.run)(inputs);
         Ok((mode.output(output, value), flag))
     }
 }

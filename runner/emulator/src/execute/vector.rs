@@ -21,6 +21,7 @@ pub struct VectorOp {
 
 pub struct Part {
     pub definition: &'static semantics::Vector,
+    pub directed: Option<&'static semantics::Vector>,
     pub sources: Vec<Source>,
     pub output: Output,
     pub dst: Destination,
@@ -172,7 +173,12 @@ impl Part {
         mut inputs: InputRows,
         results: &mut Results,
     ) -> Result<(), Unsupported> {
-        require_nearest(mode, self.result_type())?;
+        let mut definition = self.definition;
+        if let Some(direction) = mode.direction(self.result_type()) {
+            definition = self.directed.ok_or_else(Unsupported::directed_rounding)?;
+            let spare = 2 * self.sources.len();
+            (rows[spare], inputs[self.sources.len()]) = (Row::splat(direction), [spare; 2]);
+        }
         // Classifying a float is the one float operation that sees denormals in every mode.
         let classifies = matches!(self.definition.signature.inputs, [_, Type::B16 | Type::B32])
             && self.result_type() == Type::Flag;
@@ -184,7 +190,7 @@ impl Part {
                 rows[2 * index..][..2].copy_from_slice(&words);
             }
         }
-        (self.definition.run)(rows, &inputs, results);
+        (definition.run)(rows, &inputs, results);
         change_values(&mut results.words, |raw| mode.output(self.result_type(), raw));
         Ok(())
     }
@@ -269,13 +275,5 @@ fn change_values([low, high]: &mut [Row; 2], change: impl Fn(u64) -> u64) {
     for (low, high) in low.0.iter_mut().zip(&mut high.0) {
         let value = change(u64::from(*low) | u64::from(*high) << 32);
         (*low, *high) = (value as u32, (value >> 32) as u32);
-    }
-}
-
-pub fn require_nearest(mode: Mode, result: Type) -> Result<(), Unsupported> {
-    if mode.rounds_to_nearest(result) {
-        Ok(())
-    } else {
-        Err(Unsupported("directed float rounding".to_owned()))
     }
 }

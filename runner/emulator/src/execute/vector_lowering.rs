@@ -72,7 +72,7 @@ impl Lowering<'_> {
             (Value::Vgpr(register), _) => Destination::Word { row: self.row(register), bits: u32::MAX },
             _ => Destination::Scalar(scalar_destination(instruction.dst)),
         };
-        Ok(Part { definition, sources, output, dst })
+        Ok(Part { definition, directed: semantics::directed_vector(name), sources, output, dst })
     }
 
     fn row(&self, register: impl Into<i32>) -> usize {

@@ -168,8 +168,9 @@ impl Mode {
         self.0 >> (if kind == Type::F32 { low } else { low + 2 }) & 3
     }
 
-    pub fn rounds_to_nearest(self, kind: Type) -> bool {
-        !kind.is_float() || self.field(kind, 0) == 0
+    /// How a result of this type rounds, unless it is to nearest.
+    pub fn direction(self, kind: Type) -> Option<u32> {
+        Some(self.field(kind, 0)).filter(|direction| kind.is_float() && *direction != 0)
     }
 
     pub fn input(self, kind: Type, raw: u64) -> u64 {

@@ -7,6 +7,7 @@ pub mod atomic;
 mod bits;
 mod compare;
 mod convert;
+mod directed;
 mod divide;
 mod elements;
 pub mod float;
@@ -41,6 +42,7 @@ impl Table {
             bits::define,
             compare::define,
             convert::define,
+            directed::define,
             divide::define,
             elements::define,
             floating::define,
@@ -81,6 +83,15 @@ pub fn vector(name: &str) -> Option<&'static Vector> {
 /// The form of an integer instruction that its `clamp` bit selects.
 pub fn saturating_vector(name: &str) -> Option<&'static Vector> {
     TABLE.vector.get(&(names::canonical_vector(name) + " clamp"))
+}
+
+/// The form that takes a rounding mode as one more input.
+pub fn directed_scalar(name: &str) -> Option<&'static Scalar> {
+    TABLE.scalar.get(&(names::canonical_scalar(name) + " directed"))
+}
+
+pub fn directed_vector(name: &str) -> Option<&'static Vector> {
+    TABLE.vector.get(&(names::canonical_vector(name) + " directed"))
 }
 
 #[cfg(test)]

@@ -94,3 +94,8 @@ fn indexed_and_spilled_registers() {
     let needed = "v_movrels_b32 v_movreld_b32 s_set_gpr_idx_on v_accvgpr_write_b32 v_writelane_b32";
     on_every_build("registers", include_str!("../kernels/registers.hip"), launch, needed);
 }
+
+#[test]
+fn directed_rounding() {
+    on_every_build("rounding", include_str!("../kernels/rounding.hip"), Launch::new(2, 100), "s_mul_f32");
+}
