@@ -152,3 +152,11 @@ fn missing_instructions_are_listed_and_stop_a_launch() {
         []
     );
 }
+
+#[test]
+fn what_follows_a_trap_is_not_listed_as_missing() {
+    for target in families() {
+        let code = compile("KERNEL check(u32 *in) { if (in[THREAD]) __builtin_trap(); }", &target, &[]);
+        assert_eq!(missing_instructions(&code).unwrap(), [], "{target}");
+    }
+}

@@ -44,8 +44,21 @@ pub fn missing_instructions(code: &[u8]) -> Result<Vec<MissingInstruction>, Erro
 }
 
 fn try_lowering(mut instruction: Instruction, setting: &Setting) -> Lowered<()> {
+    if is_never_reached(&instruction) {
+        return Ok(());
+    }
     if indexing::is_relative_move(&instruction) {
         instruction = indexing::resolve(instruction, 0)?;
     }
     lower(instruction, 0, setting).map(drop)
+}
+
+/// Compilers put these after a trap, which ends the launch, and behind the runtime's mailbox, which is null here.
+fn is_never_reached(instruction: &Instruction) -> bool {
+    const INTERRUPT: i32 = 1;
+    const GET_DOORBELL: i32 = 0x80;
+    matches!(
+        (instruction.mnemonic, instruction.immediate),
+        ("s_sethalt", _) | ("s_sendmsg", INTERRUPT) | ("s_sendmsg_rtn_b32", GET_DOORBELL)
+    )
 }
