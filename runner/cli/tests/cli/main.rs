@@ -4,6 +4,7 @@ mod builds;
 mod bundled;
 mod checks;
 mod configuration;
+mod exec;
 mod expectations;
 mod processes;
 mod project;

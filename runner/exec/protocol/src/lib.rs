@@ -88,7 +88,7 @@ pub enum ProblemKind {
 impl fmt::Display for ProblemKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
-            Self::Refused => "refused",
+            Self::Refused => "error",
             Self::UnsupportedCall | Self::UnsupportedInstruction | Self::NoCode => "unsupported",
             Self::Trap | Self::Fault => "crash",
             Self::Hang => "hang",
