@@ -34,7 +34,8 @@ fn main() {
     link(&out, "libgfxmatrix_redirect.so", include_str!("shims/redirect.c"), &[]);
     for major in 5..=7 {
         let define = format!("-DMAJOR={major}");
-        let flags = [&define, "-Wl,--no-as-needed", RUNTIME, "-Wl,-rpath,$ORIGIN"];
+        // `nodelete` keeps the device alive for a program that closes the library and opens it again.
+        let flags = [&define, "-Wl,-z,nodelete,--no-as-needed", RUNTIME, "-Wl,-rpath,$ORIGIN"];
         let versioned = [&flags[..], &["-Wl,--version-script=versions.map"]].concat();
         link(&out, &format!("libamdhip64.so.{major}"), &shim(&names), &versioned);
         link(&out, &format!("libhiprtc.so.{major}"), &shim(&rtc_names), &flags);

@@ -78,10 +78,10 @@ fn faults_are_reported_however_the_program_ends() {
     let source = fs::read_to_string(format!("{FIXTURES}/program.hip")).unwrap();
     let line_of = |text| source.lines().position(|line| line.contains(text)).unwrap() + 1;
     for (part, code, kind, line) in [
-        ("overrun", 1, "out-of-bounds", line_of("void add(")),
-        ("copied-garbage", 1, "uninitialized", line_of("void add(")),
+        ("overrun", 1, "out-of-bounds", line_of("+= amount")),
+        ("copied-garbage", 1, "uninitialized", line_of("+= amount")),
         ("spin", ABORTED, "livelock", line_of("__atomic_load_n")),
-        ("forked", 128 + 9, "out-of-bounds", line_of("void add(")),
+        ("forked", 128 + 9, "out-of-bounds", line_of("+= amount")),
     ] {
         exec(&project, &format!("--target gfx942 -- ./program {part}"), code);
         let found = &findings(&project)[0];
@@ -94,7 +94,7 @@ fn faults_are_reported_however_the_program_ends() {
     assert_says(&exec(&project, "--target gfx942 -- ./program forked", 128 + 9), "2 launches emulated");
     exec(&project, "--target gfx942 --checks none -- ./program overrun", 0);
     assert!(findings(&project).is_empty());
-    for (part, text) in [("trap", "void trap("), ("wild", "void add(")] {
+    for (part, text) in [("trap", "__builtin_trap"), ("wild", "+= amount")] {
         let printed = exec(&project, &format!("--target gfx942 -- ./program {part}"), ABORTED);
         assert_says(&printed, &format!("program.hip:{} in kernel", line_of(text)));
     }
@@ -121,8 +121,9 @@ fn hiprtc_compiles_links_and_caches() {
     assert_eq!((first.len(), &first), (5, &entries()));
     first.iter().for_each(|(_, path)| fs::write(path, "damaged").unwrap());
     check("gfx1201");
+    let mended = entries().len();
     check("gfx950");
-    assert_eq!(entries().len(), 10);
+    assert_eq!(entries().len(), mended + first.len());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::toolchain::Toolchain;
 
-const BASE_FLAGS: [&str; 9] = [
+const BASE_FLAGS: [&str; 8] = [
     "-x",
     "hip",
     "--offload-device-only",
@@ -13,8 +13,6 @@ const BASE_FLAGS: [&str; 9] = [
     "-O3",
     "-gline-tables-only",
     "-D__HIPCC_RTC__",
-    // Else the unit's id, and with it the names of static variables, would depend on the scratch folder.
-    "-fuse-cuid=none",
 ];
 /// They mean nothing to clang, but code that also serves NVIDIA's compiler passes them.
 const IGNORED: [&str; 4] =

@@ -76,7 +76,12 @@ impl Program {
 
     fn build(&self, options: &[String]) -> Logged<(Compiled, String)> {
         let toolchain = Toolchain::new()?;
-        let Options { flags, prelude, makes_bitcode } = Options::new(&toolchain, options);
+        let Options { mut flags, prelude, makes_bitcode } = Options::new(&toolchain, options);
+        // clang would derive the unit's id from the scratch folder. Units that are linked must differ in it.
+        let unit = blake3::hash(
+            &[flags.concat().as_bytes(), &marked(&self.source.name, &self.source.text)].concat(),
+        );
+        flags.push(format!("-cuid={}", &unit.to_hex()[..16]));
         let inputs = self.write_sources(&toolchain, prelude)?;
         let run = |mode: &[&str]| {
             toolchain.run(flags.iter().chain(&inputs).map(String::as_str).chain(mode.iter().copied()))
