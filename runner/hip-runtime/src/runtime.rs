@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use gfxmatrix_emulator::{Checks, Emulator, FindingKind, Options};
 use gfxmatrix_exec_protocol::{Event, ProblemKind, SETTINGS_VARIABLE, Settings};
@@ -17,7 +18,7 @@ use crate::streams::Streams;
 use crate::{mappings, printf, report};
 
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
-static MAJOR_VERSION: OnceLock<i32> = OnceLock::new();
+static MAJOR_VERSION: AtomicI32 = AtomicI32::new(7);
 
 pub struct Runtime {
     pub target: Target,
@@ -46,13 +47,13 @@ pub fn target() -> Result<Target> {
     settings().and_then(|settings| settings.target.parse().ok()).ok_or(Status::NoDevice)
 }
 
-/// The first soname that the program loads decides.
+/// The oldest soname decides, since clang links the unversioned name beside any that a program asks for.
 pub fn set_major_version(major: i32) {
-    MAJOR_VERSION.get_or_init(|| major);
+    MAJOR_VERSION.fetch_min(major, Ordering::Relaxed);
 }
 
 pub fn major_version() -> i32 {
-    MAJOR_VERSION.get().copied().unwrap_or(6)
+    MAJOR_VERSION.load(Ordering::Relaxed)
 }
 
 /// The release whose behaviour each soname follows.

@@ -1,4 +1,4 @@
-//! `exec` and `doctor FILE`, with HIP programs that need no ROCm.
+//! `exec` and `doctor FILE`. Most of these programs declare HIP themselves, and need no ROCm.
 
 use std::fs;
 use std::process::Command;
@@ -10,6 +10,7 @@ use crate::project::{Project, finish};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixture/hip");
 const HIP: &str = "-x hip -nogpuinc -nogpulib -no-hip-rt -fhip-new-launch-api -O2 -gline-tables-only";
+const WITH_ROCM: &str = "-x hip -O2 --offload-arch=gfx942 -D__AMDGCN_WAVEFRONT_SIZE=64";
 const ABORTED: i32 = 128 + 6;
 
 #[track_caller]
@@ -65,7 +66,7 @@ fn the_api_works_from_a_compressed_fat_binary() {
     for text in ["gfx11-generic  5 kernels", "gfx90a:xnack-  5 kernels", "lacks hipMallocArray"] {
         assert_says(&printed, text);
     }
-    assert_eq!(printed.matches("lacks hip").count(), 1, "{printed}");
+    assert_eq!(printed.matches("lacks").count(), 1, "{printed}");
     let imports = run(llvm_tool("llvm-nm").arg("-D").arg(project.path("program")));
     for symbol in ["hipMalloc@hip_4.2", "hipGetDevicePropertiesR0600@hip_6.0"] {
         assert_says(&String::from_utf8_lossy(&imports), symbol);
@@ -126,14 +127,30 @@ fn hiprtc_compiles_links_and_caches() {
     assert_eq!(entries().len(), mended + first.len());
 }
 
+/// The flag for one Debian release's ROCm. If that is absent, says that the test is skipped.
+fn rocm_flag(release: &str) -> Option<String> {
+    let path = format!("{}/../../vendor/debian-{release}/hip", env!("CARGO_MANIFEST_DIR"));
+    let flag = fs::exists(&path).unwrap().then(|| format!("--rocm-path='{path}'"));
+    if flag.is_none() {
+        eprintln!("skipped: it needs `make vendor`");
+    }
+    flag
+}
+
+#[test]
+fn structures_match_the_headers_of_hip_5_and_6() {
+    for (release, major) in [("13", 5), ("unstable", 6)] {
+        let Some(rocm) = rocm_flag(release) else { return };
+        let project =
+            build("structures.hip", &format!("{WITH_ROCM} {rocm}"), &format!("-l:libamdhip64.so.{major}"));
+        assert_says(&exec(&project, "--target gfx942 -- ./program", 0), "3 launches emulated");
+    }
+}
+
 #[test]
 fn rocms_headers_and_device_library_work() {
-    let rocm = concat!(env!("CARGO_MANIFEST_DIR"), "/../../vendor/debian-unstable/hip");
-    if !fs::exists(rocm).unwrap() {
-        return eprintln!("skipped: it needs `make vendor`");
-    }
-    let flags = format!("-x hip -O2 --offload-arch=gfx942 '--rocm-path={rocm}' -D__AMDGCN_WAVEFRONT_SIZE=64");
-    let project = build("services.hip", &flags, "-lamdhip64");
+    let Some(rocm) = rocm_flag("unstable") else { return };
+    let project = build("services.hip", &format!("{WITH_ROCM} {rocm}"), "-lamdhip64");
     let printed = exec(&project, "--target gfx942 -- ./program", ABORTED);
     assert_says(&printed, "a string that needs more than one packet to reach the host: 100 12.50\n");
     assert_says(&printed, "total 3209; 304 units, 65536 bytes of LDS, 1024 threads");
@@ -141,7 +158,7 @@ fn rocms_headers_and_device_library_work() {
     assert!(findings(&project).is_empty());
 
     let project = build("rtc.cpp", "-O1", "-lamdhip64 -lhiprtc");
-    let line = format!("--target gfx1100 '--compiler-flag=--rocm-path={rocm}' -- ./program");
+    let line = format!("--target gfx1100 --compiler-flag={rocm} -- ./program");
     assert_says(&exec(&project, &line, 1), "3 launches emulated on gfx1100, 1 finding");
 }
 
