@@ -29,6 +29,9 @@ pub enum Command {
     Init {
         #[arg(default_value = ".")]
         dir: PathBuf,
+        /// Write a suite for the CMake project in DIR instead
+        #[arg(long)]
+        cmake: bool,
     },
     /// List the cells that `run` would run
     List(Scope),
@@ -133,8 +136,8 @@ pub struct Globs {
     /// Such as bvh@fixed
     #[arg(long, value_name = "G", help_heading = SELECTION)]
     library: Vec<String>,
-    /// Such as clang-22
-    #[arg(long, value_name = "G", help_heading = SELECTION)]
+    /// A toolchain or a stack, such as clang-22
+    #[arg(long, visible_alias = "stack", value_name = "G", help_heading = SELECTION)]
     toolchain: Vec<String>,
 }
 

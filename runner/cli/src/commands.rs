@@ -16,7 +16,7 @@ use crate::progress::Progress;
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8, Error> {
     let status = match command {
         Command::Exec(arguments) => return crate::exec::run(arguments),
-        Command::Init { dir } => init(&dir, files),
+        Command::Init { dir, cmake } => init(&dir, cmake, files),
         Command::List(scope) => with_plan(scope, drivers, list),
         Command::Build { scope, jobs } => with_plan(scope, drivers, |plan| build(plan, &jobs)),
         Command::Run(RunArguments { scope, out, jobs, seed, repeat, checks }) => {
@@ -49,11 +49,12 @@ fn find(StoredResult { run, matrix, globs }: StoredResult, drivers: Drivers) -> 
     Stored::find(&run, &globs.into(), matrix.as_deref(), drivers)
 }
 
-fn init(folder: &Path, files: &[(&str, &str)]) -> Result<Status, Error> {
-    matrix::init(folder, files)?;
+fn init(folder: &Path, is_cmake: bool, files: &[(&str, &str)]) -> Result<Status, Error> {
+    if is_cmake { matrix::init_from_cmake(folder) } else { matrix::init(folder, files) }?;
+    let suites = if is_cmake { "suite.toml" } else { "the bundled suites" };
     let place = shell_word(&folder.to_string_lossy());
     let change = if folder == "." { String::new() } else { format!("cd {place} && ") };
-    output::line(format_args!("Wrote {DEFAULT_MATRIX} and the bundled suites. Next: {change}gfxmatrix run"))?;
+    output::line(format_args!("Wrote {DEFAULT_MATRIX} and {suites}. Next: {change}gfxmatrix run"))?;
     Ok(Status::Passed)
 }
 

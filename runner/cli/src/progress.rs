@@ -31,7 +31,7 @@ impl Progress {
     fn advance(&self, name: &str) {
         self.bar.set_message(printable(name));
         self.bar.inc(1);
-        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(1));
+        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(1).max(1));
         if self.bar.is_hidden() && done * STEPS / all != (done - 1) * STEPS / all {
             output::note(format_args!("{}: {done} of {all} done", self.bar.prefix()));
         }
@@ -61,6 +61,11 @@ impl Observer for Progress {
         if Some(self.bar.position()) == self.bar.length() {
             self.start_running();
         }
+    }
+
+    fn split(&mut self, tests: usize) {
+        self.start_running();
+        self.bar.set_length((self.bar.length().unwrap_or(1) + tests as u64).saturating_sub(1));
     }
 
     fn finished(&mut self, cell: &Cell, outcome: &Outcome) {

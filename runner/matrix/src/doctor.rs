@@ -6,7 +6,7 @@ use std::time::Duration;
 use gfxmatrix_isa::{CodeObject, Target};
 use gfxmatrix_results::Evidence;
 
-use crate::build::{BASE_FLAGS, Cache, Compiler};
+use crate::build::{BASE_FLAGS, Cache, Compiler, Recipe};
 use crate::config::{TargetSpec, Toolchain};
 use crate::worker::{Command, Worker};
 use crate::{DeviceChoice, Error, Matrix, Plan, Selection};
@@ -45,7 +45,12 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>, Error> {
     note("cache", cache.map(|cache| cache.folder().display().to_string()).map_err(|error| error.to_string()));
     for toolchain in &matrix.toolchains {
         let targets = matrix.targets.iter().map(|spec| &spec.target);
-        note(&toolchain.name, check_toolchain(&mut worker, toolchain, targets, &matrix.root));
+        let is_ours = |recipe: &&Recipe| recipe.toolchain.name == toolchain.name;
+        let state = match plan.recipes.iter().filter(is_ours).any(Recipe::needs_compiler) {
+            true => check_toolchain(&mut worker, toolchain, targets, &matrix.root),
+            false => Ok("no suite needs a compiler from here".to_owned()),
+        };
+        note(&toolchain.name, state);
     }
     for spec in &matrix.targets {
         note(&spec.name, check_evidence(spec));
@@ -83,8 +88,12 @@ fn compile_probe(
     std::fs::write(&source, PROBE_KERNEL)?;
     let arguments =
         [BASE_FLAGS.map(str::to_owned).to_vec(), flags, vec![source, "-o".to_owned(), output.clone()]];
-    let command =
-        Command { program: compiler.path.clone(), arguments: arguments.concat(), folder: root.to_owned() };
+    let command = Command {
+        program: compiler.path.clone(),
+        arguments: arguments.concat(),
+        folder: root.to_owned(),
+        environment: Vec::new(),
+    };
     worker.execute(command, PROBE_TIMEOUT)??;
     CodeObject::parse(&std::fs::read(output)?)?;
     Ok(())

@@ -21,6 +21,15 @@ impl Globs {
         }))
     }
 
+    /// Whether some name that starts with `prefix` would match.
+    pub fn may_continue(&self, prefix: &str) -> bool {
+        let starts = |(text, _): &(String, _)| {
+            let ends = text.char_indices().map(|(at, character)| at + character.len_utf8());
+            Self::new(ends.map(|end| &text[..end]).chain([""])).matches(prefix)
+        };
+        self.0.is_empty() || self.0.iter().any(starts)
+    }
+
     /// A name also matches itself, whatever brackets it holds.
     pub fn matches(&self, name: &str) -> bool {
         let mut patterns = self.0.iter();

@@ -1,13 +1,18 @@
 //! From configuration to a journal: config -> plan -> build -> schedule -> events.
 
 mod build;
+mod cells;
+mod command;
 mod config;
+mod context;
 mod doctor;
 mod error;
 mod findings;
 mod globs;
 mod init;
 mod interrupt;
+mod kernel;
+mod memo;
 mod paths;
 mod plan;
 mod replay;
@@ -16,6 +21,8 @@ mod selection;
 mod shrink;
 mod sources;
 mod suggest;
+mod tally;
+mod template;
 mod trial;
 mod worker;
 
@@ -23,7 +30,7 @@ pub use build::find_compiler;
 pub use config::{ConfigError, Drivers, Matrix};
 pub use doctor::{Diagnosis, diagnose};
 pub use error::Error;
-pub use init::init;
+pub use init::{init, init_from_cmake};
 pub use interrupt::catch_interrupts;
 pub use plan::{DeviceChoice, Plan};
 pub use replay::{Replay, Stored};

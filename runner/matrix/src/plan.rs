@@ -4,8 +4,9 @@ use gfxmatrix_results::{Cell, DeviceKind, Evidence, Expectation, TargetInfo};
 use itertools::iproduct;
 
 use crate::build::Recipe;
-use crate::config::{CaseSpec, TargetSpec, Version};
-use crate::selection::{AXES, Coordinates};
+use crate::command::WHOLE;
+use crate::config::{CaseSpec, ExpectRule, PruneRule, TargetSpec, Version};
+use crate::selection::{AXES, Coordinates, Filter};
 use crate::{Error, Matrix, Selection};
 
 const MOST_CELLS: usize = 5_000_000;
@@ -23,6 +24,7 @@ pub enum DeviceChoice {
 pub struct Plan<'m> {
     pub(crate) matrix: &'m Matrix,
     pub(crate) selection: Selection,
+    filter: Filter,
     pub(crate) device: DeviceChoice,
     pub(crate) recipes: Vec<Recipe<'m>>,
     pub(crate) cells: Vec<Planned<'m>>,
@@ -43,11 +45,21 @@ impl<'m> Plan<'m> {
             return Err(Error::Usage(format!("a matrix may have at most {MOST_CELLS} cells")));
         }
         let names = names(matrix);
-        if let Some(stray) = selection.stray_pattern(&names) {
+        let cases = matrix.suites.iter().flat_map(|suite| &suite.cases);
+        let holders: Vec<_> = cases.filter(|case| case.holds_tests()).map(|case| &*case.name).collect();
+        if let Some(stray) = selection.stray_pattern(&names, &holders) {
             return Err(Error::Usage(stray));
         }
         let (recipes, cells, warnings) = Default::default();
-        let mut plan = Self { matrix, selection: selection.clone(), device, recipes, cells, warnings };
+        let mut plan = Self {
+            matrix,
+            selection: selection.clone(),
+            filter: selection.filter(),
+            device,
+            recipes,
+            cells,
+            warnings,
+        };
         let applied = plan.fill();
         if plan.cells.is_empty() {
             return Err(Error::Usage(
@@ -57,7 +69,7 @@ impl<'m> Plan<'m> {
             ));
         }
         for (rule, applied) in matrix.expects.iter().zip(applied) {
-            let stray = rule.selection.stray_pattern(&names);
+            let stray = rule.selection.stray_pattern(&names, &holders);
             let origin = &rule.expectation.origin;
             plan.warnings.extend(match (applied, stray) {
                 (true, stray) => stray.map(|stray| format!("{origin}: in this [[expect]], {stray}")),
@@ -68,6 +80,10 @@ impl<'m> Plan<'m> {
                 }
             });
         }
+        for rule in matrix.includes.iter().chain(&matrix.excludes) {
+            let stray = rule.selection.stray_pattern(&names, &holders);
+            plan.warnings.extend(stray.map(|stray| format!("{}: in this rule, {stray}", rule.origin)));
+        }
         if device == DeviceChoice::Both {
             plan.warnings
                 .push("--device both: this version cannot use GPUs, so only the emulator ran".into());
@@ -77,21 +93,33 @@ impl<'m> Plan<'m> {
 
     /// Walks the whole matrix, keeps the selected cells, and says which `[[expect]]` entries applied anywhere.
     fn fill(&mut self) -> Vec<bool> {
-        let (matrix, filter) = (self.matrix, self.selection.filter());
+        let matrix = self.matrix;
         let mut applied = vec![false; matrix.expects.len()];
         for suite in &matrix.suites {
             for (version, toolchain, target) in
                 iproduct!(&suite.versions, &matrix.toolchains, &matrix.targets)
             {
+                if !toolchain.goes_with(&version.label) {
+                    continue;
+                }
                 let recipe = Recipe { suite, version, toolchain, target };
-                let asked_for = !version.canary || self.selection.library.contains(&version.label);
                 let planned_before = self.cells.len();
                 for case in &suite.cases {
-                    let place = [&*suite.name, &case.name, &target.name, &version.label, &toolchain.name];
-                    let rule = first_rule(matrix, place, version);
-                    rule.inspect(|rule| applied[*rule] = true);
-                    if (asked_for || rule.is_some()) && filter.matches(place) {
-                        self.add(recipe, case, rule.map(|rule| matrix.expects[rule].expectation.clone()));
+                    let (place, holds_tests) = (recipe.place(&case.name), case.holds_tests());
+                    let (mut own, mut is_covered) = (None, false);
+                    for (index, rule) in
+                        rules_for(matrix, version).filter(|(_, it)| it.filter.may_match(place, holds_tests))
+                    {
+                        (applied[index], is_covered) = (true, true);
+                        if rule.filter.matches(place) {
+                            own = Some(&rule.expectation);
+                            break;
+                        }
+                    }
+                    let is_selected =
+                        self.filter.may_match(place, holds_tests) && matrix.holds(place, holds_tests);
+                    if (self.asks_for(version) || is_covered) && is_selected {
+                        self.add(recipe, case, own.cloned());
                     }
                 }
                 if self.cells.len() > planned_before {
@@ -116,8 +144,36 @@ impl<'m> Plan<'m> {
             parameters: parameters.collect(),
             sweep: case.sweep.clone(),
             expect,
+            parent: None,
         };
         self.cells.push(Planned { cell, case, recipe: self.recipes.len() });
+    }
+
+    /// The cell of one of a case's tests, or the case's own.
+    pub(crate) fn test_cell(&self, planned: &Planned, test: &str) -> Cell {
+        let (mut cell, version) = (planned.cell.clone(), self.recipes[planned.recipe].version);
+        if test != WHOLE {
+            cell.case = format!("{}/{test}", planned.cell.case);
+            cell.parent = Some(planned.cell.case.clone());
+            let rule = rules_for(self.matrix, version).find(|(_, rule)| rule.filter.matches_cell(&cell));
+            cell.expect = rule.map(|(_, rule)| rule.expectation.clone());
+            cell.canary = version.canary && cell.expect.is_some();
+        }
+        cell
+    }
+
+    pub(crate) fn selects_test(&self, planned: &Planned, test: &str) -> bool {
+        let (cell, version) = (self.test_cell(planned, test), self.recipes[planned.recipe].version);
+        let Matrix { includes, excludes, .. } = self.matrix;
+        let covers = |rule: &PruneRule| rule.filter.matches_cell(&cell);
+        (self.asks_for(version) || cell.canary)
+            && self.filter.matches_cell(&cell)
+            && (includes.is_empty() || includes.iter().any(covers))
+            && !excludes.iter().any(covers)
+    }
+
+    fn asks_for(&self, version: &Version) -> bool {
+        !version.canary || self.selection.library.contains(&version.label)
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
@@ -150,9 +206,21 @@ impl<'m> Plan<'m> {
 }
 
 /// Only an entry that names a library applies to a canary.
-fn first_rule(matrix: &Matrix, place: Coordinates, version: &Version) -> Option<usize> {
-    (matrix.expects.iter())
-        .position(|rule| !(version.canary && rule.selection.library.is_empty()) && rule.filter.matches(place))
+fn rules_for<'m>(matrix: &'m Matrix, version: &Version) -> impl Iterator<Item = (usize, &'m ExpectRule)> {
+    matrix
+        .expects
+        .iter()
+        .enumerate()
+        .filter(|(_, rule)| !(version.canary && rule.selection.library.is_empty()))
+}
+
+impl Matrix {
+    /// Whether `[[include]]` and `[[exclude]]` leave this case in the matrix.
+    pub(crate) fn holds(&self, place: Coordinates, holds_tests: bool) -> bool {
+        (self.includes.is_empty()
+            || self.includes.iter().any(|rule| rule.filter.may_match(place, holds_tests)))
+            && !self.excludes.iter().any(|rule| rule.filter.matches(place))
+    }
 }
 
 fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {

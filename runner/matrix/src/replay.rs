@@ -1,7 +1,6 @@
 //! Finds one result of a stored run, and runs it again.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use gfxmatrix_results::{CaseResult, FindingKind, Journal, Level, Outcome, Policy, Run, Status};
@@ -10,10 +9,9 @@ use itertools::Itertools;
 
 use crate::build::{Builder, Recipe};
 use crate::config::CaseSpec;
-use crate::schedule::runnable;
 use crate::selection::{AXES, coordinates};
-use crate::sources::digest;
-use crate::trial::Trial;
+use crate::sources::file_digest;
+use crate::trial::{Program, Trial};
 use crate::worker::Worker;
 use crate::{Drivers, Error, Matrix, Selection};
 
@@ -56,17 +54,22 @@ impl Stored {
     /// Runs the attempt that the result describes: the same parameters, seed, checks and suppressions.
     pub fn replay(&self) -> Result<Replay, Error> {
         let (recipe, case) = self.locate()?;
-        let (builder, mut worker) = (Builder::new(&self.matrix.root)?, Worker::default());
+        let (builder, mut worker) = (Builder::new(&self.matrix)?, Worker::default());
         let built = builder.build(&mut worker, recipe)?;
-        let changes = self.changes(&built.record.code);
+        let mut changes = self.changes(&built.record.code);
         let (parameters, policy) = (&self.parameters()?, &self.policy());
-        let outcome = match &runnable(&builder, recipe, Ok(built)) {
-            Ok(program) => {
-                Trial { program, parameters, timeout: case.timeout, policy, expect: None }.run(&mut worker)?
-            }
+        let outcome = match &Program::new(&builder, recipe, Ok(built)) {
+            Ok(program) => Trial { program, case, parameters, policy, expect: &|_| None }
+                .run_alone(&mut worker, self.result.cell.case_and_test().1)?,
             Err(outcome) => (**outcome).clone(),
         };
         let old = &self.result.outcome;
+        let code = |outcome: &Outcome| outcome.loaded.as_ref().map(|loaded| loaded.code_objects.clone());
+        // A test that ran in a batch also lists what the others loaded.
+        if code(old).zip(code(&outcome)).is_some_and(|(old, new)| new.iter().any(|code| !old.contains(code)))
+        {
+            changes.push("the loaded code".to_owned());
+        }
         let reproduced = (old.shown_verdict(), &old.message, old.instructions)
             == (outcome.verdict, &outcome.message, outcome.instructions);
         let result = CaseResult::new(self.result.cell.clone(), outcome, 1);
@@ -85,8 +88,11 @@ impl Stored {
             .iter()
             .find(|it| it.name == cell.suite)
             .ok_or_else(|| gone("suite", &cell.suite))?;
-        let case =
-            suite.cases.iter().find(|it| it.name == cell.case).ok_or_else(|| gone("case", &cell.case))?;
+        let case = suite
+            .cases
+            .iter()
+            .find(|it| it.name == cell.case_and_test().0)
+            .ok_or_else(|| gone("case", &cell.case))?;
         let version = suite.versions.iter().find(|it| it.label == cell.library);
         let toolchain = matrix.toolchains.iter().find(|it| it.name == cell.toolchain);
         let target = matrix.targets.iter().find(|it| it.name == cell.target);
@@ -118,7 +124,7 @@ impl Stored {
         let build = self.run.builds.iter().find(|build| build.serves(&self.result.cell));
         let files: BTreeMap<_, _> =
             header.sources.files.iter().chain(build.iter().flat_map(|build| &build.sources)).collect();
-        let now = |file: &str| fs::read(self.matrix.root.join(file)).ok().map(|contents| digest(&contents));
+        let now = |file: &str| file_digest(&self.matrix.root.join(file));
         let edited = files.into_iter().filter(|(file, then)| now(file).as_ref() != Some(then));
         let mut changes: Vec<_> = edited.map(|(file, _)| file.clone()).collect();
         if build.is_some_and(|build| build.code != code) {
@@ -140,8 +146,7 @@ pub(crate) fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
 /// The only selected result; or else the only one that was not as expected; or else the only failure.
 fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error> {
     let filter = selection.filter();
-    let mut found: Vec<_> =
-        run.results.iter().filter(|result| filter.matches(coordinates(&result.cell))).collect();
+    let mut found: Vec<_> = run.results.iter().filter(|result| filter.matches_cell(&result.cell)).collect();
     let preferences: [fn(&CaseResult) -> bool; 2] =
         [|result| result.status() == Status::Failed, |result| result.outcome.verdict.is_failure()];
     for prefers in preferences {
@@ -154,7 +159,7 @@ fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error
         [] => {
             let along =
                 |axis: usize| run.results.iter().map(|result| coordinates(&result.cell)[axis]).collect();
-            let stray = selection.stray_pattern(&std::array::from_fn::<_, { AXES.len() }, _>(along));
+            let stray = selection.stray_pattern(&std::array::from_fn::<_, { AXES.len() }, _>(along), &[]);
             stray.unwrap_or_else(|| "the selection matches no result of this run".to_owned())
         }
         _ => {

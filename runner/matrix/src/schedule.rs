@@ -8,17 +8,18 @@ use std::sync::mpsc;
 use std::time::{Instant, SystemTime};
 
 use gfxmatrix_results::{
-    Build, Cell, DeviceKind, Event, Evidence, Expectation, FORMAT, Header, Journal, JournalError, Level,
-    Outcome, Policy, ToolchainInfo, Verdict,
+    Build, Cell, Event, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy, ToolchainInfo,
 };
 use itertools::Itertools;
 
-use crate::build::{Builder, Built, Recipe};
+use crate::build::{Builder, Built};
+use crate::cells::{Cells, Recorder};
 use crate::paths::for_display;
-use crate::plan::Planned;
-use crate::trial::{Program, Trial};
+use crate::trial::{Program, Runnable};
 use crate::worker::Worker;
-use crate::{DeviceChoice, Error, Plan, interrupt, sources};
+use crate::{Error, Plan, interrupt, sources};
+
+const MOST_SLOTS: usize = 4096;
 
 pub struct RunOptions {
     /// `None` takes a new folder under `reports/`, beside the matrix.
@@ -33,16 +34,15 @@ pub struct RunOptions {
 /// Hears of progress, on the calling thread.
 pub trait Observer {
     fn built(&mut self, build: &Build);
+    /// This many tests have taken the place of one cell.
+    fn split(&mut self, tests: usize);
     fn finished(&mut self, cell: &Cell, outcome: &Outcome);
 }
-
-/// A recipe's program, or the outcome that all its cells get for want of one.
-type Runnable<'a> = Result<Program<'a>, Box<Outcome>>;
 
 impl Plan<'_> {
     /// Only compiles. The builds come back in the plan's order.
     pub fn build(&self, jobs: NonZero<usize>, observer: &mut dyn Observer) -> Result<Vec<Build>, Error> {
-        let builder = Builder::new(&self.matrix.root)?;
+        let builder = Builder::new(self.matrix)?;
         let mut workers: Vec<_> =
             (0..jobs.get().min(self.recipes.len())).map(|_| Worker::default()).collect();
         let mut builds = vec![Build::default(); self.recipes.len()];
@@ -60,7 +60,7 @@ impl Plan<'_> {
         let started = Instant::now();
         let header = self.header(options)?;
         let policy = header.policy.clone();
-        let builder = Builder::new(&self.matrix.root)?;
+        let builder = Builder::new(self.matrix)?;
         let (folder, mut journal) = self.claim_folder(options, &header.started)?;
         journal.append(&Event::Started {
             format: FORMAT,
@@ -69,7 +69,8 @@ impl Plan<'_> {
         })?;
         let logs = folder.join("logs");
         fs::create_dir_all(&logs).map_err(Error::io(&logs))?;
-        let slots = 0..options.jobs.get().min(self.cells.len());
+        let may_grow = self.cells.iter().any(|planned| planned.case.holds_tests());
+        let slots = 0..options.jobs.get().min(if may_grow { MOST_SLOTS } else { self.cells.len() });
         let mut workers: Vec<_> = slots.map(|_| Worker::logging_to(logs.join("workers.log"))).collect();
 
         let mut programs: Vec<Option<Runnable>> = self.recipes.iter().map(|_| None).collect();
@@ -80,20 +81,13 @@ impl Plan<'_> {
                 write_log(record, &logs.join(format!("build-{index}.log")))?;
                 observer.built(record);
             }
-            programs[index] = Some(runnable(&builder, self.recipes[index], built));
+            programs[index] = Some(Program::new(&builder, self.recipes[index], built));
             Ok(())
         })?;
 
-        let run = |worker: &mut _, planned: &Planned| match &programs[planned.recipe] {
-            Some(Ok(program)) => self.run_cell(worker, planned, program, &policy),
-            Some(Err(outcome)) => Ok((**outcome).clone()),
-            None => Err(Error::Interrupted),
-        };
-        in_parallel(&mut workers, &self.cells, run, |cell, outcome| {
-            let outcome = outcome?;
-            observer.finished(&self.cells[cell].cell, &outcome);
-            Ok(journal.append(&Event::Result { cell, outcome })?)
-        })?;
+        let mut recorder =
+            Recorder { journal: &mut journal, observer, folder: &folder, numbered: self.cells.len() };
+        Cells { plan: self, programs: &programs, policy: &policy }.run(&mut workers, &mut recorder)?;
         journal.append(&Event::Ended {
             seconds: started.elapsed().as_secs_f64(),
             interrupted: interrupt::is_raised(),
@@ -101,43 +95,23 @@ impl Plan<'_> {
         Ok(folder)
     }
 
-    fn run_cell(
-        &self,
-        worker: &mut Worker,
-        planned: &Planned,
-        program: &Program,
-        policy: &Policy,
-    ) -> Result<Outcome, Error> {
-        let Planned { cell, case, .. } = planned;
-        if cell.device == DeviceKind::None {
-            let cause = match self.device {
-                DeviceChoice::Hardware => "--device hardware: this version cannot use GPUs".to_owned(),
-                _ => format!("the emulator has no model of {}", cell.target),
-            };
-            return Ok(Outcome::new(Verdict::Built, Evidence::Compiled, cause));
-        }
-        let expect = cell.expect.as_ref();
-        let unasked_canary =
-            expect.filter(|_| cell.canary && !self.selection.library.contains(&cell.library));
-        let mut needed = unasked_canary.into_iter().flat_map(Expectation::needed_checks);
-        if let Some(kind) = needed.find(|kind| policy.level(*kind) == Level::Off) {
-            let cause = format!("this canary needs the {kind} check, which is off");
-            return Ok(Outcome::new(Verdict::Skip, Evidence::Compiled, cause));
-        }
-        Trial { program, parameters: &case.parameters, timeout: case.timeout, policy, expect }.run(worker)
-    }
-
     fn header(&self, options: &RunOptions) -> Result<Header, Error> {
         let mut toolchains = Vec::new();
-        for toolchain in
-            self.recipes.iter().map(|recipe| recipe.toolchain).unique_by(|toolchain| &toolchain.name)
-        {
-            let compiler = toolchain.require_compiler()?;
+        for recipe in self.recipes.iter().filter(|recipe| recipe.toolchain.compiler.is_err()) {
+            if recipe.needs_compiler() {
+                recipe.toolchain.require_compiler()?;
+            }
+        }
+        for toolchain in self.recipes.iter().map(|recipe| recipe.toolchain).unique_by(|it| &it.name) {
+            let (compiler, stack) = (toolchain.compiler.as_ref().ok(), &toolchain.stack);
+            let path = stack.inner_compiler.as_ref().or(compiler.map(|compiler| &compiler.path));
             toolchains.push(ToolchainInfo {
                 name: toolchain.name.clone(),
-                compiler: compiler.path.display().to_string(),
-                version: compiler.version.clone(),
+                compiler: path.map(|path| path.display().to_string()).unwrap_or_default(),
+                version: compiler.map(|compiler| compiler.version.clone()).unwrap_or_default(),
                 flags: toolchain.flags.clone(),
+                runtime: stack.runtime.as_ref().map(|folder| folder.display().to_string()),
+                launcher: stack.launcher.clone(),
             });
         }
         let level = |(kind, level): (&_, &_)| (*kind, if options.checks { *level } else { Level::Off });
@@ -176,26 +150,6 @@ impl Plan<'_> {
     }
 }
 
-pub(crate) fn runnable<'a>(
-    builder: &'a Builder,
-    recipe: Recipe<'a>,
-    built: Result<Built, Error>,
-) -> Runnable<'a> {
-    let (verdict, message) = match built {
-        Ok(Built { code: Some(code), .. }) => return Ok(Program::new(builder, recipe, code)),
-        Ok(Built { record, .. }) => (Verdict::BuildError, first_error(&record.error.unwrap_or_default())),
-        Err(error) => (Verdict::InfraError, error.to_string()),
-    };
-    Err(Outcome::new(verdict, Evidence::None, message).into())
-}
-
-/// The compiler's first error with the source that it quotes. Every cell of the build repeats this.
-fn first_error(output: &str) -> String {
-    let start = output.lines().position(|line| line.contains("error: ")).unwrap_or(0);
-    let mut lines = output.lines().skip(start);
-    lines.next().into_iter().chain(lines.take_while(|line| line.starts_with(' '))).take(8).join("\n")
-}
-
 fn write_log(build: &Build, path: &Path) -> Result<(), Error> {
     let Build { suite, library, target, toolchain, error: Some(error), .. } = build else { return Ok(()) };
     fs::write(path, format!("{suite} {library} {target} {toolchain}\n{error}\n")).map_err(Error::io(path))
@@ -203,7 +157,7 @@ fn write_log(build: &Build, path: &Path) -> Result<(), Error> {
 
 /// Gives each worker the next free item, and hands the results to `take` as they come.
 /// Work that an interrupt cut short is dropped. An error from `take` stops all of it.
-fn in_parallel<Item: Sync, Done: Send>(
+pub(crate) fn in_parallel<Item: Sync, Done: Send>(
     workers: &mut [Worker],
     items: &[Item],
     work: impl Fn(&mut Worker, &Item) -> Result<Done, Error> + Sync,
@@ -212,7 +166,7 @@ fn in_parallel<Item: Sync, Done: Send>(
     let (next, work) = (&AtomicUsize::new(0), &work);
     let (sender, results) = mpsc::channel();
     std::thread::scope(|scope| {
-        for worker in workers {
+        for worker in workers.iter_mut().take(items.len()) {
             let sender = sender.clone();
             scope.spawn(move || {
                 let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

@@ -9,6 +9,8 @@ use crate::suggest::advice;
 
 pub(crate) const AXES: [&str; 5] = ["suite", "case", "target", "library", "toolchain"];
 
+const CASE: usize = 1;
+
 /// A cell's place along each of the `AXES`.
 pub(crate) type Coordinates<'a> = [&'a str; AXES.len()];
 
@@ -32,6 +34,21 @@ impl Filter {
     pub fn matches(&self, coordinates: Coordinates) -> bool {
         self.0.iter().zip(coordinates).all(|(globs, name)| globs.matches(name))
     }
+
+    /// With `holds_tests`, it is enough that one of the case's tests could match.
+    pub fn may_match(&self, coordinates: Coordinates, holds_tests: bool) -> bool {
+        let fits = |(axis, (globs, name)): (usize, (&Globs, &str))| {
+            globs.matches(name) || (holds_tests && axis == CASE && globs.may_continue(&format!("{name}/")))
+        };
+        self.0.iter().zip(coordinates).enumerate().all(fits)
+    }
+
+    /// A test goes by its own name, and by that of its case.
+    pub fn matches_cell(&self, cell: &Cell) -> bool {
+        let mut whole = coordinates(cell);
+        whole[CASE] = cell.case_and_test().0;
+        self.matches(coordinates(cell)) || (cell.parent.is_some() && self.matches(whole))
+    }
 }
 
 fn globs(axis: &str, patterns: &[String]) -> Globs {
@@ -54,11 +71,13 @@ impl Selection {
     }
 
     /// Describes the first pattern that matches none of the `names` along its axis.
-    pub(crate) fn stray_pattern(&self, names: &[Vec<&str>; AXES.len()]) -> Option<String> {
+    /// `holders` are the cases whose tests are not known yet.
+    pub(crate) fn stray_pattern(&self, names: &[Vec<&str>; AXES.len()], holders: &[&str]) -> Option<String> {
         self.axes().into_iter().zip(names).find_map(|((axis, patterns), names)| {
             let stray = patterns.chunks(1).find(|pattern| {
                 let glob = globs(axis, pattern);
-                !names.iter().any(|name| glob.matches(name))
+                let may_hold = |case: &&str| axis == AXES[CASE] && glob.may_continue(&format!("{case}/"));
+                !names.iter().any(|name| glob.matches(name)) && !holders.iter().any(may_hold)
             })?;
             let known = names.iter().filter(|name| !name.is_empty());
             Some(format!("no {axis} matches `{}`; {}", stray[0], advice(&stray[0], known)))

@@ -6,20 +6,46 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use gfxmatrix_results::{CaseResult, Cell, Expectation, FindingKind, Level, Outcome, Policy, Verdict};
-use gfxmatrix_suite::Parameters;
+use gfxmatrix_suite::{Case, Parameters};
+use gfxmatrix_suites_common::Scene;
 use itertools::Itertools;
 
 use crate::build::Builder;
 use crate::config::{CaseSpec, EXTRA_CASES, Suite};
 use crate::paths::for_display;
 use crate::replay::leading_finding;
-use crate::schedule::runnable;
-use crate::trial::Trial;
+use crate::trial::{Program, Trial};
 use crate::worker::Worker;
 use crate::{Error, Stored, interrupt};
 
 /// Schedules that a candidate gets by default, if the failure depends on the schedule.
 const FLAKY_SCHEDULES: u32 = 20;
+
+/// What shrinking needs to know of a case.
+pub(crate) trait Reducible {
+    fn size(&self) -> String;
+    fn smaller(&self) -> Vec<Parameters>;
+}
+
+impl Reducible for Box<dyn Case> {
+    fn size(&self) -> String {
+        Case::size(&**self)
+    }
+
+    fn smaller(&self) -> Vec<Parameters> {
+        Case::smaller(&**self)
+    }
+}
+
+impl Reducible for Scene {
+    fn size(&self) -> String {
+        Scene::size(self)
+    }
+
+    fn smaller(&self) -> Vec<Parameters> {
+        Scene::smaller(self)
+    }
+}
 
 pub enum Shrunk {
     /// The stored failure did not come back, so there was nothing to cut.
@@ -47,13 +73,14 @@ impl Stored {
             return Err(Error::Usage(format!("{cell} did not fail: its verdict is {}", stored.verdict)));
         }
         let (recipe, spec) = self.locate()?;
-        let (builder, mut worker) = (Builder::new(&self.matrix.root)?, Worker::default());
-        let program = match runnable(&builder, recipe, Ok(builder.build(&mut worker, recipe)?)) {
+        let (builder, mut worker) = (Builder::new(&self.matrix)?, Worker::default());
+        let program = match Program::new(&builder, recipe, Ok(builder.build(&mut worker, recipe)?)) {
             Ok(program) => program,
             Err(outcome) => return Ok(Shrunk::Vanished(outcome)),
         };
         let mut run = |parameters: &Parameters, policy: &Policy, expect: Option<&Expectation>| {
-            Trial { program: &program, parameters, timeout: spec.timeout, policy, expect }.run(&mut worker)
+            Trial { program: &program, case: spec, parameters, policy, expect: &|_| expect.cloned() }
+                .run_alone(&mut worker, cell.case_and_test().1)
         };
         let mut parameters = self.parameters()?;
         let mut smallest = run(&parameters, &self.policy(), None)?;
@@ -71,12 +98,16 @@ impl Stored {
         let mut undiagnosed = self.policy();
         undiagnosed.checks.insert(FindingKind::Shift, Level::Off);
         let suite = recipe.suite;
-        let prepare = |parameters: &Parameters| suite.driver.case(parameters, &suite.folder);
-        let mut case = prepare(&parameters).map_err(|error| Error::Usage(format!("{cell}: {error}")))?;
+        let prepare = |parameters: &Parameters| suite.kind.prepare(parameters, &suite.folder);
+        let case = prepare(&parameters).map_err(|error| Error::Usage(format!("{cell}: {error}")))?;
+        let mut case =
+            case.ok_or_else(|| Error::Usage(format!("{cell} has no `scene`, so there is nothing to cut")))?;
         let (from, mut tried) = (case.size(), vec![parameters.clone()]);
         'cut: loop {
             for candidate in case.smaller() {
-                let Some(smaller) = prepare(&candidate).ok().filter(|_| !tried.contains(&candidate)) else {
+                let Some(smaller) =
+                    prepare(&candidate).ok().flatten().filter(|_| !tried.contains(&candidate))
+                else {
                     continue;
                 };
                 tried.push(candidate.clone());
@@ -93,9 +124,34 @@ impl Stored {
             return if interrupt::is_raised() { Err(Error::Interrupted) } else { Ok(Shrunk::Minimal(from)) };
         }
         let (name, file) = save(suite, cell, spec, &parameters, &smallest)?;
-        let cell = Cell { case: name, canary: false, expect: None, ..cell.clone() };
+        let (parent, test) =
+            (cell.parent.as_ref().map(|_| name.clone()), &cell.case[cell.case_and_test().0.len()..]);
+        let cell = Cell { case: name + test, parent, canary: false, expect: None, ..cell.clone() };
         Ok(Shrunk::Saved { result: CaseResult::new(cell, smallest, 1).into(), from, to: case.size(), file })
     }
+}
+
+/// The lines of a saved case, after its name.
+fn keys(spec: &CaseSpec, parameters: &Parameters) -> Result<String, Error> {
+    let mut keys =
+        toml::Table::try_from(parameters).map_err(|error| Error::Infrastructure(error.to_string()))?;
+    match spec.command() {
+        Some(command) => {
+            keys.retain(|key, _| command.uses(key, true));
+            keys.extend(command.written.clone());
+        }
+        None => {
+            keys.extend([("timeout".to_owned(), humantime::format_duration(spec.timeout).to_string().into())])
+        }
+    }
+    let line = |(key, value): (&String, _)| {
+        let is_bare = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        format!(
+            "{} = {value}\n",
+            if is_bare { key.clone() } else { toml::Value::from(key.as_str()).to_string() }
+        )
+    };
+    Ok(keys.iter().map(line).collect())
 }
 
 /// Writes a new file that the suite will pick up. Returns the case's name and that file.
@@ -108,7 +164,7 @@ fn save(
 ) -> Result<(String, PathBuf), Error> {
     let folder = suite.folder.join(EXTRA_CASES);
     fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
-    let stem = format!("shrunk/{}", origin.case.replace(['{', '}'], "_"));
+    let stem = format!("shrunk/{}", origin.case_and_test().0.replace(['{', '}'], "_"));
     let note =
         format!("Shrunk from {origin}: {} with seed {}.", outcome.shown_verdict(), outcome.seed.unwrap_or(0));
     let mut copy = 0;
@@ -125,10 +181,8 @@ fn save(
             Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
             file => file.map_err(Error::io(&path))?,
         };
-        let timeout = humantime::format_duration(spec.timeout);
-        let keys = toml::to_string(parameters).map_err(|error| Error::Infrastructure(error.to_string()))?;
         let (note, quoted) = (note.replace(char::is_control, " "), toml::Value::from(name.as_str()));
-        let text = format!("# {note}\n[[case]]\nname = {quoted}\ntimeout = \"{timeout}\"\n{keys}");
+        let text = format!("# {note}\n[[case]]\nname = {quoted}\n{}", keys(spec, parameters)?);
         file.write_all(text.as_bytes()).map_err(Error::io(&path))?;
         return Ok((name, for_display(&path)));
     }

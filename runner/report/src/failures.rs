@@ -88,6 +88,7 @@ fn add_groups(page: &mut Page, results: Vec<&CaseResult>, tone: Tone, header: &H
             (group.len() > 1).then(|| format!("the first, {} on {}:", first.cell.case, first.cell.target)),
         );
         lines.extend(details(first).iter().map(|line| format!("  {line}")));
+        lines.extend(first.outcome.log.iter().map(|log| format!("output: {log}")));
         lines.push(format!("rerun: {}", rerun_command(first, header)));
         page.verbatim(lines);
     }
@@ -105,11 +106,13 @@ fn cause(result: &CaseResult, header: &Header) -> (Verdict, Option<String>, Stri
     let errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
     let telling = errors.min_by_key(|finding| finding.kind != FindingKind::Shift);
     let line = outcome.message.lines().next().unwrap_or_default();
+    // A command's first line only says how it ended.
+    let words = if outcome.log.is_some() { &outcome.message } else { line }.split_whitespace();
     let shape = match telling {
         Some(finding) => format!("{} {}", finding.kind, finding.location()),
         None if !outcome.verdict.is_executed() => line.replace(&result.cell.target, ""),
         // Sizes, indices and values differ from case to case.
-        None => line.split(' ').filter(|word| !word.contains(|c: char| c.is_ascii_digit())).join(" "),
+        None => words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).join(" "),
     };
     (outcome.verdict, broken_expectation(result, header), shape)
 }

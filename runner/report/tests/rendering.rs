@@ -24,6 +24,8 @@ fn run_of(cases: &[(&str, &str)], edit: impl Fn(&mut Cell, &mut Outcome)) -> Run
         compiler: String::new(),
         version: String::new(),
         flags: Vec::new(),
+        runtime: None,
+        launcher: Vec::new(),
     };
     let header =
         Header { targets: TARGETS.map(target).into(), toolchains: vec![toolchain], ..Header::default() };
@@ -41,6 +43,7 @@ fn run_of(cases: &[(&str, &str)], edit: impl Fn(&mut Cell, &mut Outcome)) -> Run
             parameters: Default::default(),
             sweep: None,
             expect: None,
+            parent: None,
         };
         let mut outcome = Outcome { runs: 1, seconds: 1.118, ..Outcome::new(Pass, Evidence::Emulated, "") };
         edit(&mut cell, &mut outcome);

@@ -26,9 +26,18 @@ pub struct Cell {
     pub sweep: Option<Sweep>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expect: Option<Expectation>,
+    /// For one test of a command: the name of that command's case, with which `case` begins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
 }
 
 impl Cell {
+    /// The case as the suite names it, and the test within it. That is empty for a whole case.
+    pub fn case_and_test(&self) -> (&str, &str) {
+        let parent = self.parent.as_deref().unwrap_or(&self.case);
+        (parent, self.case.get(parent.len() + 1..).unwrap_or_default())
+    }
+
     /// The library version, or the suite if it has no library.
     pub fn subject(&self) -> &str {
         if self.library.is_empty() { &self.suite } else { &self.library }
@@ -49,7 +58,7 @@ pub struct Sweep {
     pub value: i64,
 }
 
-/// One compilation of a suite's source.
+/// One compilation of a suite's source, or one pass through its build steps.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Build {
@@ -67,6 +76,19 @@ pub struct Build {
     /// The digest of each file that the compiler read.
     pub sources: BTreeMap<String, String>,
     pub kernels: Vec<KernelResources>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library_source: Option<LibrarySource>,
+}
+
+/// Where a library version came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LibrarySource {
+    /// A git URL or a folder.
+    pub location: String,
+    /// The git commit, if there is one.
+    pub revision: Option<String>,
+    /// The folder differs from that commit.
+    pub edited: bool,
 }
 
 impl Build {

@@ -76,4 +76,9 @@ pub struct ToolchainInfo {
     pub compiler: String,
     pub version: String,
     pub flags: Vec<String>,
+    /// A stack's ROCm folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launcher: Vec<String>,
 }

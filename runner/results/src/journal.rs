@@ -1,5 +1,6 @@
 //! The append-only record of a run: one JSON event a line. Every report derives from it.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -19,7 +20,12 @@ pub enum Event {
         cells: Vec<Cell>,
     },
     Built(Build),
-    /// `cell` indexes the cells of `Started`.
+    /// These tests take the place of a command's cell. They are numbered after all earlier cells.
+    Split {
+        cell: usize,
+        tests: Vec<Cell>,
+    },
+    /// `cell` indexes the cells of `Started`, followed by those of each `Split`.
     Result {
         cell: usize,
         outcome: Outcome,
@@ -86,6 +92,7 @@ impl Journal {
             opened => BufReader::new(opened.map_err(io_error(&path))?),
         };
         let (mut run, mut text) = (None::<Run>, Vec::new());
+        let mut splits = BTreeMap::new();
         for line in 1.. {
             text.clear();
             reader.read_until(b'\n', &mut text).map_err(io_error(&path))?;
@@ -99,11 +106,11 @@ impl Journal {
                 |cause: &str| JournalError::Damaged { path: path.clone(), line, cause: cause.into() };
             match (serde_json::from_slice(&text).map_err(|error| damaged(&error.to_string()))?, &mut run) {
                 (Event::Started { header, cells, .. }, None) => run = Some(Run::new(*header, cells)),
-                (event, Some(run)) => run.apply(event).map_err(damaged)?,
+                (event, Some(run)) => run.apply(event, &mut splits).map_err(damaged)?,
                 (_, None) => return Err(damaged("it does not begin with the run's plan")),
             }
         }
-        run.ok_or_else(no_run)
+        run.map(|run| run.with_tests_in_place(&splits)).ok_or_else(no_run)
     }
 }
 

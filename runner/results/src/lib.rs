@@ -10,12 +10,12 @@ mod rate;
 mod run;
 mod vocabulary;
 
-pub use cell::{Build, Cell, KernelResources, Sweep};
+pub use cell::{Build, Cell, KernelResources, LibrarySource, Sweep};
 pub use expectation::Expectation;
 pub use finding::{Finding, Suppression};
 pub use header::{Header, Policy, Sources, TargetInfo, ToolchainInfo};
 pub use journal::{Event, Journal, JournalError};
-pub use outcome::{Attempts, Outcome};
+pub use outcome::{Attempts, Loaded, LoadedCode, Outcome};
 pub use rate::Rate;
 pub use run::{CaseResult, Gap, Run, Status};
 pub use vocabulary::{DeviceKind, Evidence, FindingKind, Level, Verdict};

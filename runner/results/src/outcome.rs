@@ -26,6 +26,27 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub suppressed: BTreeSet<usize>,
     pub attempts: Vec<Attempts>,
+    /// What a command had loaded, if it used HIP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loaded: Option<Loaded>,
+    /// The file, within the run's folder, that holds what a command printed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loaded {
+    /// Programs and shared libraries, with links resolved.
+    pub libraries: Vec<String>,
+    pub code_objects: Vec<LoadedCode>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoadedCode {
+    /// The file that held it. `None` for code that was built or read at run time.
+    pub origin: Option<String>,
+    pub target: String,
+    pub digest: String,
 }
 
 /// Attempts that gave one verdict in one place.
@@ -54,6 +75,8 @@ impl Outcome {
             findings: Vec::new(),
             suppressed: BTreeSet::new(),
             attempts: Vec::new(),
+            loaded: None,
+            log: None,
         }
     }
 

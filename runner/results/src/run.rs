@@ -1,7 +1,8 @@
 //! A run as its journal leaves it, and the judgement of its results.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::ops::Range;
 
 use serde::Serialize;
 
@@ -67,6 +68,11 @@ impl CaseResult {
     }
 }
 
+/// The command that a test belongs to, on one target.
+fn program(CaseResult { cell, .. }: &CaseResult) -> Option<[&String; 4]> {
+    Some([&cell.suite, cell.parent.as_ref()?, &cell.library, &cell.toolchain])
+}
+
 /// Why a target lacks the evidence that it requires.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Gap {
@@ -86,18 +92,31 @@ pub struct Run {
     pub interrupted: bool,
 }
 
+/// For each cell that was split, the places of its tests among the results.
+type Splits = BTreeMap<usize, Range<usize>>;
+
+fn unreached(cell: Cell) -> CaseResult {
+    CaseResult::new(cell, Outcome::new(Verdict::NotRun, Evidence::None, "the run ended before this case"), 0)
+}
+
 impl Run {
     pub fn new(header: Header, cells: Vec<Cell>) -> Self {
-        let unreached = Outcome::new(Verdict::NotRun, Evidence::None, "the run ended before this case");
-        let results = cells.into_iter().map(|cell| CaseResult::new(cell, unreached.clone(), 0)).collect();
+        let results = cells.into_iter().map(unreached).collect();
         Self { header, builds: Vec::new(), results, seconds: None, interrupted: false }
     }
 
     /// The error says why the event cannot belong to this run.
-    pub fn apply(&mut self, event: Event) -> Result<(), &'static str> {
+    pub(crate) fn apply(&mut self, event: Event, splits: &mut Splits) -> Result<(), &'static str> {
         match event {
             Event::Started { .. } => return Err("the run starts twice"),
             Event::Built(build) => self.builds.push(build),
+            Event::Split { cell, tests } => {
+                let first = self.results.len();
+                if cell >= first || splits.insert(cell, first..first + tests.len()).is_some() {
+                    return Err("tests belong to no planned cell");
+                }
+                self.results.extend(tests.into_iter().map(unreached));
+            }
             Event::Result { cell, outcome } => {
                 let result = self.results.get_mut(cell).ok_or("a result belongs to no planned cell")?;
                 *result = CaseResult::new(result.cell.clone(), outcome, self.header.policy.repeat);
@@ -107,6 +126,14 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn with_tests_in_place(mut self, splits: &Splits) -> Self {
+        let mut results: Vec<_> = self.results.into_iter().map(Some).collect();
+        let places =
+            (0..results.len()).flat_map(|place| splits.get(&place).cloned().unwrap_or(place..place + 1));
+        self.results = places.filter_map(|place| results[place].take()).collect();
+        self
     }
 
     pub fn status(&self) -> Status {
@@ -126,11 +153,18 @@ impl Run {
         let results: Vec<_> =
             self.results.iter().filter(|result| result.cell.target == target.name).collect();
         let is_weak = |result: &&&CaseResult| result.outcome.evidence < target.required_evidence;
+        // A test program may hold tests of its host code, as long as some of its tests reach the device.
+        let proved: BTreeSet<_> =
+            results.iter().filter(|result| !is_weak(result)).filter_map(|result| program(result)).collect();
+        let is_host_test = |result: &CaseResult| {
+            result.outcome.verdict == Verdict::Pass && program(result).is_some_and(|it| proved.contains(&it))
+        };
         // A result that is not as expected already counts against the run, and a skip claims nothing.
         let weak: Vec<_> = (results.iter().filter(is_weak))
             .filter(|result| {
                 result.expected && result.outcome.verdict != Verdict::Skip && !result.is_declared()
             })
+            .filter(|result| !is_host_test(result))
             .collect();
         if let Some(CaseResult { outcome: Outcome { verdict, message, .. }, .. }) =
             weak.first().map(|it| **it)
@@ -157,7 +191,11 @@ impl Run {
                 rule.origin, rule.reason
             )
         });
-        self.header.warnings.iter().cloned().chain(unused).collect()
+        let edited = self.builds.iter().filter_map(|build| {
+            let source = build.library_source.as_ref().filter(|source| source.edited)?;
+            Some(format!("{} has local edits in {}", build.library, source.location))
+        });
+        self.header.warnings.iter().cloned().chain(unused).chain(edited.collect::<BTreeSet<_>>()).collect()
     }
 
     /// Writes `results.json`.

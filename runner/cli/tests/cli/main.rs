@@ -1,12 +1,18 @@
 //! Black-box tests of the command line.
 
+mod bad_cases;
 mod builds;
 mod bundled;
 mod checks;
+mod commands;
 mod configuration;
+mod ctest;
 mod exec;
 mod expectations;
+mod kernels;
+mod libraries;
 mod processes;
+mod programs;
 mod project;
 mod runs;
 mod stored;

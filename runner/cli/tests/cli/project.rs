@@ -48,6 +48,19 @@ impl Project {
         project
     }
 
+    /// One command suite. `matrix` and `suite` are added to those two files.
+    pub fn commands(targets: &[&str], matrix: &str, suite: &str) -> Self {
+        let project = Self::empty();
+        project.write("matrix.toml", &format!("targets = {targets:?}\nsuites = 'demo'\n{matrix}\n"));
+        project.write("demo/suite.toml", &format!("name = 'demo'\nkind = 'command'\n{suite}\n"));
+        project
+    }
+
+    /// The same, on one target that is content without kernel launches.
+    pub fn host_commands(matrix: &str, suite: &str) -> Self {
+        Self::commands(&["gfx942"], &format!("{matrix}\n[target.gfx942]\nevidence = 'compiled'"), suite)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -127,6 +140,23 @@ impl Run {
         self.results().iter().map(|result| result[field].as_str().unwrap()).collect()
     }
 
+    /// Some text fields of each result, joined by spaces.
+    pub fn rows(&self, fields: &[&str]) -> Vec<String> {
+        let row = |result: &Value| {
+            fields.iter().map(|field| result[field].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        };
+        self.results().iter().map(row).collect()
+    }
+
+    /// Each result's findings, as `kind:line`.
+    pub fn findings(&self) -> Vec<String> {
+        let one = |finding: &Value| format!("{}:{}", finding["kind"].as_str().unwrap(), finding["line"]);
+        self.results()
+            .iter()
+            .map(|result| result["findings"].as_array().unwrap().iter().map(one).collect())
+            .collect()
+    }
+
     pub fn compilations(&self) -> usize {
         self.json["builds"].as_array().unwrap().iter().filter(|build| build["cached"] == false).count()
     }
@@ -143,6 +173,11 @@ pub fn finish(child: std::process::Child, code: i32) -> String {
 /// One case for each kernel, named after it.
 pub fn cases(kernels: &[&str], count: u32) -> String {
     format!("[[case]]\nname = \"{{kernel}}\"\nkernel = {kernels:?}\ncount = {count}\n")
+}
+
+/// A case that runs `body` in a shell.
+pub fn script(name: &str, body: &str) -> String {
+    format!("[[case]]\nname = '{name}'\nrun = ['sh', '-c', {body:?}]\n")
 }
 
 /// The line of the fixture's kernels that holds `text`.

@@ -71,10 +71,16 @@ impl Cache {
 
     pub(super) fn put_header(&self, text: &str) -> Result<PathBuf, Error> {
         let path = self.folder.join(format!("{}.h", digest(text.as_bytes())));
-        if !fs::read_to_string(&path).is_ok_and(|present| present == text) {
-            self.write(&path, text.as_bytes())?;
+        self.put_text(&path, text).map(|()| path)
+    }
+
+    /// Leaves a file alone that is right already, so that build systems see no change.
+    pub(super) fn put_text(&self, path: &Path, text: &str) -> Result<(), Error> {
+        if fs::read_to_string(path).is_ok_and(|present| present == text) {
+            return Ok(());
         }
-        Ok(path)
+        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::io(path))?;
+        self.write(path, text.as_bytes())
     }
 
     pub(super) fn put(&self, entry: &Entry) -> Result<(), Error> {

@@ -10,6 +10,7 @@ use itertools::Itertools;
 /// The first release that knows every target of the default matrix and that the suites are tested with.
 const GOOD_MAJOR: u32 = 22;
 const VERSIONED_NAMES: std::ops::RangeInclusive<u32> = 15..=40;
+const IN_ROCM: [&str; 2] = ["llvm/bin/clang", "lib/llvm/bin/clang"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 const HOW_TO_GET_ONE: &str = "\
@@ -34,6 +35,14 @@ pub(crate) struct Compiler {
 /// Lists the compilers that were found and refused.
 #[derive(Clone, Debug)]
 pub(crate) struct NoCompiler(Vec<String>);
+
+impl NoCompiler {
+    pub fn behind_launcher(stack: &str) -> Self {
+        Self(vec![format!(
+            "that of `{stack}` is only behind its launcher, which serves command suites alone"
+        )])
+    }
+}
 
 impl fmt::Display for NoCompiler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -76,6 +85,23 @@ impl Compiler {
         Ok(Self { path: path.to_owned(), version: version.trim().to_owned(), linker, major, processors })
     }
 
+    pub fn of_rocm(rocm: &Path) -> Option<Self> {
+        IN_ROCM.iter().find_map(|inner| Self::probe(&rocm.join(inner)).ok())
+    }
+
+    /// The name under which it also links C++ programs.
+    pub fn for_cpp(&self) -> PathBuf {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let sibling = self.path.with_file_name(name.replacen("clang", "clang++", 1));
+        if sibling.exists() { sibling } else { self.path.clone() }
+    }
+
+    /// Changes when the compiler or its linker is replaced.
+    pub fn identity(&self) -> String {
+        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        format!("{:?}", (&self.version, [&self.path, &self.linker].map(|path| (path, stamp(path)))))
+    }
+
     pub fn label(&self) -> String {
         format!("{}-{}", if self.version.starts_with("AMD") { "amdclang" } else { "clang" }, self.major)
     }
@@ -103,7 +129,7 @@ pub fn find_compiler(chosen: Option<&Path>) -> Result<Option<PathBuf>, crate::Er
 /// ROCm's compiler first, then those on PATH.
 fn candidates() -> impl Iterator<Item = PathBuf> {
     let rocm = env::var_os("ROCM_PATH").map_or_else(|| PathBuf::from("/opt/rocm"), PathBuf::from);
-    let in_rocm = ["llvm/bin/clang", "lib/llvm/bin/clang"].map(|inner| rocm.join(inner));
+    let in_rocm = IN_ROCM.map(|inner| rocm.join(inner));
     let versioned = VERSIONED_NAMES.rev().map(|major| format!("clang-{major}").into());
     let names = in_rocm.into_iter().chain(["amdclang".into(), "clang".into()]).chain(versioned);
     let found = names.filter_map(|name| std::path::absolute(which::which(name).ok()?).ok());

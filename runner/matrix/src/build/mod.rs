@@ -1,45 +1,61 @@
-//! Turns recipes into code objects, through the cache.
+//! Turns recipes into what their cases run: a code object, or the surroundings of commands.
 
 mod cache;
+mod code;
+mod commands;
 mod compiler;
+mod git;
 mod inputs;
+mod library;
 mod recipe;
+mod steps;
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
-use std::{env, fs};
+use std::path::PathBuf;
+use std::time::Instant;
 
-use gfxmatrix_isa::{CodeObject, Kernel};
-use gfxmatrix_results::{Build, KernelResources};
+use gfxmatrix_exec::Runtime;
+use gfxmatrix_results::{Build, Verdict};
+use itertools::Itertools;
 
 pub(crate) use cache::Cache;
-use cache::Entry;
+pub(crate) use commands::Installation;
 pub use compiler::find_compiler;
 pub(crate) use compiler::{Compiler, NoCompiler};
-use inputs::{Inputs, PATH_VARIABLES, parse_dependencies};
 pub(crate) use recipe::{BASE_FLAGS, Recipe};
 
-use crate::Error;
-use crate::paths::shorten;
-use crate::sources::digest;
-use crate::worker::{Command, Lost, Worker};
+use crate::command::Locks;
+use crate::config::Kind;
+use crate::kernel::Peers;
+use crate::memo::Memo;
+use crate::worker::Worker;
+use crate::{Error, Matrix};
 
-const TIMEOUT: Duration = Duration::from_secs(600);
+/// A `kernel` suite without HIP's headers gets the same core of the language as hiprtc gives.
+const KERNEL_PRELUDE: &str = include_str!("../../../hip-runtime/src/rtc/without_headers.h");
 const SHIFT_HEADER: &str = include_str!("shift_traps.h");
 /// The driver drops these for AMD GPUs, so they go straight to the front end.
 const SHIFT_FLAGS: [&str; 3] =
     ["-fsanitize=shift-exponent", "-fsanitize-recover=shift-exponent", "-fsanitize-minimal-runtime"];
 
+const MOST_MESSAGE_LINES: usize = 8;
+
 pub(crate) struct Built {
     pub record: Build,
-    /// `None` if the record has an error.
-    pub code: Option<PathBuf>,
+    /// The error is the verdict and the message for each of its cells.
+    pub product: Result<Product, (Verdict, String)>,
 }
 
-/// Why there is no code object.
+pub(crate) enum Product {
+    Code(PathBuf),
+    Commands(Box<Installation>),
+}
+
+/// Why there is no product.
 enum Failure {
     /// The source or the flags are at fault. Holds what the compiler said.
     Rejected(String),
+    /// There is no prebuilt code for the target.
+    Absent(String),
     Other(Error),
 }
 
@@ -49,126 +65,92 @@ impl From<Error> for Failure {
     }
 }
 
+/// What the job slots of one run share.
 pub(crate) struct Builder<'m> {
-    pub root: &'m Path,
-    cache: Cache,
+    pub matrix: &'m Matrix,
+    pub cache: Cache,
+    pub locks: Locks,
+    pub peers: Peers,
+    runtime: Memo<Runtime>,
+    fetched: Memo<library::Fetched>,
+    /// The error is the output of a library's failed step.
+    libraries: Memo<Result<(), String>>,
 }
 
 impl<'m> Builder<'m> {
-    pub fn new(root: &'m Path) -> Result<Self, Error> {
-        Ok(Self { root, cache: Cache::open(root)? })
+    pub fn new(matrix: &'m Matrix) -> Result<Self, Error> {
+        let (locks, peers, runtime, fetched, libraries) = Default::default();
+        Ok(Self { matrix, cache: Cache::open(&matrix.root)?, locks, peers, runtime, fetched, libraries })
     }
 
     /// A rejected source is part of the result. An `Err` is the machine's fault.
     pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
-        self.build_with(worker, recipe, &[])
+        self.build_with(worker, recipe, Vec::new())
     }
 
     /// The same code, with a trap wherever a shift's count is out of range.
     pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
-        let header = self.cache.put_header(SHIFT_HEADER)?.display().to_string();
-        let checks = SHIFT_FLAGS.into_iter().flat_map(|flag| ["-Xclang", flag]);
-        self.build_with(worker, recipe, &checks.chain(["-include", &header]).collect::<Vec<_>>())
+        // Joined flags survive build systems that drop repeated words.
+        let checks = SHIFT_FLAGS.iter().map(|flag| format!("-Xclang={flag}"));
+        self.build_with(worker, recipe, checks.chain([self.forced_header(SHIFT_HEADER)?]).collect())
     }
 
-    fn build_with(&self, worker: &mut Worker, recipe: Recipe, extra_flags: &[&str]) -> Result<Built, Error> {
-        let started = Instant::now();
-        let compiler = recipe.toolchain.require_compiler()?;
-        let arguments = recipe.arguments(self.root, extra_flags);
-        let key = self.key(compiler, &arguments);
-        let cached = self.cache.get(&key).filter(|(Entry { inputs, .. }, _)| {
-            Inputs::observe(inputs.files.keys(), &arguments, self.root).as_ref() == Some(inputs)
-        });
-        let mut record = Build { cached: cached.is_some(), ..recipe.record() };
-        let compiled = cached.map_or_else(|| self.compile(worker, compiler, arguments, key), Ok);
-        let code = match compiled.and_then(|(entry, code)| self.describe(&mut record, entry, &code)) {
-            Ok(()) => Some(self.cache.code_path(&record.code)),
-            Err(Failure::Rejected(message)) => {
-                record.error = Some(message);
-                None
+    fn forced_header(&self, text: &str) -> Result<String, Error> {
+        Ok(format!("--include={}", self.cache.put_header(text)?.display()))
+    }
+
+    fn build_with(
+        &self,
+        worker: &mut Worker,
+        recipe: Recipe,
+        mut extra: Vec<String>,
+    ) -> Result<Built, Error> {
+        let (started, mut record) = (Instant::now(), recipe.record());
+        if matches!(recipe.suite.kind, Kind::Kernel { .. }) && !recipe.has_hip_headers() {
+            extra.push(self.forced_header(KERNEL_PRELUDE)?);
+        }
+        let product = match self.make(worker, recipe, &extra, &mut record) {
+            Ok(product) => Ok(product),
+            Err(Failure::Rejected(output)) => {
+                Err((Verdict::BuildError, first_error(record.error.insert(output))))
             }
+            Err(Failure::Absent(cause)) => Err((Verdict::Unsupported, cause)),
             Err(Failure::Other(error)) => return Err(error),
         };
         record.seconds = started.elapsed().as_secs_f64();
-        Ok(Built { record, code })
+        Ok(Built { record, product })
     }
 
-    /// Covers all that decides the output, except the included files.
-    fn key(&self, compiler: &Compiler, arguments: &[String]) -> String {
-        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        let programs = [&compiler.path, &compiler.linker].map(|path| (path, stamp(path)));
-        // A flag may name a file that is not a header, such as a bitcode library or more flags.
-        let named = arguments.iter().filter(|argument| !argument.starts_with('-') || argument.contains('='));
-        let named =
-            named.filter_map(|argument| fs::read(self.root.join(argument.rsplit(['=', '@']).next()?)).ok());
-        let named: Vec<_> = named.map(|contents| digest(&contents)).collect();
-        let variables = (PATH_VARIABLES.map(env::var_os), env::var_os("CCC_OVERRIDE_OPTIONS"));
-        digest(
-            format!("{:?}", (&compiler.version, programs, self.root, arguments, named, variables)).as_bytes(),
-        )
-    }
-
-    fn compile(
+    fn make(
         &self,
         worker: &mut Worker,
-        compiler: &Compiler,
-        arguments: Vec<String>,
-        key: String,
-    ) -> Result<(Entry, Vec<u8>), Failure> {
-        let scratch = self.cache.scratch()?;
-        let [output, rule] = ["code", "rule"].map(|name| scratch.path().join(name).display().to_string());
-        // The driver ignores -MD in a device-only compilation.
-        let listing = ["-dependency-file", &rule, "-MT", "code", "-sys-header-deps"];
-        let added = listing.into_iter().flat_map(|flag| ["-Xclang", flag]).chain(["-o", &output]);
-        let command = Command {
-            program: compiler.path.clone(),
-            arguments: arguments.iter().cloned().chain(added.map(str::to_owned)).collect(),
-            folder: self.root.to_owned(),
-        };
-        let started = SystemTime::now();
-        let finished = worker.execute(command, TIMEOUT).map_err(|lost| match lost {
-            Lost::TimedOut(_) => Failure::Rejected(format!("the compiler was {lost}")),
-            Lost::Interrupted => Error::Interrupted.into(),
-            _ => Error::Infrastructure(lost.to_string()).into(),
-        })?;
-        let read =
-            |path| fs::read(path).map_err(|_| Failure::Rejected("the compiler wrote no code object".into()));
-        finished.map_err(Failure::Rejected)?;
-        let (code, files) = (read(&output)?, parse_dependencies(&String::from_utf8_lossy(&read(&rule)?)));
-        let inputs = Inputs::observe(files.iter(), &arguments, self.root).ok_or_else(|| {
-            Error::Infrastructure("a source file vanished while it was compiled".to_owned())
-        })?;
-        let entry = Entry { key, inputs, code: self.cache.put_code(&code)? };
-        // The digest of a file that was saved meanwhile may not be of what the compiler read.
-        let during = started..=SystemTime::now();
-        let modified = |file| self.root.join(file).metadata().and_then(|file| file.modified());
-        if files.iter().all(|file| modified(file).is_ok_and(|time| !during.contains(&time))) {
-            self.cache.put(&entry)?;
-        }
-        Ok((entry, code))
-    }
-
-    fn describe(&self, record: &mut Build, entry: Entry, code: &[u8]) -> Result<(), Failure> {
-        let object = CodeObject::parse(code)
-            .map_err(|error| Failure::Rejected(format!("the compiler's output is unusable: {error}")))?;
-        let short = |file: &str| shorten(file.as_ref(), self.root).display().to_string();
-        record.sources =
-            entry.inputs.files.into_iter().map(|(file, digest)| (short(&file), digest)).collect();
-        record.kernels = object.kernels().iter().map(resources).collect();
-        record.code = entry.code;
-        Ok(())
+        recipe: Recipe,
+        extra: &[String],
+        record: &mut Build,
+    ) -> Result<Product, Failure> {
+        record.library_source = self.fetch(worker, recipe)?.record;
+        Ok(match &recipe.suite.kind {
+            Kind::Driver { source, .. } | Kind::Kernel { source } => {
+                Product::Code(self.code_from(worker, recipe, source, extra, record)?)
+            }
+            Kind::Prebuilt { code } => Product::Code(self.prebuilt(recipe, code, record)?),
+            Kind::Command(suite) => {
+                Product::Commands(self.install(worker, recipe, suite, extra, record)?.into())
+            }
+        })
     }
 }
 
-fn resources(Kernel { name, resources, .. }: &Kernel) -> KernelResources {
-    KernelResources {
-        name: name.clone(),
-        sgprs: resources.sgprs,
-        vgprs: resources.vgprs,
-        agprs: resources.agprs,
-        sgpr_spills: resources.sgpr_spills,
-        vgpr_spills: resources.vgpr_spills,
-        lds_bytes: resources.lds_bytes,
-        scratch_bytes: resources.scratch_bytes,
+/// The first error with the lines that it quotes, or else the last lines. Every cell of the build repeats this.
+fn first_error(output: &str) -> String {
+    let is_error = |line: &str| line.contains("error: ") || line.starts_with("CMake Error");
+    let mut lines = output.lines().skip_while(|line| !is_error(line));
+    match lines.next() {
+        Some(first) => [first]
+            .into_iter()
+            .chain(lines.take_while(|line| line.starts_with(' ')))
+            .take(MOST_MESSAGE_LINES)
+            .join("\n"),
+        None => output.lines().tail(MOST_MESSAGE_LINES).join("\n"),
     }
 }

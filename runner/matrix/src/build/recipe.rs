@@ -1,11 +1,13 @@
 //! The command line that builds one suite for one target.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gfxmatrix_results::Build;
 
-use crate::config::{Suite, TargetSpec, Toolchain, Version};
+use crate::config::{CaseSpec, Kind, Suite, TargetSpec, Toolchain, Version};
 use crate::paths::shorten;
+use crate::selection::Coordinates;
+use crate::template::Values;
 
 pub(crate) const BASE_FLAGS: [&str; 9] = [
     "-x",
@@ -27,22 +29,76 @@ pub(crate) struct Recipe<'m> {
     pub target: &'m TargetSpec,
 }
 
-impl Recipe<'_> {
+impl<'m> Recipe<'m> {
+    pub fn place<'a>(&self, case: &'a str) -> Coordinates<'a>
+    where
+        'm: 'a,
+    {
+        [&self.suite.name, case, &self.target.name, &self.version.label, &self.toolchain.name]
+    }
+
+    /// Commands that never name the compiler do without one.
+    pub fn needs_compiler(&self) -> bool {
+        let is_named = self.version.build.mention("compiler")
+            || match &self.suite.kind {
+                Kind::Driver { .. } | Kind::Kernel { .. } => return true,
+                Kind::Prebuilt { .. } => false,
+                Kind::Command(suite) => {
+                    let mut cases = self.suite.cases.iter().filter_map(CaseSpec::command);
+                    suite.build.mention("compiler")
+                        || suite.env.iter().any(|(_, value)| value.mentions("compiler"))
+                        || cases.any(|case| case.uses("compiler", false))
+                }
+            };
+        is_named && self.toolchain.stack.inner_compiler.is_none()
+    }
+
+    pub(super) fn values(&self, root: &Path) -> Values {
+        Values::for_target(root, &self.target.target)
+    }
+
+    /// What the version and the toolchain add to every compilation.
+    pub(super) fn flags(&self, extra: &[String]) -> Vec<String> {
+        let defines = self.version.defines.iter().map(|define| format!("-D{define}"));
+        let added = self.toolchain.flags.iter().chain(extra).cloned();
+        defines.chain(self.toolchain.runtime_flag()).chain(added).collect()
+    }
+
+    /// A `kernel` suite gets HIP's own headers from a stack that has a runtime.
+    pub(super) fn has_hip_headers(&self) -> bool {
+        matches!(self.suite.kind, Kind::Kernel { .. }) && self.toolchain.stack.runtime.is_some()
+    }
+
     /// The compiler runs in `root`, so its messages and line tables get short paths.
-    pub(super) fn arguments(&self, root: &Path, extra: &[&str]) -> Vec<String> {
+    pub(super) fn arguments(
+        &self,
+        root: &Path,
+        source: &Path,
+        include: &[PathBuf],
+        extra: &[String],
+    ) -> Vec<String> {
         let short = |path: &Path| match shorten(path, root).display().to_string() {
             flag_like if flag_like.starts_with(['-', '@']) => format!("./{flag_like}"),
             plain => plain,
         };
         let mut arguments = BASE_FLAGS.map(str::to_owned).to_vec();
+        if self.has_hip_headers() {
+            arguments.retain(|flag| !flag.starts_with("-nogpu"));
+        }
+        if matches!(self.suite.kind, Kind::Kernel { .. }) {
+            arguments.extend(self.wave_defines());
+        }
         arguments.extend(self.target.target.compiler_flags());
-        let folders = self.version.include.iter().chain(&self.suite.include);
-        arguments.extend(folders.map(|folder| format!("-I{}", short(folder))));
-        arguments.extend(self.version.defines.iter().map(|define| format!("-D{define}")));
-        arguments.extend(self.toolchain.flags.iter().cloned());
-        arguments.extend(extra.iter().map(|flag| (*flag).to_owned()));
-        arguments.push(short(&self.suite.source));
         arguments
+            .extend(include.iter().chain(&self.suite.include).map(|folder| format!("-I{}", short(folder))));
+        arguments.extend(self.flags(extra));
+        arguments.push(short(source));
+        arguments
+    }
+
+    /// clang 22 has dropped these macros, and libraries then assume 64 lanes.
+    pub(super) fn wave_defines(&self) -> [String; 2] {
+        ["", "__"].map(|end| format!("-D__AMDGCN_WAVEFRONT_SIZE{end}={}", self.target.target.wave_size()))
     }
 
     /// The record of a build that has yet to run.

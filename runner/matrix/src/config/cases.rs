@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use gfxmatrix_results::Sweep;
-use gfxmatrix_suite::{Driver, Parameters, Value};
+use gfxmatrix_suite::{Parameters, Value};
 use itertools::Itertools;
 use toml::de::DeValue;
 
 use super::document::Entry;
-use super::{Node, Result};
+use super::{CommandCase, Kind, Node, Result, Style, command, kernel};
+use crate::kernel::Script;
 use crate::suggest::advice;
 
 const MOST_CASES: usize = 1_000_000;
@@ -21,6 +23,26 @@ pub(crate) struct CaseSpec {
     pub parameters: Parameters,
     pub timeout: Duration,
     pub sweep: Option<Sweep>,
+    pub body: Body,
+}
+
+/// What a case holds beside its parameters.
+#[derive(Clone)]
+pub(crate) enum Body {
+    Driver,
+    Command(Arc<CommandCase>),
+    Kernel(Arc<Script>),
+}
+
+impl CaseSpec {
+    pub fn command(&self) -> Option<&CommandCase> {
+        if let Body::Command(command) = &self.body { Some(command) } else { None }
+    }
+
+    /// Whether tests, whose names are not known yet, will take its place.
+    pub fn holds_tests(&self) -> bool {
+        self.command().is_some_and(|command| !matches!(command.style, Style::Plain))
+    }
 }
 
 struct Axis<'a> {
@@ -31,7 +53,7 @@ struct Axis<'a> {
 
 /// Gathers one suite's cases.
 pub(super) struct CaseReader<'a> {
-    driver: &'a dyn Driver,
+    kind: &'a Kind,
     folder: &'a Path,
     timeout: Duration,
     names: HashSet<String>,
@@ -39,8 +61,8 @@ pub(super) struct CaseReader<'a> {
 }
 
 impl<'a> CaseReader<'a> {
-    pub fn new(driver: &'a dyn Driver, folder: &'a Path, timeout: Duration) -> Self {
-        Self { driver, folder, timeout, names: HashSet::new(), cases: Vec::new() }
+    pub fn new(kind: &'a Kind, folder: &'a Path, timeout: Duration) -> Self {
+        Self { kind, folder, timeout, names: HashSet::new(), cases: Vec::new() }
     }
 
     pub fn read(&mut self, top: Node) -> Result<()> {
@@ -55,7 +77,14 @@ impl<'a> CaseReader<'a> {
         let entries = case.entries()?;
         let template = case.require("name", r#""NAME""#)?;
         let timeout = case.optional("timeout", Node::duration)?.unwrap_or(self.timeout);
-        let entries = entries.iter().filter(|entry| !["name", "timeout"].contains(&entry.key));
+        let (body, own_keys) = match self.kind {
+            Kind::Driver { .. } => (Body::Driver, &["name", "timeout"][..]),
+            Kind::Command(_) => (Body::Command(CommandCase::read(case)?.into()), command::CASE_KEYS),
+            Kind::Kernel { .. } | Kind::Prebuilt { .. } => {
+                (Body::Kernel(kernel::read_script(case, self.folder)?.into()), kernel::CASE_KEYS)
+            }
+        };
+        let entries = entries.iter().filter(|entry| !own_keys.contains(&entry.key));
         let axes: Vec<_> = entries.map(read_axis).try_collect()?;
         let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.values.len()));
         if count.saturating_add(self.cases.len()) > MOST_CASES {
@@ -71,7 +100,7 @@ impl<'a> CaseReader<'a> {
                     .error(format!("two cases are named `{name}`"))
                     .help(naming_advice(template, &axes)));
             }
-            if let Err(error) = self.driver.case(&parameters, self.folder) {
+            if let Err(error) = self.kind.prepare(&parameters, self.folder) {
                 return Err(case.get(&error.key).unwrap_or(case).error(format!("case `{name}`: {error}")));
             }
             let sweep = match swept.map(|key| &parameters.0[key]) {
@@ -80,7 +109,7 @@ impl<'a> CaseReader<'a> {
                 }
                 _ => None,
             };
-            self.cases.push(CaseSpec { name, parameters, timeout, sweep });
+            self.cases.push(CaseSpec { name, parameters, timeout, sweep, body: body.clone() });
         }
         Ok(())
     }

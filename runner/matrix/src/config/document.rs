@@ -191,6 +191,42 @@ impl<'a> Node<'a> {
         if text.is_empty() { Err(self.error("this must not be empty")) } else { Ok(text.to_owned()) }
     }
 
+    /// A list of words, or one string that is split as a shell would.
+    pub fn words(self) -> Result<Vec<(Self, String)>> {
+        let Some(line) = self.raw().as_str() else {
+            return self.items().into_iter().map(|item| Ok((item, item.text()?.to_owned()))).collect();
+        };
+        let words = shlex::split(line).ok_or_else(|| self.error("a quotation mark is not closed"))?;
+        Ok(words.into_iter().map(|word| (self, word)).collect())
+    }
+
+    /// A whole number from 1 to `most`.
+    pub fn count(self, most: u32) -> Result<u32> {
+        let count = u32::try_from(self.integer()?).ok().filter(|count| (1..=most).contains(count));
+        count.ok_or_else(|| self.error(format!("this must be between 1 and {most}")))
+    }
+
+    /// The one of `keys` that this table has, with its value.
+    pub fn one_of<'k>(self, keys: &[&'k str]) -> Result<Option<(&'k str, Self)>> {
+        let mut present = keys.iter().filter_map(|key| Some((*key, self.get(key)?)));
+        match (present.next(), present.next()) {
+            (Some((first, _)), Some((second, node))) => {
+                Err(node.error(format!("`{first}` and `{second}` cannot go together")))
+            }
+            (only, _) => Ok(only),
+        }
+    }
+
+    pub fn to_toml(self) -> Result<toml::Value> {
+        let reader = toml::de::ValueDeserializer::from(self.value.clone());
+        serde::Deserialize::deserialize(reader).map_err(|error| self.error(error.message()))
+    }
+
+    /// The folder of the document.
+    pub fn home(self) -> PathBuf {
+        self.document.path.parent().unwrap_or(&self.document.path).to_owned()
+    }
+
     pub fn boolean(self) -> Result<bool> {
         self.raw().as_bool().ok_or_else(|| self.mismatch("`true` or `false`"))
     }

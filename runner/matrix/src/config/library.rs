@@ -3,19 +3,39 @@
 use std::path::PathBuf;
 
 use super::document::Entry;
-use super::{Node, Result, Suite, cases};
+use super::{Node, Result, Steps, Suite, Variables, cases, steps};
 use crate::suggest::advice;
+use crate::template::{self, Template};
 
-const KEYS: &[&str] = &["include", "defines", "canary"];
+const KEYS: &[&str] =
+    &["include", "defines", "canary", "lib", "env", "path", "prefix", "git", "rev", "build", "build_timeout"];
 
 #[derive(Default)]
 pub(crate) struct Version {
     /// `name@version`, or empty for a suite without a library.
     pub label: String,
-    pub include: Vec<PathBuf>,
+    pub source: Source,
+    pub build: Steps,
+    /// Relative to the source. Without them, the usual folders of the source are taken.
+    pub include: Vec<Template>,
+    pub lib: Vec<Template>,
     /// Each `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    pub env: Variables,
     pub canary: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) enum Source {
+    /// Only the folders that `include` and `lib` name.
+    #[default]
+    Listed,
+    Folder(PathBuf),
+    Prefix(PathBuf),
+    Git {
+        url: String,
+        rev: String,
+    },
 }
 
 /// The versions that `suite` runs with. The matrix adds to the suite's own, or replaces them.
@@ -53,11 +73,37 @@ fn read_version(library: &str, entry: &Entry) -> Result<Version> {
         return Err(part.key_error("a dot splits this version").help(r#"put it in quotes, as in `"5.7.1"`"#));
     }
     node.allow_keys(KEYS)?;
+    let source = read_source(node)?;
+    if let (Some(build), Source::Listed | Source::Prefix(_)) = (node.get("build"), &source) {
+        return Err(build.error("there is no source to build").help("add `path`, or `git` and `rev`"));
+    }
+    let names = template::library_names();
+    let folder = |item: Node| match &source {
+        Source::Listed => Ok(Template::literal(&item.folder()?)),
+        _ => steps::template(item, item.text()?, &names),
+    };
     Ok(Version {
         label: format!("{library}@{}", entry.key),
-        include: node.each("include", Node::folder)?,
+        build: Steps::read(node, &names)?,
+        include: node.each("include", folder)?,
+        lib: node.each("lib", folder)?,
         defines: node.optional("defines", read_defines)?.unwrap_or_default(),
+        env: steps::read_variables(node, &template::suite_names())?,
         canary: node.optional("canary", Node::boolean)?.unwrap_or(false),
+        source,
+    })
+}
+
+fn read_source(node: Node) -> Result<Source> {
+    Ok(match (node.one_of(&["path", "prefix", "git"])?, node.get("rev")) {
+        (Some(("git", url)), _) => Source::Git {
+            url: url.path().map(|local| local.display().to_string()).or_else(|_| url.name())?,
+            rev: node.require("rev", r#""TAG, BRANCH OR COMMIT""#)?.name()?,
+        },
+        (_, Some(rev)) => return Err(rev.error("`rev` needs a repository").help(r#"add `git = "URL"`"#)),
+        (Some(("path", path)), _) => Source::Folder(path.folder()?),
+        (Some((_, prefix)), _) => Source::Prefix(prefix.folder()?),
+        (None, _) => Source::Listed,
     })
 }
 

@@ -1,9 +1,12 @@
 //! `matrix.toml` and the suites that it lists, resolved once and checked.
 
 mod cases;
+mod command;
 mod document;
+mod kernel;
 mod library;
 mod rules;
+mod steps;
 mod suite;
 mod targets;
 mod toolchain;
@@ -15,20 +18,34 @@ use std::time::Duration;
 use gfxmatrix_results::{FindingKind, Level, Suppression};
 use gfxmatrix_suite::Driver;
 
-pub(crate) use cases::CaseSpec;
+pub(crate) use cases::{Body, CaseSpec};
+pub(crate) use command::{CommandCase, CommandSuite, Style};
 pub use document::ConfigError;
 use document::{Document, Node, Result};
-pub(crate) use library::Version;
-pub(crate) use rules::ExpectRule;
-pub(crate) use suite::{EXTRA_CASES, Suite};
+pub(crate) use library::{Source, Version};
+pub(crate) use rules::{ExpectRule, PruneRule};
+pub(crate) use steps::{Steps, Variables};
+pub(crate) use suite::{EXTRA_CASES, Kind, Suite};
 pub(crate) use targets::TargetSpec;
 pub(crate) use toolchain::Toolchain;
 
 use crate::Error;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-const KEYS: &[&str] =
-    &["targets", "suites", "timeout", "target", "library", "toolchain", "checks", "expect", "suppress"];
+const KEYS: &[&str] = &[
+    "targets",
+    "suites",
+    "timeout",
+    "target",
+    "library",
+    "toolchain",
+    "checks",
+    "expect",
+    "suppress",
+    "stack",
+    "include",
+    "exclude",
+];
 
 /// The kinds of suite that this program can run.
 pub type Drivers = &'static [&'static dyn Driver];
@@ -45,6 +62,8 @@ pub struct Matrix {
     pub(crate) checks: BTreeMap<FindingKind, Level>,
     pub(crate) expects: Vec<ExpectRule>,
     pub(crate) suppressions: Vec<Suppression>,
+    pub(crate) includes: Vec<PruneRule>,
+    pub(crate) excludes: Vec<PruneRule>,
 }
 
 impl Matrix {
@@ -72,7 +91,11 @@ impl Matrix {
             suites.push(suite);
         }
         library::check_all_used(top, &suites)?;
+        toolchain::check_libraries(top, &suites)?;
+        let read_rules = |key| top.each(key, rules::read_pruning);
         Ok(Self {
+            includes: read_rules("include")?,
+            excludes: read_rules("exclude")?,
             argument: argument.to_owned(),
             path: path.to_owned(),
             root: path.parent().unwrap_or(path).to_owned(),

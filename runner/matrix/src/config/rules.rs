@@ -1,4 +1,4 @@
-//! `[[expect]]`, `[[suppress]]` and `[checks]`.
+//! `[[expect]]`, `[[include]]`, `[[exclude]]`, `[[suppress]]` and `[checks]`.
 
 use std::collections::BTreeMap;
 
@@ -15,14 +15,8 @@ pub(crate) struct ExpectRule {
 
 impl ExpectRule {
     pub(super) fn read(node: Node) -> Result<Self> {
-        node.allow_keys(&[&AXES[..], &["verdict", "finding", "repeat", "reason"]].concat())?;
-        let selection = Selection {
-            suite: patterns(node, "suite")?,
-            case: patterns(node, "case")?,
-            target: patterns(node, "target")?,
-            library: patterns(node, "library")?,
-            toolchain: patterns(node, "toolchain")?,
-        };
+        node.allow_keys(&[&AXES[..], &["stack", "verdict", "finding", "repeat", "reason"]].concat())?;
+        let selection = read_selection(node)?;
         let mut verdicts = Verdict::ALL.to_vec();
         verdicts.retain(|verdict| !matches!(verdict, Verdict::InfraError | Verdict::NotRun));
         let expectation = Expectation {
@@ -34,6 +28,35 @@ impl ExpectRule {
         };
         Ok(Self { filter: selection.filter(), selection, expectation })
     }
+}
+
+fn read_selection(node: Node) -> Result<Selection> {
+    Ok(Selection {
+        suite: patterns(node, "suite")?,
+        case: patterns(node, "case")?,
+        target: patterns(node, "target")?,
+        library: patterns(node, "library")?,
+        toolchain: patterns(node, node.one_of(&["toolchain", "stack"])?.map_or("toolchain", |(key, _)| key))?,
+    })
+}
+
+/// An `[[include]]` or an `[[exclude]]`.
+pub(crate) struct PruneRule {
+    pub selection: Selection,
+    pub filter: Filter,
+    pub origin: String,
+}
+
+pub(super) fn read_pruning(node: Node) -> Result<PruneRule> {
+    node.allow_keys(&[&AXES[..], &["stack", "reason"]].concat())?;
+    node.optional("reason", Node::name)?;
+    let selection = read_selection(node)?;
+    if selection.record().is_empty() {
+        return Err(node
+            .error("this would cover every cell")
+            .help(format!("add one of `{}`", AXES.join("`, `"))));
+    }
+    Ok(PruneRule { filter: selection.filter(), selection, origin: node.origin() })
 }
 
 pub(super) fn read_suppression(node: Node) -> Result<Suppression> {
@@ -55,7 +78,7 @@ pub(super) fn read_checks(top: Node) -> Result<BTreeMap<FindingKind, Level>> {
 }
 
 /// An empty list is refused: it reads as "nothing", while a missing key means "everything".
-fn patterns(node: Node, key: &str) -> Result<Vec<String>> {
+pub(super) fn patterns(node: Node, key: &str) -> Result<Vec<String>> {
     let items = node.optional(key, Node::some_items)?.unwrap_or_default();
     items.into_iter().map(|item| Ok(item.text()?.trim().to_owned())).collect()
 }

@@ -3,26 +3,86 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gfxmatrix_suite::Driver;
+use gfxmatrix_suite::{Driver, ParameterError, Parameters};
 
 use super::cases::CaseReader;
-use super::{CaseSpec, Document, Drivers, Node, Result, Version, library};
+use super::{CaseSpec, CommandSuite, Document, Drivers, Node, Result, Version, command, library, steps};
+use crate::command::scene;
+use crate::shrink::Reducible;
+use crate::template::{TARGET_NAMES, Template};
 
 /// The folder, beside `suite.toml`, whose `.toml` files hold more cases.
 pub(crate) const EXTRA_CASES: &str = "cases";
-const KEYS: &[&str] = &["name", "kind", "library", "source", "include", "timeout", "versions", "case"];
+const KEYS: &[&str] = &["name", "kind", "library", "timeout", "versions", "case"];
 
 pub(crate) struct Suite {
     pub name: String,
-    pub driver: &'static dyn Driver,
+    pub kind: Kind,
     pub folder: PathBuf,
     /// The files that describe it.
     pub files: Vec<PathBuf>,
-    pub source: PathBuf,
     pub include: Vec<PathBuf>,
     pub library: Option<String>,
     pub versions: Vec<Version>,
     pub cases: Vec<CaseSpec>,
+}
+
+pub(crate) enum Kind {
+    Driver {
+        driver: &'static dyn Driver,
+        source: PathBuf,
+    },
+    Command(CommandSuite),
+    Kernel {
+        source: PathBuf,
+    },
+    /// A `kernel` suite whose code objects exist already.
+    Prebuilt {
+        code: Template,
+    },
+}
+
+impl Kind {
+    fn read(top: Node, drivers: Drivers) -> Result<Self> {
+        let kinds: Vec<_> = drivers.iter().map(|driver| driver.kind()).chain(["command", "kernel"]).collect();
+        let allow = |own: &[&str]| top.allow_keys(&[KEYS, own].concat());
+        if top.get("kind").is_none() {
+            allow(&[command::SUITE_KEYS, &["source", "code"]].concat())?;
+        }
+        let kind = top.require("kind", r#""KIND""#)?.among("kind", &kinds)?;
+        let source = || top.require("source", r#""kernels.hip""#)?.path();
+        if let Some(&driver) = drivers.iter().find(|driver| driver.kind() == kind) {
+            allow(&["source", "include"])?;
+            return Ok(Self::Driver { driver, source: source()? });
+        }
+        if kind == "command" {
+            allow(command::SUITE_KEYS)?;
+            return Ok(Self::Command(CommandSuite::read(top)?));
+        }
+        allow(&["source", "include", "code"])?;
+        match top.one_of(&["source", "code"])? {
+            Some(("code", code)) => {
+                let template = steps::template(code, code.text()?, TARGET_NAMES)?;
+                if template.names().next().is_none() {
+                    code.path()?;
+                }
+                Ok(Self::Prebuilt { code: template })
+            }
+            _ => Ok(Self::Kernel { source: source()? }),
+        }
+    }
+
+    /// Checks one case's parameters. `None` is a case that has nothing to shrink.
+    pub fn prepare(
+        &self,
+        parameters: &Parameters,
+        folder: &Path,
+    ) -> std::result::Result<Option<Box<dyn Reducible>>, ParameterError> {
+        Ok(match self {
+            Self::Driver { driver, .. } => Some(Box::new(driver.case(parameters, folder)?)),
+            _ => scene::of(parameters, folder)?.map(|scene| Box::new(scene) as _),
+        })
+    }
 }
 
 impl Suite {
@@ -37,15 +97,12 @@ impl Suite {
     }
 
     fn read(top: Node, file: &Path, matrix: Node, timeout: Duration, drivers: Drivers) -> Result<Self> {
-        top.allow_keys(KEYS)?;
+        let kind = Kind::read(top, drivers)?;
         let name = top.require("name", r#""NAME""#)?.name()?;
-        let kinds: Vec<_> = drivers.iter().map(|driver| Kind(*driver)).collect();
-        let Kind(driver) = top.require("kind", r#""KIND""#)?.among("kind", &kinds)?;
-        let source = top.require("source", r#""kernels.hip""#)?.path()?;
         let folder = file.parent().unwrap_or(file).to_owned();
         let timeout = top.optional("timeout", Node::duration)?.unwrap_or(timeout);
 
-        let mut reader = CaseReader::new(driver, &folder, timeout);
+        let mut reader = CaseReader::new(&kind, &folder, timeout);
         reader.read(top)?;
         let mut files = extra_case_files(&folder);
         for extra in &files {
@@ -58,24 +115,14 @@ impl Suite {
         }
         Ok(Self {
             name,
-            driver,
+            kind,
             folder,
             files,
-            source,
             include: top.each("include", Node::folder)?,
             library: top.optional("library", Node::name)?,
             versions: library::read_versions(top, matrix)?,
             cases,
         })
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Kind(&'static dyn Driver);
-
-impl std::fmt::Display for Kind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.0.kind())
     }
 }
 

@@ -2,27 +2,33 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Options, Site};
+use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Module, Options, Site};
 use gfxmatrix_isa::Target;
-use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
-use gfxmatrix_suite::{Case, Failure, Parameters};
+use gfxmatrix_results::{Finding, FindingKind, Level, Loaded, Verdict};
+use gfxmatrix_suite::{Failure, Parameters};
 use serde::{Deserialize, Serialize};
 
 use crate::Drivers;
+use crate::kernel::{Role, Script};
 use crate::paths::shorten;
 
 /// Everything about an attempt but its seed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Job {
-    pub kind: String,
-    pub folder: PathBuf,
-    pub parameters: Parameters,
+    pub task: Task,
     pub target: String,
     pub code: PathBuf,
     pub checks: Vec<FindingKind>,
     /// Paths in messages and findings are made relative to this.
     pub root: PathBuf,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Task {
+    Driver { kind: String, folder: PathBuf, parameters: Parameters },
+    Kernel { script: Script, role: Role },
 }
 
 /// What happened, before levels and suppressions have their say.
@@ -34,11 +40,37 @@ pub(crate) struct Attempt {
     /// Where the kernel trapped, as the finding that it would be in a build with shift traps.
     pub trap: Option<Finding>,
     pub instructions: Option<u64>,
+    /// It reached the device.
+    pub launched: bool,
+    /// Another could cost a whole timeout again, or another worker.
+    pub is_last: bool,
+    pub seconds: f64,
+    pub loaded: Option<Loaded>,
+    /// The test that a command was in when it ended.
+    pub during: Option<String>,
+    #[serde(skip)]
+    pub output: Arc<str>,
 }
 
 impl Attempt {
     pub fn new(verdict: Verdict, message: impl ToString) -> Self {
-        Self { verdict, message: message.to_string(), findings: Vec::new(), trap: None, instructions: None }
+        Self {
+            verdict,
+            message: message.to_string(),
+            findings: Vec::new(),
+            trap: None,
+            instructions: None,
+            launched: false,
+            is_last: false,
+            seconds: 0.0,
+            loaded: None,
+            during: None,
+            output: Arc::default(),
+        }
+    }
+
+    pub fn went_wrong(&self) -> bool {
+        self.verdict.is_failure() || !self.findings.is_empty()
     }
 }
 
@@ -48,9 +80,11 @@ pub(super) struct Bench {
     prepared: Option<Prepared>,
 }
 
+type Case = Box<dyn Fn(&mut dyn Device, Module) -> Result<(), Failure>>;
+
 struct Prepared {
     job: Job,
-    case: Box<dyn Case>,
+    case: Case,
     code: Vec<u8>,
     target: Target,
     checks: Checks,
@@ -82,13 +116,22 @@ impl Bench {
 
 impl Prepared {
     fn new(job: &Job, drivers: Drivers) -> Result<Self, Box<dyn std::error::Error>> {
-        let driver =
-            drivers.iter().find(|driver| driver.kind() == job.kind).ok_or("unknown kind of suite")?;
+        let case: Case = match job.task.clone() {
+            Task::Driver { kind, folder, parameters } => {
+                let driver =
+                    drivers.iter().find(|driver| driver.kind() == kind).ok_or("unknown kind of suite")?;
+                let case = driver.case(&parameters, &folder)?;
+                Box::new(move |device, module| case.run(device, module))
+            }
+            Task::Kernel { script, role } => {
+                Box::new(move |device, module| script.run(device, module, &role))
+            }
+        };
         let enabled =
             device::FindingKind::ALL.into_iter().filter(|kind| job.checks.contains(&stored_kind(*kind)));
         Ok(Self {
             job: job.clone(),
-            case: driver.case(&job.parameters, &job.folder)?,
+            case,
             code: std::fs::read(&job.code).map_err(crate::Error::io(&job.code))?,
             target: Target::parse_unlisted(&job.target)?,
             checks: enabled.fold(Checks::NONE, Checks::with),
@@ -99,17 +142,19 @@ impl Prepared {
         let mut device =
             Emulated::new(&self.target, Options { seed, checks: self.checks, ..Options::default() })?;
         let module = device.load(&self.code).map_err(Failure::from);
-        let failure = module.and_then(|module| self.case.run(&mut device, module)).err();
+        let failure = module.and_then(|module| (self.case)(&mut device, module)).err();
         let trap = match &failure {
             Some(Failure::Device(DeviceError::Trap(site))) => Some(self.finding(FindingKind::Shift, site)),
             _ => None,
         };
+        let verdict = failure.as_ref().map_or(Verdict::Pass, verdict);
+        let message = failure.map(|failure| self.shorten_paths(&failure.to_string())).unwrap_or_default();
         Ok(Attempt {
-            verdict: failure.as_ref().map_or(Verdict::Pass, verdict),
-            message: failure.map(|failure| self.shorten_paths(&failure.to_string())).unwrap_or_default(),
             findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
             trap,
             instructions: Some(device.executed_instructions()),
+            launched: true,
+            ..Attempt::new(verdict, message)
         })
     }
 

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::{Attempt, Command, Executed, Job, Request, WORKER_COMMAND, send};
-use crate::interrupt;
+use super::{Attempt, Command, Executed, Exit, Invocation, Job, Ran, Request, WORKER_COMMAND, Watch, send};
+use crate::{Error, interrupt};
 
 /// How often a waiting slot looks for an interrupt.
 const POLL: Duration = Duration::from_millis(50);
@@ -30,6 +30,16 @@ pub(crate) enum Lost {
     Broken(#[from] io::Error),
     #[error("interrupted")]
     Interrupted,
+}
+
+impl Lost {
+    pub fn into_ran(self) -> Result<Ran, Error> {
+        Ok(Ran::ended(match self {
+            Self::Interrupted => return Err(Error::Interrupted),
+            Self::TimedOut(limit) => Exit::TimedOut(limit),
+            Self::Died(_) | Self::Broken(_) => Exit::Broken(self.to_string()),
+        }))
+    }
 }
 
 /// One job slot.
@@ -51,7 +61,38 @@ impl Worker {
     }
 
     pub fn execute(&mut self, command: Command, timeout: Duration) -> Result<Executed, Lost> {
-        self.call(&Request::Execute(command), timeout)
+        let program = command.program.display().to_string();
+        let ran = self.run(Invocation {
+            command,
+            timeout,
+            timed_tests: 0,
+            watch: Watch::Output,
+            may_linger: false,
+        })?;
+        Ok(match (ran.exit, ran.output.trim_end()) {
+            (Exit::Code(0), _) => Ok(()),
+            (Exit::TimedOut(limit), _) => return Err(Lost::TimedOut(limit)),
+            (Exit::Broken(cause), _) => return Err(io::Error::other(cause).into()),
+            (Exit::NotStarted(cause), _) => Err(cause),
+            (exit, "") => Err(format!("{program} failed without a message ({exit})")),
+            (_, output) => Err(output.to_owned()),
+        })
+    }
+
+    /// The worker keeps the time. Our own deadline only catches a process that cannot be killed.
+    pub fn run(&mut self, invocation: Invocation) -> Result<Ran, Lost> {
+        let (timeout, spans) = (invocation.timeout, 2 * invocation.timed_tests as u32 + 1);
+        self.call(&Request::Run(invocation), timeout.saturating_mul(spans).saturating_add(6 * GRACE)).map_err(
+            |lost| match lost {
+                Lost::TimedOut(_) => Lost::TimedOut(timeout),
+                other => other,
+            },
+        )
+    }
+
+    /// Ends the process, and with it all that its commands left running.
+    pub fn stop(&mut self) {
+        self.process = None;
     }
 
     pub fn attempt(&mut self, job: &Job, seed: u64, timeout: Duration) -> Result<Attempt, Lost> {
@@ -80,6 +121,12 @@ impl Worker {
         let mut command = process::Command::new("/proc/self/exe");
         // In a group of its own, it does not get the terminal's Ctrl-C.
         command.arg0("gfxmatrix").arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).process_group(0);
+        // A second layer of sharding would silently drop most of a program's tests.
+        for (name, _) in std::env::vars_os() {
+            if name.to_str().is_some_and(|name| name.starts_with("GTEST_") && name.contains("SHARD")) {
+                command.env_remove(name);
+            }
+        }
         if let Some(path) = &self.log {
             let log = File::options().append(true).create(true).open(path)?;
             command.stdout(log.try_clone()?).stderr(log);

@@ -5,34 +5,41 @@
 //! the socket closes, it kills them all and exits. That one path serves a timeout, Ctrl-C and a killed runner.
 
 mod attempt;
+mod capture;
 mod client;
 mod process;
 mod server;
+mod supervise;
+mod transcript;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use attempt::{Attempt, Job};
+pub(crate) use attempt::{Attempt, Job, Task};
 pub(crate) use client::{Lost, Worker};
 pub use server::serve;
+pub(crate) use supervise::{Exit, Invocation, Ran, Watch};
+pub(crate) use transcript::TestRun;
 
 /// The subcommand on which a program must call `serve`.
 pub const WORKER_COMMAND: &str = "__worker";
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    /// Answered by an `Executed`.
-    Execute(Command),
+    /// Answered by a `Ran`.
+    Run(Invocation),
     /// Answered by an `Attempt`.
     Attempt { job: Job, seed: u64 },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Command {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub folder: PathBuf,
+    /// Changes to the environment. `None` removes a variable.
+    pub environment: Vec<(String, Option<String>)>,
 }
 
 /// The error holds the output of a command that failed.

@@ -1,7 +1,13 @@
-//! The Linux calls that keep hold of a worker's descendants.
+//! The Linux calls that keep hold of a worker's descendants and of their output.
 
-use std::{fs, io};
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{CWD, Mode, OFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 /// Makes orphaned descendants children of this process.
@@ -16,7 +22,31 @@ pub(super) fn kill_descendants() {
             // It may have ended by itself since it was listed.
             let _ = process::kill_process(child, Signal::KILL);
         }
-        std::thread::sleep(std::time::Duration::from_millis(1));
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// A pipe, with a name if `fifo` gives one. Reading never blocks.
+pub(super) fn output_pipe(fifo: Option<&Path>) -> io::Result<(File, OwnedFd)> {
+    let (reader, writer): (OwnedFd, OwnedFd) = match fifo {
+        Some(path) => {
+            rustix::fs::mkfifoat(CWD, path, Mode::from_raw_mode(0o666))?;
+            // Opening for both does not wait for a writer.
+            let reader = File::options().read(true).write(true).open(path)?;
+            (reader.into(), File::options().write(true).open(path)?.into())
+        }
+        None => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
+    };
+    rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
+    Ok((reader.into(), writer))
+}
+
+/// Waits until there is output, `end` closes or the time is up. Returns whether `end` closed.
+pub(super) fn wait_for_input(output: impl AsFd, end: impl AsFd, time: Duration) -> io::Result<bool> {
+    let mut pipes = [PollFd::new(&output, PollFlags::IN), PollFd::new(&end, PollFlags::IN)];
+    match poll(&mut pipes, time.try_into().ok().as_ref()) {
+        Ok(_) | Err(rustix::io::Errno::INTR) => Ok(!pipes[1].revents().is_empty()),
+        Err(error) => Err(error.into()),
     }
 }
 

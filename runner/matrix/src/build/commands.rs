@@ -1,0 +1,126 @@
+//! Prepares a command suite for one target: its surroundings, its folders and its build steps.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use gfxmatrix_exec::Runtime;
+use gfxmatrix_results::Build;
+use itertools::Itertools;
+
+use super::library::Library;
+use super::{Builder, Failure, Recipe, steps};
+use crate::Error;
+use crate::config::{CommandSuite, Steps};
+use crate::context::Context;
+use crate::paths::shorten;
+use crate::sources::{digest, file_digest};
+use crate::worker::Worker;
+
+const CMAKE_PACKAGE: &str = include_str!("hip-config.cmake");
+
+/// What a suite's cases start from.
+pub(crate) struct Installation {
+    pub context: Context,
+    /// The folders of the library version's shared libraries.
+    pub lib: Vec<PathBuf>,
+    /// For kernels that are compiled at run time.
+    pub compiler_flags: Vec<String>,
+}
+
+impl Builder<'_> {
+    pub fn runtime(&self) -> Result<Runtime, Error> {
+        let unpacked = self.runtime.get(String::new(), || Runtime::unpack(self.cache.folder()));
+        unpacked.map_err(|error| Error::Infrastructure(error.to_string()))
+    }
+
+    /// What the target and the stack give to every command.
+    pub(super) fn context(
+        &self,
+        recipe: Recipe,
+        steps: &Steps,
+        include: Vec<String>,
+        extra: &[String],
+    ) -> Result<Context, Error> {
+        let (toolchain, target) = (recipe.toolchain, &recipe.target.target);
+        let stack = &toolchain.stack;
+        let mut context = Context::new(recipe.values(&self.matrix.root), &stack.launcher);
+        let found = toolchain.compiler.as_ref().ok().map(|compiler| compiler.for_cpp());
+        context.values.set("compiler", stack.inner_compiler.clone().or(found).unwrap_or_default().display());
+        let own = ["-gline-tables-only".to_owned()].into_iter().chain(recipe.wave_defines()).chain(include);
+        context.values.add_flags(target.compiler_flags().into_iter().chain(own).chain(recipe.flags(extra)));
+        if let Some(rocm) = &stack.runtime {
+            context.set("ROCM_PATH", rocm.display());
+            context.add_libraries(&rocm.join("lib"));
+        }
+        context.add_libraries(self.runtime()?.folder());
+        context.set_all(&stack.env);
+        let rocm = PathBuf::from(context.get("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".to_owned()));
+        let is_usable = !stack.launcher.is_empty() || rocm.join("lib/libamdhip64.so").exists();
+        let rocm = if is_usable || !steps.mention("rocm") { rocm } else { self.stand_in_for(&rocm)? };
+        context.values.set("rocm", rocm.display());
+        Ok(context)
+    }
+
+    /// CMake packages that join HIP's headers to our runtime, for a machine that has only the headers.
+    fn stand_in_for(&self, rocm: &Path) -> Result<PathBuf, Error> {
+        let package = (CMAKE_PACKAGE.replace("@HEADERS@", &rocm.join("include").to_string_lossy()))
+            .replace("@RUNTIME@", &self.runtime()?.folder().to_string_lossy());
+        let root = self.cache.folder().join(format!("rocm-{}", &digest(package.as_bytes())[..16]));
+        for name in ["hip", "hip-lang", "hiprtc"] {
+            self.cache.put_text(&root.join(format!("lib/cmake/{name}/{name}-config.cmake")), &package)?;
+        }
+        Ok(root)
+    }
+
+    pub(super) fn install(
+        &self,
+        worker: &mut Worker,
+        recipe: Recipe,
+        suite: &CommandSuite,
+        extra: &[String],
+        record: &mut Build,
+    ) -> Result<Installation, Failure> {
+        let Library { source, prefix, include, lib, state } = self.library(worker, recipe, extra)?;
+        let (folder, root) = (&recipe.suite.folder, &self.matrix.root);
+        let include = [&include[..], &recipe.suite.include].concat();
+        let flags = include.iter().map(|folder| format!("-I{}", folder.display())).collect();
+        let mut context = self.context(recipe, &suite.build, flags, extra)?;
+        let list = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display()).join(":");
+        context.values.set("suite", folder.display());
+        context.values.set("library", &recipe.version.label);
+        context.values.set("source", source.display());
+        context.values.set("prefix", prefix.display());
+        context.values.set("include", list(&include));
+        context.values.set("lib", list(&lib));
+        lib.iter().rev().for_each(|folder| context.add_libraries(folder));
+        if prefix.is_dir() {
+            context.set("CMAKE_PREFIX_PATH", prefix.display());
+        }
+
+        // Build systems remember their settings, so other settings get another folder.
+        let compiler = recipe.toolchain.compiler.as_ref().ok().map(|compiler| compiler.identity());
+        let settings =
+            (recipe.place(""), &context, &suite.build.commands, &suite.env, &recipe.version.env, compiler);
+        let home = self.cache.folder().join("suites").join(&digest(format!("{settings:?}").as_bytes())[..16]);
+        let library_state = digest((state + &self.stamp(include.iter().chain(&lib))).as_bytes());
+        // A library's own kernel cache must not outlive an edit to that library.
+        let cache = home.join(format!("cache-{}", &library_state[..8]));
+        for (name, folder) in [("build", &home.join("build")), ("cache", &cache)] {
+            fs::create_dir_all(folder).map_err(Error::io(folder))?;
+            context.values.set(name, folder.display());
+        }
+        context.export_values();
+        context.set("XDG_CACHE_HOME", cache.display());
+        context.set_all(&recipe.version.env);
+        context.set_all(&suite.env);
+
+        let inputs = suite.inputs.iter().flat_map(|input| self.files_under(input));
+        let short = |file: &Path| shorten(file, root).display().to_string();
+        record.sources = inputs.filter_map(|file| Some((short(&file), file_digest(&file)?))).collect();
+        let state = digest(format!("{library_state} {:?}", record.sources).as_bytes());
+        let state = Some(&*state).filter(|_| !suite.inputs.is_empty());
+        record.cached = suite.build.commands.is_empty()
+            || steps::once(&home, state, || steps::run(worker, &suite.build, &context, folder))?;
+        Ok(Installation { context, lib, compiler_flags: recipe.flags(extra) })
+    }
+}

@@ -1,0 +1,67 @@
+//! Library sources in git. Users' own checkouts are only read.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Builder, Failure, steps};
+use crate::Error;
+use crate::sources::{ask_git, digest};
+use crate::worker::{Command, Worker};
+
+const TIMEOUT: Duration = Duration::from_secs(3600);
+const BRANCHES_AND_TAGS: [&str; 3] =
+    ["+HEAD:refs/fetched-head", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+
+fn git(worker: &mut Worker, folder: &Path, arguments: &[&str]) -> Result<(), Failure> {
+    let mut environment = vec![("GIT_TERMINAL_PROMPT".to_owned(), Some("0".to_owned()))];
+    // A git hook that runs us has these, and they would lead to the user's own repository.
+    environment.extend(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].map(|name| (name.to_owned(), None)));
+    let arguments = arguments.iter().map(|argument| (*argument).to_owned()).collect();
+    let command = Command { program: "git".into(), arguments, folder: folder.to_owned(), environment };
+    steps::execute(worker, command, TIMEOUT).map_err(|failure| match failure {
+        Failure::Rejected(message) => Error::Infrastructure(message).into(),
+        other => other,
+    })
+}
+
+impl Builder<'_> {
+    /// Returns the commit, and the folder that holds its files.
+    pub(super) fn check_out(
+        &self,
+        worker: &mut Worker,
+        url: &str,
+        rev: &str,
+    ) -> Result<(String, PathBuf), Failure> {
+        let home = self.cache.folder().join("git").join(&digest(url.as_bytes())[..12]);
+        let (_lock, mirror) = (steps::lock(&home)?, home.join("mirror"));
+        let name = rev.strip_prefix("HEAD").map_or(rev.to_owned(), |rest| format!("refs/fetched-head{rest}"));
+        let name = format!("{name}^{{commit}}");
+        let resolve =
+            || ask_git(&home, &["--git-dir=mirror", "rev-parse", "--verify", "--end-of-options", &name]);
+        // A branch or a tag may have moved; a commit's own name needs no network.
+        if resolve().is_none_or(|commit| commit != rev) {
+            git(worker, &home, &["init", "--quiet", "--bare", "mirror"])?;
+            let fetch = ["fetch", "--quiet", "--prune", "--update-head-ok", "--update-shallow", "--", url];
+            git(worker, &mirror, &[&["--git-dir=."], &fetch[..], &BRANCHES_AND_TAGS].concat())?;
+        }
+        let commit = resolve().ok_or_else(|| Failure::Rejected(format!("{url} has no revision `{rev}`")))?;
+        let tree = home.join(&commit[..12]);
+        if !tree.exists() {
+            let scratch = self.cache.scratch()?;
+            let partial = scratch.path().join("tree");
+            git(
+                worker,
+                scratch.path(),
+                &["clone", "--quiet", "--no-checkout", &mirror.to_string_lossy(), "tree"],
+            )?;
+            git(worker, &partial, &["remote", "set-url", "--", "origin", url])?;
+            git(worker, &partial, &["checkout", "--quiet", "--detach", &commit])?;
+            if partial.join(".gitmodules").exists() {
+                git(worker, &partial, &["submodule", "--quiet", "update", "--init", "--recursive"])?;
+            }
+            fs::rename(&partial, &tree).map_err(Error::io(&tree))?;
+        }
+        Ok((commit, tree))
+    }
+}

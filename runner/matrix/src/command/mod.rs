@@ -1,0 +1,237 @@
+//! Runs the cases of `command` suites on the drop-in HIP runtime.
+
+mod ctest;
+mod gtest;
+mod judge;
+mod junit;
+mod locks;
+mod reported;
+pub(crate) mod scene;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gfxmatrix_exec::Settings;
+use gfxmatrix_results::{FindingKind, Verdict};
+use gfxmatrix_suite::Parameters;
+use tempfile::TempDir;
+
+use judge::Judge;
+pub(crate) use locks::Locks;
+
+use crate::Error;
+use crate::build::{Builder, Installation, Recipe};
+use crate::config::{CommandCase, Style};
+use crate::context::Context;
+use crate::worker::{Attempt, Invocation, Lost, Ran, Watch, Worker};
+
+/// The name under which a case's own attempt stands among those of its tests.
+pub(crate) const WHOLE: &str = "";
+/// For listings and result files.
+const MOST_FILE_BYTES: u64 = 32 << 20;
+/// Starting a large program can take longer than any of its tests.
+const LEAST_LISTING_TIME: Duration = Duration::from_secs(30);
+
+/// One attempt at each of some tests.
+pub(crate) type Attempts = Vec<(String, Attempt)>;
+
+/// What one job slot runs in one go.
+pub(crate) enum Group {
+    Whole,
+    Gtest(Vec<String>),
+    Ctest(Vec<ctest::Test>),
+}
+
+impl Group {
+    /// Empty if they are not known before the case has run.
+    pub fn tests(&self) -> Vec<&str> {
+        match self {
+            Self::Whole => Vec::new(),
+            Self::Gtest(names) => names.iter().map(String::as_str).collect(),
+            Self::Ctest(tests) => tests.iter().map(|test| test.name.as_str()).collect(),
+        }
+    }
+}
+
+/// One case of one build.
+pub(crate) struct Session<'a> {
+    pub builder: &'a Builder<'a>,
+    pub recipe: Recipe<'a>,
+    pub installation: &'a Installation,
+    pub case: &'a CommandCase,
+    pub parameters: &'a Parameters,
+    /// Unless the case or a test has its own.
+    pub timeout: Duration,
+    pub checks: Vec<FindingKind>,
+}
+
+/// The surroundings of one process. Its work folder is removed afterwards.
+struct Stage {
+    work: TempDir,
+    context: Context,
+}
+
+impl Stage {
+    fn events(&self) -> PathBuf {
+        self.work.path().join(".hip-events")
+    }
+}
+
+impl Session<'_> {
+    /// Lists the tests for which `is_wanted` holds. The inner error is what becomes of the whole case.
+    pub fn discover(
+        &self,
+        worker: &mut Worker,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Result<Vec<Group>, Box<Attempt>>, Error> {
+        let mut stage = self.stage(0)?;
+        let (mut words, mut folder) =
+            (stage.context.values.words(&self.case.words), self.folder().to_owned());
+        match &self.case.style {
+            Style::Plain | Style::Junit { .. } => return Ok(Ok(vec![Group::Whole])),
+            Style::Gtest { .. } => gtest::prepare_listing(&mut words, &mut stage.context),
+            Style::Ctest { folder: inner } => folder.push(stage.context.values.text(inner)),
+        }
+        if !folder.is_dir() {
+            return Ok(Err(
+                Attempt::new(Verdict::Fail, format!("there is no folder {}", folder.display())).into()
+            ));
+        }
+        let listing = stage.work.path().join(".listing");
+        let invocation = Invocation {
+            timeout: self.timeout().max(LEAST_LISTING_TIME),
+            watch: Watch::Listing(listing.clone()),
+            ..self.invocation(&stage, words, &folder, false)
+        };
+        let ran = self.invoke(worker, invocation, &[], false)?;
+        let mut attempt = self.judge(&stage).process(&ran);
+        if attempt.verdict == Verdict::Pass {
+            let groups = read_file(&listing).and_then(|bytes| match self.case.style {
+                Style::Gtest { batch } => gtest::batches(&bytes, batch, self.case, is_wanted),
+                _ => ctest::groups(&bytes, &folder, self.case, is_wanted),
+            });
+            match groups {
+                Ok(groups) => return Ok(Ok(groups)),
+                Err(cause) => (attempt.verdict, attempt.message) = (Verdict::Fail, cause),
+            }
+        }
+        attempt.message.insert_str(0, "cannot list the tests: ");
+        Ok(Err(attempt.into()))
+    }
+
+    /// Tests for which `is_wanted` does not hold may be left out.
+    pub fn attempt(
+        &self,
+        worker: &mut Worker,
+        group: &Group,
+        seed: u64,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Attempts, Error> {
+        match (group, &self.case.style) {
+            (Group::Gtest(names), _) => {
+                self.run_gtests(worker, names.iter().filter(|name| is_wanted(name)).collect(), seed)
+            }
+            (Group::Ctest(tests), _) => self.run_ctests(worker, tests, seed, is_wanted),
+            (Group::Whole, Style::Junit { file }) => self.run_with_result_file(worker, file, seed),
+            (Group::Whole, _) => {
+                let stage = self.stage(seed)?;
+                let words = stage.context.values.words(&self.case.words);
+                let ran =
+                    self.invoke(worker, self.invocation(&stage, words, self.folder(), false), &[], false)?;
+                Ok(vec![(WHOLE.to_owned(), self.judge(&stage).process(&ran))])
+            }
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        &self.recipe.suite.folder
+    }
+
+    fn timeout(&self) -> Duration {
+        self.case.limits.timeout.unwrap_or(self.timeout)
+    }
+
+    fn judge<'s>(&'s self, stage: &'s Stage) -> Judge<'s> {
+        let (recipe, root) = (self.recipe, &self.builder.matrix.root);
+        Judge { recipe, root, lib: &self.installation.lib, work: stage.work.path() }
+    }
+
+    fn stage(&self, seed: u64) -> Result<Stage, Error> {
+        let mut stage =
+            Stage { work: self.builder.cache.scratch()?, context: self.installation.context.clone() };
+        let (report, Stage { work, context }) = (stage.events(), &mut stage);
+        let mut own = vec![("work", work.path().display().to_string()), ("seed", seed.to_string())];
+        let scene = scene::of(self.parameters, self.folder());
+        if let Some(scene) = scene.map_err(|error| Error::Infrastructure(error.to_string()))? {
+            let path = work.path().join("scene.obj");
+            scene::write(&scene, &path).map_err(Error::io(&path))?;
+            own.push(("scene", path.display().to_string()));
+        }
+        for (name, value) in &own {
+            context.values.set(name, value);
+            context.set(&format!("GFXMATRIX_{}", name.to_uppercase()), value);
+        }
+        for (name, value) in self.parameters.0.iter().filter(|(name, _)| *name != "scene") {
+            context.values.set(name, value);
+        }
+        context.set_all(&self.case.env);
+
+        let toolchain = self.recipe.toolchain;
+        let found = toolchain.compiler.as_ref().ok().map(|compiler| compiler.path.clone());
+        let settings = Settings {
+            target: self.recipe.target.name.clone(),
+            checks: self.checks.clone(),
+            seed,
+            jobs: 1,
+            report,
+            compiler: toolchain.stack.inner_compiler.clone().or(found),
+            compiler_flags: self.installation.compiler_flags.clone(),
+            cache: self.builder.cache.folder().to_owned(),
+        };
+        let variables = self.builder.runtime()?.environment(&settings);
+        for (name, value) in variables.map_err(|error| Error::Infrastructure(error.to_string()))? {
+            // The context has the runtime's folder on the search paths already, behind the library's.
+            if !name.ends_with("LIBRARY_PATH") {
+                context.set(name, value.display());
+            }
+        }
+        Ok(stage)
+    }
+
+    fn invocation(&self, stage: &Stage, words: Vec<String>, folder: &Path, by_test: bool) -> Invocation {
+        let events = stage.events();
+        Invocation {
+            command: stage.context.command(words, folder, by_test.then_some(&events)),
+            timeout: self.timeout(),
+            timed_tests: 0,
+            watch: if by_test { Watch::EventsByTest(events) } else { Watch::Events(events) },
+            may_linger: false,
+        }
+    }
+
+    fn invoke(
+        &self,
+        worker: &mut Worker,
+        invocation: Invocation,
+        locks: &[String],
+        alone: bool,
+    ) -> Result<Ran, Error> {
+        let locks = [&self.case.locks, locks].concat();
+        self.builder.locks.hold(&locks, alone, || worker.run(invocation)).or_else(Lost::into_ran)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    // Opening a pipe could wait for ever.
+    if !path.metadata().map_err(|cause| cause.to_string())?.is_file() {
+        return Err("it is not a regular file".to_owned());
+    }
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
+    match read.map_err(|cause| cause.to_string())? as u64 {
+        0..=MOST_FILE_BYTES => Ok(bytes),
+        _ => Err(format!("it is larger than {} MiB", MOST_FILE_BYTES >> 20)),
+    }
+}

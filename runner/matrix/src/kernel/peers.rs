@@ -1,0 +1,65 @@
+//! What the other targets make of a case. They run whether or not they are selected, so that a result
+//! does not depend on the selection.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gfxmatrix_results::{FindingKind, Verdict};
+use tempfile::TempDir;
+
+use super::{Role, Script};
+use crate::Error;
+use crate::build::{Builder, Product, Recipe};
+use crate::config::CaseSpec;
+use crate::memo::Memo;
+use crate::worker::{Job, Lost, Task, Worker};
+
+#[derive(Default)]
+pub(crate) struct Peers(Memo<Option<Arc<TempDir>>>);
+
+impl Peers {
+    /// Each other target that ran the case to its end, with the folder that holds its output.
+    pub fn of(
+        &self,
+        worker: &mut Worker,
+        builder: &Builder,
+        own: Recipe,
+        case: &CaseSpec,
+        script: &Script,
+    ) -> Result<Vec<(String, PathBuf)>, Error> {
+        let mut peers = Vec::new();
+        for target in builder.matrix.targets.iter().filter(|_| script.needs_peers()) {
+            let recipe = Recipe { target, ..own };
+            let place = recipe.place(&case.name);
+            let is_peer = target.name != own.target.name && target.target.model().is_some();
+            if is_peer && builder.matrix.holds(place, false) {
+                let folder =
+                    self.0.get(format!("{place:?}"), || record(worker, builder, recipe, case, script))?;
+                peers.extend(folder.map(|folder| (target.name.clone(), folder.path().to_owned())));
+            }
+        }
+        Ok(peers)
+    }
+}
+
+fn record(
+    worker: &mut Worker,
+    builder: &Builder,
+    recipe: Recipe,
+    case: &CaseSpec,
+    script: &Script,
+) -> Result<Option<Arc<TempDir>>, Error> {
+    let Ok(Product::Code(code)) = builder.build(worker, recipe)?.product else { return Ok(None) };
+    let folder = builder.cache.scratch()?;
+    let job = Job {
+        task: Task::Kernel { script: script.clone(), role: Role::Record(folder.path().to_owned()) },
+        target: recipe.target.name.clone(),
+        code,
+        checks: vec![FindingKind::Livelock],
+        root: builder.matrix.root.clone(),
+    };
+    match worker.attempt(&job, 0, case.timeout) {
+        Err(Lost::Interrupted) => Err(Error::Interrupted),
+        answer => Ok(answer.is_ok_and(|attempt| attempt.verdict == Verdict::Pass).then(|| folder.into())),
+    }
+}
