@@ -101,11 +101,11 @@ impl Values {
     }
 
     pub fn text(&self, template: &Template) -> String {
-        let fill = |piece| match piece {
-            &Piece::Text(ref text) => text,
+        let parts = template.0.iter().map(|piece| match piece {
+            Piece::Text(text) => text,
             Piece::Name(name) => self.texts.get(name).map_or("", String::as_str),
-        };
-        template.0.iter().map(fill).collect()
+        });
+        parts.collect()
     }
 
     pub fn words(&self, templates: &[Template]) -> Vec<String> {
