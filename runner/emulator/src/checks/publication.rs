@@ -38,16 +38,13 @@ impl WaveChecks<'_, '_> {
             let Some(writer) = writers.of(place) else { continue };
             let (waited, is_foreign) =
                 (writers.waited(writer.wave), writers.workgroup_and_wave(&writer).0 != self.group.number);
-            match self.group.publications.0.get(&writer.wave).copied() {
-                Some(flag) if flag.writer.store > writer.store => {
-                    if writer.is_plain && writer.store > waited && self.relies_on(flag, writer, access) {
-                        return self.report_publication(flag.writer, writer, place, memory);
-                    }
+            let seen = self.group.publications.0.get(&writer.wave).copied();
+            if let Some(flag) = seen.filter(|flag| flag.writer.store > writer.store) {
+                if writer.is_plain && writer.store > waited && self.relies_on(flag, writer, access) {
+                    return self.report_publication(flag.writer, writer, place, memory);
                 }
-                _ if is_coherent && is_foreign && writer.store > waited + 1 => {
-                    self.group.publications.0.insert(writer.wave, Flag { writer, seen_at: self.pc });
-                }
-                _ => {}
+            } else if is_coherent && is_foreign && writer.store > waited + 1 {
+                self.group.publications.0.insert(writer.wave, Flag { writer, seen_at: self.pc });
             }
         }
     }

@@ -39,7 +39,8 @@ without_release(int* data, int* flags, int* out) {
     pass_message<false, true>(data, flags, out);
 }
 
-KERNEL bypassing_without_release(int* data, int* flags, int* out) {
+KERNEL
+bypassing_without_release(int* data, int* flags, int* out) {
     if (GROUP == 0) {
         put(data + THREAD, 7);
         asm volatile("" ::: "memory");
