@@ -1,6 +1,6 @@
 //! Command suites: builds, placeholders, exit codes and result files.
 
-use crate::project::{Project, assert_has, finish, script};
+use crate::project::{Project, assert_has, finish, script, wait_for};
 
 #[test]
 fn exit_codes_give_verdicts_and_need_no_compiler() {
@@ -60,6 +60,18 @@ fn steps_are_spared_while_their_inputs_stay_the_same() {
     project.write("demo/source", "true");
     project.run("", 0);
     assert_eq!(project.read("builds"), "\n\n");
+}
+
+#[test]
+fn runs_at_the_same_time_do_not_share_a_build_folder() {
+    let build = r#"build = ['sh', '-c', 'echo $WHO > "{build}/owner"']"#;
+    let case = r#"touch $WHO; until test -f second; do sleep 0.02; done; test $(cat "{build}/owner") = $WHO"#;
+    let project = Project::host_commands("timeout = '5m'", &format!("{build}\n{}", script("c", case)));
+    let start = |who| project.command("run").env("WHO", who).spawn().unwrap();
+    let first = start("first");
+    wait_for(|| project.path("demo/first").exists().then_some(()));
+    finish(start("second"), 0);
+    finish(first, 0);
 }
 
 #[test]

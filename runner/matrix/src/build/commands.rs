@@ -33,6 +33,19 @@ impl Builder<'_> {
         unpacked.map_err(|error| Error::Infrastructure(error.to_string()))
     }
 
+    /// Another run's build steps must not replace programs that this run is using, so each holds its own.
+    fn suites_folder(&self) -> Result<PathBuf, Error> {
+        let mut number = 0;
+        let first_free = || loop {
+            let folder = self.cache.folder().join(format!("suites-{number}"));
+            if let Some(lock) = steps::try_lock(&folder)? {
+                return Ok((folder, lock.into()));
+            }
+            number += 1;
+        };
+        self.suites_folder.get(String::new(), first_free).map(|(folder, _)| folder)
+    }
+
     /// What the target and the stack give to every command.
     pub(super) fn context(
         &self,
@@ -101,7 +114,7 @@ impl Builder<'_> {
         let compiler = recipe.toolchain.compiler.as_ref().ok().map(|compiler| compiler.identity());
         let settings =
             (recipe.place(""), &context, &suite.build.commands, &suite.env, &recipe.version.env, compiler);
-        let home = self.cache.folder().join("suites").join(&digest(format!("{settings:?}").as_bytes())[..16]);
+        let home = self.suites_folder()?.join(&digest(format!("{settings:?}").as_bytes())[..16]);
         let library_state = digest((state + &self.stamp(include.iter().chain(&lib))).as_bytes());
         // A library's own kernel cache must not outlive an edit to that library.
         let cache = home.join(format!("cache-{}", &library_state[..8]));

@@ -10,7 +10,9 @@ mod library;
 mod recipe;
 mod steps;
 
+use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use gfxmatrix_exec::Runtime;
@@ -72,6 +74,8 @@ pub(crate) struct Builder<'m> {
     pub locks: Locks,
     pub peers: Peers,
     runtime: Memo<Runtime>,
+    /// With the lock on it.
+    suites_folder: Memo<(PathBuf, Arc<File>)>,
     fetched: Memo<library::Fetched>,
     /// The error is the output of a library's failed step.
     libraries: Memo<Result<(), String>>,
@@ -79,8 +83,17 @@ pub(crate) struct Builder<'m> {
 
 impl<'m> Builder<'m> {
     pub fn new(matrix: &'m Matrix) -> Result<Self, Error> {
-        let (locks, peers, runtime, fetched, libraries) = Default::default();
-        Ok(Self { matrix, cache: Cache::open(&matrix.root)?, locks, peers, runtime, fetched, libraries })
+        let (locks, peers, runtime, suites_folder, fetched, libraries) = Default::default();
+        Ok(Self {
+            matrix,
+            cache: Cache::open(&matrix.root)?,
+            locks,
+            peers,
+            runtime,
+            suites_folder,
+            fetched,
+            libraries,
+        })
     }
 
     /// A rejected source is part of the result. An `Err` is the machine's fault.

@@ -16,16 +16,23 @@ const LOCK_POLL: Duration = Duration::from_millis(50);
 
 /// Creates `folder`, and keeps other runs out of it until the file is dropped.
 pub(super) fn lock(folder: &Path) -> Result<File, Error> {
-    fs::create_dir_all(folder).map_err(Error::io(folder))?;
-    let file = File::create(folder.join("lock")).map_err(Error::io(folder))?;
     while !interrupt::is_raised() {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_POLL),
-            Err(TryLockError::Error(cause)) => return Err(Error::io(folder)(cause)),
+        match try_lock(folder)? {
+            Some(file) => return Ok(file),
+            None => std::thread::sleep(LOCK_POLL),
         }
     }
     Err(Error::Interrupted)
+}
+
+pub(super) fn try_lock(folder: &Path) -> Result<Option<File>, Error> {
+    fs::create_dir_all(folder).map_err(Error::io(folder))?;
+    let file = File::create(folder.join("lock")).map_err(Error::io(folder))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(Error::io(folder)(cause)),
+    }
 }
 
 /// Calls `make`, unless it has succeeded in `folder` for the same `state`. Returns whether it was spared.
