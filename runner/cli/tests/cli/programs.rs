@@ -65,6 +65,17 @@ fn a_bad_exit_after_passing_tests_is_traced_to_its_test() {
 }
 
 #[test]
+fn missing_code_is_unsupported_in_every_test_that_needs_it() {
+    assert_eq!(gtest("", "tests = 'Foreign.*'").run("", 3).column("verdict"), ["unsupported"; 2]);
+}
+
+#[test]
+fn a_failure_that_needs_the_tests_before_it_stays_a_failure() {
+    assert_has(&gtest("", "tests = 'Order.*'").run("", 1).printed, "it did not fail alone");
+    assert_eq!(gtest("", "tests = 'Order.*'\nbatch = 1").run("", 3).column("verdict"), ["pass"; 2]);
+}
+
+#[test]
 fn rules_and_selections_reach_single_tests() {
     let matrix = "[[suppress]]\nkernel = 'overflows'\nreason = 'known'\n\
                   [[expect]]\ncase = 'unit/*Spins'\nverdict = 'hang'\nreason = 'known'\n\

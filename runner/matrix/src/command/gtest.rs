@@ -127,12 +127,13 @@ impl Session<'_> {
             }
             let (alone, own_trouble) = self.run_batch(worker, &[name], seed)?;
             is_traced |= own_trouble.is_some();
-            match alone.into_iter().next() {
-                Some((_, alone)) if alone.went_wrong() || !attempt.went_wrong() => *attempt = alone,
-                _ => {
-                    attempt.message =
-                        format!("{}\nit passed alone, without the tests before it", attempt.message)
-                }
+            let Some((_, alone)) = alone.into_iter().next() else { continue };
+            let is_clean =
+                matches!(alone.verdict, Verdict::Pass | Verdict::Skip) && alone.findings.is_empty();
+            if is_clean && attempt.went_wrong() {
+                attempt.message += "\nit did not fail alone, without the tests before it";
+            } else {
+                *attempt = alone;
             }
         }
         // The batch's last test answers for what no single test brings about.
