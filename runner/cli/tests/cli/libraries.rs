@@ -88,6 +88,13 @@ fn another_copy_of_the_library_is_the_machines_fault() {
 }
 
 #[test]
+fn kernels_of_another_wave_width_do_not_count() {
+    let case = "[[case]]\nname = 'c'\n".to_owned() + &run_line("Wide.Waves");
+    let run = Project::commands(&["gfx1100", "gfx1100:wave64"], "timeout = '5m'", &case).run("", 3);
+    assert_eq!(run.rows(&["verdict", "evidence"]), ["infra-error compiled", "pass emulated"]);
+}
+
+#[test]
 fn stacks_bind_versions_and_rules_prune() {
     let matrix = "[library.x.a]\n[library.x.b]\n[stack.one]\nlibraries = 'x@a'\n[stack.two]\n\
                   [[include]]\ntarget = 'gfx9*'\n[[exclude]]\nstack = 'two'\ntarget = 'gfx942'";
