@@ -218,6 +218,7 @@ impl<'a> Grid<'a> {
         if barrier.live == 0 {
             self.slots[id.slot] = None;
             self.free_slots.push(id.slot);
+            self.context.schedule.end_workgroup();
             if self.dispatcher_waits {
                 self.continue_dispatching();
             }

@@ -51,13 +51,15 @@ pub struct Pace {
 pub struct Schedule {
     state: u64,
     now: u64,
+    /// A wave has waited long since a workgroup last ended, perhaps for one that has not started.
+    is_held_up: bool,
     queue: BinaryHeap<Reverse<(u64, Task)>>,
 }
 
 impl Schedule {
     /// `launch` counts the device's launches, so that each has a schedule of its own.
     pub fn new(seed: u64, launch: u64) -> Self {
-        let mut schedule = Self { state: seed, now: 0, queue: BinaryHeap::new() };
+        let mut schedule = Self { state: seed, now: 0, is_held_up: false, queue: BinaryHeap::new() };
         schedule.state = schedule.random() ^ launch.rotate_left(32);
         schedule
     }
@@ -88,7 +90,11 @@ impl Schedule {
 
     pub fn dispatch_later(&mut self, resident_waves: usize) {
         let delay = resident_waves.saturating_sub(EAGER_WAVES) as u64 * TRICKLE_PER_WAVE;
-        self.add(Task::Dispatch, delay.min(SLOWEST_TRICKLE));
+        self.add(Task::Dispatch, if self.is_held_up { 0 } else { delay.min(SLOWEST_TRICKLE) });
+    }
+
+    pub fn end_workgroup(&mut self) {
+        self.is_held_up = false;
     }
 
     pub fn start_workgroup(&mut self, slot: usize, waves: usize) -> Pace {
@@ -113,6 +119,7 @@ impl Schedule {
         let stall = if stalls { self.log_uniform(LONGEST_STALL) } else { 0 };
         pace.backoff =
             if waited { (pace.backoff * 3 / 2 + 32).min(LONGEST_BACKOFF) } else { pace.backoff / 2 };
+        self.is_held_up |= pace.backoff == LONGEST_BACKOFF;
         self.add(
             Task::Run(wave),
             1 + instructions * pace.cost + stall + if waited { pace.backoff } else { 0 },

@@ -37,7 +37,7 @@ fn the_findings_say_where_each_wave_is_and_what_it_reads() {
     assert_eq!((line(finding), finding.count), (spin, 6));
     assert_eq!(
         finding.message,
-        format!("the wave spins, reading 384 at offset 12 of `words` (spinning.hip:{spin})")
+        format!("a wave spins, reading 384 at offset 12 of `words` (spinning.hip:{spin})")
     );
 
     let outcome = run(&kernels, "others_wait_at_barrier", Launch::new(1, 256), seeded(0));

@@ -18,7 +18,6 @@ impl Livelock {
     ) -> String {
         let mut spinning: Vec<_> = self.proof.waves.iter().filter(|(_, cycle)| cycle.repeats).collect();
         spinning.sort_by_key(|(id, _)| **id);
-        let mut first_account = None;
         for (id, cycle) in &spinning {
             let (pc, lane) = cycle
                 .reads
@@ -26,8 +25,6 @@ impl Livelock {
                 .map(|read| (read.pc, read.lane))
                 .min()
                 .unwrap_or((cycle.start.pc, lanes::first(cycle.start.exec())));
-            first_account
-                .get_or_insert_with(|| format!("at {} {}", log.line(pc), cycle.account(log, memory).message));
             log.report(FindingKind::Livelock, position(**id, pc, lane), |log| cycle.account(log, memory));
         }
         let mut waiting: Vec<_> = self
@@ -38,13 +35,14 @@ impl Livelock {
             .collect();
         waiting.sort();
         for id in &waiting {
-            let message = "the wave waits at a barrier that a spinning wave never reaches".to_owned();
+            let message = "a wave waits at a barrier that a spinning wave never reaches".to_owned();
             log.report(FindingKind::Livelock, position(*id, barrier_pc(id.slot), 0), |_| Account {
                 place: None,
                 message,
             });
         }
-        format!("no wave can make progress; {}", first_account.unwrap_or_default())
+        let first = spinning.first().map(|(_, cycle)| cycle.account(log, memory).message);
+        format!("no wave can make progress; {}", first.unwrap_or_default())
     }
 }
 
@@ -63,9 +61,9 @@ impl Cycle {
             })
             .collect();
         let message = if reads.is_empty() {
-            "the wave repeats a loop that reads no shared memory".to_owned()
+            format!("a wave repeats a loop that reads no shared memory ({})", log.line(self.start.pc))
         } else {
-            format!("the wave spins, reading {}", described.join(" and "))
+            format!("a wave spins, reading {}", described.join(" and "))
         };
         Account { place: reads.first().map(|read| place(read)), message }
     }
