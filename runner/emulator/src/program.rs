@@ -79,8 +79,7 @@ impl Program {
 
     fn add(&mut self, instruction: Instruction, pc: u64) -> Result<usize, Stop> {
         let op = execute::lower(instruction, pc, &self.setting)?;
-        let touched = op.footprint.reads.union(&op.footprint.writes);
-        self.vector_registers = self.vector_registers.max(touched.vector_count());
+        self.vector_registers = self.vector_registers.max(op.touched.vector_count());
         self.ops.push(op);
         Ok(self.ops.len() - 1)
     }

@@ -59,11 +59,10 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     #[inline(always)]
     pub fn before(&mut self, op: &Op, wave: &mut Wave, memory: &Memory) {
         (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
-        let touched = op.footprint.reads.union(&op.footprint.writes);
-        if self.state.waits.awaits_any(&touched) {
+        if self.state.waits.awaits_any(&op.touched) {
             self.check_wait(op, lanes::first(self.exec));
         }
-        if self.state.defined.may_be_undefined(&touched) {
+        if self.state.defined.may_be_undefined(&op.touched) {
             self.follow_undefined(op, wave, memory);
         }
         match &op.action {

@@ -111,6 +111,8 @@ pub struct Footprint {
 pub struct Op {
     pub action: Action,
     pub footprint: Footprint,
+    /// Both halves of the footprint together, since the checks ask for that at every step.
+    pub touched: RegisterSet,
     pub instruction: Instruction,
 }
 
@@ -134,5 +136,5 @@ pub fn lower(instruction: Instruction, address: u64, setting: &Setting) -> Lower
             _ => Action::Memory(memory::lower(&instruction, setting)?),
         }
     };
-    Ok(Op { action, footprint, instruction })
+    Ok(Op { action, touched: footprint.reads.union(&footprint.writes), footprint, instruction })
 }

@@ -180,7 +180,7 @@ impl WaveChecks<'_, '_> {
                 let undecided = defined.shadow(wave).bits.mask(sgpr::EXEC);
                 if undecided != 0 {
                     // The masks that made EXEC would report the same branch again where it ends.
-                    let touched = footprint.reads.union(&footprint.writes).iter();
+                    let touched = op.touched.iter();
                     defined.define(touched.filter(|register| matches!(register, Register::Scalar(_))));
                 }
                 (undecided != 0).then(|| ("a branch", (lanes::first(undecided), origin)))

@@ -18,8 +18,8 @@ pub const PATTERNS: [u32; 6] = [0, u32::MAX, 0x7b7f_7b7f, 0x8000_8080, 0xfb7f_fb
 impl DefinedRegisters {
     /// Works out the undefined bits of what `alu` is about to write.
     pub(super) fn probe(&mut self, op: &Op, alu: &Alu, wave: &mut Wave, origin: Option<Origin>) {
-        let (reads, writes) = (op.footprint.reads, op.footprint.writes);
-        let inputs: Vec<_> = self.undefined.intersection(&reads.union(&writes)).iter().collect();
+        let (touched, writes) = (op.touched, op.footprint.writes);
+        let inputs: Vec<_> = self.undefined.intersection(&touched).iter().collect();
         let shadow = &mut self.shadow(wave).bits;
         let save = |wave: &mut Wave, registers: RegisterSet| {
             registers.iter().fold(Vec::new(), |mut all, register| {
@@ -27,7 +27,6 @@ impl DefinedRegisters {
                 all
             })
         };
-        let touched = reads.union(&writes);
         let before = save(wave, touched);
         let run = |wave: &mut Wave| {
             // The real execution that follows reports anything unsupported.
