@@ -73,6 +73,12 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         repeat: Option<NonZero<u32>>,
     },
+    #[command(flatten)]
+    Devices(crate::devices::Command),
+    #[command(flatten)]
+    Fleet(crate::fleet::Command),
+    #[command(flatten)]
+    Release(crate::release::Command),
     #[command(name = WORKER_COMMAND, hide = true)]
     Worker,
 }

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use gfxmatrix_matrix::{self as matrix, Diagnosis, Drivers, Error, Matrix, Plan, RunOptions, Shrunk, Stored};
 use gfxmatrix_report::{self as report, describe_result, rerun_command, shell_word};
-use gfxmatrix_results::{Build, CaseResult, Cell, Journal, Status, Verdict};
+use gfxmatrix_results::{Build, CaseResult, Cell, Status, Verdict};
 
 use crate::arguments::{Checks, Command, DEFAULT_MATRIX, Jobs, RunArguments, Scope, StoredResult};
 use crate::output;
 use crate::progress::Progress;
+use crate::reports::report;
 
 /// Gives the exit code.
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8, Error> {
@@ -28,12 +29,15 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Doctor { file: None, matrix } => doctor(matrix.as_deref(), drivers),
         Command::Replay(result) => replay(&find(result, drivers)?),
         Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
+        Command::Devices(command) => crate::devices::dispatch(command, drivers),
+        Command::Fleet(command) => crate::fleet::dispatch(command, drivers),
+        Command::Release(command) => crate::release::dispatch(command, drivers),
         Command::Worker => matrix::serve(drivers).map(|()| Status::Passed).map_err(infrastructure),
     };
     status.map(crate::status_code)
 }
 
-fn infrastructure(error: io::Error) -> Error {
+pub fn infrastructure(error: io::Error) -> Error {
     Error::Infrastructure(error.to_string())
 }
 
@@ -80,23 +84,6 @@ fn run(plan: &Plan, options: &RunOptions) -> Result<Status, Error> {
     matrix::catch_interrupts().map_err(infrastructure)?;
     let folder = plan.run(options, &mut Progress::new(plan.build_count(), plan.cells().count()))?;
     report(&folder)
-}
-
-fn report(folder: &Path) -> Result<Status, Error> {
-    let run = Journal::read(folder)?;
-    let summary = report::summary(&run);
-    // Each is worth having even if the other fails.
-    let written = report::write_reports(&run, &summary, folder).map_err(infrastructure);
-    match output::page(&summary)
-        .and(written)
-        .and_then(|()| output::line(format_args!("\nReports: {}", folder.display())))
-    {
-        Ok(()) => Ok(run.status()),
-        Err(error) => {
-            output::error(&error);
-            Ok(run.status().max(Status::Incomplete))
-        }
-    }
 }
 
 fn doctor(path: Option<&Path>, drivers: Drivers) -> Result<Status, Error> {

@@ -2,11 +2,15 @@
 
 mod arguments;
 mod commands;
+mod devices;
 mod exec;
+mod fleet;
 mod foreground;
 mod inspect;
 mod output;
 mod progress;
+mod release;
+mod reports;
 
 use std::process::ExitCode;
 

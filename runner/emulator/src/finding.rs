@@ -13,10 +13,11 @@ pub enum FindingKind {
     StaleRead,
     MissingWait,
     Barrier,
+    Descriptor,
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Livelock,
         Self::OutOfBounds,
         Self::Uninitialized,
@@ -24,6 +25,7 @@ impl FindingKind {
         Self::StaleRead,
         Self::MissingWait,
         Self::Barrier,
+        Self::Descriptor,
     ];
 
     pub fn name(self) -> &'static str {
@@ -35,6 +37,7 @@ impl FindingKind {
             Self::StaleRead => "stale-read",
             Self::MissingWait => "missing-wait",
             Self::Barrier => "barrier",
+            Self::Descriptor => "descriptor",
         }
     }
 }

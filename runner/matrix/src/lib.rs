@@ -1,5 +1,6 @@
 //! From configuration to a journal: config -> plan -> build -> schedule -> events.
 
+pub mod bisect;
 mod build;
 mod cells;
 mod command;
@@ -8,8 +9,11 @@ mod context;
 mod doctor;
 mod error;
 mod findings;
+pub mod fleet;
 mod globs;
+pub mod hardware;
 mod init;
+mod instructions;
 mod interrupt;
 mod kernel;
 mod memo;

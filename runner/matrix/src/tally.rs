@@ -69,7 +69,7 @@ impl Tally {
         let gravity = |verdict: Verdict| (verdict.is_failure(), verdict);
         if outcome.seed.is_none() || gravity(verdict) > gravity(outcome.shown_verdict()) {
             (outcome.seed, outcome.message, outcome.instructions) = (Some(seed), message, instructions);
-            (outcome.loaded, self.output) = (loaded, output);
+            (outcome.loaded, outcome.pictures, self.output) = (loaded, attempt.pictures, output);
         }
         match outcome.attempts.iter_mut().find(|attempts| attempts.verdict == verdict) {
             Some(attempts) => attempts.count += 1,

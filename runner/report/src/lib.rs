@@ -2,6 +2,7 @@
 
 mod canaries;
 mod commands;
+pub mod decisions;
 mod failures;
 mod grid;
 mod junit;

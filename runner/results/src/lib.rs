@@ -10,12 +10,12 @@ mod rate;
 mod run;
 mod vocabulary;
 
-pub use cell::{Build, Cell, KernelResources, LibrarySource, Sweep};
+pub use cell::*;
 pub use expectation::Expectation;
 pub use finding::{Finding, Suppression};
-pub use header::{Header, Policy, Sources, TargetInfo, ToolchainInfo};
-pub use journal::{Event, Journal, JournalError};
-pub use outcome::{Attempts, Loaded, LoadedCode, Outcome};
+pub use header::*;
+pub use journal::*;
+pub use outcome::*;
 pub use rate::Rate;
 pub use run::{CaseResult, Gap, Run, Status};
 pub use vocabulary::{DeviceKind, Evidence, FindingKind, Level, Verdict};

@@ -32,6 +32,16 @@ pub struct Outcome {
     /// The file, within the run's folder, that holds what a command printed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
+    /// Of the attempt that `message` describes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Picture {
+    pub caption: String,
+    /// In Base64.
+    pub png: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +87,7 @@ impl Outcome {
             attempts: Vec::new(),
             loaded: None,
             log: None,
+            pictures: Vec::new(),
         }
     }
 

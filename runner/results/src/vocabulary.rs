@@ -82,6 +82,7 @@ words! {
         MissingWait = "missing-wait",
         Barrier = "barrier",
         Shift = "shift",
+        Descriptor = "descriptor",
     }
 }
 

@@ -22,11 +22,27 @@ pub trait Case {
     /// Runs the kernels in `module` and holds their output against the oracle. May be called many times.
     fn run(&self, device: &mut dyn Device, module: Module) -> Result<(), Failure>;
 
+    /// As `run`, but a failure may add pictures of what went wrong.
+    fn run_and_show(
+        &self,
+        device: &mut dyn Device,
+        module: Module,
+        _pictures: &mut Vec<Picture>,
+    ) -> Result<(), Failure> {
+        self.run(device, module)
+    }
+
     /// How large the case is, for people: "42 triangles".
     fn size(&self) -> String;
 
     /// Strictly smaller cases to try while shrinking, the boldest cut first.
     fn smaller(&self) -> Vec<Parameters>;
+}
+
+/// Shown with a failure in the HTML report. It is stored with the result, so keep it to a few KiB.
+pub struct Picture {
+    pub caption: String,
+    pub png: Vec<u8>,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -2,10 +2,14 @@
 
 mod cases;
 mod command;
+pub(crate) mod devices;
 mod document;
+pub(crate) mod gate;
+pub(crate) mod instructions;
 mod kernel;
 mod library;
 mod rules;
+pub(crate) mod slurm;
 mod steps;
 mod suite;
 mod targets;
@@ -45,6 +49,10 @@ const KEYS: &[&str] = &[
     "stack",
     "include",
     "exclude",
+    "gate",
+    "history",
+    "slurm",
+    "devices",
 ];
 
 /// The kinds of suite that this program can run.
@@ -64,6 +72,9 @@ pub struct Matrix {
     pub(crate) suppressions: Vec<Suppression>,
     pub(crate) includes: Vec<PruneRule>,
     pub(crate) excludes: Vec<PruneRule>,
+    pub(crate) gate: gate::GateSettings,
+    pub(crate) slurm: slurm::SlurmSettings,
+    pub(crate) devices: devices::DeviceSettings,
 }
 
 impl Matrix {
@@ -99,6 +110,9 @@ impl Matrix {
             argument: argument.to_owned(),
             path: path.to_owned(),
             root: path.parent().unwrap_or(path).to_owned(),
+            devices: devices::read(top)?,
+            slurm: slurm::read(top)?,
+            gate: gate::read(top)?,
             targets,
             suites,
             toolchains,

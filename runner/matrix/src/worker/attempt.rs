@@ -4,10 +4,11 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Module, Options, Site};
 use gfxmatrix_isa::Target;
-use gfxmatrix_results::{Finding, FindingKind, Level, Loaded, Verdict};
-use gfxmatrix_suite::{Failure, Parameters};
+use gfxmatrix_results::{Finding, FindingKind, Level, Loaded, Picture, Verdict};
+use gfxmatrix_suite::{self as suite, Failure, Parameters};
 use serde::{Deserialize, Serialize};
 
 use crate::Drivers;
@@ -48,6 +49,7 @@ pub(crate) struct Attempt {
     pub loaded: Option<Loaded>,
     /// The test that a command was in when it ended.
     pub during: Option<String>,
+    pub pictures: Vec<Picture>,
     #[serde(skip)]
     pub output: Arc<str>,
 }
@@ -65,6 +67,7 @@ impl Attempt {
             seconds: 0.0,
             loaded: None,
             during: None,
+            pictures: Vec::new(),
             output: Arc::default(),
         }
     }
@@ -80,7 +83,7 @@ pub(super) struct Bench {
     prepared: Option<Prepared>,
 }
 
-type Case = Box<dyn Fn(&mut dyn Device, Module) -> Result<(), Failure>>;
+type Case = Box<dyn Fn(&mut dyn Device, Module, &mut Vec<suite::Picture>) -> Result<(), Failure>>;
 
 struct Prepared {
     job: Job,
@@ -121,10 +124,10 @@ impl Prepared {
                 let driver =
                     drivers.iter().find(|driver| driver.kind() == kind).ok_or("unknown kind of suite")?;
                 let case = driver.case(&parameters, &folder)?;
-                Box::new(move |device, module| case.run(device, module))
+                Box::new(move |device, module, pictures| case.run_and_show(device, module, pictures))
             }
             Task::Kernel { script, role } => {
-                Box::new(move |device, module| script.run(device, module, &role))
+                Box::new(move |device, module, _| script.run(device, module, &role))
             }
         };
         let enabled =
@@ -142,7 +145,8 @@ impl Prepared {
         let mut device =
             Emulated::new(&self.target, Options { seed, checks: self.checks, ..Options::default() })?;
         let module = device.load(&self.code).map_err(Failure::from);
-        let failure = module.and_then(|module| (self.case)(&mut device, module)).err();
+        let mut pictures = Vec::new();
+        let failure = module.and_then(|module| (self.case)(&mut device, module, &mut pictures)).err();
         let trap = match &failure {
             Some(Failure::Device(DeviceError::Trap(site))) => Some(self.finding(FindingKind::Shift, site)),
             _ => None,
@@ -152,6 +156,7 @@ impl Prepared {
         Ok(Attempt {
             findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
             trap,
+            pictures: pictures.into_iter().map(stored_picture).collect(),
             instructions: Some(device.executed_instructions()),
             launched: true,
             ..Attempt::new(verdict, message)
@@ -200,6 +205,10 @@ fn verdict(failure: &Failure) -> Verdict {
     }
 }
 
+fn stored_picture(suite::Picture { caption, png }: suite::Picture) -> Picture {
+    Picture { caption, png: BASE64_STANDARD.encode(png) }
+}
+
 fn stored_kind(kind: device::FindingKind) -> FindingKind {
     match kind {
         device::FindingKind::Livelock => FindingKind::Livelock,
@@ -209,5 +218,6 @@ fn stored_kind(kind: device::FindingKind) -> FindingKind {
         device::FindingKind::StaleRead => FindingKind::StaleRead,
         device::FindingKind::MissingWait => FindingKind::MissingWait,
         device::FindingKind::Barrier => FindingKind::Barrier,
+        device::FindingKind::Descriptor => FindingKind::Descriptor,
     }
 }

@@ -1,0 +1,1 @@
+//! Black-box tests of required and forbidden instructions.

@@ -1,0 +1,1 @@
+//! Finds the revision of a library that changed one cell.

@@ -1,0 +1,1 @@
+//! A suite's rules on the instructions of its kernels.

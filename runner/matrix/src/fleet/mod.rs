@@ -1,0 +1,1 @@
+//! Spreads a plan over machines: bundles, shards, merging and Slurm.

@@ -1,0 +1,1 @@
+//! Instructions that a kernel must, or must not, hold.

@@ -1,0 +1,1 @@
+//! Renders gates, comparisons and history.
