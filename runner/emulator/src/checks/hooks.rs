@@ -4,7 +4,7 @@ use gfxmatrix_isa::{Format, Generation};
 
 use super::caches::Client;
 use super::defined_registers::Taint;
-use super::log::{Account, memory_place};
+use super::log::{Account, global_extent, memory_place};
 use super::races::LdsAccess;
 use super::{GroupState, Shared, WaveState};
 use crate::FindingKind::{MissingWait, OutOfBounds, StaleRead, Uninitialized};
@@ -134,8 +134,7 @@ impl Observer for WaveChecks<'_, '_> {
                 Kind::Atomic { .. } => "atomic write",
             };
             let extent = match access.space {
-                Space::Global if !spaces.global.buffer(buffer).live => "was freed".to_owned(),
-                Space::Global => format!("has {} bytes", spaces.global.buffer(buffer).bytes),
+                Space::Global => global_extent(spaces.global, buffer),
                 Space::Lds => format!("has {} bytes", spaces.lds.len()),
                 Space::Scratch => format!("has {} bytes for each lane", spaces.scratch_per_lane),
             };

@@ -103,6 +103,12 @@ pub fn memory_place(memory: &Memory, space: Space, buffer: usize, offset: i64) -
     MemoryPlace { buffer: buffer.to_owned(), offset }
 }
 
+/// Follows "which" in a message.
+pub fn global_extent(memory: &Memory, buffer: usize) -> String {
+    let buffer = memory.buffer(buffer);
+    if buffer.live { format!("has {} bytes", buffer.bytes) } else { "was freed".to_owned() }
+}
+
 /// `3` in a one-dimensional grid, otherwise `(3, 1, 0)`.
 pub fn workgroup_name(id: [u32; 3]) -> String {
     match id {

@@ -10,6 +10,7 @@ mod log;
 mod polls;
 mod publication;
 mod races;
+mod rays;
 mod stale;
 mod waits;
 mod writers;

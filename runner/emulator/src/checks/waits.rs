@@ -23,6 +23,7 @@ enum Counter {
     Stores,
     Lds,
     Scalar,
+    Rays,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,7 +36,7 @@ struct Outstanding {
 
 #[derive(Default)]
 pub struct Waits {
-    queues: [VecDeque<Outstanding>; 4],
+    queues: [VecDeque<Outstanding>; 5],
     awaited: RegisterSet,
     issued_stores: u32,
     waited_stores: u32,
@@ -100,6 +101,11 @@ impl Waits {
         self.push(Counter::Lds, Outstanding { fills: op.footprint.writes, pc, store: 0 });
     }
 
+    pub fn issue_ray(&mut self, op: &Op, has_own_counter: bool, pc: u64) {
+        let counter = if has_own_counter { Counter::Rays } else { Counter::Loads };
+        self.push(counter, Outstanding { fills: op.footprint.writes, pc, store: 0 });
+    }
+
     pub fn issue_maintenance(&mut self) {
         self.push(Counter::Loads, Outstanding::default());
     }
@@ -121,6 +127,7 @@ impl Waits {
             (Counter::Stores, wait.stores),
             (Counter::Lds, wait.lds),
             (Counter::Scalar, scalar),
+            (Counter::Rays, wait.rays),
         ] {
             changed |= count.is_some_and(|count| self.keep_newest(counter, count as usize));
         }
@@ -141,8 +148,8 @@ impl Waits {
     }
 
     fn recount(&mut self) {
-        let loads =
-            [Counter::Loads, Counter::Lds, Counter::Scalar].map(|counter| &self.queues[counter as usize]);
+        let loads = [Counter::Loads, Counter::Lds, Counter::Scalar, Counter::Rays]
+            .map(|counter| &self.queues[counter as usize]);
         self.awaited =
             loads.into_iter().flatten().fold(RegisterSet::default(), |all, entry| all.union(&entry.fills));
     }
@@ -153,7 +160,8 @@ impl WaveChecks<'_, '_> {
     pub(super) fn check_wait(&mut self, op: &Op, lane: usize) {
         let waits = &self.state.waits;
         // A second load into a register queues behind the first.
-        let only_reads_count = matches!(op.action, Action::Memory(_)) || op.instruction.format == Format::Lds;
+        let only_reads_count =
+            matches!(op.action, Action::Memory(_) | Action::Ray(_)) || op.instruction.format == Format::Lds;
         let read =
             waits.awaited.intersection(&op.footprint.reads).iter().next().map(|register| (register, "read"));
         let written =

@@ -28,7 +28,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "s_setprio",
     "s_version",
     "s_wait_alu",
-    "s_wait_bvhcnt",
     "s_wait_expcnt",
     "s_wait_samplecnt",
     "s_waitcnt_depctr",
@@ -95,6 +94,7 @@ pub struct Wait {
     pub stores: Option<u32>,
     pub lds: Option<u32>,
     pub scalar: Option<u32>,
+    pub rays: Option<u32>,
 }
 
 /// The near cache belongs to a compute unit. The far one is shared by some, but not all, of them.
@@ -208,17 +208,20 @@ fn wait(instruction: &Instruction, generation: Generation) -> Option<Wait> {
             let loads = Some(field(0, 4)? | field(14, 2)? << 4);
             let (stores, lds) =
                 if generation == Generation::Gfx9 { (loads, field(8, 4)) } else { (None, upper) };
-            Wait { loads, stores, lds, scalar: lds }
+            Wait { loads, stores, lds, scalar: lds, ..none }
         }
-        ("s_waitcnt", _) => Wait { loads: field(10, 6), stores: None, lds: field(4, 6), scalar: field(4, 6) },
+        ("s_waitcnt", _) => Wait { loads: field(10, 6), lds: field(4, 6), scalar: field(4, 6), ..none },
         ("s_waitcnt_vmcnt" | "s_wait_loadcnt", _) => Wait { loads: count, ..none },
         ("s_waitcnt_vscnt" | "s_wait_storecnt", _) => Wait { stores: count, ..none },
         ("s_waitcnt_lgkmcnt", _) => Wait { lds: count, scalar: count, ..none },
         ("s_wait_dscnt", _) => Wait { lds: count, ..none },
+        ("s_wait_bvhcnt", _) => Wait { rays: count, ..none },
         ("s_wait_kmcnt", _) => Wait { scalar: count, ..none },
         ("s_wait_loadcnt_dscnt", _) => Wait { loads: upper, lds: count, ..none },
         ("s_wait_storecnt_dscnt", _) => Wait { stores: upper, lds: count, ..none },
-        ("s_wait_idle", _) => Wait { loads: Some(0), stores: Some(0), lds: Some(0), scalar: Some(0) },
+        ("s_wait_idle", _) => {
+            Wait { loads: Some(0), stores: Some(0), lds: Some(0), scalar: Some(0), rays: Some(0) }
+        }
         _ => return None,
     })
 }

@@ -5,8 +5,10 @@ pub mod coverage;
 mod cross_lane;
 mod dpp;
 pub mod indexing;
+mod matrix;
 pub mod memory;
 mod operand;
+pub mod ray_tracing;
 mod scalar;
 mod vector;
 mod vector_lowering;
@@ -69,6 +71,12 @@ pub enum Stop {
     Trap,
 }
 
+impl Stop {
+    pub fn wild(address: u64, lane: usize) -> Self {
+        Self::Fault { cause: format!("memory fault: no buffer is near address {address:#x}"), lane }
+    }
+}
+
 impl From<Unsupported> for Stop {
     fn from(unsupported: Unsupported) -> Self {
         Self::Unsupported(unsupported.0)
@@ -80,6 +88,7 @@ pub enum Alu {
     Scalar(scalar::ScalarOp),
     Vector(vector::VectorOp),
     CrossLane(cross_lane::CrossLaneOp),
+    Matrix(matrix::MatrixOp),
 }
 
 impl Alu {
@@ -88,6 +97,7 @@ impl Alu {
         match self {
             Self::Scalar(op) => op.run(wave),
             Self::Vector(op) => op.run(wave, results),
+            Self::Matrix(op) => op.run(wave),
             Self::CrossLane(op) => {
                 op.run(wave);
                 Ok(())
@@ -100,6 +110,7 @@ pub enum Action {
     Alu(Alu),
     Memory(memory::MemoryOp),
     Control(control::Control),
+    Ray(ray_tracing::RayOp),
 }
 
 /// The registers that an instruction touches, implicit ones included. Reading EXEC as the lane mask is not.
@@ -126,13 +137,15 @@ pub fn lower(instruction: Instruction, address: u64, setting: &Setting) -> Lower
         Action::Control(control)
     } else if let Some(op) = cross_lane::lower(&instruction, setting, &mut footprint)? {
         Action::Alu(Alu::CrossLane(op))
+    } else if let Some(op) = matrix::lower(&instruction, setting, &mut footprint)? {
+        Action::Alu(Alu::Matrix(op))
     } else {
         match instruction.format {
             Format::Scalar => Action::Alu(Alu::Scalar(scalar::lower(&instruction, &mut footprint)?)),
             Format::Vector | Format::Packed => {
                 Action::Alu(Alu::Vector(vector_lowering::lower(&instruction, setting, &mut footprint)?))
             }
-            Format::Image => return Err(Unsupported::instruction(&instruction)),
+            Format::Image => Action::Ray(ray_tracing::lower(&instruction, setting, &mut footprint)?),
             _ => Action::Memory(memory::lower(&instruction, setting)?),
         }
     };

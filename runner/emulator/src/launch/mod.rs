@@ -2,6 +2,7 @@
 
 mod abi;
 mod hostcall;
+mod nodes;
 mod schedule;
 mod turn;
 mod workgroup;

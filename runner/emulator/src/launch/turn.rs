@@ -2,6 +2,7 @@
 
 use gfxmatrix_isa::CodeObject;
 
+use super::nodes::NodeReader;
 use super::schedule::Turn;
 use super::workgroup::RecentPolls;
 use crate::checks::WaveChecks;
@@ -82,6 +83,14 @@ impl Running<'_, '_> {
                 Ok(None)
             }
             Action::Memory(access) => self.access(op, access),
+            Action::Ray(ray) => {
+                ray.run(
+                    self.wave,
+                    &mut NodeReader { memory: self.spaces.global, checks: self.checks.as_mut() },
+                )?;
+                self.checks.iter_mut().for_each(|checks| checks.issued_ray(op));
+                Ok(None)
+            }
             Action::Control(control) => {
                 control.run(self.wave, self.clock);
                 Ok(match *control {

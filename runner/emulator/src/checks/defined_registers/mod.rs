@@ -170,8 +170,14 @@ impl WaveChecks<'_, '_> {
                 );
                 found.map(|found| ("a branch", found))
             }
+            Action::Ray(_) => {
+                let found = defined.find(&footprint.reads, exec);
+                defined.define(footprint.writes.iter());
+                found.map(|found| ("a ray query", found))
+            }
             Action::Alu(alu) => {
-                let crosses_lanes = matches!(alu, Alu::CrossLane(_)) || op.instruction.dpp.is_some();
+                let crosses_lanes =
+                    matches!(alu, Alu::CrossLane(_) | Alu::Matrix(_)) || op.instruction.dpp.is_some();
                 let lanes = if crosses_lanes { wave.all_lanes() } else { exec };
                 let origin = defined.find(&footprint.reads, lanes).and_then(|(_, origin)| origin);
                 if origin.is_some() || defined.find(&footprint.writes, lanes).is_some() {

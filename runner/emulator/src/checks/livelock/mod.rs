@@ -134,6 +134,10 @@ impl Livelock {
         }
     }
 
+    pub fn read_node(&mut self, id: WaveId, place: Place, bytes: usize) {
+        self.touch(id, address(id, Space::Global, place), bytes, false);
+    }
+
     fn note_load(&mut self, id: WaveId, pc: u64, access: &Access, transfer: &Transfer) {
         let (lane, space) = (lanes::first(access.lanes), access.space);
         if let Some(Cycle { reads, .. }) = self.open_cycle(id).filter(|_| space != Space::Scratch)

@@ -140,10 +140,7 @@ impl<O: Observer> Execution<'_, '_, O> {
                 }
                 _ => {
                     let lane = if access.policy.is_scalar { lanes::first(self.wave.exec()) } else { lane };
-                    return Err(Stop::Fault {
-                        cause: format!("memory fault: no buffer is near address {address:#x}"),
-                        lane,
-                    });
+                    return Err(Stop::wild(address, lane));
                 }
             }
         }

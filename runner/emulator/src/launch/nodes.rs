@@ -1,0 +1,35 @@
+//! The ray unit's way to device memory. It has no caches, and may read bytes that were never written.
+
+use crate::checks::WaveChecks;
+use crate::execute::Stop;
+use crate::execute::ray_tracing::Nodes;
+use crate::memory::{Memory, Miss};
+
+pub struct NodeReader<'r, 'a, 'l> {
+    pub memory: &'r Memory,
+    pub checks: Option<&'r mut WaveChecks<'a, 'l>>,
+}
+
+impl Nodes for NodeReader<'_, '_, '_> {
+    fn read(&mut self, lane: usize, address: u64, words: &mut [u32]) -> Result<(), Stop> {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
+        match self.memory.locate(address, bytes.len()) {
+            Ok(place) => {
+                bytes.copy_from_slice(&self.memory.contents(place.buffer)[place.offset..][..bytes.len()]);
+                self.checks.iter_mut().for_each(|checks| checks.read_node(place, bytes.len()));
+            }
+            Err(Miss::Near { buffer, offset }) => {
+                bytes.fill(0);
+                self.checks
+                    .iter_mut()
+                    .for_each(|checks| checks.missed_node(lane, buffer, offset, self.memory));
+            }
+            Err(Miss::Wild) => return Err(Stop::wild(address, lane)),
+        }
+        Ok(())
+    }
+
+    fn bad_descriptor(&mut self, lane: usize, message: &dyn Fn() -> String) {
+        self.checks.iter_mut().for_each(|checks| checks.bad_descriptor(lane, message));
+    }
+}
