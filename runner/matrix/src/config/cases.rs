@@ -12,6 +12,7 @@ use itertools::Itertools;
 use toml::de::DeValue;
 
 use super::document::Entry;
+use super::instructions::{self, InstructionCase};
 use super::{CommandCase, Kind, Node, Result, Style, command, kernel};
 use crate::kernel::Script;
 use crate::suggest::advice;
@@ -24,11 +25,14 @@ pub(crate) struct CaseSpec {
     pub timeout: Duration,
     pub sweep: Option<Sweep>,
     pub body: Body,
+    /// If it has these, they are its whole test, and nothing runs.
+    pub instructions: Option<Arc<InstructionCase>>,
 }
 
 /// What a case holds beside its parameters.
 #[derive(Clone)]
 pub(crate) enum Body {
+    /// Nothing.
     Driver,
     Command(Arc<CommandCase>),
     Kernel(Arc<Script>),
@@ -77,7 +81,9 @@ impl<'a> CaseReader<'a> {
         let entries = case.entries()?;
         let template = case.require("name", r#""NAME""#)?;
         let timeout = case.optional("timeout", Node::duration)?.unwrap_or(self.timeout);
+        let rules = InstructionCase::read(case, self.kind)?.map(Arc::new);
         let (body, own_keys) = match self.kind {
+            _ if rules.is_some() => (Body::Driver, instructions::CASE_KEYS),
             Kind::Driver { .. } => (Body::Driver, &["name", "timeout"][..]),
             Kind::Command(_) => (Body::Command(CommandCase::read(case)?.into()), command::CASE_KEYS),
             Kind::Kernel { .. } | Kind::Prebuilt { .. } => {
@@ -100,7 +106,9 @@ impl<'a> CaseReader<'a> {
                     .error(format!("two cases are named `{name}`"))
                     .help(naming_advice(template, &axes)));
             }
-            if let Err(error) = self.kind.prepare(&parameters, self.folder) {
+            if rules.is_none()
+                && let Err(error) = self.kind.prepare(&parameters, self.folder)
+            {
                 return Err(case.get(&error.key).unwrap_or(case).error(format!("case `{name}`: {error}")));
             }
             let sweep = match swept.map(|key| &parameters.0[key]) {
@@ -109,7 +117,8 @@ impl<'a> CaseReader<'a> {
                 }
                 _ => None,
             };
-            self.cases.push(CaseSpec { name, parameters, timeout, sweep, body: body.clone() });
+            let (body, instructions) = (body.clone(), rules.clone());
+            self.cases.push(CaseSpec { name, parameters, timeout, sweep, body, instructions });
         }
         Ok(())
     }
