@@ -2,16 +2,22 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// `path` relative to `root` if it lies within, with `.` and `..` resolved by name.
-pub(crate) fn shorten(path: &Path, root: &Path) -> PathBuf {
+/// `path` with `.` and `..` resolved by name.
+pub(crate) fn resolve_dots(path: &Path) -> PathBuf {
     let mut whole = PathBuf::new();
-    for part in root.join(path).components() {
+    for part in path.components() {
         if part == Component::ParentDir {
             whole.pop();
         } else {
             whole.push(part);
         }
     }
+    whole
+}
+
+/// `path` relative to `root` if it lies within, with `.` and `..` resolved by name.
+pub(crate) fn shorten(path: &Path, root: &Path) -> PathBuf {
+    let whole = resolve_dots(&root.join(path));
     match whole.strip_prefix(root) {
         Ok(inner) if inner.as_os_str().is_empty() => PathBuf::from("."),
         Ok(inner) => inner.to_owned(),

@@ -131,6 +131,7 @@ impl Plan<'_> {
             targets: self.targets(),
             toolchains,
             warnings: self.warnings().to_vec(),
+            ..Header::default()
         })
     }
 

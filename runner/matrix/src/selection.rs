@@ -65,6 +65,16 @@ impl Selection {
         Filter(self.axes().map(|(axis, patterns)| globs(axis, patterns)))
     }
 
+    /// Takes each axis that is left open from a stored selection.
+    pub(crate) fn or(mut self, stored: &BTreeMap<String, Vec<String>>) -> Self {
+        let axes =
+            [&mut self.suite, &mut self.case, &mut self.target, &mut self.library, &mut self.toolchain];
+        for (patterns, axis) in axes.into_iter().zip(AXES).filter(|(patterns, _)| patterns.is_empty()) {
+            *patterns = stored.get(axis).cloned().unwrap_or_default();
+        }
+        self
+    }
+
     pub(crate) fn record(&self) -> BTreeMap<String, Vec<String>> {
         let given = self.axes().into_iter().filter(|(_, patterns)| !patterns.is_empty());
         given.map(|(axis, patterns)| (axis.to_owned(), patterns.clone())).collect()

@@ -1,6 +1,7 @@
 //! What a run records about itself before it starts.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,9 +25,51 @@ pub struct Header {
     pub toolchains: Vec<ToolchainInfo>,
     /// Doubts about the configuration that do not stop a run.
     pub warnings: Vec<String>,
+    /// Set if the run holds only a share of its plan. A merged run holds all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// The runs that were merged into this one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub merged: Vec<MergedRun>,
+    /// The digest of the bundle that it ran from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<String>,
+}
+
+/// One of `count` shares of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub count: usize,
+    /// If there are any, only the cells of these targets were shared out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<String>,
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "shard {}/{}", self.index, self.count)?;
+        if self.targets.is_empty() { Ok(()) } else { write!(f, " of {}", self.targets.join(", ")) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MergedRun {
+    /// Its folder, as `merge` was given it.
+    pub run: String,
+    pub host: String,
+    pub started: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
 }
 
 impl Header {
+    /// Whether the run set out to cover the whole matrix: it is neither filtered nor a shard.
+    pub fn is_whole(&self) -> bool {
+        self.selection.is_empty() && self.shard.is_none()
+    }
+
     pub fn target(&self, name: &str) -> Option<&TargetInfo> {
         self.targets.iter().find(|target| target.name == name)
     }

@@ -10,8 +10,12 @@ use crate::sources::{ask_git, digest};
 use crate::worker::{Command, Worker};
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
-const BRANCHES_AND_TAGS: [&str; 3] =
-    ["+HEAD:refs/fetched-head", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+const BRANCHES_AND_TAGS: [&str; 4] = [
+    "+HEAD:refs/fetched-head",
+    "+refs/heads/*:refs/heads/*",
+    "+refs/tags/*:refs/tags/*",
+    "+refs/remotes/*:refs/remotes/*",
+];
 
 fn git(worker: &mut Worker, folder: &Path, arguments: &[&str]) -> Result<(), Failure> {
     let mut environment = vec![("GIT_TERMINAL_PROMPT".to_owned(), Some("0".to_owned()))];
@@ -26,6 +30,19 @@ fn git(worker: &mut Worker, folder: &Path, arguments: &[&str]) -> Result<(), Fai
 }
 
 impl Builder<'_> {
+    /// As `check_out`, for a revision that the command line names.
+    pub(crate) fn check_out_named(
+        &self,
+        worker: &mut Worker,
+        url: &str,
+        rev: &str,
+    ) -> Result<(String, PathBuf), Error> {
+        self.check_out(worker, url, rev).map_err(|failure| match failure {
+            Failure::Rejected(message) | Failure::Absent(message) => Error::Usage(message),
+            Failure::Other(error) => error,
+        })
+    }
+
     /// Returns the commit, and the folder that holds its files.
     pub(super) fn check_out(
         &self,
