@@ -3,6 +3,7 @@
 mod arguments;
 mod emulated;
 mod error;
+mod ptx;
 
 use bytemuck::Pod;
 
@@ -10,6 +11,7 @@ pub use arguments::Arguments;
 pub use emulated::Emulated;
 pub use error::DeviceError;
 pub use gfxmatrix_emulator::{Checks, Finding, FindingKind, Launch, MemoryPlace, Options, Site};
+pub use ptx::Ptx;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Properties {

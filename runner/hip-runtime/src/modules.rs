@@ -26,6 +26,8 @@ pub struct Function {
 pub struct FatBinary {
     image: Pointer,
     loaded: Option<Result<usize>>,
+    /// Why it has no code for the target.
+    lack: Option<String>,
     /// Each managed variable's name, and the address that the device's pointer to it must get.
     pub managed: Vec<(String, Range<u64>)>,
 }
@@ -39,6 +41,8 @@ pub struct Modules {
     by_name: HashMap<(usize, String), Handle>,
     /// The kernels that the report already names.
     pub launched: HashSet<(usize, u64)>,
+    /// Why the last image that lacked the target's code was refused.
+    last_lack: Option<String>,
 }
 
 impl Modules {
@@ -50,13 +54,14 @@ impl Modules {
             functions: Handles::new(Status::InvalidHandle),
             by_name: HashMap::new(),
             launched: HashSet::new(),
+            last_lack: None,
         }
     }
 }
 
 impl Runtime {
     pub fn register_fat_binary(&mut self, image: Pointer) -> Handle {
-        self.modules.fat_binaries.add(FatBinary { image, loaded: None, managed: Vec::new() })
+        self.modules.fat_binaries.add(FatBinary { image, loaded: None, lack: None, managed: Vec::new() })
     }
 
     pub fn unregister_fat_binary(&mut self, handle: Handle) -> Result {
@@ -68,13 +73,17 @@ impl Runtime {
     }
 
     fn load_fat_binary(&mut self, handle: Handle) -> Result<usize> {
-        let FatBinary { image, loaded, managed } = self.modules.fat_binaries.get(handle)?;
+        let FatBinary { image, loaded, lack, managed } = self.modules.fat_binaries.get(handle)?;
         if let Some(outcome) = *loaded {
+            // Each test that needs it must hear, and not only the first.
+            lack.iter().for_each(|message| report::problem(ProblemKind::NoCode, message.clone()));
             return outcome;
         }
         let (image, managed) = (*image, managed.clone());
         let outcome = self.load_from_memory(image);
-        self.modules.fat_binaries.get(handle)?.loaded = Some(outcome);
+        let lack = self.modules.last_lack.take().filter(|_| outcome == Err(Status::NoBinaryForGpu));
+        let binary = self.modules.fat_binaries.get(handle)?;
+        (binary.loaded, binary.lack) = (Some(outcome), lack);
         for (name, storage) in managed {
             if let Some(pointer) = self.emulator.variable(outcome?, &name) {
                 self.emulator.write(pointer.start, &storage.start.to_le_bytes())?;
@@ -99,7 +108,7 @@ impl Runtime {
         let Some((target_id, code)) = bundle.select(&self.target) else {
             let held = bundle.entries().map(|(id, _)| id).collect::<Vec<_>>().join(", ");
             let message = format!("{name} has no code for {}; it has: {held}", self.target);
-            report::problem(ProblemKind::NoCode, message);
+            report::problem(ProblemKind::NoCode, self.modules.last_lack.insert(message).clone());
             return Err(Status::NoBinaryForGpu);
         };
         let module = self.emulator.load(code).inspect_err(|error| refuse(error))?;

@@ -9,6 +9,7 @@ pub enum Family {
     Rdna,
     /// Processors whose family AMD has not published, or that are newer than this table.
     Other,
+    Nvidia,
 }
 
 impl fmt::Display for Family {
@@ -18,6 +19,7 @@ impl fmt::Display for Family {
             Self::Cdna => "CDNA",
             Self::Rdna => "RDNA",
             Self::Other => "other",
+            Self::Nvidia => "NVIDIA",
         })
     }
 }
@@ -167,6 +169,29 @@ impl Processor {
         PROCESSORS.iter().find(|processor| processor.mach == mach)
     }
 }
+
+/// NVIDIA's processors, each with the first version of PTX that clang accepts for it.
+pub(crate) const NVIDIA_PROCESSORS: &[(&str, u32)] = &[
+    ("sm_70", 70),
+    ("sm_72", 70),
+    ("sm_75", 70),
+    ("sm_80", 70),
+    ("sm_86", 71),
+    ("sm_87", 74),
+    ("sm_89", 78),
+    ("sm_90", 80),
+    ("sm_90a", 80),
+    ("sm_100", 86),
+    ("sm_100a", 86),
+    ("sm_103", 88),
+    ("sm_103a", 88),
+    ("sm_110", 90),
+    ("sm_110a", 90),
+    ("sm_120", 87),
+    ("sm_120a", 87),
+    ("sm_121", 88),
+    ("sm_121a", 88),
+];
 
 const fn model(isa: Isa, units: u32, waves: u32, lds_kib: u32, line: u32, l2_count: u32) -> Option<Model> {
     Some(Model {

@@ -1,9 +1,10 @@
-//! Target strings such as `gfx942`, `gfx90a:xnack-` and `gfx1100:wave64`.
+//! Target strings such as `gfx942`, `gfx90a:xnack-`, `gfx1100:wave64` and `sm_90`.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use crate::processor::NVIDIA_PROCESSORS;
 use crate::{Family, Model, Processor};
 
 const FEATURES: [&str; 2] = ["sramecc", "xnack"];
@@ -56,7 +57,7 @@ impl Target {
             let offered = self.processor().is_none_or(|known| known.features.contains(&name));
             (offered, self.features.insert(name, part.ends_with('+')).map(|_| name))
         };
-        if !offered {
+        if !offered || self.is_nvidia() {
             let feature = part.trim_end_matches(['+', '-']).to_owned();
             return Err(TargetError::FeatureNotOffered { processor: self.processor.clone(), feature });
         }
@@ -71,8 +72,31 @@ impl Target {
         Processor::by_name(&self.processor)
     }
 
+    pub fn is_nvidia(&self) -> bool {
+        self.processor.starts_with("sm_")
+    }
+
+    /// The processor as a device names it: `sm_90a` runs on an `sm_90`.
+    pub fn base_processor(&self) -> &str {
+        if self.is_nvidia() { self.processor.trim_end_matches(['a', 'f']) } else { &self.processor }
+    }
+
+    /// Such as 80 for PTX 8.0.
+    pub fn ptx_version(&self) -> Option<u32> {
+        NVIDIA_PROCESSORS.iter().find(|(name, _)| *name == self.processor).map(|(_, version)| *version)
+    }
+
+    /// Whether a GPU that states this target id is this target's hardware.
+    pub fn is_served_by(&self, device_id: &str) -> bool {
+        Self::parse_unlisted(device_id).is_ok_and(|device| match self.is_nvidia() {
+            true => device.processor == self.base_processor(),
+            false => device.distance_to(&self.target_id()).is_some(),
+        })
+    }
+
     pub fn family(&self) -> Family {
-        self.processor().map_or(Family::Other, |processor| processor.family)
+        let unlisted = if self.is_nvidia() { Family::Nvidia } else { Family::Other };
+        self.processor().map_or(unlisted, |processor| processor.family)
     }
 
     /// `None` if the emulator cannot run this target.
@@ -117,12 +141,13 @@ impl Target {
         (runs && built.features.iter().all(allowed)).then_some((is_generic, unusual))
     }
 
-    /// The clang flags that select this target in a HIP compilation.
+    /// The clang flags that select this target in a HIP or CUDA compilation.
     pub fn compiler_flags(&self) -> Vec<String> {
         let mut flags = vec![format!("--offload-arch={}", self.target_id())];
         if self.wave_size() != self.default_wave_size() {
             flags.push("-mwavefrontsize64".to_owned());
         }
+        flags.extend(self.ptx_version().map(|version| format!("--cuda-feature=+ptx{version}")));
         flags
     }
 }
@@ -132,7 +157,7 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self, TargetError> {
         let target = Self::parse_unlisted(text)?;
-        if target.processor().is_none() {
+        if target.processor().is_none() && target.ptx_version().is_none() {
             let suggestion = closest_processor(&target.processor);
             return Err(TargetError::UnknownProcessor { name: target.processor, suggestion });
         }
@@ -149,11 +174,10 @@ fn closest_processor(name: &str) -> Option<&'static str> {
         letters
     };
     // Swapped letters are a likelier slip than a wrong one, so they win ties.
-    Processor::all()
-        .iter()
-        .map(|known| {
-            (strsim::osa_distance(&name, known.name), sorted(&name) != sorted(known.name), known.name)
-        })
+    let names =
+        Processor::all().iter().map(|known| known.name).chain(NVIDIA_PROCESSORS.iter().map(|it| it.0));
+    names
+        .map(|known| (strsim::osa_distance(&name, known), sorted(&name) != sorted(known), known))
         .min()
         .filter(|(typos, ..)| *typos <= MOST_TYPOS)
         .map(|(.., name)| name)
@@ -209,6 +233,18 @@ mod tests {
         assert_eq!(distance("gfx90a", "gfx9-generic"), None);
         assert_eq!(distance("gfx1101", "gfx1100"), None);
         assert_eq!("gfx942".parse::<Target>().unwrap().device_id(), "gfx942:sramecc+:xnack-");
+    }
+
+    #[test]
+    fn a_device_serves_targets_whose_features_are_as_its_own_or_open() {
+        let serves = |device, target: &str| target.parse::<Target>().unwrap().is_served_by(device);
+        let mi210 = "gfx90a:sramecc+:xnack-";
+        assert!(["gfx90a", "gfx90a:xnack-", "gfx90a:sramecc+"].iter().all(|target| serves(mi210, target)));
+        assert!(!["gfx90a:xnack+", "gfx90a:sramecc-", "gfx942"].iter().any(|target| serves(mi210, target)));
+        assert!(serves("gfx1100", "gfx1100:wave64") && serves("gfx1100", "gfx11-generic"));
+        assert!(serves("sm_90", "sm_90a") && !serves("sm_90", "sm_80"));
+        assert_eq!(error("sm90"), "unknown target `sm90`; did you mean `sm_90`?");
+        assert_eq!(error("sm_90:wave64"), "sm_90 has no `wave64` mode");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gfxmatrix_results::{
-    Cell, DeviceKind, Event, Evidence, Expectation, Journal, Level, Outcome, Policy, Verdict,
+    Cell, DeviceKind, Event, EventSink, Evidence, Expectation, Level, Outcome, Policy, Verdict,
 };
 
 use crate::command::{Group, WHOLE};
@@ -27,7 +27,7 @@ struct Unit {
 
 /// Writes to the journal and the logs, on the calling thread.
 pub(crate) struct Recorder<'a> {
-    pub journal: &'a mut Journal,
+    pub journal: &'a mut dyn EventSink,
     pub observer: &'a mut dyn Observer,
     pub folder: &'a Path,
     /// How many cells the journal has numbered.
@@ -95,7 +95,7 @@ impl Cells<'_> {
         in_parallel(workers, &listing, discover, |index, groups| {
             let (planned, case) = (listing[index], &cells[listing[index]]);
             let groups = match groups? {
-                Ok(groups) => groups,
+                Ok(groups) => self.plan.share.tests_of(&case.cell, groups),
                 Err(tally) => return recorder.record([(planned, case.cell.clone(), *tally)]),
             };
             let tests = groups.iter().flat_map(Group::tests).map(|test| self.plan.test_cell(case, test));
@@ -120,6 +120,7 @@ impl Cells<'_> {
         let program = self.programs[planned.recipe].as_ref().ok_or(Error::Interrupted)?;
         let outcome = match (program, self.obstacle(planned)) {
             (Err(outcome), _) => (**outcome).clone(),
+            (Ok(program), _) if let Some(outcome) = program.inspect(planned.case) => outcome,
             (_, Some((verdict, cause))) => Outcome::new(verdict, Evidence::Compiled, cause),
             (Ok(program), None) => {
                 let expect = &|test: &str| self.plan.test_cell(planned, test).expect;
@@ -133,7 +134,7 @@ impl Cells<'_> {
     }
 
     fn obstacle(&self, Planned { cell, case, .. }: &Planned) -> Option<(Verdict, String)> {
-        if cell.device == DeviceKind::None {
+        if cell.device != DeviceKind::Emulator {
             let cause = match self.plan.device {
                 DeviceChoice::Hardware => "--device hardware: this version cannot use GPUs".to_owned(),
                 _ => format!("the emulator has no model of {}", cell.target),

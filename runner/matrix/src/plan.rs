@@ -6,6 +6,8 @@ use itertools::iproduct;
 use crate::build::Recipe;
 use crate::command::WHOLE;
 use crate::config::{CaseSpec, ExpectRule, PruneRule, TargetSpec, Version};
+use crate::fleet::Share;
+use crate::hardware::Hunt;
 use crate::selection::{AXES, Coordinates, Filter};
 use crate::{Error, Matrix, Selection};
 
@@ -13,29 +15,39 @@ const MOST_CELLS: usize = 5_000_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
+    /// A matching GPU, else the emulator.
     #[default]
     Auto,
     Emulator,
     /// Never falls back to the emulator, and raises every target's floor.
     Hardware,
+    /// Each case twice: on the emulator, and on a matching GPU if there is one.
     Both,
 }
 
+/// It is the same on every host: which cells get a GPU is decided when they run.
 pub struct Plan<'m> {
     pub(crate) matrix: &'m Matrix,
     pub(crate) selection: Selection,
     filter: Filter,
     pub(crate) device: DeviceChoice,
+    pub(crate) hunt: Hunt,
+    pub(crate) share: Share,
+    /// A scheduler has promised the GPUs, so a host that lacks them is at fault.
+    pub(crate) is_promised_gpus: bool,
     pub(crate) recipes: Vec<Recipe<'m>>,
     pub(crate) cells: Vec<Planned<'m>>,
     warnings: Vec<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Planned<'m> {
     pub cell: Cell,
     pub case: &'m CaseSpec,
     /// An index into the plan's recipes.
     pub recipe: usize,
+    /// It takes a matching GPU if the host has one. Otherwise it runs where its cell says.
+    pub wants_gpu: bool,
 }
 
 impl<'m> Plan<'m> {
@@ -56,6 +68,9 @@ impl<'m> Plan<'m> {
             selection: selection.clone(),
             filter: selection.filter(),
             device,
+            hunt: Hunt::default(),
+            share: Share::default(),
+            is_promised_gpus: false,
             recipes,
             cells,
             warnings,
@@ -84,11 +99,36 @@ impl<'m> Plan<'m> {
             let stray = rule.selection.stray_pattern(&names, &holders);
             plan.warnings.extend(stray.map(|stray| format!("{}: in this rule, {stray}", rule.origin)));
         }
-        if device == DeviceChoice::Both {
-            plan.warnings
-                .push("--device both: this version cannot use GPUs, so only the emulator ran".into());
-        }
         Ok(plan)
+    }
+
+    pub fn hunting(self, hunt: Hunt) -> Self {
+        Self { hunt, ..self }
+    }
+
+    /// The same cells, for a fleet that has GPUs for exactly these targets. Those that then have
+    /// `wants_gpu` never fall back to the emulator, and the others never take a GPU.
+    #[allow(dead_code)]
+    pub(crate) fn assuming(&self, gpus: &[String]) -> Self {
+        let place = |planned: &Planned<'m>| {
+            let wants_gpu = planned.wants_gpu && gpus.contains(&planned.cell.target);
+            let device = match planned.cell.device {
+                _ if wants_gpu => DeviceKind::Hardware,
+                DeviceKind::Hardware => DeviceKind::None,
+                other => other,
+            };
+            Planned { cell: Cell { device, ..planned.cell.clone() }, wants_gpu, ..*planned }
+        };
+        Self {
+            selection: self.selection.clone(),
+            filter: self.selection.filter(),
+            share: self.share.clone(),
+            is_promised_gpus: true,
+            recipes: self.recipes.clone(),
+            cells: self.cells.iter().map(place).collect(),
+            warnings: self.warnings.clone(),
+            ..*self
+        }
     }
 
     /// Walks the whole matrix, keeps the selected cells, and says which `[[expect]]` entries applied anywhere.
@@ -131,7 +171,6 @@ impl<'m> Plan<'m> {
     }
 
     fn add(&mut self, recipe: Recipe, case: &'m CaseSpec, expect: Option<Expectation>) {
-        let emulated = self.device != DeviceChoice::Hardware && recipe.target.target.model().is_some();
         let parameters = case.parameters.0.iter().map(|(key, value)| (key.clone(), serde_json::json!(value)));
         let cell = Cell {
             suite: recipe.suite.name.clone(),
@@ -139,14 +178,37 @@ impl<'m> Plan<'m> {
             target: recipe.target.name.clone(),
             library: recipe.version.label.clone(),
             toolchain: recipe.toolchain.name.clone(),
-            device: if emulated { DeviceKind::Emulator } else { DeviceKind::None },
+            device: DeviceKind::None,
             canary: recipe.version.canary && expect.is_some(),
             parameters: parameters.collect(),
             sweep: case.sweep.clone(),
             expect,
             parent: None,
         };
-        self.cells.push(Planned { cell, case, recipe: self.recipes.len() });
+        for (device, wants_gpu) in self.places(recipe, case) {
+            let cell = Cell { device, ..cell.clone() };
+            self.cells.push(Planned { cell, case, recipe: self.recipes.len(), wants_gpu });
+        }
+    }
+
+    /// The device of each of a case's cells, and whether a GPU may take it.
+    fn places(&self, recipe: Recipe, case: &CaseSpec) -> Vec<(DeviceKind, bool)> {
+        let is_modelled = recipe.target.target.model().is_some();
+        let emulator = if is_modelled { DeviceKind::Emulator } else { DeviceKind::None };
+        // A canary may hang a GPU. Naming it is not enough where `auto` has the emulator instead.
+        let is_asked_for =
+            self.asks_for(recipe.version) && (self.device != DeviceChoice::Auto || !is_modelled);
+        let suits_gpu = case.instructions.is_none() && (!recipe.version.canary || is_asked_for);
+        match self.device {
+            DeviceChoice::Auto => vec![(emulator, suits_gpu)],
+            DeviceChoice::Hardware if suits_gpu => vec![(DeviceKind::Hardware, true)],
+            DeviceChoice::Hardware if case.instructions.is_none() => Vec::new(),
+            DeviceChoice::Both if suits_gpu && is_modelled => {
+                vec![(emulator, false), (DeviceKind::Hardware, true)]
+            }
+            DeviceChoice::Both if suits_gpu => vec![(DeviceKind::Hardware, true)],
+            _ => vec![(emulator, false)],
+        }
     }
 
     /// The cell of one of a case's tests, or the case's own.

@@ -9,6 +9,7 @@ use gfxmatrix_results::{
 use crate::worker::Attempt;
 use crate::{findings, sources};
 
+#[derive(Clone)]
 pub(crate) struct Tally {
     pub outcome: Outcome,
     /// What the attempt that the outcome describes printed.

@@ -36,6 +36,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// The outcome of a case that only reads the built code.
+    pub fn inspect(&self, case: &CaseSpec) -> Option<Outcome> {
+        crate::instructions::judge(case, self.recipe, &self.product)
+    }
+
     fn with_shift_traps(&self, worker: &mut Worker) -> Option<&Product> {
         let build = || self.builder.build_with_shift_traps(worker, self.recipe).ok()?.product.ok();
         self.with_shift_traps.get_or_init(build).as_ref()
@@ -194,7 +199,7 @@ impl Trial<'_> {
             },
             _ => unreachable!("only drivers and kernel suites have code objects"),
         };
-        let (target, root) = (recipe.target.name.clone(), builder.matrix.root.clone());
+        let (target, root) = (recipe.target.name.clone(), builder.matrix.source_root().to_owned());
         let job = Job { task, target, code: code.to_owned(), checks: self.checks(), root };
         let started = Instant::now();
         let attempt = worker.attempt(&job, seed, self.case.timeout).or_else(explain_loss)?;

@@ -33,9 +33,19 @@ impl Expectation {
         self.verdict_is_met_by(outcome) && self.finding.is_none_or(found)
     }
 
+    /// A GPU has no checks and no seeded schedules, so a fault that takes those to find need not show there.
+    /// Nor can it prove a hang.
+    pub fn is_met_on_gpu_by(&self, outcome: &Outcome) -> bool {
+        let hung = self.verdict.contains(&Verdict::Hang) && outcome.shown_verdict() == Verdict::Timeout;
+        let is_hidden = self.finding.is_some() && outcome.verdict == Verdict::Pass;
+        hung || is_hidden || self.verdict_is_met_by(outcome)
+    }
+
     /// A fault need only show in one attempt. Where a pass is allowed, the list bounds every attempt.
     pub fn verdict_is_met_by(&self, outcome: &Outcome) -> bool {
-        let mut listed = outcome.attempts.iter().map(|attempts| self.verdict.contains(&attempts.verdict));
+        // The attempts of a sick device are on record, but say nothing of the case.
+        let counted = outcome.attempts.iter().filter(|it| it.verdict != Verdict::InfraError);
+        let mut listed = counted.map(|attempts| self.verdict.contains(&attempts.verdict));
         if self.verdict.is_empty() {
             outcome.verdict.is_failure()
         } else if self.allows_pass() && outcome.runs > 0 {

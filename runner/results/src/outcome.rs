@@ -1,10 +1,14 @@
 //! What came of one cell.
 
+mod devices;
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, Finding, Verdict};
+pub use devices::{DeviceUse, KernelRun, Rerun, Timing};
+
+use crate::{DeviceKind, Evidence, Finding, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -35,6 +39,27 @@ pub struct Outcome {
     /// Of the attempt that `message` describes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pictures: Vec<Picture>,
+    /// Of the attempt that `message` describes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<KernelRun>,
+    /// Where it ran, if not where the plan put it. A plan is the same on every host, whatever its GPUs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ran_on: Option<DeviceKind>,
+    /// Each GPU that had an attempt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<DeviceUse>,
+    /// Its findings are among `findings`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<Rerun>,
+    /// The folder, within the run's, that holds the work folder of the attempt that `message` describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<String>,
+    /// The attempts went on for a time, and no failure ended them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed: bool,
+    /// How the host's GPUs for this target fall short of its expected inventory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_devices: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,12 +113,26 @@ impl Outcome {
             loaded: None,
             log: None,
             pictures: Vec::new(),
+            kernels: Vec::new(),
+            ran_on: None,
+            devices: Vec::new(),
+            rerun: None,
+            kept: None,
+            timed: false,
+            missing_devices: None,
         }
+    }
+
+    /// The files and folders, within the run's folder, that it names.
+    pub fn files_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.log.iter_mut().chain(&mut self.kept)
     }
 
     /// The verdict of the attempt that `seed` and `message` describe. It is never `flaky`.
     pub fn shown_verdict(&self) -> Verdict {
-        let shown = self.attempts.iter().find(|attempts| Some(attempts.seed) == self.seed);
-        shown.map_or(self.verdict, |attempts| attempts.verdict)
+        // A retry on another device has the same seed.
+        let tried = self.attempts.iter().filter(|attempts| Some(attempts.seed) == self.seed);
+        let gravity = |verdict: &Verdict| (verdict.is_executed(), *verdict);
+        tried.map(|attempts| attempts.verdict).max_by_key(gravity).unwrap_or(self.verdict)
     }
 }

@@ -1,10 +1,14 @@
 //! A run as its journal leaves it, and the judgement of its results.
 
+mod comparison;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 
 use serde::Serialize;
+
+pub use comparison::Disagreement;
 
 use crate::{Build, Cell, Event, Evidence, FORMAT, Header, Outcome, Rate, TargetInfo, Verdict};
 
@@ -33,9 +37,10 @@ pub struct CaseResult {
 
 impl CaseResult {
     /// `repeat` is the number of attempts that the run asked of every cell.
-    pub fn new(cell: Cell, outcome: Outcome, repeat: u32) -> Self {
+    pub fn new(mut cell: Cell, outcome: Outcome, repeat: u32) -> Self {
+        cell.device = outcome.ran_on.unwrap_or(cell.device);
         // Attempts that stopped because of a failure would overstate the rate.
-        let unbiased = outcome.runs > 1 && (outcome.failures == 0 || outcome.runs == repeat);
+        let unbiased = outcome.runs > 1 && (outcome.failures == 0 || outcome.runs == repeat || outcome.timed);
         let rate = unbiased.then(|| Rate::new(outcome.failures, outcome.runs));
         let expected = Self::judge(&cell, &outcome) == Status::Passed;
         Self { cell, outcome, expected, rate }
@@ -52,6 +57,7 @@ impl CaseResult {
             {
                 true
             }
+            (_, Some(expect)) if !outcome.devices.is_empty() => expect.is_met_on_gpu_by(outcome),
             (_, Some(expect)) => expect.is_met_by(outcome),
             (verdict, None) => verdict == Verdict::Pass,
         };
@@ -64,7 +70,17 @@ impl CaseResult {
 
     /// Whether an `[[expect]]` entry foresaw this very outcome.
     pub fn is_declared(&self) -> bool {
-        self.expected && self.cell.expect.as_ref().is_some_and(|expect| expect.is_met_by(&self.outcome))
+        let Self { cell, outcome, .. } = self;
+        let failed_on_gpu = !outcome.devices.is_empty() && outcome.verdict.is_failure();
+        self.expected && cell.expect.as_ref().is_some_and(|expect| failed_on_gpu || expect.is_met_by(outcome))
+    }
+
+    /// A rule on instructions that held. Nothing ran, and nothing was meant to.
+    pub fn is_inspection(&self) -> bool {
+        let Outcome { verdict, evidence, attempts, message, .. } = &self.outcome;
+        (*verdict, *evidence) == (Verdict::Pass, Evidence::Compiled)
+            && attempts.is_empty()
+            && !message.is_empty()
     }
 }
 
@@ -152,6 +168,11 @@ impl Run {
     fn lack(&self, target: &TargetInfo) -> Option<String> {
         let results: Vec<_> =
             self.results.iter().filter(|result| result.cell.target == target.name).collect();
+        let missing: BTreeSet<_> =
+            results.iter().filter_map(|it| it.outcome.missing_devices.as_deref()).collect();
+        if !missing.is_empty() {
+            return Some(Vec::from_iter(missing).join("; "));
+        }
         let is_weak = |result: &&&CaseResult| result.outcome.evidence < target.required_evidence;
         // A test program may hold tests of its host code, as long as some of its tests reach the device.
         let proved: BTreeSet<_> =
@@ -159,12 +180,16 @@ impl Run {
         let is_host_test = |result: &CaseResult| {
             result.outcome.verdict == Verdict::Pass && program(result).is_some_and(|it| proved.contains(&it))
         };
+        // With `--device both`, one of a case's two results may speak for the other.
+        let on_gpu = results.iter().filter(|result| !result.outcome.devices.is_empty() && !is_weak(result));
+        let on_gpu: BTreeSet<_> = on_gpu.map(|result| comparison::place(result)).collect();
         // A result that is not as expected already counts against the run, and a skip claims nothing.
         let weak: Vec<_> = (results.iter().filter(is_weak))
             .filter(|result| {
                 result.expected && result.outcome.verdict != Verdict::Skip && !result.is_declared()
             })
-            .filter(|result| !is_host_test(result))
+            .filter(|result| !is_host_test(result) && !result.is_inspection())
+            .filter(|result| !on_gpu.contains(&comparison::place(result)))
             .collect();
         if let Some(CaseResult { outcome: Outcome { verdict, message, .. }, .. }) =
             weak.first().map(|it| **it)
@@ -195,7 +220,16 @@ impl Run {
             let source = build.library_source.as_ref().filter(|source| source.edited)?;
             Some(format!("{} has local edits in {}", build.library, source.location))
         });
-        self.header.warnings.iter().cloned().chain(unused).chain(edited.collect::<BTreeSet<_>>()).collect()
+        let sick = self.results.iter().flat_map(|result| &result.outcome.devices).filter_map(|used| {
+            Some(format!(
+                "{} on {} was taken out of use: {}",
+                used.device,
+                used.host,
+                used.sickness.as_ref()?
+            ))
+        });
+        let found: BTreeSet<_> = edited.chain(sick).collect();
+        self.header.warnings.iter().cloned().chain(unused).chain(found).collect()
     }
 
     /// Writes `results.json`.
@@ -208,13 +242,24 @@ impl Run {
             run: &'run Header,
             gaps: Vec<Gap>,
             warnings: Vec<String>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            disagreements: Vec<Disagreement<'run>>,
             results: &'run [CaseResult],
             builds: &'run [Build],
         }
         let Self { header: run, builds, results, seconds, .. } = self;
         let (status, gaps, warnings) = (self.status(), self.gaps(), self.warnings());
-        let stored =
-            Stored { format: FORMAT, status, seconds: *seconds, run, gaps, warnings, results, builds };
+        let stored = Stored {
+            format: FORMAT,
+            status,
+            seconds: *seconds,
+            run,
+            gaps,
+            warnings,
+            disagreements: self.disagreements(),
+            results,
+            builds,
+        };
         serde_json::to_writer_pretty(&mut sink, &stored)?;
         sink.write_all(b"\n")
     }

@@ -23,6 +23,8 @@ macro_rules! words {
         }
     };
 }
+#[allow(unused_imports)]
+pub(crate) use words;
 
 words! {
     /// Failures are in rising order of gravity.
@@ -69,6 +71,7 @@ words! {
         /// Nothing here can run the cell.
         None = "none",
         Emulator = "emulator",
+        Hardware = "hardware",
     }
 }
 

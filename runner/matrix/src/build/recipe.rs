@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use gfxmatrix_isa::Target;
 use gfxmatrix_results::Build;
 
 use crate::config::{CaseSpec, Kind, Suite, TargetSpec, Toolchain, Version};
@@ -20,6 +21,24 @@ pub(crate) const BASE_FLAGS: [&str; 9] = [
     "-O2",
     "-gline-tables-only",
 ];
+
+/// These give PTX, which the driver compiles when it is loaded. So no CUDA toolkit is needed.
+const PTX_FLAGS: [&str; 9] = [
+    "-x",
+    "cuda",
+    "--cuda-device-only",
+    "-S",
+    "-nocudainc",
+    "-nocudalib",
+    "-Wno-unknown-cuda-version",
+    "-std=c++17",
+    "-O2",
+];
+
+/// Flags that turn one source file into code for `target`, with no vendor's headers.
+pub(crate) fn base_flags(target: &Target) -> Vec<String> {
+    if target.is_nvidia() { PTX_FLAGS } else { BASE_FLAGS }.map(str::to_owned).to_vec()
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Recipe<'m> {
@@ -61,12 +80,15 @@ impl<'m> Recipe<'m> {
     pub(super) fn flags(&self, extra: &[String]) -> Vec<String> {
         let defines = self.version.defines.iter().map(|define| format!("-D{define}"));
         let added = self.toolchain.flags.iter().chain(extra).cloned();
-        defines.chain(self.toolchain.runtime_flag()).chain(added).collect()
+        let rocm = self.toolchain.runtime_flag().filter(|_| !self.target.target.is_nvidia());
+        defines.chain(rocm).chain(added).collect()
     }
 
     /// A `kernel` suite gets HIP's own headers from a stack that has a runtime.
     pub(super) fn has_hip_headers(&self) -> bool {
-        matches!(self.suite.kind, Kind::Kernel { .. }) && self.toolchain.stack.runtime.is_some()
+        matches!(self.suite.kind, Kind::Kernel { .. })
+            && self.toolchain.stack.runtime.is_some()
+            && !self.target.target.is_nvidia()
     }
 
     /// The compiler runs in `root`, so its messages and line tables get short paths.
@@ -81,7 +103,7 @@ impl<'m> Recipe<'m> {
             flag_like if flag_like.starts_with(['-', '@']) => format!("./{flag_like}"),
             plain => plain,
         };
-        let mut arguments = BASE_FLAGS.map(str::to_owned).to_vec();
+        let mut arguments = base_flags(&self.target.target);
         if self.has_hip_headers() {
             arguments.retain(|flag| !flag.starts_with("-nogpu"));
         }
@@ -97,8 +119,10 @@ impl<'m> Recipe<'m> {
     }
 
     /// clang 22 has dropped these macros, and libraries then assume 64 lanes.
-    pub(super) fn wave_defines(&self) -> [String; 2] {
-        ["", "__"].map(|end| format!("-D__AMDGCN_WAVEFRONT_SIZE{end}={}", self.target.target.wave_size()))
+    pub(super) fn wave_defines(&self) -> Vec<String> {
+        let target = &self.target.target;
+        let ends = ["", "__"].into_iter().filter(|_| !target.is_nvidia());
+        ends.map(|end| format!("-D__AMDGCN_WAVEFRONT_SIZE{end}={}", target.wave_size())).collect()
     }
 
     /// The record of a build that has yet to run.

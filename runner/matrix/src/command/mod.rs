@@ -153,7 +153,7 @@ impl Session<'_> {
     }
 
     fn judge<'s>(&'s self, stage: &'s Stage) -> Judge<'s> {
-        let (recipe, root) = (self.recipe, &self.builder.matrix.root);
+        let (recipe, root) = (self.recipe, self.builder.matrix.source_root());
         Judge { recipe, root, lib: &self.installation.lib, work: stage.work.path() }
     }
 

@@ -18,8 +18,12 @@ pub(crate) struct TargetSpec {
 
 pub(super) fn read_all(top: Node, toolchains: &[Toolchain]) -> Result<Vec<TargetSpec>> {
     let mut specs = Vec::<TargetSpec>::new();
+    let is_bundled = crate::fleet::bundle::is_unpacked(&top.home());
     for item in top.require("targets", r#"["gfx942", "gfx1100"]"#)?.some_items()? {
-        let target = parse(item.text()?, toolchains).map_err(|error| item.error(error))?;
+        let text = item.text()?;
+        // A bundle's compiler has vouched for its targets already.
+        let target = if is_bundled { Target::parse_unlisted(text) } else { parse(text, toolchains) };
+        let target = target.map_err(|error| item.error(error))?;
         if specs.iter().any(|spec| spec.target == target) {
             return Err(item.error(format!("`{target}` is listed twice")));
         }

@@ -71,6 +71,7 @@ pub(super) fn read_all(top: Node) -> Result<Vec<Toolchain>> {
                 Ok(None) => (stack.runtime.as_deref().and_then(Compiler::of_rocm))
                     .map_or_else(|| discovered.clone(), Ok),
                 Err(_) if stack.inner_compiler.is_some() => Err(NoCompiler::behind_launcher(entry.key)),
+                Err(_) if crate::fleet::bundle::is_unpacked(&node.home()) => discovered.clone(),
                 Err(error) => return Err(error),
             };
             let flags = read_words(node, "flags")?;

@@ -56,7 +56,7 @@ fn record(
         target: recipe.target.name.clone(),
         code,
         checks: vec![FindingKind::Livelock],
-        root: builder.matrix.root.clone(),
+        root: builder.matrix.source_root().to_owned(),
     };
     match worker.attempt(&job, 0, case.timeout) {
         Err(Lost::Interrupted) => Err(Error::Interrupted),
