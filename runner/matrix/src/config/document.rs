@@ -270,6 +270,9 @@ impl<'a> Node<'a> {
 
     /// The canonical form of a path that must exist.
     pub fn path(self) -> Result<PathBuf> {
+        if let Some(path) = crate::fleet::bundle::resolve(&self.document.path, self.text()?) {
+            return Ok(path);
+        }
         let (written, path) = (self.text()?, self.written_path()?);
         path.canonicalize().map_err(|cause| {
             let error = self.error(format!("cannot open `{written}`: {cause}"));

@@ -49,6 +49,7 @@ const KEYS: &[&str] = &[
     "stack",
     "include",
     "exclude",
+    "bundle",
     "gate",
     "history",
     "slurm",
@@ -72,14 +73,21 @@ pub struct Matrix {
     pub(crate) suppressions: Vec<Suppression>,
     pub(crate) includes: Vec<PruneRule>,
     pub(crate) excludes: Vec<PruneRule>,
+    /// More files and folders for a bundle to take along.
+    pub(crate) to_bundle: Vec<PathBuf>,
+    /// Set if it came out of a bundle.
+    pub(crate) bundle: Option<crate::fleet::bundle::Bundle>,
     pub(crate) gate: gate::GateSettings,
     pub(crate) slurm: slurm::SlurmSettings,
     pub(crate) devices: devices::DeviceSettings,
 }
 
 impl Matrix {
-    /// `argument` names the file, or the folder that holds `matrix.toml`.
+    /// `argument` names the file, the folder that holds `matrix.toml`, or a bundle.
     pub fn load(argument: &Path, drivers: Drivers) -> std::result::Result<Self, Error> {
+        if let Some(matrix) = crate::fleet::bundle::load(argument, drivers)? {
+            return Ok(matrix);
+        }
         let file = if argument.is_dir() { argument.join("matrix.toml") } else { argument.to_owned() };
         let path = file.canonicalize().map_err(|cause| {
             let advice = "name a matrix with --matrix, or write one with `gfxmatrix init`";
@@ -113,6 +121,8 @@ impl Matrix {
             devices: devices::read(top)?,
             slurm: slurm::read(top)?,
             gate: gate::read(top)?,
+            to_bundle: top.each("bundle", Node::path)?,
+            bundle: None,
             targets,
             suites,
             toolchains,
