@@ -42,7 +42,7 @@ impl fmt::Display for Rate {
 }
 
 /// At least two significant digits.
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     let percent = share * 100.0;
     let decimals = (1.0 - percent.log10().floor()).clamp(1.0, 9.0) as usize;
     format!("{percent:.decimals$}%")
