@@ -4,6 +4,7 @@ mod generate;
 mod geometry;
 mod kernels;
 mod mesh_file;
+mod pictures;
 mod random;
 mod rays;
 pub mod reference;
@@ -12,6 +13,7 @@ mod selection;
 
 pub use geometry::{Bounds, Corners, Hit, Mesh, NONE, Ray};
 pub use kernels::Kernels;
+pub use pictures::Gallery;
 pub use random::Random;
 pub use rays::Aim;
 pub use scene::Scene;

@@ -114,7 +114,15 @@ pub fn check_distance(t: f32, expected: Option<&Expected>) -> Result<(), String>
     }
 }
 
-fn check_nearest_hit(ray: &Ray, triangles: &[Corners], hit: Hit) -> Result<(), String> {
+/// The first triangle that the ray cannot pass.
+pub(crate) fn nearest_certain_hit(ray: &Ray, triangles: &[Corners]) -> Option<u32> {
+    let certain = (0..).zip(triangles).filter_map(|(number, corners)| {
+        ray_triangle(ray, corners).filter(|hit| hit.certain).map(|hit| (number, *hit.t.end()))
+    });
+    certain.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(number, _)| number)
+}
+
+pub(crate) fn check_nearest_hit(ray: &Ray, triangles: &[Corners], hit: Hit) -> Result<(), String> {
     if (hit.triangle == NONE) != (hit.t == f32::INFINITY) {
         return Err(format!("triangle {} at t = {} is neither a hit nor a miss", hit.triangle as i32, hit.t));
     }

@@ -9,8 +9,8 @@ mod wide;
 use std::path::Path;
 
 use gfxmatrix_device::{Device, Launch, Module};
-use gfxmatrix_suite::{Case, Driver, Failure, ParameterError, Parameters};
-use gfxmatrix_suites_common::{Aim, Kernels, Scene, reference};
+use gfxmatrix_suite::{Case, Driver, Failure, ParameterError, Parameters, Picture};
+use gfxmatrix_suites_common::{Aim, Gallery, Kernels, Scene};
 
 use crate::leaves::Leaves;
 use crate::wide::WideTree;
@@ -39,17 +39,31 @@ impl Driver for Bvh {
 
     fn case(&self, parameters: &Parameters, folder: &Path) -> Result<Box<dyn Case>, ParameterError> {
         let scene = Scene::new(parameters, folder, &["builder"])?;
-        Ok(Box::new(BvhCase { builder: parameters.choice("builder", &BUILDERS)?, scene }))
+        Ok(Box::new(BvhCase {
+            builder: parameters.choice("builder", &BUILDERS)?,
+            scene,
+            gallery: Gallery::default(),
+        }))
     }
 }
 
 struct BvhCase {
     builder: Builder,
     scene: Scene,
+    gallery: Gallery,
 }
 
 impl Case for BvhCase {
     fn run(&self, device: &mut dyn Device, module: Module) -> Result<(), Failure> {
+        self.run_and_show(device, module, &mut Vec::new())
+    }
+
+    fn run_and_show(
+        &self,
+        device: &mut dyn Device,
+        module: Module,
+        pictures: &mut Vec<Picture>,
+    ) -> Result<(), Failure> {
         let (mesh, rays) = self.scene.build(&Aim::ALL);
         let triangles = mesh.corners();
         let compute_units = device.properties().compute_units;
@@ -59,8 +73,15 @@ impl Case for BvhCase {
         let binary = binary::build(kernels, &leaves, self.builder.join)?;
         let tree = WideTree::build(kernels, &leaves, &binary, compute_units)?;
         // Before tracing, since a ray could circle for ever in a broken tree.
-        oracle::check(&tree.download(kernels)?, &triangles).map_err(Failure::Wrong)?;
-        reference::check_nearest_hits(&rays, &triangles, &tree.trace(kernels, &rays)?).map_err(Failure::Wrong)
+        let built = tree.download(kernels)?;
+        if let Err(message) = oracle::check(&built, &triangles) {
+            if let Some(held) = oracle::held_triangles(&built) {
+                self.gallery.show_tree(&triangles, &held, pictures);
+            }
+            return Err(Failure::Wrong(message));
+        }
+        let hits = tree.trace(kernels, &rays)?;
+        self.gallery.check_nearest_hits(&rays, &triangles, &hits, pictures).map_err(Failure::Wrong)
     }
 
     fn size(&self) -> String {

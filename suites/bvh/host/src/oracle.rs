@@ -15,6 +15,11 @@ pub fn check(tree: &Tree, triangles: &[Corners]) -> Result<(), String> {
     links.iter().try_for_each(|link| check_box(tree, link))
 }
 
+/// What the leaves below the root hold. `None` if the links form no tree.
+pub fn held_triangles(tree: &Tree) -> Option<Vec<(u32, Corners)>> {
+    Some(walk(tree).ok()?.iter().filter_map(|link| link.packet(tree)).flat_map(triangles_in).collect())
+}
+
 /// A used slot of a node that the root leads to.
 struct Link {
     node: usize,
