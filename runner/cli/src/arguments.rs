@@ -36,11 +36,15 @@ pub enum Command {
     /// List the cells that `run` would run
     List(Scope),
     /// Compile the kernels, and show the resources that each uses
+    #[command(mut_arg("matrix", |matrix| matrix.visible_alias(None)))]
     Build {
         #[command(flatten)]
         scope: Scope,
         #[command(flatten)]
         jobs: Jobs,
+        /// Also write a bundle, which `run --bundle DIR` takes on a machine with no compiler
+        #[arg(long, value_name = "DIR", visible_alias = "out")]
+        bundle: Option<PathBuf>,
     },
     /// Build, run and report
     #[command(after_help = EXIT_CODES)]
@@ -105,8 +109,8 @@ pub struct RunArguments {
 
 #[derive(Args)]
 pub struct Scope {
-    /// The matrix, or its folder
-    #[arg(long, value_name = "FILE", default_value = DEFAULT_MATRIX)]
+    /// The matrix, its folder, or a bundle
+    #[arg(long, visible_alias = "bundle", value_name = "FILE", default_value = DEFAULT_MATRIX)]
     pub matrix: PathBuf,
     /// Where cases run
     #[arg(long, default_value = "auto", ignore_case = true)]

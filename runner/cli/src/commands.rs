@@ -19,7 +19,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Exec(arguments) => return crate::exec::run(arguments),
         Command::Init { dir, cmake } => init(&dir, cmake, files),
         Command::List(scope) => with_plan(scope, drivers, list),
-        Command::Build { scope, jobs } => with_plan(scope, drivers, |plan| build(plan, &jobs)),
+        Command::Build { scope, jobs, bundle } => with_plan(scope, drivers, |plan| build(plan, &jobs, bundle.as_deref())),
         Command::Run(RunArguments { scope, out, jobs, seed, repeat, checks }) => {
             let options = RunOptions { out, jobs: jobs.count(), seed, repeat, checks: checks == Checks::All };
             with_plan(scope, drivers, |plan| run(plan, &options))
@@ -46,7 +46,8 @@ fn with_plan(
     drivers: Drivers,
     act: impl FnOnce(&Plan) -> Result<Status, Error>,
 ) -> Result<Status, Error> {
-    act(&Plan::new(&Matrix::load(&scope.matrix, drivers)?, &scope.globs.into(), scope.device.into())?)
+    let matrix = Matrix::load(&scope.matrix, drivers)?;
+    act(&Plan::new(&matrix, &matrix.narrowed(scope.globs.into()), scope.device.into())?)
 }
 
 fn find(StoredResult { run, matrix, globs }: StoredResult, drivers: Drivers) -> Result<Stored, Error> {
@@ -68,10 +69,14 @@ fn list(plan: &Plan) -> Result<Status, Error> {
     Ok(Status::Passed)
 }
 
-fn build(plan: &Plan, jobs: &Jobs) -> Result<Status, Error> {
+fn build(plan: &Plan, jobs: &Jobs, bundle: Option<&Path>) -> Result<Status, Error> {
     matrix::catch_interrupts().map_err(infrastructure)?;
-    let builds = plan.build(jobs.count(), &mut Progress::new(plan.build_count(), 0))?;
+    let builds = match bundle {
+        Some(folder) => plan.bundle(folder, jobs.count(), &mut Progress::new(plan.build_count(), 0))?,
+        None => plan.build(jobs.count(), &mut Progress::new(plan.build_count(), 0))?,
+    };
     output::page(&report::list_builds(&builds))?;
+    bundle.map_or(Ok(()), |folder| output::line(format_args!("\nBundle: {}", folder.display())))?;
     let is_declared =
         |cell: &Cell| cell.expect.iter().any(|expect| expect.verdict.contains(&Verdict::BuildError));
     let is_fine = |build: &Build| {

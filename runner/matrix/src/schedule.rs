@@ -8,12 +8,13 @@ use std::sync::mpsc;
 use std::time::{Instant, SystemTime};
 
 use gfxmatrix_results::{
-    Build, Cell, Event, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy, ToolchainInfo,
+    Build, Cell, Event, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy,
 };
 use itertools::Itertools;
 
 use crate::build::{Builder, Built};
 use crate::cells::{Cells, Recorder};
+use crate::config::Toolchain;
 use crate::paths::for_display;
 use crate::trial::{Program, Runnable};
 use crate::worker::Worker;
@@ -95,25 +96,24 @@ impl Plan<'_> {
         Ok(folder)
     }
 
-    fn header(&self, options: &RunOptions) -> Result<Header, Error> {
-        let mut toolchains = Vec::new();
-        for recipe in self.recipes.iter().filter(|recipe| recipe.toolchain.compiler.is_err()) {
-            if recipe.needs_compiler() {
-                recipe.toolchain.require_compiler()?;
-            }
-        }
-        for toolchain in self.recipes.iter().map(|recipe| recipe.toolchain).unique_by(|it| &it.name) {
-            let (compiler, stack) = (toolchain.compiler.as_ref().ok(), &toolchain.stack);
-            let path = stack.inner_compiler.as_ref().or(compiler.map(|compiler| &compiler.path));
-            toolchains.push(ToolchainInfo {
-                name: toolchain.name.clone(),
-                compiler: path.map(|path| path.display().to_string()).unwrap_or_default(),
-                version: compiler.map(|compiler| compiler.version.clone()).unwrap_or_default(),
-                flags: toolchain.flags.clone(),
-                runtime: stack.runtime.as_ref().map(|folder| folder.display().to_string()),
-                launcher: stack.launcher.clone(),
-            });
-        }
+    /// A bundle stands in for them, if it has every build.
+    pub(crate) fn require_compilers(&self) -> Result<(), Error> {
+        self.recipes.iter().try_for_each(|recipe| match &self.matrix.bundle {
+            Some(bundle) => bundle.require(*recipe, false).map(drop),
+            None if recipe.toolchain.compiler.is_ok() || !recipe.needs_compiler() => Ok(()),
+            None => recipe.toolchain.require_compiler().map(drop),
+        })
+    }
+
+    pub(crate) fn header(&self, options: &RunOptions) -> Result<Header, Error> {
+        self.require_compilers()?;
+        let bundle = self.matrix.bundle.as_ref();
+        let describe = |toolchain: &Toolchain| {
+            let mut bundled = bundle.iter().flat_map(|bundle| &bundle.manifest.toolchains);
+            let bundled = bundled.find(|known| known.name == toolchain.name).cloned();
+            bundled.unwrap_or_else(|| sources::describe_toolchain(toolchain))
+        };
+        let toolchains = self.recipes.iter().map(|recipe| recipe.toolchain).unique_by(|it| &it.name);
         let level = |(kind, level): (&_, &_)| (*kind, if options.checks { *level } else { Level::Off });
         Ok(Header {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -129,7 +129,8 @@ impl Plan<'_> {
                 suppressions: self.matrix.suppressions.clone(),
             },
             targets: self.targets(),
-            toolchains,
+            toolchains: toolchains.map(describe).collect(),
+            bundle: bundle.map(|bundle| bundle.id.clone()),
             warnings: self.warnings().to_vec(),
             ..Header::default()
         })
@@ -139,7 +140,8 @@ impl Plan<'_> {
         if let Some(folder) = &options.out {
             return Ok((folder.clone(), Journal::create(folder)?));
         }
-        let (reports, time) = (for_display(&self.matrix.root.join("reports")), time.replace(':', ""));
+        let home = if self.matrix.bundle.is_some() { Path::new("") } else { &self.matrix.root };
+        let (reports, time) = (for_display(&home.join("reports")), time.replace(':', ""));
         let (mut folder, mut taken) = (reports.join(&time), 1);
         loop {
             match Journal::create(&folder) {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_results::Sources;
+use gfxmatrix_results::{Sources, ToolchainInfo};
 use gfxmatrix_suite::Value;
 
 use crate::Plan;
-use crate::config::{Body, CaseSpec, Kind, Suite};
+use crate::config::{Body, CaseSpec, Kind, Suite, Toolchain};
 use crate::paths::shorten;
 use crate::template::{Template, Values};
 
@@ -18,7 +18,7 @@ pub(crate) fn digest(contents: &[u8]) -> String {
 }
 
 /// The files that a case may read: parameters and arguments are opaque, so any text may name one.
-fn possible_files(suite: &Suite, case: &CaseSpec) -> Vec<PathBuf> {
+pub(crate) fn possible_files(suite: &Suite, case: &CaseSpec) -> Vec<PathBuf> {
     let path =
         |value: &Value| if let Value::Text(text) = value { Some(suite.folder.join(text)) } else { None };
     let mut files: Vec<_> = case.parameters.0.values().filter_map(path).collect();
@@ -50,6 +50,10 @@ pub(crate) fn file_digest(path: &Path) -> Option<String> {
 
 pub(crate) fn describe(plan: &Plan) -> Sources {
     let matrix = plan.matrix;
+    if let Some(bundle) = &matrix.bundle {
+        let [matrix, matrix_argument] = [&bundle.folder, &matrix.argument].map(|it| it.display().to_string());
+        return Sources { matrix, matrix_argument, ..bundle.manifest.sources.clone() };
+    }
     let mut files = BTreeSet::from([matrix.path.clone()]);
     files.extend(plan.recipes.iter().flat_map(|recipe| recipe.suite.files.clone()));
     for suite in plan.recipes.iter().map(|recipe| recipe.suite) {
@@ -73,6 +77,19 @@ pub(crate) fn describe(plan: &Plan) -> Sources {
         edited: revision.is_some() && changes().is_none_or(|changes| !changes.is_empty()),
         revision,
         files: files.collect(),
+    }
+}
+
+pub(crate) fn describe_toolchain(toolchain: &Toolchain) -> ToolchainInfo {
+    let (compiler, stack) = (toolchain.compiler.as_ref().ok(), &toolchain.stack);
+    let path = stack.inner_compiler.as_ref().or(compiler.map(|compiler| &compiler.path));
+    ToolchainInfo {
+        name: toolchain.name.clone(),
+        compiler: path.map(|path| path.display().to_string()).unwrap_or_default(),
+        version: compiler.map(|compiler| compiler.version.clone()).unwrap_or_default(),
+        flags: toolchain.flags.clone(),
+        runtime: stack.runtime.as_ref().map(|folder| folder.display().to_string()),
+        launcher: stack.launcher.clone(),
     }
 }
 

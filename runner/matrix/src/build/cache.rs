@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::inputs::Inputs;
-use crate::Error;
 use crate::sources::digest;
+use crate::{Error, Matrix};
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -26,6 +26,14 @@ pub(super) struct Entry {
 }
 
 impl Cache {
+    /// A bundle's is the one that it was unpacked into.
+    pub fn of(matrix: &Matrix) -> Result<Self, Error> {
+        match &matrix.bundle {
+            Some(bundle) => Ok(Self { folder: bundle.cache.clone() }),
+            None => Self::open(&matrix.root),
+        }
+    }
+
     pub fn open(root: &Path) -> Result<Self, Error> {
         let chosen = env::var_os("GFXMATRIX_CACHE").filter(|folder| !folder.is_empty());
         let folder = chosen.clone().map_or_else(|| root.join(".gfxmatrix-cache"), PathBuf::from);

@@ -12,6 +12,7 @@ use super::{Builder, Failure, Recipe, steps};
 use crate::Error;
 use crate::config::{CommandSuite, Steps};
 use crate::context::Context;
+use crate::fleet::bundle::Installed;
 use crate::paths::shorten;
 use crate::sources::{digest, file_digest};
 use crate::worker::Worker;
@@ -25,6 +26,7 @@ pub(crate) struct Installation {
     pub lib: Vec<PathBuf>,
     /// For kernels that are compiled at run time.
     pub compiler_flags: Vec<String>,
+    pub folders: Installed,
 }
 
 impl Builder<'_> {
@@ -85,6 +87,51 @@ impl Builder<'_> {
         Ok(root)
     }
 
+    /// Adds the suite's and the library's folders, but not yet the suite's own build folder.
+    pub(super) fn suite_context(
+        &self,
+        recipe: Recipe,
+        suite: &CommandSuite,
+        Installed { source, prefix, include, lib, own_lib, .. }: &Installed,
+        extra: &[String],
+    ) -> Result<Context, Error> {
+        let flags = include.iter().map(|folder| format!("-I{}", folder.display())).collect();
+        let mut context = self.context(recipe, &suite.build, flags, extra)?;
+        let list = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display()).join(":");
+        context.values.set("suite", recipe.suite.folder.display());
+        context.values.set("library", &recipe.version.label);
+        context.values.set("source", source.display());
+        context.values.set("prefix", prefix.display());
+        context.values.set("include", list(include));
+        context.values.set("lib", list(lib));
+        lib.iter().chain(own_lib).rev().for_each(|folder| context.add_libraries(folder));
+        if prefix.is_dir() {
+            context.set("CMAKE_PREFIX_PATH", prefix.display());
+        }
+        Ok(context)
+    }
+
+    /// Completes what `suite_context` began.
+    pub(super) fn furnish(
+        &self,
+        mut context: Context,
+        recipe: Recipe,
+        suite: &CommandSuite,
+        folders: Installed,
+        cache: &Path,
+        extra: &[String],
+    ) -> Result<Installation, Error> {
+        for (name, folder) in [("build", &*folders.build), ("cache", cache)] {
+            fs::create_dir_all(folder).map_err(Error::io(folder))?;
+            context.values.set(name, folder.display());
+        }
+        context.export_values();
+        context.set("XDG_CACHE_HOME", cache.display());
+        context.set_all(&recipe.version.env);
+        context.set_all(&suite.env);
+        Ok(Installation { context, lib: folders.lib.clone(), compiler_flags: recipe.flags(extra), folders })
+    }
+
     pub(super) fn install(
         &self,
         worker: &mut Worker,
@@ -96,36 +143,19 @@ impl Builder<'_> {
         let Library { source, prefix, include, lib, state } = self.library(worker, recipe, extra)?;
         let (folder, root) = (&recipe.suite.folder, &self.matrix.root);
         let include = [&include[..], &recipe.suite.include].concat();
-        let flags = include.iter().map(|folder| format!("-I{}", folder.display())).collect();
-        let mut context = self.context(recipe, &suite.build, flags, extra)?;
-        let list = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display()).join(":");
-        context.values.set("suite", folder.display());
-        context.values.set("library", &recipe.version.label);
-        context.values.set("source", source.display());
-        context.values.set("prefix", prefix.display());
-        context.values.set("include", list(&include));
-        context.values.set("lib", list(&lib));
-        lib.iter().rev().for_each(|folder| context.add_libraries(folder));
-        if prefix.is_dir() {
-            context.set("CMAKE_PREFIX_PATH", prefix.display());
-        }
+        let library_state = digest((state + &self.stamp(include.iter().chain(&lib))).as_bytes());
+        let mut folders = Installed { source, prefix, include, lib, ..Installed::default() };
+        let context = self.suite_context(recipe, suite, &folders, extra)?;
 
         // Build systems remember their settings, so other settings get another folder.
         let compiler = recipe.toolchain.compiler.as_ref().ok().map(|compiler| compiler.identity());
         let settings =
             (recipe.place(""), &context, &suite.build.commands, &suite.env, &recipe.version.env, compiler);
         let home = self.suites_folder()?.join(&digest(format!("{settings:?}").as_bytes())[..16]);
-        let library_state = digest((state + &self.stamp(include.iter().chain(&lib))).as_bytes());
+        folders.build = home.join("build");
         // A library's own kernel cache must not outlive an edit to that library.
         let cache = home.join(format!("cache-{}", &library_state[..8]));
-        for (name, folder) in [("build", &home.join("build")), ("cache", &cache)] {
-            fs::create_dir_all(folder).map_err(Error::io(folder))?;
-            context.values.set(name, folder.display());
-        }
-        context.export_values();
-        context.set("XDG_CACHE_HOME", cache.display());
-        context.set_all(&recipe.version.env);
-        context.set_all(&suite.env);
+        let installation = self.furnish(context, recipe, suite, folders, &cache, extra)?;
 
         let inputs = suite.inputs.iter().flat_map(|input| self.files_under(input));
         let short = |file: &Path| shorten(file, root).display().to_string();
@@ -133,7 +163,7 @@ impl Builder<'_> {
         let state = digest(format!("{library_state} {:?}", record.sources).as_bytes());
         let state = Some(&*state).filter(|_| !suite.inputs.is_empty());
         record.cached = suite.build.commands.is_empty()
-            || steps::once(&home, state, || steps::run(worker, &suite.build, &context, folder))?;
-        Ok(Installation { context, lib, compiler_flags: recipe.flags(extra) })
+            || steps::once(&home, state, || steps::run(worker, &suite.build, &installation.context, folder))?;
+        Ok(installation)
     }
 }

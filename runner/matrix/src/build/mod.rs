@@ -1,5 +1,6 @@
 //! Turns recipes into what their cases run: a code object, or the surroundings of commands.
 
+mod bundled;
 mod cache;
 mod code;
 mod commands;
@@ -86,7 +87,7 @@ impl<'m> Builder<'m> {
         let (locks, peers, runtime, suites_folder, fetched, libraries) = Default::default();
         Ok(Self {
             matrix,
-            cache: Cache::open(&matrix.root)?,
+            cache: Cache::of(matrix)?,
             locks,
             peers,
             runtime,
@@ -98,11 +99,17 @@ impl<'m> Builder<'m> {
 
     /// A rejected source is part of the result. An `Err` is the machine's fault.
     pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
-        self.build_with(worker, recipe, Vec::new())
+        match &self.matrix.bundle {
+            Some(bundle) => self.take_from(bundle, recipe, false),
+            None => self.build_with(worker, recipe, Vec::new()),
+        }
     }
 
     /// The same code, with a trap wherever a shift's count is out of range.
     pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
+        if let Some(bundle) = &self.matrix.bundle {
+            return self.take_from(bundle, recipe, true);
+        }
         // Joined flags survive build systems that drop repeated words.
         let checks = SHIFT_FLAGS.iter().map(|flag| format!("-Xclang={flag}"));
         self.build_with(worker, recipe, checks.chain([self.forced_header(SHIFT_HEADER)?]).collect())

@@ -1,1 +1,3 @@
-//! Black-box tests: fleet.
+//! Bundles, shards, merging, Slurm, and runs that are cut short.
+
+mod bundles;

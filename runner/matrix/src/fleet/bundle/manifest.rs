@@ -60,7 +60,7 @@ pub(crate) enum Made {
 }
 
 /// The folders that the steps of a command suite and of its library have left.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Installed {
     pub build: PathBuf,
     pub source: PathBuf,
@@ -77,6 +77,10 @@ struct Versioned {
 }
 
 impl Manifest {
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(FILE_NAME).is_file() && folder.join(OBJECTS).is_dir()
+    }
+
     /// With its digest.
     pub fn read(folder: &Path) -> Result<(Self, String), Error> {
         let path = folder.join(FILE_NAME);

@@ -5,14 +5,18 @@
 //! the machine that built it. Relative paths then hold as they are, and absolute ones need only a prefix.
 
 mod manifest;
+mod packer;
 mod tree;
+mod write;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use manifest::Manifest;
+use manifest::Bundled;
+pub(crate) use manifest::{Installed, Made, Manifest};
 pub(crate) use tree::{Tree, is_unpacked, resolve};
 
-use crate::{Drivers, Error, Matrix};
+use crate::build::{Cache, Recipe};
+use crate::{Drivers, Error, Matrix, Selection};
 
 pub(crate) struct Bundle {
     pub manifest: Manifest,
@@ -22,13 +26,26 @@ pub(crate) struct Bundle {
     pub cache: PathBuf,
 }
 
+impl Bundle {
+    pub fn require(&self, recipe: Recipe, has_shift_traps: bool) -> Result<&Bundled, Error> {
+        self.manifest.find(recipe, has_shift_traps).ok_or_else(|| {
+            let [suite, _, target, library, toolchain] = recipe.place("");
+            let subject = if library.is_empty() { suite } else { library };
+            Error::Usage(format!(
+                "the bundle has no build of {subject} for {target} ({toolchain})\n\
+                 help: select less, or select more when you build the bundle"
+            ))
+        })
+    }
+}
+
 /// The matrix of the bundle that `argument` names. `None` if it names no bundle.
 pub(crate) fn load(argument: &Path, drivers: Drivers) -> Result<Option<Matrix>, Error> {
     if !argument.join(manifest::FILE_NAME).is_file() || argument.join("matrix.toml").exists() {
         return Ok(None);
     }
     // The bundle itself may be read-only.
-    let cache = crate::build::Cache::open(Path::new("."))?;
+    let cache = Cache::open(Path::new("."))?;
     open(argument, cache.folder(), drivers).map(Some)
 }
 
@@ -43,13 +60,21 @@ pub(crate) fn open(folder: &Path, cache: &Path, drivers: Drivers) -> Result<Matr
     }
     matrix.argument = folder.to_owned();
     let folder = folder.canonicalize().map_err(Error::io(folder))?;
-    drop(Bundle { manifest, id, folder, tree, cache });
+    matrix.bundle = Some(Bundle { manifest, id, folder, tree, cache });
     Ok(matrix)
 }
 
 impl Matrix {
     /// The folder of the matrix as the compiler saw it, which is what line tables name.
     pub(crate) fn source_root(&self) -> &Path {
-        &self.root
+        self.bundle.as_ref().and_then(|bundle| bundle.manifest.matrix.parent()).unwrap_or(&self.root)
+    }
+
+    /// Along each axis that `selection` leaves open, a bundle offers what was selected when it was built.
+    pub fn narrowed(&self, selection: Selection) -> Selection {
+        match &self.bundle {
+            Some(bundle) => selection.or(&bundle.manifest.selection),
+            None => selection,
+        }
     }
 }
