@@ -66,6 +66,8 @@ pub enum Command {
         /// The matrix to check [default: matrix.toml, if there is one]
         #[arg(long, value_name = "FILE")]
         matrix: Option<PathBuf>,
+        #[command(flatten)]
+        hardware: crate::devices::DoctorArguments,
     },
     /// Run one stored result again, exactly
     Replay(StoredResult),
@@ -105,6 +107,8 @@ pub struct RunArguments {
     /// The emulator's checks
     #[arg(long, default_value = "all", ignore_case = true)]
     pub checks: Checks,
+    #[command(flatten)]
+    pub hunt: crate::devices::HuntArguments,
 }
 
 #[derive(Args)]

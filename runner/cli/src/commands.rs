@@ -18,15 +18,20 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
     let status = match command {
         Command::Exec(arguments) => return crate::exec::run(arguments),
         Command::Init { dir, cmake } => init(&dir, cmake, files),
-        Command::List(scope) => with_plan(scope, drivers, list),
-        Command::Build { scope, jobs, bundle } => with_plan(scope, drivers, |plan| build(plan, &jobs, bundle.as_deref())),
-        Command::Run(RunArguments { scope, out, jobs, seed, repeat, checks }) => {
+        Command::List(scope) => with_plan(scope, drivers, |plan| list(&plan)),
+        Command::Build { scope, jobs, bundle } => {
+            with_plan(scope, drivers, |plan| build(&plan, &jobs, bundle.as_deref()))
+        }
+        Command::Run(RunArguments { scope, out, jobs, seed, repeat, checks, hunt }) => {
             let options = RunOptions { out, jobs: jobs.count(), seed, repeat, checks: checks == Checks::All };
-            with_plan(scope, drivers, |plan| run(plan, &options))
+            with_plan(scope, drivers, |plan| run(&plan.hunting(hunt.into()), &options))
         }
         Command::Report { run } => report(&run),
+        Command::Doctor { hardware, .. } if hardware.hardware => {
+            show_diagnoses(&crate::devices::doctor(&hardware)?)
+        }
         Command::Doctor { file: Some(file), .. } => show_diagnoses(&crate::inspect::diagnose(&file)?),
-        Command::Doctor { file: None, matrix } => doctor(matrix.as_deref(), drivers),
+        Command::Doctor { file: None, matrix, .. } => doctor(matrix.as_deref(), drivers),
         Command::Replay(result) => replay(&find(result, drivers)?),
         Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
         Command::Devices(command) => crate::devices::dispatch(command, drivers),
@@ -44,10 +49,10 @@ pub fn infrastructure(error: io::Error) -> Error {
 fn with_plan(
     scope: Scope,
     drivers: Drivers,
-    act: impl FnOnce(&Plan) -> Result<Status, Error>,
+    act: impl FnOnce(Plan) -> Result<Status, Error>,
 ) -> Result<Status, Error> {
     let matrix = Matrix::load(&scope.matrix, drivers)?;
-    act(&Plan::new(&matrix, &matrix.narrowed(scope.globs.into()), scope.device.into())?)
+    act(Plan::new(&matrix, &matrix.narrowed(scope.globs.into()), scope.device.into())?)
 }
 
 fn find(StoredResult { run, matrix, globs }: StoredResult, drivers: Drivers) -> Result<Stored, Error> {

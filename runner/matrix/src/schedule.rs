@@ -7,9 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::{Instant, SystemTime};
 
-use gfxmatrix_results::{
-    Build, Cell, Event, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy,
-};
+use gfxmatrix_results::{Build, Cell, Event, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy};
 use itertools::Itertools;
 
 use crate::build::{Builder, Built};

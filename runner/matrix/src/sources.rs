@@ -51,8 +51,9 @@ pub(crate) fn file_digest(path: &Path) -> Option<String> {
 pub(crate) fn describe(plan: &Plan) -> Sources {
     let matrix = plan.matrix;
     if let Some(bundle) = &matrix.bundle {
+        let unpacked = Some(matrix.root.display().to_string());
         let [matrix, matrix_argument] = [&bundle.folder, &matrix.argument].map(|it| it.display().to_string());
-        return Sources { matrix, matrix_argument, ..bundle.manifest.sources.clone() };
+        return Sources { matrix, matrix_argument, unpacked, ..bundle.manifest.sources.clone() };
     }
     let mut files = BTreeSet::from([matrix.path.clone()]);
     files.extend(plan.recipes.iter().flat_map(|recipe| recipe.suite.files.clone()));
@@ -77,6 +78,7 @@ pub(crate) fn describe(plan: &Plan) -> Sources {
         edited: revision.is_some() && changes().is_none_or(|changes| !changes.is_empty()),
         revision,
         files: files.collect(),
+        unpacked: None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +89,16 @@ pub struct Sources {
     pub edited: bool,
     /// The digest of each configuration and data file. Each build lists its own sources.
     pub files: BTreeMap<String, String>,
+    /// For a run of a bundle: the folder into which its matrix was unpacked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unpacked: Option<String>,
+}
+
+impl Sources {
+    /// The folder that the names of source files are relative to.
+    pub fn root(&self) -> &Path {
+        self.unpacked.as_ref().map(Path::new).or(Path::new(&self.matrix).parent()).unwrap_or(Path::new(""))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

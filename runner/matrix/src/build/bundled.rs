@@ -9,13 +9,19 @@ use crate::fleet::bundle::{Bundle, Installed, Made};
 use crate::sources::digest;
 
 impl Builder<'_> {
-    pub(super) fn take_from(&self, bundle: &Bundle, recipe: Recipe, has_shift_traps: bool) -> Result<Built, Error> {
+    pub(super) fn take_from(
+        &self,
+        bundle: &Bundle,
+        recipe: Recipe,
+        has_shift_traps: bool,
+    ) -> Result<Built, Error> {
         let bundled = bundle.require(recipe, has_shift_traps)?;
         let product = match (&bundled.made, &recipe.suite.kind) {
             (Made::Nothing(verdict, message), _) => Err((*verdict, message.clone())),
             (Made::Commands(built), Kind::Command(suite)) => {
                 let find = |folder: &_| bundle.tree.find(folder);
-                let all = |folders: &[_]| folders.iter().map(|folder: &std::path::PathBuf| find(folder)).collect();
+                let all =
+                    |folders: &[_]| folders.iter().map(|folder: &std::path::PathBuf| find(folder)).collect();
                 let folders = Installed {
                     build: find(&built.build),
                     source: find(&built.source),
@@ -32,7 +38,12 @@ impl Builder<'_> {
             (Made::Code(path), Kind::Driver { .. } | Kind::Kernel { .. } | Kind::Prebuilt { .. }) => {
                 Ok(Product::Code(bundle.tree.place(path)))
             }
-            _ => return Err(Error::Infrastructure(format!("the bundle has another kind of {}", recipe.suite.name))),
+            _ => {
+                return Err(Error::Infrastructure(format!(
+                    "the bundle has another kind of {}",
+                    recipe.suite.name
+                )));
+            }
         };
         Ok(Built { record: Build { cached: true, seconds: 0.0, ..bundled.record.clone() }, product })
     }

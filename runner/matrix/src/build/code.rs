@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
-use gfxmatrix_isa::{CodeObject, Kernel};
+use gfxmatrix_isa::{CodeObject, Kernel, Target};
 use gfxmatrix_results::{Build, KernelResources};
 
 use super::cache::Entry;
 use super::inputs::{Inputs, PATH_VARIABLES, parse_dependencies};
 use super::{Builder, Compiler, Failure, Recipe, steps};
 use crate::Error;
+use crate::hardware::{check_ptx_target, ptx_kernels};
 use crate::paths::shorten;
 use crate::sources::digest;
 use crate::template::Template;
@@ -53,15 +54,7 @@ impl Builder<'_> {
             return Err(Failure::Absent(format!("there is no {name}")));
         }
         let code = fs::read(&path).map_err(Error::io(&path))?;
-        let object =
-            CodeObject::parse(&code).map_err(|error| Failure::Rejected(format!("{name}: {error}")))?;
-        if let Some(other) = object.processor().filter(|built| built.name != target.processor_name()) {
-            return Err(Failure::Absent(format!("{name} is for {}", other.name)));
-        }
-        if object.kernels().iter().any(|kernel| kernel.descriptor.wave_size() != target.wave_size()) {
-            return Err(Failure::Absent(format!("{name} is not for waves of {} lanes", target.wave_size())));
-        }
-        record.kernels = object.kernels().iter().map(resources).collect();
+        record.kernels = kernels_for(target, &code, &name)?;
         record.code = self.cache.put_code(&code)?;
         record.sources.insert(name, record.code.clone());
         Ok(self.cache.code_path(&record.code))
@@ -117,15 +110,33 @@ impl Builder<'_> {
     }
 
     fn describe(&self, record: &mut Build, entry: Entry, code: &[u8]) -> Result<(), Failure> {
-        let object = CodeObject::parse(code)
+        let parsed =
+            || CodeObject::parse(code).map(|object| object.kernels().iter().map(resources).collect());
+        record.kernels = ptx_kernels(code)
+            .map_or_else(parsed, Ok)
             .map_err(|error| Failure::Rejected(format!("the compiler's output is unusable: {error}")))?;
         let short = |file: &str| shorten(file.as_ref(), &self.matrix.root).display().to_string();
         record.sources =
             entry.inputs.files.into_iter().map(|(file, digest)| (short(&file), digest)).collect();
-        record.kernels = object.kernels().iter().map(resources).collect();
         record.code = entry.code;
         Ok(())
     }
+}
+
+/// The kernels of prebuilt code, if it is for this target.
+fn kernels_for(target: &Target, code: &[u8], name: &str) -> Result<Vec<KernelResources>, Failure> {
+    let is_for = |other: &str| Failure::Absent(format!("{name} is for {other}"));
+    if let Some(kernels) = ptx_kernels(code) {
+        return check_ptx_target(code, target).map(|()| kernels).map_err(|other| is_for(&other));
+    }
+    let object = CodeObject::parse(code).map_err(|error| Failure::Rejected(format!("{name}: {error}")))?;
+    if let Some(other) = object.processor().filter(|built| built.name != target.processor_name()) {
+        return Err(is_for(other.name));
+    }
+    if object.kernels().iter().any(|kernel| kernel.descriptor.wave_size() != target.wave_size()) {
+        return Err(Failure::Absent(format!("{name} is not for waves of {} lanes", target.wave_size())));
+    }
+    Ok(object.kernels().iter().map(resources).collect())
 }
 
 fn resources(Kernel { name, resources, .. }: &Kernel) -> KernelResources {

@@ -111,7 +111,8 @@ fn programs_libraries_and_data_travel_in_a_bundle() {
 
 #[test]
 fn an_unpacked_bundle_is_mended_and_a_damaged_one_is_refused() {
-    let project = Project::host_commands("", &script("reads", "read word < word; echo no > word; [ $word = yes ]"));
+    let project =
+        Project::host_commands("", &script("reads", "read word < word; echo no > word; [ $word = yes ]"));
     project.write("demo/word", "yes\n");
     let elsewhere = Elsewhere::with_bundle_of(project, "", &["sh"]);
     elsewhere.run("first", 0);

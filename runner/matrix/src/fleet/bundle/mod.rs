@@ -41,7 +41,7 @@ impl Bundle {
 
 /// The matrix of the bundle that `argument` names. `None` if it names no bundle.
 pub(crate) fn load(argument: &Path, drivers: Drivers) -> Result<Option<Matrix>, Error> {
-    if !argument.join(manifest::FILE_NAME).is_file() || argument.join("matrix.toml").exists() {
+    if !Manifest::is_in(argument) || argument.join("matrix.toml").exists() {
         return Ok(None);
     }
     // The bundle itself may be read-only.

@@ -114,7 +114,8 @@ impl Packer {
 /// CMake writes absolute paths into its lists of tests, and other tools into wrapper scripts.
 fn is_script(path: &Path, copy: &Path) -> bool {
     let mut start = [0; 2];
-    let has_shebang = File::open(copy).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"#!";
+    let has_shebang =
+        File::open(copy).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"#!";
     (has_shebang || path.extension().is_some_and(|extension| extension == "cmake"))
         && fs::read_to_string(copy).is_ok()
 }

@@ -92,7 +92,10 @@ impl Plan<'_> {
                 wanted.push((recipe, true));
             }
         }
-        wanted.into_iter().unique_by(|(recipe, has_shift_traps)| (recipe.place(""), *has_shift_traps)).collect()
+        wanted
+            .into_iter()
+            .unique_by(|(recipe, has_shift_traps)| (recipe.place(""), *has_shift_traps))
+            .collect()
     }
 }
 
@@ -143,11 +146,15 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
     let mut needed = vec![recipe.suite.folder.clone(), folders.build.clone()];
     needed.extend(suite.inputs.iter().chain(&folders.lib).cloned());
     needed.extend(is_used("source").then(|| folders.source.clone()));
-    needed.extend((is_used("prefix") || !recipe.version.build.commands.is_empty()).then(|| folders.prefix.clone()));
+    needed.extend(
+        (is_used("prefix") || !recipe.version.build.commands.is_empty()).then(|| folders.prefix.clone()),
+    );
     needed.extend(folders.include.iter().filter(|_| is_used("include")).cloned());
     if matches!(recipe.version.source, Source::Prefix(_) | Source::Listed) {
         // ROCm itself is many gigabytes, and belongs to the machine as its driver does.
-        needed.retain(|folder| !["libamdhip64.so", "lib/libamdhip64.so"].iter().any(|it| folder.join(it).exists()));
+        needed.retain(|folder| {
+            !["libamdhip64.so", "lib/libamdhip64.so"].iter().any(|it| folder.join(it).exists())
+        });
     }
     let mut values = Values::for_target(&matrix.root, &recipe.target.target);
     values.set("suite", recipe.suite.folder.display());
@@ -157,7 +164,9 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
     // A word may also be `--flag=PATH`.
     let named = named.filter_map(|word| Some(PathBuf::from(&word[word.find('/')?..])));
     needed.extend(named.filter(|path| path.starts_with(&matrix.root) && *path != matrix.root));
-    needed.extend(recipe.toolchain.stack.launcher.first().map(PathBuf::from).filter(|it| it.starts_with(&matrix.root)));
+    needed.extend(
+        recipe.toolchain.stack.launcher.first().map(PathBuf::from).filter(|it| it.starts_with(&matrix.root)),
+    );
     needed
 }
 
@@ -165,7 +174,8 @@ fn library_folders(packer: &Packer, build: &Path) -> Vec<PathBuf> {
     let build = build.canonicalize().unwrap_or_else(|_| build.to_owned());
     let inner = packer.entries.range(build.clone()..).take_while(|(path, _)| path.starts_with(&build));
     let is_library = |name: &str| name.starts_with("lib") && (name.ends_with(".so") || name.contains(".so."));
-    let libraries = inner.filter(|(path, _)| path.file_name().is_some_and(|it| is_library(&it.to_string_lossy())));
+    let libraries =
+        inner.filter(|(path, _)| path.file_name().is_some_and(|it| is_library(&it.to_string_lossy())));
     libraries.filter_map(|(path, _)| Some(path.parent()?.to_owned())).unique().collect()
 }
 
@@ -200,10 +210,12 @@ fn seal(manifest: &Manifest, folder: &Path) -> io::Result<()> {
     io::Write::write_all(&mut file, &serde_json::to_vec_pretty(manifest)?)?;
     file.persist(folder.join(FILE_NAME))?;
 
-    let object = |entry: &Entry| if let Entry::File { object, .. } = entry { Some(object.clone()) } else { None };
+    let object =
+        |entry: &Entry| if let Entry::File { object, .. } = entry { Some(object.clone()) } else { None };
     let used: HashSet<_> = manifest.entries.values().filter_map(object).collect();
     for entry in folder.join(OBJECTS).read_dir()? {
-        let (entry, is_digest) = (entry?, |name: &str| name.len() == 32 && name.bytes().all(|it| it.is_ascii_hexdigit()));
+        let (entry, is_digest) =
+            (entry?, |name: &str| name.len() == 32 && name.bytes().all(|it| it.is_ascii_hexdigit()));
         if entry.file_name().to_str().is_some_and(|name| is_digest(name) && !used.contains(name)) {
             fs::remove_file(entry.path())?;
         }
