@@ -1,24 +1,28 @@
-//! Verdicts, evidence, and the stored formats of a run: its journal and `results.json`.
+//! Verdicts, evidence, and the stored formats of a run; and what follows from runs: gate, comparison, trends.
 
 mod cell;
+pub mod compare;
 mod expectation;
 mod finding;
+pub mod gate;
 mod header;
 mod journal;
 mod outcome;
 mod rate;
 mod run;
+pub mod trend;
 mod vocabulary;
 
 pub use cell::*;
-pub use expectation::Expectation;
-pub use finding::{Finding, Suppression};
+pub use expectation::*;
+pub use finding::*;
+pub use gate::GatePolicy;
 pub use header::*;
 pub use journal::*;
 pub use outcome::*;
-pub use rate::Rate;
-pub use run::{CaseResult, Gap, Run, Status};
-pub use vocabulary::{DeviceKind, Evidence, FindingKind, Level, Verdict};
+pub use rate::*;
+pub use run::*;
+pub use vocabulary::*;
 
 /// The version of the journal and of `results.json`.
 pub const FORMAT: u32 = 1;

@@ -1,0 +1,73 @@
+//! Is this the right run: of the right sources, recent, and of the whole matrix?
+
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::objection::Place;
+use super::{Demands, Objection, Rule};
+use crate::Run;
+
+pub(super) fn check(run: &Run, demands: &Demands) -> Vec<Objection<'static>> {
+    let header = &run.header;
+    let mut found = Vec::new();
+    let mut object =
+        |rule, fact: String, advice: &str| found.push(Objection::new(rule, Place::default(), fact, advice));
+    if let Some(wanted) = &demands.revision {
+        let libraries =
+            || run.builds.iter().filter_map(|build| Some((&build.library, build.library_source.as_ref()?)));
+        let mut revisions =
+            header.sources.revision.iter().chain(libraries().flat_map(|(_, it)| &it.revision));
+        if !revisions.any(|revision| revision.starts_with(wanted)) {
+            let tested = header.sources.revision.as_deref().map_or("no known commit", short);
+            let advice = format!("check out {} and run the matrix again", short(wanted));
+            object(Rule::Revision, format!("the run is of {tested}, not of {}", short(wanted)), &advice);
+        }
+        let edited = libraries().filter(|(_, source)| source.edited).map(|(library, _)| &**library);
+        for name in
+            header.sources.edited.then_some("the matrix's repository").into_iter().chain(edited.unique())
+        {
+            object(
+                Rule::Revision,
+                format!("{name} was edited"),
+                "commit the changes and run the matrix again",
+            );
+        }
+    }
+    if let Some(most) = demands.max_age {
+        let starts = header.merged.iter().map(|part| &part.started).chain([&header.started]);
+        let oldest = starts.map(|started| humantime::parse_rfc3339(started).ok()).min().flatten();
+        let most_text = humantime::format_duration(most);
+        match oldest.map(|started| demands.now.duration_since(started).unwrap_or_default()) {
+            Some(age) if age <= most => {}
+            Some(age) => {
+                let unit = [86_400, 3600, 60].into_iter().find(|unit| age.as_secs() >= 3 * unit).unwrap_or(1);
+                let age = humantime::format_duration(Duration::from_secs(age.as_secs() / unit * unit));
+                object(
+                    Rule::Age,
+                    format!("the run is {age} old, and may be {most_text}"),
+                    "run the matrix again",
+                );
+            }
+            None => object(Rule::Age, "the run does not say when it started".into(), "run the matrix again"),
+        }
+    }
+    if let Some(shard) = &header.shard {
+        object(
+            Rule::Partial,
+            format!("the run is only {shard}"),
+            "merge all shards, and gate the merged run",
+        );
+    }
+    if !header.selection.is_empty() && !demands.partial {
+        let filters =
+            header.selection.iter().map(|(axis, globs)| format!("{axis} {}", globs.join(", "))).join(" and ");
+        let advice = "run the whole matrix, or pass --partial to judge only that part";
+        object(Rule::Partial, format!("the run was filtered to {filters}"), advice);
+    }
+    found
+}
+
+fn short(revision: &str) -> &str {
+    revision.get(..12).unwrap_or(revision)
+}
