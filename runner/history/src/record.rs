@@ -1,0 +1,106 @@
+//! Adds runs, and takes them out.
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter};
+
+use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Header, Run, Timing};
+use rusqlite::{Connection, params};
+
+use crate::Cause;
+
+/// The same for each copy of a run, in every version of gfxmatrix. Times tell apart runs that began together.
+fn digest(run: &Run) -> io::Result<String> {
+    let mut sink = BufWriter::new(blake3::Hasher::new());
+    let results = run.results.iter().map(|it| (&it.cell.case, it.outcome.verdict, it.outcome.seconds));
+    serde_json::to_writer(
+        &mut sink,
+        &(&run.header.started, &run.header.host, run.seconds, Vec::from_iter(results)),
+    )?;
+    Ok(sink.into_inner().map_err(|error| error.into_error())?.finalize().to_hex()[..32].to_owned())
+}
+
+/// All its kernels together, if one model of GPU timed them.
+fn gpu_time(CaseResult { cell, outcome, .. }: &CaseResult) -> Option<(f64, &str)> {
+    let timed = outcome.devices.iter().filter_map(|used| Some((&used.model, used.time?)));
+    let (model, _) = timed.clone().next().filter(|_| cell.device == DeviceKind::Hardware)?;
+    let mut all = Timing::default();
+    for (other, time) in timed {
+        all.merge(Some(time).filter(|_| other == model)?);
+    }
+    Some((all.mean, model))
+}
+
+pub(crate) fn add(connection: &Connection, run: &Run, folder: &str) -> Result<bool, Cause> {
+    let (digest, Header { started, host, sources, .. }) = (digest(run)?, &run.header);
+    // A run that was resumed has another digest, but its folder and its start are the same.
+    let same = "digest = ?1 OR (folder = ?2 AND started = ?3)";
+    let replaced = forget(connection, same, params![digest, folder, started])?;
+    let status = serde_json::json!(run.status());
+    connection.execute(
+        "INSERT INTO runs (digest, started, folder, host, revision, status) VALUES (?, ?, ?, ?, ?, ?)",
+        params![digest, started, folder, host, sources.revision, status.as_str()],
+    )?;
+    let id = connection.last_insert_rowid();
+
+    let revisions = run
+        .builds
+        .iter()
+        .filter_map(|it| Some((&it.library, it.library_source.as_ref()?.revision.as_ref()?)));
+    let revisions: HashMap<_, _> = revisions.collect();
+    let mut find_cell = connection.prepare(
+        "SELECT id FROM cells WHERE (suite, name, target, library, toolchain, device) = (?, ?, ?, ?, ?, ?)",
+    )?;
+    let mut add_cell = connection.prepare("INSERT INTO cells VALUES (NULL, ?, ?, ?, ?, ?, ?)")?;
+    let mut add_result =
+        connection.prepare("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    for result @ CaseResult { cell, outcome, expected, .. } in &run.results {
+        let Cell { suite, case, target, library, toolchain, device, canary, .. } = cell;
+        let name = [suite, case, target, library, toolchain, &device.to_string()];
+        let cell: i64 = match find_cell.query_row(name, |row| row.get(0)) {
+            Err(rusqlite::Error::QueryReturnedNoRows) => add_cell.insert(name)?,
+            found => found?,
+        };
+        let (gpu_seconds, model) = gpu_time(result).unzip();
+        add_result.execute(params![
+            id,
+            cell,
+            outcome.verdict.to_string(),
+            expected,
+            canary,
+            outcome.evidence.to_string(),
+            outcome.runs,
+            outcome.failures,
+            outcome.instructions.map(u64::cast_signed),
+            gpu_seconds,
+            model,
+            revisions.get(library),
+        ])?;
+    }
+    Ok(replaced == 0)
+}
+
+pub(crate) fn prune(
+    connection: &Connection,
+    keep: Option<u32>,
+    before: Option<&str>,
+) -> rusqlite::Result<usize> {
+    // A negative limit is none.
+    let old = "started < ?1 OR id NOT IN (SELECT id FROM runs ORDER BY started DESC, id DESC LIMIT ?2)";
+    let forgotten = forget(connection, old, params![before, keep.map_or(-1, i64::from)])?;
+    if forgotten > 0 {
+        connection.execute("DELETE FROM cells WHERE id NOT IN (SELECT cell FROM results)", [])?;
+    }
+    Ok(forgotten)
+}
+
+fn forget(
+    connection: &Connection,
+    condition: &str,
+    values: &[&dyn rusqlite::ToSql],
+) -> rusqlite::Result<usize> {
+    connection.execute(
+        &format!("DELETE FROM results WHERE run IN (SELECT id FROM runs WHERE {condition})"),
+        values,
+    )?;
+    connection.execute(&format!("DELETE FROM runs WHERE {condition}"), values)
+}
