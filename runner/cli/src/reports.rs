@@ -1,27 +1,67 @@
 //! Writes a run's reports from its journal.
 
-use std::path::Path;
+use std::env;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use gfxmatrix_matrix::Error;
-use gfxmatrix_report as report;
-use gfxmatrix_results::{Journal, Status};
+use gfxmatrix_report::{self as report, Html, Page, github};
+use gfxmatrix_results::{Journal, Run, Status};
 
 use crate::commands::infrastructure;
 use crate::output;
 
 pub fn report(folder: &Path) -> Result<Status, Error> {
     let run = Journal::read(folder)?;
-    let summary = report::summary(&run);
-    // Each is worth having even if the other fails.
-    let written = report::write_reports(&run, &summary, folder).map_err(infrastructure);
-    match output::page(&summary)
-        .and(written)
-        .and_then(|()| output::line(format_args!("\nReports: {}", folder.display())))
-    {
+    publish(&run, folder, Html::new(&run, folder))
+}
+
+fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status, Error> {
+    let summary = report::summary(run);
+    // Each is worth having even if another fails.
+    let files = [
+        report::write_reports(run, &summary, folder),
+        report::keep_source_lines(run, folder),
+        html.write(&folder.join("index.html")),
+    ];
+    let written = files.into_iter().collect::<io::Result<()>>().map_err(infrastructure);
+    let shown = output::page(&summary);
+    if is_on_github() {
+        annotate(run);
+        add_step_summary(&report::step_summary(run));
+    }
+    match shown.and(written).and_then(|()| output::line(format_args!("\nReports: {}", folder.display()))) {
         Ok(()) => Ok(run.status()),
         Err(error) => {
             output::error(&error);
             Ok(run.status().max(Status::Incomplete))
         }
+    }
+}
+
+pub fn is_on_github() -> bool {
+    env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// Goes round `output`, which keeps printed text from being taken for such commands.
+fn annotate(run: &Run) {
+    let workspace = env::var_os("GITHUB_WORKSPACE").map_or_else(|| ".".into(), PathBuf::from);
+    for line in github::annotations(run, &workspace.canonicalize().unwrap_or(workspace)) {
+        let _ = writeln!(io::stdout(), "{line}");
+    }
+}
+
+/// Does nothing outside GitHub Actions. A summary is not worth failing over.
+pub fn add_step_summary(page: &Page) {
+    let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return };
+    let appended = File::options().append(true).create(true).open(&path).and_then(|mut file| {
+        let room = github::MOST_SUMMARY_BYTES.saturating_sub(file.metadata()?.len() as usize);
+        // The blank line parts it from what the step wrote before.
+        let text = page.to_markdown_within(room.saturating_sub(1));
+        if text.is_empty() { Ok(()) } else { write!(file, "\n{text}") }
+    });
+    if let Err(error) = appended {
+        output::note(format_args!("warning: cannot write the step summary {}: {error}", path.display()));
     }
 }

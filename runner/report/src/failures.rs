@@ -9,30 +9,76 @@ use crate::{rerun_command, split};
 
 const MOST_GROUPS: usize = 25;
 
+/// Results that most likely went wrong for one reason. There is at least one.
+pub(crate) struct Cause<'run> {
+    pub title: String,
+    pub results: Vec<&'run CaseResult>,
+}
+
+pub(crate) fn unexpected(run: &Run) -> Vec<Cause<'_>> {
+    by_cause(run.results.iter().filter(|result| result.status() == Status::Failed), &run.header)
+}
+
+/// Faults of the machine, and what the emulator lacks.
+pub(crate) fn unproved(run: &Run) -> Vec<Cause<'_>> {
+    let with = |verdict| run.results.iter().filter(move |result| result.outcome.verdict == verdict);
+    let unsupported = with(Verdict::Unsupported).filter(|result| !result.is_declared());
+    by_cause(with(Verdict::InfraError).chain(unsupported), &run.header)
+}
+
+pub(crate) fn known(run: &Run) -> Vec<Cause<'_>> {
+    let known = run.results.iter().filter(|result| !result.cell.canary && is_known_failure(result));
+    let known = known.filter_map(|result| Some((result, result.cell.expect.as_ref()?)));
+    let groups = group_by(known, |(_, expect)| &expect.origin).into_iter().map(|group| Cause {
+        title: format!("{} ({})", group[0].1.reason, group[0].1.origin),
+        results: group.iter().map(|(result, _)| *result).collect(),
+    });
+    groups.collect()
+}
+
+fn by_cause<'run>(results: impl Iterator<Item = &'run CaseResult>, header: &Header) -> Vec<Cause<'run>> {
+    let titled = |results: Vec<&'run CaseResult>| {
+        let first = results[0];
+        let what = broken_expectation(first, header).unwrap_or_else(|| first.outcome.verdict.to_string());
+        Cause { title: format!("{}: {what}", first.cell.subject()), results }
+    };
+    group_by(results, |result| (result.cell.subject(), cause(result, header)))
+        .into_iter()
+        .map(titled)
+        .collect()
+}
+
 pub(crate) fn add_unexpected(page: &mut Page, run: &Run) {
-    let failed: Vec<_> = run.results.iter().filter(|result| result.status() == Status::Failed).collect();
-    if failed.is_empty() {
-        return;
+    let causes = unexpected(run);
+    if !causes.is_empty() {
+        page.heading("Not as expected");
+        add_splits(page, run);
+        add_causes(page, &causes, Tone::Bad, &run.header);
     }
-    page.heading("Not as expected");
+}
+
+pub(crate) fn add_splits(page: &mut Page, run: &Run) {
     let ordinary = run.results.iter().filter(|result| !result.cell.canary && !is_known_failure(result));
     for suite in group_by(ordinary, |result| &result.cell.suite) {
         for sentence in split::sentences(&suite[0].cell.suite, &suite, &run.header) {
             page.paragraph(Tone::Strong, sentence);
         }
     }
-    add_groups(page, failed, Tone::Bad, &run.header);
 }
 
 pub(crate) fn add_incomplete(page: &mut Page, run: &Run) {
-    let with = |verdict| run.results.iter().filter(move |result| result.outcome.verdict == verdict);
-    let (gaps, unreached) = (run.gaps(), with(Verdict::NotRun).count());
-    let mut troubled: Vec<_> = with(Verdict::InfraError).collect();
-    troubled.extend(with(Verdict::Unsupported).filter(|result| !result.is_declared()));
-    if gaps.is_empty() && unreached == 0 && troubled.is_empty() {
-        return;
+    let mut section = Page::default();
+    add_gaps(&mut section, run);
+    add_causes(&mut section, &unproved(run), Tone::Doubtful, &run.header);
+    if !section.0.is_empty() {
+        page.heading("Not proved");
+        page.0.extend(section.0);
     }
-    page.heading("Not proved");
+}
+
+pub(crate) fn add_gaps(page: &mut Page, run: &Run) {
+    let unreached = run.results.iter().filter(|result| result.outcome.verdict == Verdict::NotRun).count();
+    let gaps = run.gaps();
     if unreached > 0 {
         let why = if run.interrupted { "was interrupted" } else { "was killed, or is still going" };
         page.paragraph(Tone::Doubtful, format!("The run {why}: {} did not run.", count(unreached, "case")));
@@ -44,19 +90,15 @@ pub(crate) fn add_incomplete(page: &mut Page, run: &Run) {
         );
         page.verbatim(gaps.iter().map(|gap| format!("{}: {}", gap.target, gap.cause)).collect());
     }
-    add_groups(page, troubled, Tone::Doubtful, &run.header);
 }
 
 pub(crate) fn add_known(page: &mut Page, run: &Run) {
-    let known = run.results.iter().filter(|result| !result.cell.canary && is_known_failure(result));
-    let known = known.filter_map(|result| Some((result, result.cell.expect.as_ref()?)));
-    let groups = group_by(known, |(_, expect)| &expect.origin);
-    if !groups.is_empty() {
+    let causes = known(run);
+    if !causes.is_empty() {
         page.heading("Known failures");
     }
-    for group in groups {
-        let (results, expect) = (group.iter().map(|(result, _)| *result).collect_vec(), group[0].1);
-        page.paragraph(Tone::Plain, format!("{} ({})", expect.reason, expect.origin));
+    for Cause { title, results } in causes {
+        page.paragraph(Tone::Plain, title);
         page.verbatim(extent(&results));
     }
 }
@@ -76,12 +118,10 @@ pub(crate) fn add_warned(page: &mut Page, run: &Run) {
     }
 }
 
-fn add_groups(page: &mut Page, results: Vec<&CaseResult>, tone: Tone, header: &Header) {
-    let groups = group_by(results, |result| (result.cell.subject(), cause(result, header)));
-    for group in groups.iter().take(MOST_GROUPS) {
+fn add_causes(page: &mut Page, causes: &[Cause], tone: Tone, header: &Header) {
+    for Cause { title, results: group } in causes.iter().take(MOST_GROUPS) {
         let first = group[0];
-        let what = broken_expectation(first, header).unwrap_or_else(|| first.outcome.verdict.to_string());
-        page.paragraph(tone, format!("{}: {what}", first.cell.subject()));
+        page.paragraph(tone, title);
         let mut lines = extent(group);
         lines.extend(first.cell.expect.iter().map(|expect| format!("declared because: {}", expect.reason)));
         lines.extend(
@@ -92,10 +132,10 @@ fn add_groups(page: &mut Page, results: Vec<&CaseResult>, tone: Tone, header: &H
         lines.push(format!("rerun: {}", rerun_command(first, header)));
         page.verbatim(lines);
     }
-    if groups.len() > MOST_GROUPS {
+    if causes.len() > MOST_GROUPS {
         page.paragraph(
             tone,
-            format!("results.json holds {}.", count(groups.len() - MOST_GROUPS, "more cause")),
+            format!("results.json holds {}.", count(causes.len() - MOST_GROUPS, "more cause")),
         );
     }
 }
@@ -117,7 +157,7 @@ fn cause(result: &CaseResult, header: &Header) -> (Verdict, Option<String>, Stri
     (outcome.verdict, broken_expectation(result, header), shape)
 }
 
-fn extent(results: &[&CaseResult]) -> Vec<String> {
+pub(crate) fn extent(results: &[&CaseResult]) -> Vec<String> {
     let cells = || results.iter().map(|result| &result.cell);
     vec![
         format!("{} on {}", count(results.len(), "result"), names(cells().map(|cell| &cell.target))),

@@ -6,7 +6,7 @@ use gfxmatrix_results::{CaseResult, Cell, Evidence, Run, Status, TargetInfo, Ver
 use itertools::Itertools;
 
 use crate::page::{Page, Span, Tone};
-use crate::wording::{group_by, is_known_failure};
+use crate::wording::{group_by, label_prefix};
 
 /// How many results have each label.
 #[derive(Clone, Default)]
@@ -17,13 +17,7 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, result: &CaseResult) {
-        let verdict = result.outcome.verdict;
-        let prefix = match (result.expected, verdict) {
-            (false, Verdict::Pass) => "unexpected ",
-            _ if is_known_failure(result) => "known ",
-            _ => "",
-        };
-        *self.counts.entry((verdict, prefix)).or_default() += 1;
+        *self.counts.entry((result.outcome.verdict, label_prefix(result))).or_default() += 1;
         self.status = self.status.max(Some(result.status()));
     }
 

@@ -1,11 +1,15 @@
-//! Renders a run for the terminal, as Markdown and as JUnit XML.
+//! Renders a run for the terminal, and as Markdown, JUnit XML and HTML.
 
 mod canaries;
 mod commands;
 pub mod decisions;
+mod excerpts;
 mod failures;
+pub mod github;
 mod grid;
+mod html;
 mod junit;
+mod ladder;
 mod listings;
 mod markdown;
 mod page;
@@ -22,29 +26,27 @@ use std::path::Path;
 use gfxmatrix_results::Run;
 
 pub use commands::{rerun_command, shell_word};
+pub use excerpts::keep_source_lines;
+pub use html::Html;
 pub use junit::write_junit;
 pub use listings::{list_builds, list_cells};
 pub use page::Page;
-pub use summary::{describe_result, summary};
+pub use summary::{describe_result, step_summary, summary};
 pub use terminal::printable;
 
 /// Writes `results.json`, `junit.xml` and `summary.md`. Each appears whole or not at all.
 pub fn write_reports(run: &Run, summary: &Page, folder: &Path) -> io::Result<()> {
-    replace(folder, "results.json", |sink| run.write_json(sink))?;
-    replace(folder, "junit.xml", |sink| write_junit(run, sink))?;
-    replace(folder, "summary.md", |sink| sink.write_all(summary.to_markdown().as_bytes()))
+    replace(&folder.join("results.json"), |sink| run.write_json(sink))?;
+    replace(&folder.join("junit.xml"), |sink| write_junit(run, sink))?;
+    replace(&folder.join("summary.md"), |sink| sink.write_all(summary.to_markdown().as_bytes()))
 }
 
-fn replace(
-    folder: &Path,
-    name: &str,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    let path = folder.join(name);
+fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
     let written = tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).and_then(|file| {
         let mut sink = BufWriter::new(file);
         write(&mut sink)?;
-        sink.into_inner()?.persist(&path)?;
+        sink.into_inner()?.persist(path)?;
         Ok(())
     });
     written.map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))

@@ -7,13 +7,17 @@ use crate::printable;
 
 impl Page {
     pub fn to_markdown(&self) -> String {
+        self.markdown_blocks().join("\n\n") + "\n"
+    }
+
+    pub(crate) fn markdown_blocks(&self) -> impl Iterator<Item = String> {
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("## {}", escape(text)),
             Block::Paragraph(text) => span(text),
             Block::Table(rows) => table(rows),
             Block::Verbatim(lines) => fenced(&lines.iter().map(|line| printable(line)).join("\n")),
         };
-        self.0.iter().map(block).join("\n\n") + "\n"
+        self.0.iter().map(block)
     }
 }
 

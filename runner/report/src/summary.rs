@@ -5,25 +5,50 @@ use itertools::Itertools;
 
 use crate::page::{Page, Tone};
 use crate::wording::{broken_expectation, count, details, group_by};
-use crate::{canaries, failures, grid, sweeps};
+use crate::{canaries, failures, grid, ladder, sweeps};
 
 pub fn summary(run: &Run) -> Page {
     let mut page = Page::default();
-    page.heading("Results by architecture");
-    grid::add(&mut page, run);
-    add_rates(&mut page, run);
-    sweeps::add(&mut page, run);
-    canaries::add(&mut page, run);
-    failures::add_known(&mut page, run);
+    add_grid(&mut page, run);
+    add_background(&mut page, run);
     failures::add_incomplete(&mut page, run);
     failures::add_unexpected(&mut page, run);
     page.heading("Verdict");
-    failures::add_warned(&mut page, run);
+    add_warnings(&mut page, run);
+    add_verdict(&mut page, run);
+    page
+}
+
+/// The same parts for a reader who starts at the top, as on a web page, and not at a terminal's last line.
+pub fn step_summary(run: &Run) -> Page {
+    let mut page = Page::default();
+    add_verdict(&mut page, run);
+    add_warnings(&mut page, run);
+    add_grid(&mut page, run);
+    failures::add_unexpected(&mut page, run);
+    failures::add_incomplete(&mut page, run);
+    add_background(&mut page, run);
+    page
+}
+
+fn add_grid(page: &mut Page, run: &Run) {
+    page.heading("Results by architecture");
+    grid::add(page, run);
+    add_rates(page, run);
+}
+
+fn add_background(page: &mut Page, run: &Run) {
+    ladder::add(page, run);
+    sweeps::add(page, run);
+    canaries::add(page, run);
+    failures::add_known(page, run);
+}
+
+pub(crate) fn add_warnings(page: &mut Page, run: &Run) {
+    failures::add_warned(page, run);
     for warning in run.warnings() {
         page.paragraph(Tone::Doubtful, format!("Warning: {warning}"));
     }
-    add_verdict(&mut page, run);
-    page
 }
 
 /// One result in full.
@@ -36,7 +61,7 @@ pub fn describe_result(result: &CaseResult, header: &Header) -> Page {
 }
 
 /// What the clean repeats rule out.
-fn add_rates(page: &mut Page, run: &Run) {
+pub(crate) fn add_rates(page: &mut Page, run: &Run) {
     let clean = run.results.iter().filter(|result| !result.cell.canary && result.outcome.failures == 0);
     let clean = clean.filter_map(|result| Some((result.outcome.runs, result.rate?)));
     for group in group_by(clean, |(runs, _)| *runs) {
@@ -45,21 +70,32 @@ fn add_rates(page: &mut Page, run: &Run) {
     }
 }
 
-fn add_verdict(page: &mut Page, run: &Run) {
-    let status = run.status();
+pub(crate) fn verdict(run: &Run) -> String {
     let unexpected = run.results.iter().filter(|result| result.status() == Status::Failed).count();
     let results = count(run.results.len(), "result");
-    let verdict = match status {
+    match run.status() {
         Status::Passed => format!("PASSED: {results}, all as expected."),
         Status::Incomplete => format!("INCOMPLETE: {results}, none unexpected, but not all was proved."),
         Status::Failed => format!("FAILED: {unexpected} of {results} not as expected."),
-    };
-    page.paragraph(status.into(), verdict);
+    }
+}
+
+/// What the run left out.
+pub(crate) fn limits(run: &Run) -> Vec<String> {
+    let Header { policy, selection, .. } = &run.header;
+    let off =
+        policy.checks.iter().filter(|(_, level)| **level == Level::Off).map(|(kind, _)| kind).join(", ");
+    let only = selection.iter().map(|(axis, globs)| format!("only {axis} {}", globs.join(", ")));
+    (!off.is_empty()).then(|| format!("checks that were off: {off}")).into_iter().chain(only).collect()
+}
+
+fn add_verdict(page: &mut Page, run: &Run) {
+    page.paragraph(run.status().into(), verdict(run));
 
     let (canaries, others): (Vec<_>, Vec<_>) = run.results.iter().partition(|result| result.cell.canary);
     let mut totals = Vec::from_iter((!others.is_empty()).then(|| grid::tally(others).1));
     totals.extend((!canaries.is_empty()).then(|| count(canaries.len(), "canary result")));
-    let Header { policy, toolchains, selection, .. } = &run.header;
+    let Header { policy, toolchains, .. } = &run.header;
     let compiled = run.builds.iter().filter(|build| !build.cached).count();
     let time = run.seconds.map(|seconds| format!("; {seconds:.1} s")).unwrap_or_default();
     let mut lines = vec![
@@ -71,9 +107,6 @@ fn add_verdict(page: &mut Page, run: &Run) {
             policy.seed,
         ),
     ];
-    let off =
-        policy.checks.iter().filter(|(_, level)| **level == Level::Off).map(|(kind, _)| kind).join(", ");
-    lines.extend((!off.is_empty()).then(|| format!("checks that were off: {off}")));
-    lines.extend(selection.iter().map(|(axis, globs)| format!("only {axis} {}", globs.join(", "))));
+    lines.extend(limits(run));
     page.verbatim(lines);
 }

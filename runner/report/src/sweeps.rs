@@ -67,7 +67,7 @@ fn strips(points: &[Point]) -> Vec<String> {
     lines
 }
 
-fn mark(verdict: Verdict) -> char {
+pub(crate) fn mark(verdict: Verdict) -> char {
     match verdict {
         Verdict::Pass => '.',
         Verdict::Flaky => '~',

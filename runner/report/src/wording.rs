@@ -37,6 +37,15 @@ pub(crate) fn is_known_failure(result: &CaseResult) -> bool {
     result.is_declared() && result.outcome.verdict != Verdict::Pass
 }
 
+/// What goes before a verdict that an `[[expect]]` has turned round.
+pub(crate) fn label_prefix(result: &CaseResult) -> &'static str {
+    match (result.expected, result.outcome.verdict) {
+        (false, Verdict::Pass) => "unexpected ",
+        _ if is_known_failure(result) => "known ",
+        _ => "",
+    }
+}
+
 /// How a result went against its `[[expect]]`, if it did.
 pub(crate) fn broken_expectation(result: &CaseResult, header: &Header) -> Option<String> {
     let expect = result.cell.expect.as_ref().filter(|_| result.status() == Status::Failed)?;
@@ -71,7 +80,9 @@ pub(crate) fn details(result: &CaseResult) -> Vec<String> {
     let kinds = group_by(&outcome.findings, |finding| finding.kind);
     let ranked = kinds.iter().flat_map(|kind| kind.iter().enumerate()).sorted_by_key(|(rank, _)| *rank);
     lines.extend(
-        ranked.take(MOST_FINDINGS).flat_map(|(_, finding)| [finding.to_string(), whereabouts(finding)]),
+        ranked
+            .take(MOST_FINDINGS)
+            .flat_map(|(_, finding)| [finding.to_string(), format!("  {}", whereabouts(finding))]),
     );
     if outcome.findings.len() > MOST_FINDINGS {
         lines.push(format!(
@@ -82,12 +93,12 @@ pub(crate) fn details(result: &CaseResult) -> Vec<String> {
     lines
 }
 
-fn whereabouts(finding: &Finding) -> String {
+pub(crate) fn whereabouts(finding: &Finding) -> String {
     let Finding { kernel, workgroup: [x, y, z], wave, lane, .. } = finding;
     let workgroup = if (y, z) == (&0, &0) { x.to_string() } else { format!("({x}, {y}, {z})") };
     let place = finding.buffer.as_ref().zip(finding.offset);
     let place = place.map(|(buffer, offset)| format!(", {buffer} at offset {offset}")).unwrap_or_default();
     let times = if finding.count > 1 { format!(", {} times", finding.count) } else { String::new() };
     let level = if finding.level == Level::Warning { " (a warning)" } else { "" };
-    format!("  in {kernel}, workgroup {workgroup}, wave {wave}, lane {lane}{place}{times}{level}")
+    format!("in {kernel}, workgroup {workgroup}, wave {wave}, lane {lane}{place}{times}{level}")
 }

@@ -1,0 +1,74 @@
+//! `index.html`: one file that holds its data, styles and scripts, and asks the network for nothing.
+
+mod assets;
+mod attachments;
+mod columns;
+mod markup;
+mod overview;
+mod rows;
+
+use std::io;
+use std::path::Path;
+
+use gfxmatrix_results::Run;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use self::markup::{escape, script_json};
+use crate::page::Page;
+use crate::{ladder, summary};
+
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; base-uri 'none'";
+
+/// The HTML report of the run that is stored in a folder.
+pub struct Html<'a> {
+    run: &'a Run,
+    folder: &'a Path,
+    /// The entries of `Report` in `web/src/types.d.ts`.
+    data: Value,
+    pages: Vec<(&'static str, Page)>,
+    /// For each result, its place among the trends.
+    trend_places: Vec<Option<usize>>,
+}
+
+impl<'a> Html<'a> {
+    pub fn new(run: &'a Run, folder: &'a Path) -> Self {
+        let mut data = json!({
+            "status": run.status(),
+            "verdict": summary::verdict(run),
+            "selection": summary::limits(run),
+            "seconds": run.seconds,
+            "header": run.header,
+            "ladders": ladder::climbs(run),
+        });
+        columns::keep_digits(&mut data);
+        Self { run, folder, data, pages: overview::pages(run), trend_places: Vec::new() }
+    }
+
+    /// The file appears whole or not at all.
+    pub fn write(self, path: &Path) -> io::Result<()> {
+        crate::replace(path, |sink| sink.write_all(self.render().as_bytes()))
+    }
+
+    pub fn render(self) -> String {
+        let Self { run, folder, mut data, pages, trend_places } = self;
+        let causes = overview::causes(run);
+        data["results"] = rows::table(run, folder, &run.results.iter().collect_vec(), |place| {
+            let trend = trend_places.get(place).copied().flatten();
+            vec![("cause", causes.of_result[place].into()), ("trend", trend.into())]
+        });
+        data["causes"] = causes.listed.into();
+        let template =
+            |(name, page): &(_, Page)| format!("<template id=\"{name}\">{}</template>", page.to_html());
+        format!(
+            include_str!("../../web/src/index.html"),
+            policy = POLICY,
+            title = escape(&summary::verdict(run)),
+            style = assets::style(),
+            summary = summary::summary(run).to_html(),
+            templates = pages.iter().filter(|(_, page)| !page.0.is_empty()).map(template).join("\n"),
+            data = script_json(&data),
+            script = assets::script(),
+        )
+    }
+}

@@ -1,0 +1,118 @@
+// What changed between two runs or two versions, with each pair of results side by side.
+
+import { badge, evidenceBadge, sign } from "./badges.js";
+import { report, results } from "./data.js";
+import { account } from "./detail.js";
+import { card, figure, gradually, groupBy, h, part } from "./dom.js";
+import { STANDING_OF_STATUS } from "./overview.js";
+import { linkTo } from "./route.js";
+import { Table } from "./table.js";
+
+/** @type {Record<string, import("./types.js").Standing>} In the order in which they are listed. */
+const CHANGE_STANDINGS = {
+  regression: "unexpected",
+  stopped: "unproved",
+  vanished: "unproved",
+  weaker: "unproved",
+  fix: "passed",
+  "still-failing": "known",
+};
+
+/** @param {string} kind */
+function changeRank(kind) {
+  const kinds = Object.keys(CHANGE_STANDINGS);
+  return kinds.includes(kind) ? kinds.indexOf(kind) : kinds.length;
+}
+
+/**
+ * @param {import("./types.js").Comparison["changes"][number]} change
+ * @param {Table} older
+ * @param {[string, string]} names
+ * @param {boolean} isOpen
+ */
+function changeEntry([kind, oldRow, newRow], older, names, isOpen) {
+  const sides = [
+    { table: older, row: oldRow },
+    { table: results, row: newRow },
+  ];
+  const result = newRow === null ? older.result(oldRow ?? 0) : results.result(newRow);
+  const verdicts = sides.map(({ table, row }) => {
+    if (row === null) return h("span", { class: "quiet" }, "absent");
+    return h(
+      "span",
+      {},
+      badge(table.get(row, "standing"), table.get(row, "label")),
+      evidenceBadge(table.get(row, "evidence")),
+    );
+  });
+  const name = h(
+    "span",
+    { class: "name" },
+    result.case,
+    h("small", {}, `${result.suite} on ${result.target}`),
+  );
+  const head = h(
+    "summary",
+    {},
+    h("span", {}, badge(CHANGE_STANDINGS[kind] ?? "idle", kind)),
+    name,
+    verdicts[0],
+    "→",
+    verdicts[1],
+  );
+  // Thousands of changes may be listed, and few are opened.
+  const toggle = () => {
+    if (!entry.open || entry.childElementCount > 1) return;
+    const halves = sides.map(({ table, row }, side) =>
+      h(
+        "section",
+        { class: "detail" },
+        h("h3", {}, names[side]),
+        row === null ? h("p", { class: "quiet" }, "It has no such result.") : account(table, row),
+      ),
+    );
+    entry.append(h("div", { class: "halves" }, halves));
+  };
+  const entry = h("details", { class: "change", open: isOpen, toggle }, head);
+  toggle();
+  return entry;
+}
+
+/** @param {URLSearchParams} query @returns {import("./types.js").View} */
+export function compareView(query) {
+  if (!report.comparison) return { element: h("div") };
+  const { status, names, baseline, changes } = report.comparison;
+  const older = baseline ? new Table(baseline) : results;
+  const kinds = [...groupBy(changes, ([kind]) => kind)].sort(([a], [b]) => changeRank(a) - changeRank(b));
+  const links = kinds.map(([kind, all]) => {
+    const standing = CHANGE_STANDINGS[kind] ?? "idle";
+    const link = {
+      class: standing,
+      href: linkTo("compare", { kind }),
+      "aria-current": query.get("kind") === kind,
+    };
+    return h("a", link, sign(standing), kind, h("b", {}, figure(all.length)));
+  });
+  const every = h(
+    "a",
+    { href: linkTo("compare"), "aria-current": !query.has("kind") },
+    "All",
+    h("b", {}, figure(changes.length)),
+  );
+  const shown = kinds.flatMap(([kind, all]) => ((query.get("kind") ?? kind) === kind ? all : []));
+  const entries = gradually(shown, 50, (change) => changeEntry(change, older, names, change === shown[0]));
+  const standing = STANDING_OF_STATUS[status];
+  const element = h(
+    "div",
+    { class: "stack" },
+    h("section", { class: `banner ${standing}` }, sign(standing), h("h1", {}, `${names[0]} → ${names[1]}`)),
+    h("section", { class: "card" }, part("comparison")),
+    changes.length > 0 &&
+      card(
+        "Side by side",
+        h("nav", { class: "standings", "aria-label": "Kind of change" }, every, links),
+        entries,
+      ),
+  );
+  return { element };
+}
