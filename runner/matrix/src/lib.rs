@@ -31,6 +31,7 @@ mod trial;
 mod worker;
 
 pub use build::find_compiler;
+pub use config::gate::HistorySettings;
 pub use config::{ConfigError, Drivers, Matrix};
 pub use doctor::{Diagnosis, diagnose};
 pub use error::Error;
