@@ -10,25 +10,49 @@ use std::path::Path;
 
 use gfxmatrix_device::{Device, Launch, Module};
 use gfxmatrix_suite::{Case, Driver, Failure, ParameterError, Parameters, Picture};
-use gfxmatrix_suites_common::{Aim, Gallery, Kernels, Scene};
+use gfxmatrix_suites_common::{Aim, Gallery, Kernels, Mesh, Scene};
 
 use crate::leaves::Leaves;
-use crate::wide::WideTree;
+use crate::tree::Tree;
+pub use crate::wide::WideTree;
 
 /// As in `library/bvh/types.h`.
 const WORKGROUP_SIZE: u32 = 64;
 
 #[derive(Clone, Copy)]
-struct Builder {
+pub struct Builder {
     pairing: bool,
     join: binary::Join,
 }
 
-const BUILDERS: [(&str, Builder); 3] = [
+pub const BUILDERS: [(&str, Builder); 3] = [
     ("lbvh", Builder { pairing: true, join: binary::radix_tree }),
     ("lbvh-unpaired", Builder { pairing: false, join: binary::radix_tree }),
     ("ploc", Builder { pairing: true, join: binary::clusters }),
 ];
+
+impl Builder {
+    /// Builds the tree on the device, and checks it, since a ray could circle for ever in a broken one.
+    pub fn build(self, kernels: &mut Kernels, mesh: &Mesh, compute_units: u32) -> Result<WideTree, Failure> {
+        self.build_or_show(kernels, mesh, compute_units, |_| {})
+    }
+
+    /// `show` gets a tree that the oracle rejects.
+    fn build_or_show(
+        self,
+        kernels: &mut Kernels,
+        mesh: &Mesh,
+        compute_units: u32,
+        show: impl FnOnce(&Tree),
+    ) -> Result<WideTree, Failure> {
+        let leaves = Leaves::build(kernels, mesh, self.pairing)?;
+        let binary = binary::build(kernels, &leaves, self.join)?;
+        let tree = WideTree::build(kernels, &leaves, &binary, compute_units)?;
+        let built = tree.download(kernels)?;
+        oracle::check(&built, &mesh.corners()).inspect_err(|_| show(&built)).map_err(Failure::Wrong)?;
+        Ok(tree)
+    }
+}
 
 pub struct Bvh;
 
@@ -69,17 +93,11 @@ impl Case for BvhCase {
         let compute_units = device.properties().compute_units;
         let kernels = &mut Kernels::new(device, module);
 
-        let leaves = Leaves::build(kernels, &mesh, self.builder.pairing)?;
-        let binary = binary::build(kernels, &leaves, self.builder.join)?;
-        let tree = WideTree::build(kernels, &leaves, &binary, compute_units)?;
-        // Before tracing, since a ray could circle for ever in a broken tree.
-        let built = tree.download(kernels)?;
-        if let Err(message) = oracle::check(&built, &triangles) {
-            if let Some(held) = oracle::held_triangles(&built) {
+        let tree = self.builder.build_or_show(kernels, &mesh, compute_units, |broken| {
+            if let Some(held) = oracle::held_triangles(broken) {
                 self.gallery.show_tree(&triangles, &held, pictures);
             }
-            return Err(Failure::Wrong(message));
-        }
+        })?;
         let hits = tree.trace(kernels, &rays)?;
         self.gallery.check_nearest_hits(&rays, &triangles, &hits, pictures).map_err(Failure::Wrong)
     }

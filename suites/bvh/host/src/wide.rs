@@ -13,14 +13,14 @@ use crate::{WORKGROUP_SIZE, one_thread_each, require};
 const LEAVES_PER_WORKGROUP: u32 = 512;
 
 pub struct WideTree {
-    nodes: Buffer,
-    node_count: u32,
-    packets: Buffer,
-    packet_count: u32,
+    pub nodes: Buffer,
+    pub node_count: u32,
+    pub packets: Buffer,
+    pub packet_count: u32,
 }
 
 impl WideTree {
-    pub fn build(
+    pub(crate) fn build(
         kernels: &mut Kernels,
         leaves: &Leaves,
         binary: &BinaryTree,
@@ -57,7 +57,7 @@ impl WideTree {
         Ok(Self { nodes, node_count, packets, packet_count: count })
     }
 
-    pub fn download(&self, kernels: &mut Kernels) -> Result<Tree, DeviceError> {
+    pub(crate) fn download(&self, kernels: &mut Kernels) -> Result<Tree, DeviceError> {
         Ok(Tree {
             nodes: kernels.download(self.nodes, self.node_count)?,
             packets: kernels.download(self.packets, self.packet_count)?,
