@@ -5,16 +5,46 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use gfxmatrix_matrix::Error;
 use gfxmatrix_report::{self as report, Html, Page, github};
+use gfxmatrix_results::compare::{Comparison, Side};
+use gfxmatrix_results::gate::{Decision, Demands};
 use gfxmatrix_results::{Journal, Run, Status};
 
 use crate::commands::infrastructure;
 use crate::output;
 
+#[derive(Args)]
+pub struct ReportArguments {
+    /// A run's folder
+    run: PathBuf,
+    /// Add the comparison with this earlier run, and the gate's answer, to index.html
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<PathBuf>,
+}
+
 pub fn report(folder: &Path) -> Result<Status, Error> {
+    report_with(&ReportArguments { run: folder.to_owned(), baseline: None })
+}
+
+pub fn report_with(ReportArguments { run: folder, baseline }: &ReportArguments) -> Result<Status, Error> {
     let run = Journal::read(folder)?;
-    publish(&run, folder, Html::new(&run, folder))
+    let old = baseline.as_deref().map(Journal::read).transpose()?;
+    let mut html = Html::new(&run, folder);
+    if let Some((old, old_folder)) = old.as_ref().zip(baseline.as_deref()) {
+        html = html.with_comparison(&Comparison::new(Side::whole(old), Side::whole(&run)), old_folder);
+    }
+    if old.is_some() {
+        html = html.with_gate(&Decision::new(&run, old.as_ref(), &Default::default(), &Demands::default()));
+    }
+    publish(&run, folder, html)
+}
+
+/// Writes the newer run's report to `path`, so that it opens on the comparison. `folders` hold the two runs.
+pub fn write_comparison(path: &Path, comparison: &Comparison, [old, new]: [&Path; 2]) -> Result<(), Error> {
+    let html = Html::new(comparison.new.run, new).with_comparison(comparison, old);
+    html.led_by_comparison().write(path).map_err(infrastructure)
 }
 
 fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status, Error> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gfxmatrix_results::{CaseResult, Header, Level};
+use gfxmatrix_results::{CaseResult, DeviceKind, Header, Level};
 
 use crate::terminal::{is_printable, printable};
 
@@ -36,6 +36,7 @@ impl CommandLine {
         let mut line = Self::selecting(&format!("run{matrix}"), result, header);
         let seed = result.outcome.seed.unwrap_or(policy.seed);
         let unchecked = policy.checks.values().all(|level| *level == Level::Off) && !policy.checks.is_empty();
+        line.after += &option_if(result.cell.device == DeviceKind::Hardware, "device", "hardware");
         line.after += &option_if(seed != 0, "seed", &seed.to_string());
         line.after += &option_if(unchecked, "checks", "none");
         line

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
@@ -18,6 +18,9 @@ const MOST_LINE_CHARACTERS: usize = 240;
 const MOST_FILE_BYTES: u64 = 16 << 20;
 /// Stands for the digest of a file that the run has none for.
 const NO_DIGEST: &str = "-";
+/// Without a digest, a journal from elsewhere could name any file at all.
+const SOURCE_EXTENSIONS: [&str; 12] =
+    ["hip", "h", "hh", "hpp", "hxx", "cuh", "cu", "c", "cc", "cpp", "cxx", "inl"];
 
 /// Finds a cell's build without a search.
 pub(crate) struct Builds<'run>(HashMap<[&'run str; 4], &'run Build>);
@@ -75,8 +78,7 @@ pub fn keep_source_lines(run: &Run, folder: &Path) -> io::Result<()> {
 impl Excerpts {
     /// Those that the folder holds, and those whose files have not changed.
     pub fn gather(run: &Run, folder: &Path) -> Self {
-        let kept = fs::read(folder.join(FILE_NAME)).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        let (mut found, builds): (BTreeMap<_, _>, _) = (kept.unwrap_or_default(), Builds::of(run));
+        let (mut found, builds) = (kept(folder), Builds::of(run));
         let places = run.results.iter().flat_map(|result| {
             result
                 .outcome
@@ -108,8 +110,11 @@ fn cut(text: &str, line: u32) -> Option<Excerpt> {
     (lines.len() > (line - first) as usize).then_some(Excerpt { first, lines })
 }
 
-fn beside(matrix: &str, file: &str) -> PathBuf {
-    Path::new(matrix).parent().unwrap_or(Path::new("")).join(file)
+/// A merged run has the files of its parts.
+fn kept(folder: &Path) -> BTreeMap<String, Excerpt> {
+    let parts = folder.join("parts").read_dir().into_iter().flatten().flatten().map(|part| part.path());
+    let files = parts.chain([folder.to_owned()]).filter_map(|folder| read(&folder.join(FILE_NAME)));
+    files.filter_map(|text| serde_json::from_slice::<BTreeMap<_, _>>(&text).ok()).flatten().collect()
 }
 
 fn read(path: &Path) -> Option<Vec<u8>> {
@@ -117,27 +122,31 @@ fn read(path: &Path) -> Option<Vec<u8>> {
     fs::read(path).ok()
 }
 
-/// Looks where the run had its matrix, and where its command line would find that from here.
+/// Looks where the run had its sources, and where its command line would find them from here.
 fn with_digest(run: &Run, file: &str, digest: &str) -> Option<Vec<u8>> {
     let sources = &run.header.sources;
-    let texts =
-        [&sources.matrix, &sources.matrix_argument].into_iter().filter_map(|it| read(&beside(it, file)));
-    texts.into_iter().find(|text| blake3::hash(text).to_hex()[..32] == *digest)
+    let argument = Path::new(&sources.matrix_argument);
+    let roots = [sources.root(), argument].into_iter().chain(argument.parent());
+    roots.filter_map(|root| read(&root.join(file))).find(|text| blake3::hash(text).to_hex()[..32] == *digest)
 }
 
 /// A command suite has no digests of its library's files. The time of a file's last change, which no program
 /// can set back, then stands in; but only in the very tree that the run used.
 fn untouched(run: &Run, file: &str) -> Option<Vec<u8>> {
-    let header = &run.header;
-    let started = humantime::parse_rfc3339(&header.started).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
-    let is_older = |path: &Path| path.metadata().is_ok_and(|it| i128::from(it.ctime()) < started.into());
-    let (matrix, path) = (Path::new(&header.sources.matrix), beside(&header.sources.matrix, file));
-    let name = matrix.file_name()?.to_str()?;
-    with_digest(run, name, header.sources.files.get(name)?)?;
-    let is_source = path.extension()?.to_str().is_some_and(|it| SOURCE_EXTENSIONS.contains(&it));
-    read(&path).filter(|_| is_source && is_older(matrix) && is_older(&path))
-}
+    let sources = &run.header.sources;
+    let name = Path::new(&sources.matrix).file_name()?.to_str()?;
+    let (matrix, path) = (sources.root().join(name), sources.root().join(file));
+    with_digest(run, matrix.to_str()?, sources.files.get(name)?)?;
 
-/// Without a digest, a journal from elsewhere could name any file at all.
-const SOURCE_EXTENSIONS: [&str; 12] =
-    ["hip", "h", "hh", "hpp", "hxx", "cuh", "cu", "c", "cc", "cpp", "cxx", "inl"];
+    let started =
+        humantime::parse_rfc3339(&run.header.started).ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs_f64();
+    // The run itself may have checked a library out, into a folder that is named after the commit.
+    let commits =
+        run.builds.iter().filter_map(|build| build.library_source.as_ref()?.revision.as_ref()?.get(..12));
+    let is_checked_out = commits.unique().any(|commit| path.iter().any(|part| part == commit));
+    let latest =
+        started + run.seconds.filter(|_| is_checked_out).map_or(0.0, |seconds| seconds.floor() + 1.0);
+    let is_before = |path: &Path, time: f64| path.metadata().is_ok_and(|it| (it.ctime() as f64) < time);
+    let is_source = path.extension()?.to_str().is_some_and(|it| SOURCE_EXTENSIONS.contains(&it));
+    read(&path).filter(|_| is_source && is_before(&matrix, started + 1.0) && is_before(&path, latest))
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gfxmatrix_results::{CaseResult, Cell, Evidence, Run, Status, TargetInfo, Verdict};
+use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Evidence, Run, Status, TargetInfo, Verdict};
 use itertools::Itertools;
 
 use crate::page::{Page, Span, Tone};
@@ -49,8 +49,11 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
     if columns.is_empty() {
         return;
     }
-    let row = |label: [Span; 3], targets: &[&TargetInfo]| {
-        let is_here = |result: &&CaseResult| targets.iter().any(|target| target.name == result.cell.target);
+    let row = |label: [Span; 3], targets: &[&TargetInfo], on_gpu: Option<bool>| {
+        let is_here = |result: &&CaseResult| {
+            targets.iter().any(|target| target.name == result.cell.target)
+                && on_gpu.is_none_or(|on_gpu| on_gpu == is_on_gpu(result))
+        };
         let cells: Vec<Vec<_>> =
             columns.iter().map(|column| column.iter().copied().filter(is_here).collect()).collect();
         let all = || cells.iter().flatten().copied();
@@ -61,13 +64,19 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
     let targets: Vec<_> = run.header.targets.iter().collect();
     let mut rows = Vec::new();
     for &target in &targets {
-        rows.push(row([(&target.name).into(), (&target.family).into(), target.wave_size.into()], &[target]));
+        // Results from GPUs get a row of their own, so that no count mixes them with others.
+        let here = columns.iter().flatten().filter(|result| result.cell.target == target.name);
+        let is_mixed = !here.map(|result| is_on_gpu(result)).all_equal();
+        for on_gpu in if is_mixed { vec![Some(true), Some(false)] } else { vec![None] } {
+            let label = [(&target.name).into(), (&target.family).into(), target.wave_size.into()];
+            rows.push(row(label, &[target], on_gpu));
+        }
     }
     if targets.len() > 1 {
         let families = group_by(targets.iter().copied(), |target| &target.family);
         let total = |name: &str| [Span(Tone::Strong, "total".to_owned()), name.into(), "".into()];
-        rows.extend(families.iter().map(|family| row(total(&family[0].family), family)));
-        rows.extend((families.len() > 1).then(|| row(total("all"), &targets)));
+        rows.extend(families.iter().map(|family| row(total(&family[0].family), family, None)));
+        rows.extend((families.len() > 1).then(|| row(total("all"), &targets, None)));
     }
     let firsts: Vec<_> = columns.iter().map(|column| &column[0].cell).collect();
     let titles =
@@ -76,6 +85,10 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
         ["Target", "Family", "Wave"].map(String::from).into_iter().chain(titles).chain(["Evidence".into()]),
         rows,
     );
+}
+
+fn is_on_gpu(result: &CaseResult) -> bool {
+    result.cell.device == DeviceKind::Hardware
 }
 
 /// Names the library and the toolchain only where they vary.

@@ -1,8 +1,9 @@
-//! `junit.xml`: one test suite for each suite, library version, target and toolchain.
+//! `junit.xml`: one test suite for each suite, library version, target and toolchain, and for GPUs apart.
 
+use std::collections::HashMap;
 use std::io;
 
-use gfxmatrix_results::{CaseResult, Gap, Header, Run, Status, Verdict};
+use gfxmatrix_results::{CaseResult, DeviceKind, Gap, Header, Run, Status, Verdict};
 use itertools::Itertools;
 use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
 
@@ -12,11 +13,12 @@ use crate::{printable, rerun_command};
 pub fn write_junit(run: &Run, sink: impl io::Write) -> io::Result<()> {
     let mut report = Report::new();
     let groups = group_by(&run.results, |CaseResult { cell, .. }| {
-        (&cell.suite, &cell.library, &cell.target, &cell.toolchain)
+        (&cell.suite, &cell.library, &cell.target, &cell.toolchain, cell.device == DeviceKind::Hardware)
     });
     for results in groups {
         let cell = &results[0].cell;
-        let parts = [&cell.suite, &cell.library, &cell.target, &cell.toolchain];
+        let device = if cell.device == DeviceKind::Hardware { "hardware" } else { "" };
+        let parts = [&*cell.suite, &cell.library, &cell.target, &cell.toolchain, device];
         let name = parts.into_iter().filter(|part| !part.is_empty()).join(".");
         report.add_testsuite(suite(
             &name,
@@ -38,7 +40,13 @@ fn suite(name: &str, cases: impl Iterator<Item = TestCase>, header: &Header) -> 
     suite.set_timestamp(
         humantime::parse_rfc3339(&header.started).map_or(OffsetDateTime::UNIX_EPOCH, Into::into),
     );
+    let mut seen = HashMap::<_, u32>::new();
     for mut case in cases {
+        // With `--device both` and no GPU a case is here twice, and readers of JUnit keep one of each name.
+        let times = seen.entry(case.name.clone()).and_modify(|times| *times += 1).or_insert(1);
+        if *times > 1 {
+            case.name = format!("{} ({times})", case.name);
+        }
         case.set_classname(&suite.name);
         suite.add_testcase(case);
     }

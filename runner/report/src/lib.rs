@@ -7,6 +7,7 @@ mod excerpts;
 mod failures;
 pub mod github;
 mod grid;
+mod hardware;
 mod html;
 mod junit;
 mod ladder;

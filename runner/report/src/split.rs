@@ -1,6 +1,6 @@
 //! Notices when failures and passes part exactly along a trait.
 
-use gfxmatrix_results::{CaseResult, Header, Verdict};
+use gfxmatrix_results::{CaseResult, DeviceKind, Header, Verdict};
 use itertools::Itertools;
 
 struct Trait {
@@ -8,7 +8,7 @@ struct Trait {
     value: fn(&CaseResult, &Header) -> Option<String>,
 }
 
-const TRAITS: [Trait; 4] = [
+const TRAITS: [Trait; 5] = [
     Trait { name: "library version", value: |result, _| Some(result.cell.library.clone()) },
     Trait { name: "toolchain", value: |result, _| Some(result.cell.toolchain.clone()) },
     Trait {
@@ -18,6 +18,15 @@ const TRAITS: [Trait; 4] = [
     Trait {
         name: "family",
         value: |result, header| Some(header.target(&result.cell.target)?.family.clone()),
+    },
+    Trait {
+        name: "device",
+        value: |result, _| {
+            Some(
+                if result.cell.device == DeviceKind::Hardware { "hardware" } else { "the emulator" }
+                    .to_owned(),
+            )
+        },
     },
 ];
 

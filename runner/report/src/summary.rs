@@ -4,8 +4,10 @@ use gfxmatrix_results::{CaseResult, Header, Level, Run, Status};
 use itertools::Itertools;
 
 use crate::page::{Page, Tone};
-use crate::wording::{broken_expectation, count, details, group_by};
-use crate::{canaries, failures, grid, ladder, sweeps};
+use crate::wording::{broken_expectation, count, details, group_by, names};
+use crate::{canaries, failures, grid, hardware, ladder, sweeps};
+
+const MOST_RATES: usize = 4;
 
 pub fn summary(run: &Run) -> Page {
     let mut page = Page::default();
@@ -35,9 +37,11 @@ fn add_grid(page: &mut Page, run: &Run) {
     page.heading("Results by architecture");
     grid::add(page, run);
     add_rates(page, run);
+    hardware::add_disagreements(page, run);
 }
 
 fn add_background(page: &mut Page, run: &Run) {
+    hardware::add_repeats(page, run);
     ladder::add(page, run);
     sweeps::add(page, run);
     canaries::add(page, run);
@@ -60,13 +64,24 @@ pub fn describe_result(result: &CaseResult, header: &Header) -> Page {
     page
 }
 
-/// What the clean repeats rule out.
+/// What the clean repeats on the emulator rule out.
 pub(crate) fn add_rates(page: &mut Page, run: &Run) {
     let clean = run.results.iter().filter(|result| !result.cell.canary && result.outcome.failures == 0);
-    let clean = clean.filter_map(|result| Some((result.outcome.runs, result.rate?)));
-    for group in group_by(clean, |(runs, _)| *runs) {
+    let clean = clean.filter(|result| result.outcome.devices.is_empty());
+    let mut groups =
+        group_by(clean.filter_map(|result| Some((result.outcome.runs, result.rate?))), |it| it.0);
+    // Repeating for a time gives each result a count of its own.
+    let is_ragged = groups.len() > MOST_RATES;
+    if is_ragged {
+        groups = vec![groups.into_iter().flatten().sorted_by_key(|(runs, _)| *runs).collect()];
+    }
+    for group in groups {
         let ((runs, rate), results) = (group[0], count(group.len(), "result"));
-        page.paragraph(Tone::Plain, format!("{results} passed all {runs} schedules. For each, that {rate}."));
+        let all = if is_ragged { "all of at least" } else { "all" };
+        page.paragraph(
+            Tone::Plain,
+            format!("{results} passed {all} {runs} schedules. For each, that {rate}."),
+        );
     }
 }
 
@@ -86,7 +101,16 @@ pub(crate) fn limits(run: &Run) -> Vec<String> {
     let off =
         policy.checks.iter().filter(|(_, level)| **level == Level::Off).map(|(kind, _)| kind).join(", ");
     let only = selection.iter().map(|(axis, globs)| format!("only {axis} {}", globs.join(", ")));
-    (!off.is_empty()).then(|| format!("checks that were off: {off}")).into_iter().chain(only).collect()
+    let shard = run.header.shard.iter().map(|shard| format!("only {shard}"));
+    let off = (!off.is_empty()).then(|| format!("checks that were off: {off}"));
+    off.into_iter().chain(only).chain(shard).collect()
+}
+
+/// What a merged run was made of.
+pub(crate) fn parts(run: &Run) -> Option<String> {
+    let merged = &run.header.merged;
+    let hosts = names(merged.iter().map(|part| &part.host));
+    (!merged.is_empty()).then(|| format!("merged from {} on {hosts}", count(merged.len(), "run")))
 }
 
 fn add_verdict(page: &mut Page, run: &Run) {
@@ -107,6 +131,8 @@ fn add_verdict(page: &mut Page, run: &Run) {
             policy.seed,
         ),
     ];
+    lines.extend(hardware::inventory(run));
+    lines.extend(parts(run));
     lines.extend(limits(run));
     page.verbatim(lines);
 }

@@ -3,6 +3,8 @@
 use gfxmatrix_results::{CaseResult, Finding, Header, Level, Status, Verdict};
 use itertools::Itertools;
 
+use crate::hardware;
+
 const MOST_NAMES: usize = 12;
 const MOST_FINDINGS: usize = 6;
 const MOST_MESSAGE_LINES: usize = 12;
@@ -74,8 +76,12 @@ pub(crate) fn details(result: &CaseResult) -> Vec<String> {
     let mut lines: Vec<_> = message.map(|line| line.replace('\t', " ")).collect();
     if outcome.runs > 1 {
         let rate = result.rate.map(|rate| format!(": {rate}")).unwrap_or_default();
-        lines.push(format!("{} of {} schedules failed{rate}", outcome.failures, outcome.runs));
+        let attempts = if outcome.devices.is_empty() { "schedules" } else { "runs" };
+        lines.push(format!("{} of {} {attempts} failed{rate}", outcome.failures, outcome.runs));
     }
+    lines.extend(hardware::device_lines(result));
+    lines.extend(outcome.kept.iter().map(|folder| format!("the attempt's files: {folder}")));
+    lines.extend(hardware::second_opinion(result));
     // Each kind gets a place before any gets a second.
     let kinds = group_by(&outcome.findings, |finding| finding.kind);
     let ranked = kinds.iter().flat_map(|kind| kind.iter().enumerate()).sorted_by_key(|(rank, _)| *rank);

@@ -39,7 +39,8 @@ impl<'run> Attachments<'run> {
     }
 }
 
-fn within<T>(
+/// The first items, as far as their sizes fit.
+pub(super) fn within<T>(
     budget: usize,
     items: impl Iterator<Item = T>,
     size: fn(&T) -> usize,

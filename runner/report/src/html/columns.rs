@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 /// JavaScript's numbers lose the last digits of anything larger.
 const LARGEST_EXACT: u64 = 1 << 53;
@@ -13,7 +13,7 @@ const LARGEST_EXACT: u64 = 1 << 53;
 #[derive(Default)]
 pub(super) struct Columns {
     length: usize,
-    columns: BTreeMap<String, Column>,
+    columns: BTreeMap<&'static str, Column>,
 }
 
 /// Code 0 stands for null, or for a row without this field.
@@ -24,7 +24,7 @@ struct Column {
 }
 
 impl Columns {
-    pub fn push(&mut self, row: Map<String, Value>) {
+    pub fn push(&mut self, row: impl IntoIterator<Item = (&'static str, Value)>) {
         for (name, value) in row.into_iter().filter(|(_, value)| !value.is_null()) {
             let Column { known, codes } = self.columns.entry(name).or_default();
             let next = known.len() + 1;
@@ -35,11 +35,11 @@ impl Columns {
     }
 
     pub fn into_json(self) -> Value {
-        let column = |(name, Column { known, codes }): (String, Column)| {
+        let column = |(name, Column { known, codes }): (&str, Column)| {
             let mut values = vec![Value::Null; known.len() + 1];
             known.into_iter().for_each(|(value, code)| values[code] = value);
             values.iter_mut().for_each(keep_digits);
-            (name, Value::from_iter([("values", Value::from(values)), ("codes", codes.into())]))
+            (name.to_owned(), Value::from_iter([("values", Value::from(values)), ("codes", codes.into())]))
         };
         let mut table = json!({ "length": self.length });
         table["columns"] = Value::Object(self.columns.into_iter().map(column).collect());

@@ -3,10 +3,12 @@
 mod assets;
 mod attachments;
 mod columns;
+mod decisions;
 mod markup;
 mod overview;
 mod rows;
 
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
@@ -16,7 +18,7 @@ use serde_json::{Value, json};
 
 use self::markup::{escape, script_json};
 use crate::page::Page;
-use crate::{ladder, summary};
+use crate::{hardware, ladder, summary};
 
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; base-uri 'none'";
 
@@ -28,7 +30,7 @@ pub struct Html<'a> {
     data: Value,
     pages: Vec<(&'static str, Page)>,
     /// For each result, its place among the trends.
-    trend_places: Vec<Option<usize>>,
+    trend_places: HashMap<usize, usize>,
 }
 
 impl<'a> Html<'a> {
@@ -39,10 +41,12 @@ impl<'a> Html<'a> {
             "selection": summary::limits(run),
             "seconds": run.seconds,
             "header": run.header,
-            "ladders": ladder::climbs(run),
+            "parts": summary::parts(run),
+        "gpus": hardware::inventory(run),
+        "ladders": ladder::climbs(run),
         });
         columns::keep_digits(&mut data);
-        Self { run, folder, data, pages: overview::pages(run), trend_places: Vec::new() }
+        Self { run, folder, data, pages: overview::pages(run), trend_places: HashMap::new() }
     }
 
     /// The file appears whole or not at all.
@@ -54,7 +58,7 @@ impl<'a> Html<'a> {
         let Self { run, folder, mut data, pages, trend_places } = self;
         let causes = overview::causes(run);
         data["results"] = rows::table(run, folder, &run.results.iter().collect_vec(), |place| {
-            let trend = trend_places.get(place).copied().flatten();
+            let trend = trend_places.get(&place).copied();
             vec![("cause", causes.of_result[place].into()), ("trend", trend.into())]
         });
         data["causes"] = causes.listed.into();
@@ -65,7 +69,7 @@ impl<'a> Html<'a> {
             policy = POLICY,
             title = escape(&summary::verdict(run)),
             style = assets::style(),
-            summary = summary::summary(run).to_html(),
+            summary = summary::step_summary(run).to_html(),
             templates = pages.iter().filter(|(_, page)| !page.0.is_empty()).map(template).join("\n"),
             data = script_json(&data),
             script = assets::script(),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::failures::{self, Cause};
 use crate::page::Page;
 use crate::wording::{details, names};
-use crate::{canaries, summary};
+use crate::{canaries, hardware, summary};
 
 /// For each kind of trouble. The list of results has them all.
 const MOST_CAUSES: usize = 50;
@@ -46,14 +46,17 @@ pub(super) fn causes(run: &Run) -> Causes {
 
 /// Parts of the summary that the page shows as they are.
 pub(super) fn pages(run: &Run) -> Vec<(&'static str, Page)> {
-    let parts: [(_, fn(&mut Page, &Run)); 5] = [
+    type Add = fn(&mut Page, &Run);
+    let parts: [(_, Add); 7] = [
         ("splits", failures::add_splits),
         ("gaps", failures::add_gaps),
         ("canaries", canaries::add),
         ("warnings", summary::add_warnings),
+        ("disagreements", hardware::add_disagreements),
+        ("repeats", hardware::add_repeats),
         ("rates", summary::add_rates),
     ];
-    let filled = |(name, add): (_, fn(&mut Page, &Run))| {
+    let filled = |(name, add): (_, Add)| {
         let mut page = Page::default();
         add(&mut page, run);
         (name, page)

@@ -28,6 +28,8 @@ export function aboutView() {
     ["Started", started],
     ["Took", report.seconds === null ? "it was killed, or is still going" : `${report.seconds.toFixed(1)} s`],
     ["Host", host],
+    ["Parts", report.parts],
+    ["GPUs", report.gpus.length > 0 && report.gpus.map((line) => h("div", {}, line))],
     ["Matrix", sources.matrix],
     ["Revision", revisionText(Infinity)],
     ["Left out", report.selection.join("; ")],

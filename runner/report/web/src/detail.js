@@ -4,7 +4,7 @@ import { badge, evidenceBadge } from "./badges.js";
 import { results, subject } from "./data.js";
 import { counted, facts, figure, h, tableOf } from "./dom.js";
 import { findings, logs, pictures } from "./findings.js";
-import { charts, pointsOf } from "./history.js";
+import { charts, trendOf } from "./history.js";
 import { sameCase, sameSweep } from "./neighbours.js";
 import { linkToResult } from "./route.js";
 
@@ -36,7 +36,9 @@ function commands({ replay, rerun, case_option }) {
 /** @param {import("./types.js").Result} result */
 function expectation({ expect, expects, broken, canary }) {
   if (!expect) return null;
-  const lead = canary ? "This canary is faulty on purpose, and must give" : "The matrix expects";
+  const lead = canary
+    ? "This version is a canary, faulty on purpose. The matrix expects"
+    : "The matrix expects";
   const text = broken ? `${broken}. It is declared because: ` : `${lead} ${expects} (${expect.origin}): `;
   return h("p", { class: `note ${broken ? "unexpected" : "known"}` }, text, expect.reason);
 }
@@ -86,6 +88,8 @@ function circumstances(result) {
     ["Attempts", attempts.length > 0 && attempts],
     ["Parameters", parameters.join(", ")],
     ["Instructions", result.instructions != null && figure(result.instructions)],
+    ["Its files", result.kept],
+    ["GPU time", result.gpu_times.join("; ")],
     ["Host time", result.runs > 0 && `${result.seconds} s, which is not GPU time`],
   ]);
 }
@@ -119,7 +123,14 @@ export function account(table, row) {
         `${figure(failures)} of ${figure(runs)} attempts failed`,
         rate && `: ${rate}`,
       ),
+    result.gpus.length > 0 &&
+      h(
+        "ul",
+        { class: "gpus" },
+        result.gpus.map((line) => h("li", {}, line)),
+      ),
     pictures(result),
+    result.second_opinion && h("p", { class: "note idle" }, result.second_opinion),
     findings(result, table.stored),
     logs(result, table.stored),
     commands(result),
@@ -131,13 +142,13 @@ export function account(table, row) {
 /** @param {number} row */
 export function detail(row) {
   const result = results.result(row);
-  const points = pointsOf(row);
+  const trend = trendOf(row);
   const link = h("a", { class: "permalink", href: linkToResult(row) }, "Link to this result");
   const place = h("small", {}, `${subject(result)} on ${result.target}, ${result.toolchain}`);
   return [
     h("header", {}, h("h2", {}, result.case, place), link),
     account(results, row),
-    points.length > 0 && [h("h3", {}, "History"), charts(points)],
+    trend && [h("h3", {}, "History"), charts(trend)],
     sameCase(row),
     sameSweep(row),
   ];

@@ -67,6 +67,7 @@ function searchFor(word) {
   const holds = (text) => text.toLowerCase().includes(word);
   const tests = SEARCHED.map((name) => results.test(name, holds));
   tests.push(
+    results.test("gpus", (lines) => lines.some(holds)),
     results.test("findings", (all) =>
       all.some((it) => holds(`${it.kind} ${it.kernel} ${it.file ?? ""}:${it.line ?? ""} ${it.message}`)),
     ),

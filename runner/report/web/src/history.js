@@ -7,17 +7,18 @@ import { linkToResult } from "./route.js";
 import { placeName } from "./sweeps.js";
 
 /** @typedef {import("./types.js").Point} Point */
+/** @typedef {import("./types.js").Trend} Trend */
 
 const CHART = { pitch: 9, bar: 7, height: 30, stub: 5 };
 
-/** @param {number} row @returns {Point[]} Oldest first. */
-export function pointsOf(row) {
-  const trend = results.get(row, "trend");
-  return (trend != null && report.history?.trends[trend]) || [];
+/** @param {number} row */
+export function trendOf(row) {
+  const place = results.get(row, "trend");
+  return place == null ? undefined : report.history?.trends[place];
 }
 
-/** @param {Point} point */
-function occasion([run]) {
+/** @param {number} run */
+function occasion(run) {
   const [started, revision] = report.history?.runs[run] ?? [""];
   return started.slice(0, 16).replace("T", " ") + (revision ? ` at ${revision.slice(0, 8)}` : "");
 }
@@ -35,11 +36,12 @@ function chart(points, label, shapes) {
 
 /**
  * A bar for each run, as tall as the share of its attempts that failed. A pass is a stub.
- * @param {Point[]} points
+ * @param {Trend} trend
  */
-function outcomeChart(points) {
+function outcomeChart(trend) {
+  const { points } = trend;
   const bars = points.map((point, place) => {
-    const [, verdict, expected, evidence, runs, failures] = point;
+    const [run, verdict, expected, evidence, runs, failures] = point;
     const share = runs > 0 ? failures / runs : 1;
     const height = wentWrong(point) ? 2 * CHART.stub + (CHART.height - 2 * CHART.stub) * share : CHART.stub;
     const calm = verdict === "pass" ? "passed" : "idle";
@@ -49,10 +51,10 @@ function outcomeChart(points) {
     return svg(
       "rect",
       { class: standing, ...box },
-      svg("title", {}, `${occasion(point)}: ${verdict}, ${evidence}${attempts}`),
+      svg("title", {}, `${occasion(run)}: ${verdict}, ${evidence}${attempts}`),
     );
   });
-  return chart(points, story(points), bars);
+  return chart(points, story(trend), bars);
 }
 
 /** Of the runs that passed, since a failure may stop early. @param {Point[]} points */
@@ -74,19 +76,20 @@ function instructionChart(points) {
   return [chart(points, label, svg("polyline", { points: line })), h("small", {}, label)];
 }
 
-/** @param {Point[]} points */
-function story(points) {
+/** @param {Trend} trend */
+function story({ direction, since, rate, points }) {
   const failed = points.filter(wentWrong).length;
-  if (failed === 0) return `no failure in ${counted(points.length, "run")}`;
-  const lastPass = points.findLastIndex(([, verdict]) => verdict === "pass");
-  const since = lastPass >= 0 && points.slice(lastPass).find(wentWrong);
-  return `failed in ${failed} of ${counted(points.length, "run")}${since ? `, each since ${occasion(since)}` : ""}`;
+  return [
+    `${direction}: failed in ${failed} of ${counted(points.length, "run")}`,
+    since === null ? "" : `, in each since ${occasion(since)}`,
+    rate === null ? "" : `; of attempts ${rate}`,
+  ].join("");
 }
 
-/** @param {Point[]} points */
-export function charts(points) {
-  const outcomes = h("div", {}, outcomeChart(points), h("small", {}, story(points)));
-  return h("div", { class: "charts" }, outcomes, h("div", {}, instructionChart(points)));
+/** @param {Trend} trend */
+export function charts(trend) {
+  const outcomes = h("div", {}, outcomeChart(trend), h("small", {}, story(trend)));
+  return h("div", { class: "charts" }, outcomes, h("div", {}, instructionChart(trend.points)));
 }
 
 /** Higher for a cell that surprised, and then for one that changed. @param {Point[]} points */
@@ -98,23 +101,30 @@ function unrest(points) {
 /** @returns {import("./types.js").View} */
 export function historyView() {
   const rows = results.rows.filter(results.test("trend", () => true));
-  const ranked = rows.map((row) => ({ row, rank: unrest(pointsOf(row)) })).sort((a, b) => b.rank - a.rank);
-  const entries = gradually(ranked, 50, ({ row }) => {
-    const result = results.result(row);
-    const name = h(
-      "a",
-      { href: linkToResult(row) },
-      result.case,
-      h("small", {}, `${subject(result)} on ${placeName(row)}`),
-    );
-    return h(
-      "div",
-      { class: "trend" },
-      h("div", {}, badge(result.standing, result.label)),
-      name,
-      charts(pointsOf(row)),
-    );
+  const ranked = rows.flatMap((row) => {
+    const trend = trendOf(row);
+    return trend ? [{ row, trend, rank: unrest(trend.points) }] : [];
   });
+  const entries = gradually(
+    ranked.sort((a, b) => b.rank - a.rank),
+    50,
+    ({ row, trend }) => {
+      const result = results.result(row);
+      const name = h(
+        "a",
+        { href: linkToResult(row) },
+        result.case,
+        h("small", {}, `${subject(result)} on ${placeName(row)}`),
+      );
+      return h(
+        "div",
+        { class: "trend" },
+        h("div", {}, badge(result.standing, result.label)),
+        name,
+        charts(trend),
+      );
+    },
+  );
   const leftOut = report.history?.left_out ?? 0;
   const lead = [
     rows.length > 0

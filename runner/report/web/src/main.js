@@ -28,7 +28,7 @@ let shown;
 
 function show() {
   const { view: name, query } = currentRoute();
-  const wanted = name || (report.comparison?.leads ? "compare" : "overview");
+  const wanted = name || report.start;
   const tab = TABS.find((tab) => tab.name === wanted) ?? TABS[0];
   if (shown?.tab !== tab || !shown.view.update) {
     const hadFocus = content.contains(document.activeElement);

@@ -21,8 +21,8 @@ function banner() {
       evidenceBadge(evidence, `${figure(count)} ${evidence}`),
     ),
   );
-  const notes = [...report.selection];
-  if (!results.distinct("evidence").includes("hardware")) notes.unshift("nothing ran on a GPU");
+  const notes = [...report.selection, ...(report.parts ? [report.parts] : [])];
+  if (!results.distinct("evidence").includes("hardware")) notes.unshift("no evidence from a GPU");
   const gate =
     report.gate &&
     badge(STANDING_OF_STATUS[report.gate], report.gate === "passed" ? "gate: may ship" : "gate: refused");
@@ -65,6 +65,12 @@ function causeCard(standing, lead) {
     `The results hold ${counted(unlisted, "more cause")}.`,
   );
   return card(STANDINGS[standing].name, lead, entries, unlisted > 0 && h("p", {}, rest));
+}
+
+/** @param {string} name */
+function partCard(name) {
+  const page = part(name);
+  return page && h("section", { class: "card" }, page);
 }
 
 function canaryCard() {
@@ -119,7 +125,8 @@ export function overview() {
   const attention = [
     causeCard("unexpected", part("splits")),
     causeCard("unproved", part("gaps")),
-    gate && h("section", { class: "card" }, gate),
+    gate && card("Gate", gate),
+    partCard("disagreements"),
     warnings && card("Warnings", warnings),
   ].filter(Boolean);
   const element = h(
@@ -133,6 +140,7 @@ export function overview() {
       attention.length > 0 && h("div", { class: "stack" }, attention),
     ),
     canaryCard(),
+    partCard("repeats"),
     ladderCards(),
     causeCard("known", null),
   );

@@ -46,6 +46,10 @@ export interface Result {
   broken: string | null;
   expects: string | null;
   rate: string | null;
+  kept: string | null;
+  gpus: string[];
+  gpu_times: string[];
+  second_opinion: string | null;
   /** One for each finding. */
   notes: { where: string; excerpt: string | null }[];
   build: number | null;
@@ -128,16 +132,23 @@ export interface Comparison {
   baseline: StoredTable | null;
   /** The kind of change, and the rows of its older and newer result. */
   changes: [string, number | null, number | null][];
-  /** The page was made for this comparison, and opens on it. */
-  leads: boolean;
 }
 
 /** The run (a place in `History.runs`), verdict, whether expected, evidence, runs, failures and instructions. */
 export type Point = [number, string, boolean, Evidence, number, number, Whole | null];
 
+export interface Trend {
+  direction: string;
+  /** The first of the runs in which it has failed ever since. */
+  since: number | null;
+  rate: string | null;
+  /** Oldest first. */
+  points: Point[];
+}
+
 export interface History {
   runs: [started: string, revision: string | null][];
-  trends: Point[][];
+  trends: Trend[];
   left_out: number;
 }
 
@@ -150,6 +161,10 @@ export interface Report {
   results: StoredTable;
   causes: Cause[];
   ladders: Climb[];
+  parts: string | null;
+  gpus: string[];
+  /** The tab that it opens on. */
+  start?: string;
   gate?: Status;
   comparison?: Comparison;
   history?: History;

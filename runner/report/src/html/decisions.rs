@@ -1,0 +1,96 @@
+//! What other runs add to the page: a comparison, the gate's answer, and each cell's history.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use gfxmatrix_results::CaseResult;
+use gfxmatrix_results::compare::{ChangeKind, Comparison};
+use gfxmatrix_results::gate::Decision;
+use gfxmatrix_results::trend::{CellName, Point, Trend};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::attachments::within;
+use super::{Html, rows};
+use crate::decisions::{comparison_page, gate_page};
+
+/// Keeps the page quick to open.
+const MOST_POINTS: usize = 200_000;
+
+impl Html<'_> {
+    /// The newer side must be of this page's run. `old_folder` holds the run of the older side.
+    pub fn with_comparison(mut self, comparison: &Comparison, old_folder: &Path) -> Self {
+        let changed = comparison.changes.iter().filter(|change| change.kind != ChangeKind::Same);
+        let is_one_run = std::ptr::eq(comparison.old.run, self.run);
+        let row = |result: &CaseResult| self.run.results.element_offset(result);
+        let mut older = Vec::new();
+        let changes = changed.map(|change| {
+            let old = change.old.and_then(|old| {
+                older.push(old);
+                if is_one_run { row(old) } else { Some(older.len() - 1) }
+            });
+            json!([change.kind, old, change.new.and_then(row)])
+        });
+        let changes: Value = changes.collect();
+        self.data["comparison"] =
+            json!({ "status": comparison.status(), "names": [comparison.old.name, comparison.new.name] });
+        self.data["comparison"]["changes"] = changes;
+        self.data["comparison"]["baseline"] =
+            (!is_one_run).then(|| rows::table(comparison.old.run, old_folder, &older, |_| Vec::new())).into();
+        self.pages.push(("comparison", comparison_page(comparison)));
+        self
+    }
+
+    /// The page opens on its comparison, and not on its overview.
+    pub fn led_by_comparison(mut self) -> Self {
+        self.data["start"] = "compare".into();
+        self
+    }
+
+    pub fn with_gate(mut self, decision: &Decision) -> Self {
+        self.data["gate"] = json!(decision.status());
+        self.pages.push(("gate", gate_page(decision)));
+        self
+    }
+
+    /// If not all fit, cells that have failed come first.
+    pub fn with_history(mut self, trends: &[Trend]) -> Self {
+        let by_cell: HashMap<_, _> = trends.iter().map(|trend| (&trend.cell, trend)).collect();
+        let results = &self.run.results;
+        let found = results.iter().enumerate();
+        let found =
+            found.filter_map(|(row, result)| Some((row, *by_cell.get(&CellName::from(&result.cell))?)));
+        let found =
+            found.sorted_by_key(|(row, trend)| (results[*row].expected, trend.first_failure().is_none()));
+        let wanted = found.len();
+        let shown = within(MOST_POINTS, found, |(_, trend)| trend.points.len()).collect_vec();
+
+        let occasions =
+            shown.iter().flat_map(|(_, trend)| &trend.points).map(occasion).unique().collect_vec();
+        let places: HashMap<_, _> = occasions.iter().copied().zip(0_usize..).collect();
+        let point = |point: &Point| {
+            let Point { verdict, expected, evidence, runs, failures, instructions, .. } = point;
+            json!([places[&occasion(point)], verdict, expected, evidence, runs, failures, instructions])
+        };
+        let entry = |(_, trend): &(_, &Trend)| {
+            let since = trend.failing_since().map(|point| places[&occasion(point)]);
+            let rate = trend
+                .rate()
+                .filter(|_| trend.points.iter().any(|it| it.failures < it.runs && it.failures > 0));
+            json!({
+                "direction": trend.direction(),
+                "since": since,
+                "rate": rate.map(|rate| rate.to_string()),
+                "points": trend.points.iter().map(point).collect::<Value>(),
+            })
+        };
+        self.data["history"] = json!({ "runs": occasions, "left_out": wanted - shown.len() });
+        self.data["history"]["trends"] = shown.iter().map(entry).collect();
+        self.trend_places = shown.iter().map(|(row, _)| *row).zip(0..).collect();
+        self
+    }
+}
+
+fn occasion(point: &Point) -> (&str, Option<&str>) {
+    (&point.started, point.revision.as_deref())
+}
