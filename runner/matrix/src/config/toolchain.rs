@@ -25,7 +25,7 @@ pub(crate) struct Stack {
     /// A ROCm folder.
     pub runtime: Option<PathBuf>,
     /// Each `name@version`.
-    libraries: Vec<String>,
+    pub libraries: Vec<String>,
     pub env: Variables,
     pub launcher: Vec<String>,
     /// The compiler as it is called behind the launcher, where we cannot look.
