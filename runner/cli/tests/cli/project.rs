@@ -91,7 +91,11 @@ impl Project {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args(shlex::split(line).unwrap()).current_dir(self.folder.path());
-        command.env_remove("GFXMATRIX_CACHE").env_remove("CLICOLOR_FORCE");
+        command
+            .env_remove("GITHUB_ACTIONS")
+            .env_remove("GITHUB_STEP_SUMMARY")
+            .env_remove("GFXMATRIX_CACHE")
+            .env_remove("CLICOLOR_FORCE");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -11,7 +11,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(crate) type Variables = Vec<(String, Template)>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Steps {
     pub commands: Vec<Vec<Template>>,
     /// For each step.
