@@ -63,7 +63,7 @@ pub enum Format {
     Scratch,
     /// Sources: vector index and offset, data, descriptor, scalar offset.
     Buffer,
-    /// Only the mnemonic and the length are decoded.
+    /// Only ray-tracing instructions have operands: `ray`, and the descriptor as the third source.
     Image,
 }
 
@@ -134,6 +134,24 @@ pub struct MemoryFlags {
     pub texel_fault: bool,
 }
 
+/// How an MFMA instruction shares its inputs among blocks and lanes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Broadcast {
+    /// Groups of `1 << cbsz` blocks all use the A of their block number `abid`.
+    pub cbsz: u8,
+    pub abid: u8,
+    /// The pattern by which B's lanes move.
+    pub blgp: u8,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RayOperands {
+    /// The registers that hold the node and the ray, in assembly order.
+    pub address: Vec<Operand>,
+    /// The direction and its inverse are f16.
+    pub a16: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
     /// As LLVM spells it for this family, without an encoding suffix.
@@ -151,6 +169,8 @@ pub struct Instruction {
     pub sdwa: Option<Sdwa>,
     pub dpp: Option<Dpp>,
     pub memory: MemoryFlags,
+    pub broadcast: Broadcast,
+    pub ray: Option<Box<RayOperands>>,
     /// The second half of a dual-issue instruction.
     pub paired: Option<Box<Instruction>>,
 }
@@ -169,6 +189,8 @@ impl Instruction {
             sdwa: None,
             dpp: None,
             memory: MemoryFlags::default(),
+            broadcast: Broadcast::default(),
+            ray: None,
             paired: None,
         }
     }

@@ -13,8 +13,8 @@ pub use bundle::{Bundle, BundleError};
 pub use code_object::{CodeObject, CodeObjectError};
 pub use decode::{DecodeError, Function, decode, functions, mnemonics};
 pub use instruction::{
-    CacheBits, Dpp, DppControl, FIRST_AGPR, Format, Instruction, MemoryFlags, Modifiers, Operand, Sdwa,
-    Value, sgpr,
+    Broadcast, CacheBits, Dpp, DppControl, FIRST_AGPR, Format, Instruction, MemoryFlags, Modifiers, Operand,
+    RayOperands, Sdwa, Value, sgpr,
 };
 pub use kernel::{Argument, Descriptor, Kernel, Resources};
 pub use processor::{Family, Generation, Isa, Model, Processor};

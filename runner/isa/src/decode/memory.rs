@@ -1,4 +1,4 @@
-//! The memory encodings: scalar, LDS, flat, buffer and image.
+//! The memory encodings: scalar, LDS, flat and buffer.
 
 use super::Decoded;
 use super::opcodes::{Field, Opcode};
@@ -152,17 +152,6 @@ pub fn buffer(reader: &mut Reader) -> Decoded {
     let data = data_bank(reader, 55) + reader.bits(if is_gfx12 { 32 } else { 40 }, 8);
     place_data(vgpr(data, data_words), &mut instruction);
     Ok(instruction)
-}
-
-pub fn image(reader: &mut Reader) -> Decoded {
-    let (number, words) = match reader.generation {
-        Gfx9 => (reader.bits(18, 7), 2),
-        Gfx10 => (reader.bits(18, 7) | reader.bits(0, 1) << 7, 2 + reader.bits(1, 2)),
-        Gfx11 => (reader.bits(18, 8), 2 + reader.bits(0, 1)),
-        Gfx12 => (reader.bits(14, 8), 3),
-    };
-    reader.words = words as u8;
-    Ok(Instruction::new(reader.opcode("image", number)?.mnemonic, Format::Image))
 }
 
 fn register(opcode: &Opcode, field: Field, number: u32) -> Operand {

@@ -7,7 +7,8 @@ use crate::{Generation, Isa, Operand, Value, sgpr};
 const INLINE_FLOATS: [f64; 9] = [0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, INVERSE_TWO_PI];
 const INVERSE_TWO_PI: f64 = f64::from_bits(0x3fc4_5f30_6dc9_c882);
 
-pub struct Reader {
+pub struct Reader<'a> {
+    code: &'a [u8],
     pub isa: Isa,
     pub generation: Generation,
     wave_size: u32,
@@ -17,14 +18,19 @@ pub struct Reader {
     has_literal: bool,
 }
 
-impl Reader {
-    pub fn new(isa: Isa, wave_size: u32, code: &[u8]) -> Self {
+impl<'a> Reader<'a> {
+    pub fn new(isa: Isa, wave_size: u32, code: &'a [u8]) -> Self {
         let bits = u128::from_le_bytes(std::array::from_fn(|index| code.get(index).copied().unwrap_or(0)));
-        Self { isa, generation: isa.generation(), wave_size, bits, words: 1, has_literal: false }
+        Self { code, isa, generation: isa.generation(), wave_size, bits, words: 1, has_literal: false }
     }
 
     pub fn bits(&self, low: u32, count: u32) -> u32 {
         (self.bits >> low & ((1 << count) - 1)) as u32
+    }
+
+    /// Reaches past the 128 bits that `bits` does.
+    pub fn byte(&self, index: usize) -> u8 {
+        self.code.get(index).copied().unwrap_or(0)
     }
 
     pub fn signed_bits(&self, low: u32, count: u32) -> i32 {

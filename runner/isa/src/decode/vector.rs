@@ -1,8 +1,8 @@
 //! The vector ALU encodings, with their SDWA and DPP extensions.
 
-use super::Decoded;
 use super::opcodes::{Class, Field, Opcode, Slot};
 use super::reader::{Reader, vgpr};
+use super::{Decoded, matrix};
 use crate::{Dpp, DppControl, FIRST_AGPR, Format, Generation, Instruction, Operand, Sdwa, Value};
 
 const VGPR: u32 = 256;
@@ -71,6 +71,11 @@ pub fn packed(reader: &mut Reader) -> Decoded {
     instruction.modifiers.abs = reader.bits(8, 3) as u8;
     instruction.modifiers.op_sel = reader.bits(11, 3) as u8;
     instruction.modifiers.op_sel_hi = (reader.bits(59, 2) | reader.bits(14, 1) << 2) as u8;
+    if opcode.mnemonic.starts_with("v_mfma_") {
+        matrix::read_mfma(reader, &mut instruction);
+    } else if opcode.mnemonic.starts_with("v_wmma_") {
+        matrix::fit_wmma_to_wave(reader, &mut instruction);
+    }
     Ok(instruction)
 }
 

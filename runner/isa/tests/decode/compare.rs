@@ -7,10 +7,11 @@ use crate::modifiers::Modifiers;
 /// Graphics encodings, which need not decode at all.
 const UNDECODED: &str = "tbuffer_ exp v_interp_ lds_ ds_param_load ds_direct_load ds_gws image_sample image_gather image_get_lod buffer_store_lds";
 /// Parts of the names of instructions whose operands the emulator never reads.
-const NAME_ONLY: &str = "image_ mfma mfmac wmma s_atc_probe s_prefetch s_buffer_prefetch ds_bvh addtid _load_tr_ _load_lds_ cvt_scale cvt_sr_";
+const NAME_ONLY: &str = "image_ f8f6f4 mfma_scale mfma_ld_scale smfmac swmmac s_atc_probe s_prefetch s_buffer_prefetch ds_bvh addtid _load_tr_ _load_lds_ cvt_scale cvt_sr_";
 
 pub fn only_names(mnemonic: &str) -> bool {
-    is_graphics(mnemonic) || NAME_ONLY.split(' ').any(|part| mnemonic.contains(part))
+    let is_listed = NAME_ONLY.split(' ').any(|part| mnemonic.contains(part));
+    is_graphics(mnemonic) || is_listed && !mnemonic.ends_with("intersect_ray")
 }
 
 fn is_graphics(text: &str) -> bool {
@@ -45,6 +46,10 @@ pub fn check(decoded: Result<Instruction, DecodeError>, bytes: usize, text: &str
 
 fn check_one(instruction: &Instruction, text: &str) -> Result<(), String> {
     let mut words = words(text);
+    // A ray's registers may stand in a list of their own.
+    if let Some(list) = words.get(2).and_then(|word| word.strip_prefix('[')?.strip_suffix(']')) {
+        words.splice(2..3, self::words(list));
+    }
     let name = words.remove(0);
     let mnemonic =
         ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix));
@@ -90,6 +95,10 @@ fn in_assembly_order(instruction: &Instruction) -> Vec<(Option<usize>, Operand)>
         Format::ScalarMemory | Format::Buffer => {
             let data = if second.is_some() { second } else { instruction.dst };
             [data, first, third, fourth].map(|operand| (None, operand)).to_vec()
+        }
+        Format::Image => {
+            let address = instruction.ray.iter().flat_map(|ray| ray.address.clone());
+            [instruction.dst].into_iter().chain(address).chain([third]).map(|it| (None, it)).collect()
         }
         _ => {
             let count = if instruction.mnemonic.starts_with("v_bitop3") { 3 } else { 4 };

@@ -27,6 +27,20 @@ const SPECIAL_SOURCES: [u128; 5] = [233, 234, SDWA as u128, 250, 255];
 
 /// Legal forms that varying the generator's probes seldom reaches. Each family assembles some of them.
 const HARD_TO_FIND: &str = "\
+image_bvh_intersect_ray v[1:4], v[9:19], s[4:7]
+image_bvh_intersect_ray v[1:4], v[9:16], s[8:11] a16
+image_bvh64_intersect_ray v[1:4], v[9:20], s[4:7]
+image_bvh64_intersect_ray v[1:4], v[9:17], s[8:11] a16
+image_bvh_intersect_ray v[1:4], [v9, v7, v30, v12, v200, v5, v6, v40, v41, v8, v99], s[12:15]
+image_bvh_intersect_ray v[1:4], [v9, v7, v30, v12, v200, v5, v6, v40], s[12:15] a16
+image_bvh64_intersect_ray v[1:4], [v9, v7, v30, v12, v200, v5, v6, v40, v41, v8, v99, v77], s[12:15]
+image_bvh64_intersect_ray v[1:4], [v9, v7, v30, v12, v200, v5, v6, v40, v77], s[12:15] a16
+image_bvh_intersect_ray v[5:8], [v9, v7, v[30:32], v[200:202], v[12:14]], s[96:99]
+image_bvh_intersect_ray v[5:8], [v9, v7, v[30:32], v[200:202]], s[96:99] a16
+image_bvh64_intersect_ray v[5:8], [v[9:10], v7, v[30:32], v[200:202], v[12:14]], s[16:19]
+image_bvh64_intersect_ray v[5:8], [v[9:10], v7, v[30:32], v[200:202]], s[16:19] a16
+image_bvh8_intersect_ray v[40:49], [v[9:10], v[6:7], v[30:32], v[200:202], v133], s[16:19]
+image_bvh_dual_intersect_ray v[40:49], [v[9:10], v[6:7], v[30:32], v[200:202], v[133:134]], s[16:19]
 s_barrier_join m0
 s_barrier_signal_isfirst -1
 s_waitcnt_expcnt null, 1

@@ -39,7 +39,7 @@ impl<'a> Modifiers<'a> {
         if name.ends_with("_sdwa") {
             shown.extend([("sdwa", 1), ("dst_sel", 6)]);
         }
-        if instruction.format == Format::Packed && !name.contains("_mix") {
+        if instruction.format == Format::Packed && !name.contains("_mix") && !name.contains("_mfma_") {
             shown.insert("op_sel_hi", 7);
         }
         Self { instruction, shown }
@@ -66,7 +66,8 @@ impl<'a> Modifiers<'a> {
             "sc1" => ("scc", 1),
             "mul" => ("omod", list(0) / 2),
             "div" => ("omod", 3),
-            "neg_lo" => ("neg", list(1)),
+            "a16" if self.instruction.ray.is_some() => (name, 1),
+            "neg" | "neg_lo" => ("neg", list(1)),
             "neg_hi" => ("abs", list(1)),
             "op_sel"
                 if self.instruction.format == Format::Vector
@@ -192,6 +193,9 @@ fn decoded(instruction: &Instruction) -> BTreeMap<&'static str, i64> {
     fields.extend([("neg", modifiers.neg), ("abs", modifiers.abs), ("omod", modifiers.omod)]);
     fields.extend([("op_sel", modifiers.op_sel), ("op_sel_hi", modifiers.op_sel_hi)]);
     fields.extend([("scope", cache.scope), ("th", cache.temporal_hint)]);
+    let gfxmatrix_isa::Broadcast { cbsz, abid, blgp } = instruction.broadcast;
+    fields.extend([("cbsz", cbsz), ("abid", abid), ("blgp", blgp)]);
+    fields.extend(instruction.ray.iter().map(|ray| ("a16", ray.a16.into())));
     let mut wide = BTreeMap::from([("offset", instruction.immediate.into())]);
     if let Some(sdwa) = instruction.sdwa {
         fields.extend([("sdwa", 1), ("dst_sel", sdwa.dst_sel), ("dst_unused", sdwa.dst_unused)]);
