@@ -50,6 +50,12 @@ pub fn sample(relative: &str) -> Option<PathBuf> {
     path
 }
 
+/// The rows of a sample that has one JSON value a line.
+pub fn sample_rows(relative: &str) -> Option<Vec<serde_json::Value>> {
+    let text = std::fs::read_to_string(sample(relative)?).unwrap();
+    Some(text.lines().map(|line| line.parse().unwrap()).collect())
+}
+
 /// The seeds to test: `GFXMATRIX_SEEDS=FIRST..END` if it is set, else the first `count`.
 pub fn campaign(count: u64) -> std::ops::Range<u64> {
     let Ok(text) = std::env::var("GFXMATRIX_SEEDS") else { return 0..count };

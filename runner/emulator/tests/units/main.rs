@@ -1,0 +1,8 @@
+//! The ray-tracing and matrix instructions, through compiled kernels.
+
+mod eight_wide;
+mod four_wide;
+mod hardware;
+mod layouts;
+mod matrix;
+mod query;
