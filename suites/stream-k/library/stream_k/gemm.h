@@ -3,6 +3,11 @@
 
 #include <stream_k/partition.h>
 #include <stream_k/workspace.h>
+#include <units.h>
+
+#ifdef HAS_MATRIX_UNIT
+#include <stream_k/matrix_unit.h>
+#endif
 
 enum class Reduction { Atomic, Linear, Tree };
 
@@ -41,10 +46,10 @@ DEVICE void finish_tile(float* c, Shape shape, Position corner, Workspace worksp
 
 // Workgroups wait for later ones, so all must be resident at once. Atomic reduction needs C to start as
 // zeros.
-template <Reduction REDUCTION>
-DEVICE void gemm(const float* a, const float* b, float* c, Shape shape, u32 workgroups, char* memory) {
+template <Reduction REDUCTION, typename Input>
+DEVICE void gemm(const Input* a, const Input* b, float* c, Shape shape, u32 workgroups, char* memory) {
     const Workspace workspace = workspace_at(memory, workgroups);
-    const Partition partition = partition_of(shape, workgroups);
+    const Partition partition = partition_of(shape, STEP_DEPTH<Input>, workgroups);
     const u32 end = first_iteration(partition, workgroup_index() + 1);
     for (u32 iteration = first_iteration(partition, workgroup_index()); iteration < end;) {
         const u32 tile = iteration / partition.steps_per_tile;

@@ -8,8 +8,8 @@ struct Partition {
     u32 steps_per_tile, busy_workgroups, run_length, short_runs;
 };
 
-DEVICE Partition partition_of(Shape shape, u32 workgroups) {
-    const u32 steps_per_tile = divide_up(shape.k, TILE_K);
+DEVICE Partition partition_of(Shape shape, u32 step_depth, u32 workgroups) {
+    const u32 steps_per_tile = divide_up(shape.k, step_depth);
     const u32 iterations = tile_count(shape) * steps_per_tile;
     const u32 busy = min(workgroups, iterations);
     return {steps_per_tile, busy, iterations / busy, busy - iterations % busy};

@@ -13,6 +13,9 @@ constexpr u32 SUMS_PER_THREAD = TILE_ELEMENTS / WORKGROUP_SIZE;
 static_assert(TILE_M * TILE_K == WORKGROUP_SIZE && TILE_K * TILE_N == WORKGROUP_SIZE,
               "each thread stages one element of A and one of B");
 
+// How deep one K-iteration is, for inputs of this type.
+template <typename Input> constexpr u32 STEP_DEPTH = TILE_K;
+
 struct Shape {
     u32 m, n, k;
 };
@@ -41,8 +44,9 @@ DEVICE u32 element_of(u32 sum) {
 }
 
 // Zero beyond the edge, so ragged shapes need no other care.
-DEVICE float element_or_zero(const float* matrix, u32 rows, u32 columns, Position at) {
-    return at.row < rows && at.column < columns ? matrix[at.row * columns + at.column] : 0.0f;
+template <typename Input>
+DEVICE Input element_or_zero(const Input* matrix, u32 rows, u32 columns, Position at) {
+    return at.row < rows && at.column < columns ? matrix[at.row * columns + at.column] : Input(0);
 }
 
 DEVICE Sums multiply(const float* a, const float* b, Shape shape, Position corner, u32 first_step,
