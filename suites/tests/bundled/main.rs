@@ -6,6 +6,7 @@ mod fixed;
 mod mutations;
 mod shrinking;
 mod support;
+mod units;
 
 use gfxmatrix_device::Options;
 use gfxmatrix_suite::Parameters;

@@ -55,3 +55,14 @@ fn a_partial_sum_left_out_is_noticed() {
     let change = ["stride <= team.last", "stride < team.last"];
     assert!(complaint("stream-k@fixed", "stream_k/gemm.h", change, case).contains("elements wrong"));
 }
+
+#[test]
+fn mistakes_in_using_the_special_units_are_noticed() {
+    let traversal = "test = 'unit-traversal', builder = 'lbvh', scene = 'mesh', count = 100";
+    let change = ["pointer <= leaf", "pointer == first"];
+    let message = complaint("intersection@fixed", "intersection/unit_traverse.h", change, traversal);
+    assert!(message.starts_with("bvh64 traversal"), "{message}");
+    let gemm = "type = 'f16', reduction = 'linear', m = 16, n = 16, k = 32, workgroups = 1";
+    let change = ["sum * (UNIT_LANES / UNIT_SIDE) + group", "group * SUMS_PER_LANE + sum"];
+    assert!(complaint("stream-k@fixed", "stream_k/matrix_unit.h", change, gemm).contains("elements wrong"));
+}

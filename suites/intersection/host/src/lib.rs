@@ -1,5 +1,7 @@
-//! The `intersection` suite: ray-box, ray-triangle and traversal, against an f64 oracle.
+//! The `intersection` suite: ray-box, ray-triangle and traversal, in software and on the ray unit,
+//! against an f64 oracle.
 
+mod ladder;
 mod shapes;
 mod traversal;
 
@@ -10,6 +12,7 @@ use gfxmatrix_device::{Arguments, Buffer, DeviceError, Launch};
 use gfxmatrix_suite::{Case, Driver, ParameterError, Parameters};
 use gfxmatrix_suites_common::{Aim, Kernels, Ray};
 
+use crate::ladder::Rung;
 use crate::shapes::{Shape, ShapeCase};
 use crate::traversal::TraversalCase;
 
@@ -19,6 +22,23 @@ const WORKGROUP_SIZE: u32 = 64;
 const AIMS: [(&str, Aim); 4] =
     [("inside", Aim::Inside), ("missing", Aim::Missing), ("grazing", Aim::Grazing), ("axial", Aim::Axial)];
 
+const TESTS: [(&str, Test); 7] = [
+    ("box", Test::Shape(Shape::Box)),
+    ("triangle", Test::Shape(Shape::Triangle)),
+    ("traversal", Test::Traversal),
+    ("unit-box", Test::Unit(Rung::Box)),
+    ("unit-triangle", Test::Unit(Rung::Triangle)),
+    ("unit-random", Test::Unit(Rung::Random)),
+    ("unit-traversal", Test::Unit(Rung::Traversal)),
+];
+
+#[derive(Clone, Copy)]
+enum Test {
+    Shape(Shape),
+    Traversal,
+    Unit(Rung),
+}
+
 pub struct Intersection;
 
 impl Driver for Intersection {
@@ -27,11 +47,13 @@ impl Driver for Intersection {
     }
 
     fn case(&self, parameters: &Parameters, folder: &Path) -> Result<Box<dyn Case>, ParameterError> {
-        parameters.allow_only(&["test", "aim", "rays", "seed", "keep", "scene", "count"])?;
-        let tests = [("box", Some(Shape::Box)), ("triangle", Some(Shape::Triangle)), ("traversal", None)];
-        Ok(match parameters.choice("test", &tests)? {
-            Some(shape) => Box::new(ShapeCase::new(shape, parameters)?),
-            None => Box::new(TraversalCase::new(parameters, folder)?),
+        let keys =
+            ["test", "aim", "rays", "seed", "keep", "scene", "count", "builder", "form", "rung", "step"];
+        parameters.allow_only(&keys)?;
+        Ok(match parameters.choice("test", &TESTS)? {
+            Test::Shape(shape) => Box::new(ShapeCase::new(shape, parameters)?),
+            Test::Traversal => Box::new(TraversalCase::new(parameters, folder)?),
+            Test::Unit(rung) => rung.case(parameters, folder)?,
         })
     }
 }

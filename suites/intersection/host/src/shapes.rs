@@ -82,7 +82,7 @@ fn check_entry(ray: &Ray, bounds: &Bounds, entry: f32) -> Result<(), String> {
     check_distance(entry, ray_box(ray, bounds).as_ref())
 }
 
-fn check_crossing(ray: &Ray, corners: &Corners, [t, u, v]: [f32; 3]) -> Result<(), String> {
+pub fn check_crossing(ray: &Ray, corners: &Corners, [t, u, v]: [f32; 3]) -> Result<(), String> {
     let expected = ray_triangle(ray, corners);
     check_distance(t, expected.as_ref())?;
     expected.filter(|_| t != f32::INFINITY).map_or(Ok(()), |expected| {

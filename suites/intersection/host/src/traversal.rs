@@ -4,8 +4,8 @@ use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 use gfxmatrix_device::{Device, Module};
-use gfxmatrix_suite::{Case, Failure, ParameterError, Parameters};
-use gfxmatrix_suites_common::{Aim, Bounds, Corners, Kernels, NONE, Scene, reference};
+use gfxmatrix_suite::{Case, Failure, ParameterError, Parameters, Picture};
+use gfxmatrix_suites_common::{Aim, Bounds, Corners, Gallery, Kernels, NONE, Scene};
 
 use crate::{AIMS, cast};
 
@@ -42,6 +42,7 @@ fn split(nodes: &mut Vec<TreeNode>, at: usize, members: &mut [u32], triangles: &
 pub struct TraversalCase {
     scene: Scene,
     aim: Aim,
+    gallery: Gallery,
 }
 
 impl TraversalCase {
@@ -49,12 +50,22 @@ impl TraversalCase {
         Ok(Self {
             scene: Scene::new(parameters, folder, &["test", "aim"])?,
             aim: parameters.choice("aim", &AIMS)?,
+            gallery: Gallery::default(),
         })
     }
 }
 
 impl Case for TraversalCase {
     fn run(&self, device: &mut dyn Device, module: Module) -> Result<(), Failure> {
+        self.run_and_show(device, module, &mut Vec::new())
+    }
+
+    fn run_and_show(
+        &self,
+        device: &mut dyn Device,
+        module: Module,
+        pictures: &mut Vec<Picture>,
+    ) -> Result<(), Failure> {
         let (mesh, rays) = self.scene.build(&[self.aim]);
         let triangles = mesh.corners();
         let mut nodes = vec![TreeNode::zeroed()];
@@ -63,7 +74,7 @@ impl Case for TraversalCase {
         let kernels = &mut Kernels::new(device, module);
         let inputs = [kernels.upload("nodes", &nodes)?, kernels.upload("triangles", &triangles)?];
         let hits = cast(kernels, "traverse", &rays, &inputs)?;
-        reference::check_nearest_hits(&rays, &triangles, &hits).map_err(Failure::Wrong)
+        self.gallery.check_nearest_hits(&rays, &triangles, &hits, pictures).map_err(Failure::Wrong)
     }
 
     fn size(&self) -> String {
