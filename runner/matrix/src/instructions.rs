@@ -1,5 +1,4 @@
 //! Instructions that a kernel must, or must not, hold.
-#![allow(dead_code)]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -1,5 +1,4 @@
 //! `[[case.instructions]]`: a suite's rules on the instructions of its kernels.
-#![allow(dead_code)]
 
 use gfxmatrix_isa::{Isa, mnemonics};
 
@@ -39,6 +38,10 @@ impl InstructionCase {
         let runs = ["run", "gtest", "ctest", "launch"].iter().find_map(|key| case.get(key));
         if let Some(node) = runs {
             return Err(node.error("a case with `instructions` runs nothing").help("make it two cases"));
+        }
+        // Any other key is a parameter, which only labels the case.
+        if let Some((key, node)) = RULE_KEYS.iter().find_map(|key| Some((key, case.get(key)?))) {
+            return Err(node.error(format!("`{key}` belongs in a rule")).help("move it into `instructions`"));
         }
         let file = match (kind, case.get("file")) {
             (Kind::Command(_), _) => {
