@@ -2,16 +2,20 @@
 
 mod host_memory;
 
+use std::num::NonZero;
 use std::ops::Range;
 
 use gfxmatrix_isa::{CodeObject, Kernel, Model, Target};
 
 use crate::checks::DeviceChecks;
 use crate::execute::Stop;
-use crate::launch::{Abort, Context, Dispatch, Grid, HOST_SERVICES, Hostcall, Printer, Schedule};
+use crate::execute::memory::Global;
+use crate::launch::{
+    Abort, Context, Dispatch, Grid, HOST_SERVICES, Hostcall, Printer, Work, run_on_threads, useful_threads,
+};
 use crate::memory::{BufferId, Memory};
 use crate::module::{Module, site};
-use crate::{Error, Finding, Launch, Options};
+use crate::{Checks, Error, Finding, Launch, Options};
 
 pub struct Emulator {
     target: Target,
@@ -26,6 +30,7 @@ pub struct Emulator {
     printer: Printer,
     /// Holds the current launch's dispatch packet and arguments.
     launch_block: Option<BufferId>,
+    threads: usize,
     launches: u64,
     executed: u64,
 }
@@ -42,6 +47,7 @@ impl Emulator {
             hostcall: None,
             printer: |_| 0,
             launch_block: None,
+            threads: 1,
             launches: 0,
             executed: 0,
         })
@@ -57,6 +63,13 @@ impl Emulator {
         self.printer = print;
     }
 
+    /// Lets a large launch use this many threads, if no check is on and there is no instruction limit.
+    /// The seed then does not fix its schedule.
+    pub fn set_threads(&mut self, threads: NonZero<usize>) {
+        let is_free = self.options.checks == Checks::NONE && self.options.instruction_limit.is_none();
+        self.threads = if is_free { threads.get() } else { 1 };
+    }
+
     /// Loads a code object, and gives the number by which `launch` knows it.
     pub fn load(&mut self, code: &[u8]) -> Result<usize, Error> {
         let object = CodeObject::parse(code)?;
@@ -70,7 +83,12 @@ impl Emulator {
         let image = self.memory.allocate("code object", object.image_bytes() as usize)?;
         let base = self.memory.address_of(image);
         object.load_into(self.memory.contents_mut(image), base);
-        self.modules.push(Some(Module::new(object, self.model.isa, base)));
+        self.modules.push(Some(Module::new(
+            object,
+            self.model.isa,
+            base,
+            self.options.checks != Checks::NONE,
+        )));
         Ok(self.modules.len() - 1)
     }
 
@@ -131,19 +149,26 @@ impl Emulator {
         let Module { object, programs, .. } = self.modules[module].as_mut().ok_or_else(no_such_kernel)?;
         let limit = self.options.instruction_limit.unwrap_or(u64::MAX);
         self.launches += 1;
-        let context = Context {
-            dispatch: &dispatch,
-            block_address,
-            object,
-            program: &mut programs[usize::from(dispatch.wave_size() == 64)],
-            memory: &mut self.memory,
-            hostcall: self.hostcall.as_mut().filter(|_| uses_host).map(|hostcall| (hostcall, self.printer)),
-            checks: self.checks.start_launch(&dispatch, object),
-            schedule: Schedule::new(self.options.seed, self.launches),
-            deadline: self.executed.saturating_add(limit),
-            clock: &mut self.executed,
+        let threads = if uses_host { 1 } else { self.threads.min(useful_threads(&dispatch)) };
+        let (programs, dispatch, object) =
+            (programs.of(object, dispatch.wave_size(), threads), &dispatch, &*object);
+        let (seed, number, deadline) =
+            (self.options.seed, self.launches, self.executed.saturating_add(limit));
+        let work = Work { dispatch, block_address, object, seed, number, deadline };
+        let outcome = if let [program] = programs {
+            Grid::new(Context {
+                hostcall: self
+                    .hostcall
+                    .as_mut()
+                    .filter(|_| uses_host)
+                    .map(|hostcall| (hostcall, self.printer)),
+                checks: self.checks.start_launch(dispatch, object),
+                ..work.context(program, Global::Exclusive(&mut self.memory), &mut self.executed)
+            })
+            .run()
+        } else {
+            run_on_threads(work, programs, &mut self.memory, &mut self.executed)
         };
-        let outcome = Grid::new(context).run();
         self.checks.launch_ended();
         outcome.map_err(|abort| match abort {
             Abort::Hang(reason) => Error::Hang { kernel: name.to_owned(), reason },

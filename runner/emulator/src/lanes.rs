@@ -65,6 +65,29 @@ pub fn each(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The rows that hold any of the lanes, each with its own.
+#[inline(always)]
+pub fn rows(mask: u64) -> impl Iterator<Item = (usize, u32)> {
+    let (first, last) = (usize::from(mask as u32 == 0), usize::from(mask >> ROW_LANES != 0));
+    (first..last + 1).map(move |half| (half % 2, (mask >> (ROW_LANES * (half % 2))) as u32))
+}
+
+/// As `each`, but a full row gets a loop of fixed length.
+#[inline(always)]
+pub fn for_each(mask: u64, mut visit: impl FnMut(usize)) {
+    for (half, lanes) in rows(mask) {
+        if lanes == u32::MAX {
+            for lane in 0..ROW_LANES {
+                visit(ROW_LANES * half + lane);
+            }
+        } else {
+            for lane in each(lanes.into()) {
+                visit(ROW_LANES * half + lane % ROW_LANES);
+            }
+        }
+    }
+}
+
 /// Lane 0 if the set is empty.
 pub fn first(mask: u64) -> usize {
     mask.trailing_zeros() as usize % MOST_LANES

@@ -23,9 +23,15 @@ fn has_wide_vectors() -> bool {
 }
 
 wide! {
-    fn call_wide<R>(work: impl FnOnce() -> R) -> R {
-        work()
+    fn call_wide<A, B, C, D, R>(a: A, b: B, c: C, d: D, work: impl FnOnce(A, B, C, D) -> R) -> R {
+        work(a, b, c, d)
     }
+}
+
+/// Not inlined, so that choosing a copy takes a jump and no stack frame.
+#[inline(never)]
+fn call_portable<A, B, C, D, R>(a: A, b: B, c: C, d: D, work: impl FnOnce(A, B, C, D) -> R) -> R {
+    work(a, b, c, d)
 }
 
 /// A capability: only `detect` makes one that is wide.
@@ -42,22 +48,39 @@ impl Simd {
         wide: false,
     };
 
+    #[inline]
     pub fn detect() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        static WIDE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(has_wide_vectors);
         Self {
             #[cfg(target_arch = "x86_64")]
-            wide: has_wide_vectors(),
+            wide: *WIDE,
         }
     }
 
     /// Only code that is inlined into `work` benefits.
     #[inline(always)]
-    #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
     pub fn call<R>(self, work: impl FnOnce() -> R) -> R {
+        self.call_with(
+            ((), (), (), ()),
+            #[inline(always)]
+            |(), (), (), ()| work(),
+        )
+    }
+
+    /// As `call`. Arguments stay in registers, where what a closure captures would go through memory.
+    #[inline(always)]
+    #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+    pub fn call_with<A, B, C, D, R>(
+        self,
+        (a, b, c, d): (A, B, C, D),
+        work: impl FnOnce(A, B, C, D) -> R,
+    ) -> R {
         #[cfg(target_arch = "x86_64")]
         if self.wide {
             // SAFETY: `detect` saw every feature that `call_wide` is compiled for.
-            return unsafe { call_wide(work) };
+            return unsafe { call_wide(a, b, c, d, work) };
         }
-        work()
+        call_portable(a, b, c, d, work)
     }
 }

@@ -9,9 +9,15 @@ pub const SCC: u8 = 128;
 /// Takes writes to `null`. Two words.
 pub const DISCARD: u8 = 130;
 pub const MODE: u8 = 132;
+/// Never written.
+pub const ZERO: u8 = 133;
+/// Takes what an instruction does not write, which is quicker than asking whether it does.
+pub const SINK: u8 = 255;
 
 /// Rows that hold an instruction's prepared sources: two for each of four.
-pub const SOURCE_ROWS: usize = 8;
+const SOURCE_ROWS: usize = 8;
+/// Rows that hold results until they are written: two for each of an instruction's two parts.
+pub const RESULT_ROWS: [[usize; 2]; 2] = [[SOURCE_ROWS, SOURCE_ROWS + 1], [SOURCE_ROWS + 2, SOURCE_ROWS + 3]];
 /// The register that holds a DPP source after its lanes have moved. Two words.
 pub const DPP_REGISTER: i32 = -2;
 
@@ -28,7 +34,7 @@ pub struct Wave {
 /// The first row of a vector register.
 #[inline(always)]
 pub const fn row_of(register: i32, halves: usize) -> usize {
-    SOURCE_ROWS + (register - DPP_REGISTER) as usize * halves
+    RESULT_ROWS[1][1] + 1 + (register - DPP_REGISTER) as usize * halves
 }
 
 impl Wave {
@@ -42,6 +48,11 @@ impl Wave {
         if self.rows.len() < rows {
             self.rows.resize(rows, Row::ZERO);
         }
+    }
+
+    /// All but the sink.
+    pub fn kept_scalars(&self) -> &[u32] {
+        &self.scalars[..SINK.into()]
     }
 
     #[inline(always)]
@@ -78,7 +89,9 @@ impl Wave {
     /// A register that holds one bit for each lane.
     #[inline(always)]
     pub fn mask(&self, register: u8) -> u64 {
-        self.pair(register) & self.all_lanes()
+        // Two loads, since one wide load would wait for the two narrow stores before it.
+        let high = if self.halves == 2 { register.wrapping_add(1) } else { ZERO };
+        u64::from(self.scalar(register)) | u64::from(self.scalar(high)) << 32
     }
 
     #[inline(always)]

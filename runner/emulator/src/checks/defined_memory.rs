@@ -10,8 +10,10 @@ use rustc_hash::FxHashMap;
 use super::WaveChecks;
 use super::defined_registers::{Origin, PATTERNS};
 use super::log::{Account, Findings, memory_place};
-use crate::execute::memory::{Access, Data, Kind, Space, Spaces, Transfer, by_buffer, with_constant_size};
-use crate::lanes::{self, MOST_LANES};
+use crate::execute::memory::{
+    Access, Data, Kind, Readable, Space, Spaces, Transfer, Writable, with_constant_size,
+};
+use crate::lanes;
 use crate::memory::{Buffer, BufferId, Place};
 use crate::wave::Wave;
 use crate::{Finding, FindingKind, MemoryPlace};
@@ -92,18 +94,12 @@ impl DefinedMemory {
     }
 }
 
-#[inline(always)]
-fn undefined_bits(shadow: &[u8], offset: usize, bytes: usize) -> [u32; 4] {
-    let mut defined = [DEFINED; WIDEST_ACCESS];
-    defined[..bytes].copy_from_slice(&shadow[offset..][..bytes]);
-    bytemuck::cast::<_, [u32; 4]>(defined).map(|word| !word)
-}
-
-fn all_defined(shadow: &[u8], transfer: &Transfer, lanes: u64, bytes: usize) -> bool {
-    let check = |bytes| {
-        lanes::each(lanes).all(|lane| undefined_bits(shadow, transfer.places[lane].offset, bytes) == [0; 4])
-    };
-    with_constant_size!(bytes, check)
+fn all_defined(shadow: &[u8], access: &Access, transfer: &Transfer) -> bool {
+    let mut all = true;
+    with_constant_size!(access.bytes, BYTES => lanes::for_each(access.lanes, |lane| {
+        all &= Readable::get(shadow, transfer.offsets[lane]) == [DEFINED; BYTES];
+    }));
+    all
 }
 
 impl WaveChecks<'_, '_> {
@@ -122,10 +118,8 @@ impl WaveChecks<'_, '_> {
         spaces: &Spaces,
         wave: &Wave,
     ) {
-        let is_clean = by_buffer(access, &transfer.places).all(|(buffer, lanes)| {
-            self.shadow(access.space, buffer)
-                .is_none_or(|shadow| all_defined(shadow, transfer, lanes, access.bytes))
-        });
+        let shadow = self.shadow(access.space, transfer.buffer);
+        let is_clean = shadow.is_none_or(|shadow| all_defined(shadow, access, transfer));
         if !is_clean || self.taint.is_some() {
             self.load_undefined(access, transfer, spaces, wave);
         }
@@ -133,13 +127,17 @@ impl WaveChecks<'_, '_> {
 
     #[cold]
     fn load_undefined(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces, wave: &Wave) {
-        let (mut undefined, mut origin) = ([[0; 4]; MOST_LANES], None);
+        let (mut undefined, mut origin) = (Data::ZERO, None);
         for lane in lanes::each(access.lanes) {
-            let Place { buffer, offset } = transfer.places[lane];
+            let Place { buffer, offset } = transfer.place(lane);
             if let Some(shadow) = self.shadow(access.space, buffer) {
-                undefined[lane] = undefined_bits(shadow, offset, access.bytes);
+                let mut bits = [0; WIDEST_ACCESS];
+                bits.iter_mut()
+                    .zip(&shadow[offset..][..access.bytes])
+                    .for_each(|(bits, defined)| *bits = !defined);
+                undefined.set_bytes(lane, &bits);
             }
-            if origin.is_none() && undefined[lane] != [0; 4] {
+            if origin.is_none() && undefined.bytes(lane) != [0; _] {
                 let offset =
                     if access.space == Space::Scratch { offset % spaces.scratch_per_lane } else { offset };
                 origin = Some(Origin { pc: self.pc, space: access.space, place: Place { buffer, offset } });
@@ -153,8 +151,8 @@ impl WaveChecks<'_, '_> {
                 .change(access, origin, wave, |shadow| access.deliver(&undefined, shadow));
         };
         let lane = lanes::first(access.lanes);
-        let (old, [first, second]) = (access.value(&transfer.data[lane]), access.operands(wave, lane));
-        let (old_bits, mut operand_bits) = (access.value(&undefined[lane]), [0; 2]);
+        let (old, [first, second]) = (access.value(&transfer.data, lane), access.operands(wave, lane));
+        let (old_bits, mut operand_bits) = (access.value(&undefined, lane), [0; 2]);
         self.state.defined.change(access, origin, wave, |shadow| {
             operand_bits = access.operands(shadow, lane);
             access.return_value(shadow, lane, old_bits);
@@ -167,24 +165,20 @@ impl WaveChecks<'_, '_> {
             bits | update(old, first, second)
                 ^ update(with(old, old_bits), with(first, operand_bits[0]), with(second, operand_bits[1]))
         });
-        undefined[lane] = [new_bits as u32, (new_bits >> 32) as u32, 0, 0];
+        undefined.set_bytes(lane, &new_bits.to_le_bytes());
         self.store_bits(access, transfer, spaces, &undefined, origin);
     }
 
     pub(super) fn store_definedness(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces) {
         if let Some(taint) = self.taint {
-            let mut undefined = [[0; 4]; MOST_LANES];
+            let mut undefined = Data::ZERO;
             self.state.defined.collect(access, &mut undefined);
             return self.store_bits(access, transfer, spaces, &undefined, taint.origin);
         }
-        for (buffer, lanes) in by_buffer(access, &transfer.places) {
-            let Some(shadow) = self.shadow(access.space, buffer) else { continue };
-            let mut fill = |bytes| {
-                lanes::each(lanes)
-                    .for_each(|lane| shadow[transfer.places[lane].offset..][..bytes].fill(DEFINED))
-            };
-            with_constant_size!(access.bytes, fill);
-        }
+        let Some(shadow) = self.shadow(access.space, transfer.buffer) else { return };
+        with_constant_size!(access.bytes, BYTES => {
+            lanes::for_each(access.lanes, |lane| shadow.put(transfer.offsets[lane], [DEFINED; BYTES]))
+        });
     }
 
     #[cold]
@@ -198,8 +192,8 @@ impl WaveChecks<'_, '_> {
     ) {
         let mut suspect = None;
         for lane in lanes::each(access.lanes) {
-            let Place { buffer, offset } = transfer.places[lane];
-            let bits = &bytemuck::bytes_of(&undefined[lane])[..access.bytes];
+            let Place { buffer, offset } = transfer.place(lane);
+            let bits = &undefined.bytes(lane)[..access.bytes];
             if access.space == Space::Global && bits.iter().any(|bits| *bits != 0) {
                 let finding =
                     suspect.get_or_insert_with(|| self.suspect(access, lane, buffer, spaces, origin)).clone();
@@ -207,7 +201,7 @@ impl WaveChecks<'_, '_> {
                     .defined
                     .0
                     .entry(buffer)
-                    .or_insert_with(|| Shadow::wholly_defined(spaces.global.buffer(buffer)))
+                    .or_insert_with(|| Shadow::wholly_defined(spaces.global.exclusive().buffer(buffer)))
                     .suspects
                     .insert(offset, (access.bytes, finding));
             }
@@ -225,9 +219,13 @@ impl WaveChecks<'_, '_> {
         spaces: &Spaces,
         origin: Option<Origin>,
     ) -> Arc<Finding> {
-        let (log, place) = (&self.shared.log, memory_place(spaces.global, Space::Global, buffer, 0));
-        let message =
-            format!("the output `{}` gets {}", place.buffer, Origin::describe(origin, log, spaces.global));
+        let (log, place) =
+            (&self.shared.log, memory_place(spaces.global.exclusive(), Space::Global, buffer, 0));
+        let message = format!(
+            "the output `{}` gets {}",
+            place.buffer,
+            Origin::describe(origin, log, spaces.global.exclusive())
+        );
         Arc::new(log.draft(
             FindingKind::Uninitialized,
             self.position_in(access, lane),

@@ -9,11 +9,11 @@ use super::races::LdsAccess;
 use super::{GroupState, Shared, WaveState};
 use crate::FindingKind::{MissingWait, OutOfBounds, StaleRead, Uninitialized};
 use crate::execute::control::Control;
-use crate::execute::memory::{Access, Kind, MemoryOp, Observer, Space, Spaces, Transfer};
+use crate::execute::memory::{Access, Global, Kind, MemoryOp, Observer, Space, Spaces, Transfer};
 use crate::execute::{Action, Op};
 use crate::lanes;
 use crate::launch::{Position, WaveId};
-use crate::memory::Memory;
+use crate::registers::RegisterSet;
 use crate::wave::Wave;
 
 pub struct WaveChecks<'a, 'l> {
@@ -55,15 +55,21 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         Client::of_workgroup(self.group.number, &self.shared.dispatch.model)
     }
 
+    /// Whether an instruction that touches these registers must be shown to `before`, even if it is only ALU.
+    #[inline(always)]
+    pub fn follows_any(&self, registers: &RegisterSet) -> bool {
+        self.state.waits.awaits_any(registers) || self.state.defined.may_be_undefined(registers)
+    }
+
     /// Leaves the wave's registers as it found them.
     #[inline(always)]
-    pub fn before(&mut self, op: &Op, wave: &mut Wave, memory: &Memory) {
+    pub fn before(&mut self, op: &Op, wave: &mut Wave, global: &Global) {
         (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
         if self.state.waits.awaits_any(&op.touched) {
             self.check_wait(op, lanes::first(self.exec));
         }
         if self.state.defined.may_be_undefined(&op.touched) {
-            self.follow_undefined(op, wave, memory);
+            self.follow_undefined(op, wave, global.exclusive());
         }
         match &op.action {
             Action::Control(control) => self.before_control(control, wave),
@@ -127,14 +133,14 @@ impl Observer for WaveChecks<'_, '_> {
         let Some((buffer, offset)) = place else { return };
         let position = self.position_in(access, lanes::first(access.lanes));
         self.shared.log.report(OutOfBounds, position, |_| {
-            let place = memory_place(spaces.global, access.space, buffer, offset);
+            let place = memory_place(spaces.global.exclusive(), access.space, buffer, offset);
             let verb = match access.kind {
                 Kind::Load { .. } => "read",
                 Kind::Store { .. } => "write",
                 Kind::Atomic { .. } => "atomic write",
             };
             let extent = match access.space {
-                Space::Global => global_extent(spaces.global, buffer),
+                Space::Global => global_extent(spaces.global.exclusive(), buffer),
                 Space::Lds => format!("has {} bytes", spaces.lds.len()),
                 Space::Scratch => format!("has {} bytes for each lane", spaces.scratch_per_lane),
             };
@@ -146,8 +152,8 @@ impl Observer for WaveChecks<'_, '_> {
     fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave) {
         match access.space {
             Space::Global if self.tracks_writers() => {
-                self.read_through_caches(access, transfer, spaces.global);
-                self.check_publication(access, transfer, spaces.global);
+                self.read_through_caches(access, transfer, spaces.global.exclusive());
+                self.check_publication(access, transfer, spaces.global.exclusive());
             }
             Space::Lds if !access.is_atomic() => self.check_race(access, transfer, spaces, false),
             _ => {}
@@ -166,11 +172,11 @@ impl Observer for WaveChecks<'_, '_> {
                 self.shared
                     .caches
                     .iter_mut()
-                    .for_each(|caches| caches.store(client, access, transfer, spaces.global));
+                    .for_each(|caches| caches.store(client, access, transfer, spaces.global.exclusive()));
                 self.shared.writers.record(
                     access,
                     transfer,
-                    spaces.global,
+                    spaces.global.exclusive(),
                     self.wave_number(),
                     self.pc,
                     store,

@@ -33,7 +33,7 @@ impl WaveChecks<'_, '_> {
         {
             return;
         }
-        for place in lanes::each(access.lanes).map(|lane| transfer.places[lane]) {
+        for place in lanes::each(access.lanes).map(|lane| transfer.place(lane)) {
             let writers = &self.shared.writers;
             let Some(writer) = writers.of(place) else { continue };
             let (waited, is_foreign) =

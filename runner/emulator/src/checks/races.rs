@@ -75,7 +75,7 @@ impl Races {
         };
         let (mut previous, mut first_race) = (usize::MAX, None);
         for lane in lanes::each(lds.access.lanes) {
-            let offset = lds.transfer.places[lane].offset;
+            let offset = lds.transfer.offsets[lane];
             if std::mem::replace(&mut previous, offset) == offset && !lds.writes {
                 continue;
             }
@@ -84,8 +84,7 @@ impl Races {
                 let touch = Touch { bytes: (bytes & 15) as u8, ..touch };
                 bytes >>= 4;
                 let race = if lds.writes {
-                    let is_silent =
-                        || lds.lds[offset..][..size] == bytemuck::bytes_of(&lds.transfer.data[lane])[..size];
+                    let is_silent = || lds.lds[offset..][..size] == lds.transfer.data.bytes(lane)[..size];
                     self.write(index, touch, is_silent, polls)
                 } else {
                     self.read(index, touch, polls)

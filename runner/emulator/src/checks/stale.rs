@@ -55,31 +55,34 @@ impl WaveChecks<'_, '_> {
         let client = self.client();
         let Some(caches) = &mut self.shared.caches else { return };
         let (mut current, mut old_line, mut first_stale) = (None, None, None);
-        for lane in lanes::each(access.lanes) {
+        let may_be_stale = !caches.load_unwritten(client, access, transfer);
+        for lane in lanes::each(if may_be_stale { access.lanes } else { 0 }) {
             let mut done = 0;
-            for (id, range) in caches.lines(transfer.places[lane], access.bytes) {
+            for (id, range) in caches.lines(transfer.place(lane), access.bytes) {
                 if current.replace(id) != Some(id) {
                     old_line = caches.load(client, access.policy, id, memory);
                 }
                 let length = range.len();
                 if let Some(old) = &old_line {
-                    let data = &mut bytemuck::bytes_of_mut(&mut transfer.data[lane])[done..][..length];
+                    let mut loaded = transfer.data.bytes(lane);
+                    let data = &mut loaded[done..][..length];
                     let mut differing = (0..length).filter(|byte| data[*byte] != old[range.start + byte]);
                     if let (None, Some(first)) = (first_stale, differing.next()) {
                         first_stale = Some((lane, done + first, 1 + differing.count()));
                     }
                     data.copy_from_slice(&old[range]);
+                    transfer.data.set_bytes(lane, &loaded);
                 }
                 done += length;
             }
         }
         let is_reread = |read: &StaleRead| {
             read.position.pc == self.pc
-                && lanes::each(access.lanes).any(|lane| transfer.places[lane] == read.loaded)
+                && lanes::each(access.lanes).any(|lane| transfer.place(lane) == read.loaded)
         };
         self.state.stale_polls.0.retain(|read| !is_reread(read));
         if let Some((lane, byte, bytes)) = first_stale {
-            self.note_stale(access, lane, transfer.places[lane], (byte, bytes), memory);
+            self.note_stale(access, lane, transfer.place(lane), (byte, bytes), memory);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Remembers which instruction of which wave last wrote each word of global memory.
 
-use crate::execute::memory::{Access, Transfer, by_buffer};
+use crate::execute::memory::{Access, Transfer};
 use crate::lanes;
 use crate::memory::{BufferId, Memory, Place};
 
@@ -66,17 +66,15 @@ impl Writers {
     ) {
         let serial = self.last_old_serial.wrapping_add(wave as u32).wrapping_add(1);
         let is_plain = !access.is_atomic() && !access.policy.is_scalar;
-        for (buffer, lanes) in by_buffer(access, &transfer.places) {
-            self.buffers.resize_with(self.buffers.len().max(buffer + 1), Vec::new);
-            let records = &mut self.buffers[buffer];
-            if records.is_empty() {
-                *records = vec![[0; 4]; memory.buffer(buffer).padded_bytes() / 4];
-            }
-            for lane in lanes::each(lanes) {
-                let offset = transfer.places[lane].offset;
-                let record = [serial, pc as u32, store, (lane as u32) << 1 | u32::from(is_plain)];
-                records[offset / 4..(offset + access.bytes).div_ceil(4)].fill(record);
-            }
+        self.buffers.resize_with(self.buffers.len().max(transfer.buffer + 1), Vec::new);
+        let records = &mut self.buffers[transfer.buffer];
+        if records.is_empty() {
+            *records = vec![[0; 4]; memory.buffer(transfer.buffer).padded_bytes() / 4];
+        }
+        for lane in lanes::each(access.lanes) {
+            let offset = transfer.offsets[lane];
+            let record = [serial, pc as u32, store, (lane as u32) << 1 | u32::from(is_plain)];
+            records[offset / 4..(offset + access.bytes).div_ceil(4)].fill(record);
         }
     }
 

@@ -16,7 +16,6 @@ mod vector_lowering;
 use gfxmatrix_isa::{Format, Instruction, Isa};
 
 use crate::registers::RegisterSet;
-use crate::semantics::Results;
 use crate::wave::Wave;
 
 /// The flat addresses at which LDS and private memory appear. No host address is as high.
@@ -84,19 +83,21 @@ impl From<Unsupported> for Stop {
 }
 
 /// An instruction that changes only registers.
+// `call_sites` says why the discriminants are scattered.
+#[repr(u16)]
 pub enum Alu {
-    Scalar(scalar::ScalarOp),
-    Vector(vector::VectorOp),
-    CrossLane(cross_lane::CrossLaneOp),
-    Matrix(matrix::MatrixOp),
+    Scalar(scalar::ScalarOp) = 101,
+    Vector(vector::VectorOp) = 404,
+    CrossLane(cross_lane::CrossLaneOp) = 909,
+    Matrix(matrix::MatrixOp) = 1616,
 }
 
 impl Alu {
     #[inline(always)]
-    pub fn run(&self, wave: &mut Wave, results: &mut [Results; 2]) -> Result<(), Unsupported> {
+    pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
         match self {
             Self::Scalar(op) => op.run(wave),
-            Self::Vector(op) => op.run(wave, results),
+            Self::Vector(op) => op.run(wave),
             Self::Matrix(op) => op.run(wave),
             Self::CrossLane(op) => {
                 op.run(wave);
@@ -106,11 +107,13 @@ impl Alu {
     }
 }
 
+// `call_sites` says why the discriminants are scattered.
+#[repr(u16)]
 pub enum Action {
-    Alu(Alu),
-    Memory(memory::MemoryOp),
-    Control(control::Control),
-    Ray(ray_tracing::RayOp),
+    Alu(Alu) = 101,
+    Memory(memory::MemoryOp) = 404,
+    Control(control::Control) = 909,
+    Ray(ray_tracing::RayOp) = 1616,
 }
 
 /// The registers that an instruction touches, implicit ones included. Reading EXEC as the lane mask is not.

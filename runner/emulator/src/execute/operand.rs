@@ -5,7 +5,7 @@ use half::f16;
 
 use super::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
 use crate::semantics::Type;
-use crate::wave::{DISCARD, SCC, Wave};
+use crate::wave::{DISCARD, SCC, Wave, ZERO};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Uniform {
@@ -57,6 +57,31 @@ impl Uniform {
             Self::Word(register) => wave.scalar(register).into(),
             Self::Pair(register) => wave.pair(register),
         }
+    }
+
+    pub fn words(self) -> Words {
+        let (registers, constant) = match self {
+            Self::Constant(constant) => ([ZERO; 2], constant),
+            Self::Word(low) => ([low, ZERO], 0),
+            Self::Pair(low) => ([low, low.wrapping_add(1)], 0),
+        };
+        Words { registers, constant }
+    }
+}
+
+/// A `Uniform` that is read without a branch.
+#[derive(Clone, Copy)]
+pub struct Words {
+    registers: [u8; 2],
+    constant: u64,
+}
+
+impl Words {
+    #[inline(always)]
+    pub fn read(&self, wave: &Wave) -> u64 {
+        u64::from(wave.scalar(self.registers[0]))
+            | u64::from(wave.scalar(self.registers[1])) << 32
+            | self.constant
     }
 }
 

@@ -2,26 +2,30 @@
 
 use gfxmatrix_isa::{Instruction, Operand, Value, sgpr};
 
-use super::operand::{Uniform, scalar_destination};
+use super::operand::{Uniform, Words, scalar_destination};
 use super::{Footprint, Lowered, Unsupported};
+use crate::call_sites::CallSite;
 use crate::semantics::float::Mode;
 use crate::semantics::{self, MOST_INPUTS, Type};
-use crate::wave::{DISCARD, MODE, SCC, Wave};
+use crate::wave::{DISCARD, MODE, SCC, SINK, Wave};
 
 pub struct ScalarOp {
     definition: &'static semantics::Scalar,
+    site: CallSite,
     directed: Option<&'static semantics::Scalar>,
-    sources: [Uniform; 3],
-    dst: u8,
-    wide: bool,
-    /// Receives the second source, which is the old EXEC, or the result.
+    sources: [Words; 3],
+    /// Each destination is a low and a high register. What is not written goes to the sink.
+    dst: [u8; 2],
+    flag_dst: u8,
     extra: Option<Extra>,
 }
 
+/// A second destination.
 #[derive(Clone, Copy)]
 enum Extra {
-    OldExec(u8),
-    Result(u8),
+    /// The second source is the old EXEC.
+    OldExec([u8; 2]),
+    Result([u8; 2]),
 }
 
 pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<ScalarOp> {
@@ -30,8 +34,10 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
     let definition = semantics::scalar(&plain_name).ok_or_else(|| Unsupported::instruction(instruction))?;
     let mut operands = instruction.src[..instruction.source_count()].to_vec();
     let (mut dst, mut extra) = (instruction.dst, None);
+    let is_wide = dst.words == 2;
+    let registers = |low: u8| [low, if is_wide { low.wrapping_add(1) } else { SINK }];
     if plain_name != name {
-        let register = scalar_destination(dst);
+        let register = registers(scalar_destination(dst));
         extra =
             Some(if name.contains("saveexec") { Extra::OldExec(register) } else { Extra::Result(register) });
         dst.value = Value::Sgpr(sgpr::EXEC);
@@ -53,10 +59,11 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
     let dst_register = if definition.signature.value.is_some() { scalar_destination(dst) } else { DISCARD };
     Ok(ScalarOp {
         definition,
+        site: definition.site(),
         directed: semantics::directed_scalar(name),
-        sources,
-        dst: dst_register,
-        wide: dst.words == 2,
+        sources: sources.map(Uniform::words),
+        dst: registers(dst_register),
+        flag_dst: if definition.signature.has_flag { SCC } else { SINK },
         extra,
     })
 }
@@ -64,19 +71,25 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
 impl ScalarOp {
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
-        let inputs = [self.sources[0].read(wave), self.sources[1].read(wave), self.sources[2].read(wave), 0];
+        let [a, b, c] = [self.sources[0].read(wave), self.sources[1].read(wave), self.sources[2].read(wave)];
         let mode = Mode(wave.scalar(MODE));
-        let (value, flag) =
-            if mode.is_ieee() { (self.definition.run)(inputs) } else { self.under(mode, inputs)? };
-        if self.definition.signature.has_flag {
-            wave.set_scalar(SCC, flag.into());
-        }
-        let mut write = |register, value| {
-            if self.wide { wave.set_pair(register, value) } else { wave.set_scalar(register, value as u32) }
+        let run = &*self.definition.run;
+        let (value, flag) = if mode.is_ieee() {
+            self.site.call(
+                #[inline(always)]
+                || run(a, b, c, 0),
+            )
+        } else {
+            self.under(mode, [a, b, c, 0])?
+        };
+        wave.set_scalar(self.flag_dst, flag.into());
+        let mut write = |[low, high]: [u8; 2], value: u64| {
+            wave.set_scalar(low, value as u32);
+            wave.set_scalar(high, (value >> 32) as u32);
         };
         write(self.dst, value);
         match self.extra {
-            Some(Extra::OldExec(register)) => write(register, inputs[1]),
+            Some(Extra::OldExec(register)) => write(register, b),
             Some(Extra::Result(register)) => write(register, value),
             None => {}
         }
@@ -93,7 +106,7 @@ impl ScalarOp {
             inputs[signature.inputs.len()] = direction.into();
         }
         inputs.iter_mut().zip(signature.inputs).for_each(|(input, kind)| *input = mode.input(*kind, *input));
-        let (value, flag) = (definition.run)(inputs);
+        let (value, flag) = (definition.run)(inputs[0], inputs[1], inputs[2], inputs[3]);
         Ok((mode.output(output, value), flag))
     }
 }

@@ -5,18 +5,33 @@ use half::f16;
 
 use super::Unsupported;
 use super::dpp::DppOp;
-use super::operand::Uniform;
-use crate::lanes::{ROW_LANES, Row, low_bits};
+use super::operand::{Uniform, Words};
+use crate::call_sites::CallSite;
+use crate::lanes::{self, ROW_LANES, Row, low_bits};
 use crate::semantics::float::{Float, Mode, scale_and_clamp};
-use crate::semantics::{self, InputRows, Lane, Results, Type};
-use crate::wave::{MODE, Wave};
+use crate::semantics::{self, Lane, Operands, Type};
+use crate::simd::Simd;
+use crate::wave::{MODE, RESULT_ROWS, Wave};
 
 pub struct VectorOp {
     /// Packed and dual-issue instructions have two parts. Both read before either writes.
-    pub parts: Vec<Part>,
-    pub dpp: Option<DppOp>,
-    pub mask_dst: Option<u8>,
-    pub writes_exec: bool,
+    steps: Vec<Step>,
+    dpp: Option<DppOp>,
+    mask_dst: Option<u8>,
+    writes_exec: bool,
+    /// Each part can compute straight into its registers.
+    is_direct: bool,
+}
+
+/// A part, and where its values are.
+struct Step {
+    /// For each half of the wave.
+    operands: [Operands; 2],
+    /// The sources that must first be put in their spare rows: plain uniform words, and all others.
+    splats: Vec<(Words, usize)>,
+    prepared: Vec<(Source, usize)>,
+    site: CallSite,
+    part: Part,
 }
 
 pub struct Part {
@@ -28,13 +43,15 @@ pub struct Part {
 }
 
 #[derive(Clone, Copy)]
+// `call_sites` says why the discriminants are scattered.
+#[repr(u16)]
 pub enum Origin {
     /// A register's first row.
-    Rows(usize),
-    Uniform(Uniform),
+    Rows(usize) = 101,
+    Uniform(Uniform) = 404,
     /// One bit for each lane.
-    Mask(Uniform),
-    LaneNumber,
+    Mask(Uniform) = 909,
+    LaneNumber = 1616,
 }
 
 #[derive(Clone, Copy)]
@@ -111,26 +128,50 @@ pub enum Destination {
 }
 
 impl VectorOp {
-    #[inline(always)]
-    pub fn run(&self, wave: &mut Wave, results: &mut [Results; 2]) -> Result<(), Unsupported> {
-        let enabled = match (&self.dpp, self.parts[0].dst) {
-            (Some(dpp), _) => dpp.gather(wave),
-            (None, Destination::Scalar(_)) => 1,
-            (None, _) => wave.exec(),
+    pub fn new(
+        parts: Vec<Part>,
+        dpp: Option<DppOp>,
+        mask_dst: Option<u8>,
+        writes_exec: bool,
+        halves: usize,
+    ) -> Self {
+        let is_hazard = |first: &Part, second: &Part| {
+            let written = first.dst.rows(halves).unwrap_or_default();
+            second
+                .sources
+                .iter()
+                .flat_map(|source| source.rows(halves))
+                .flatten()
+                .any(|row| written.contains(&row))
         };
+        let is_direct = dpp.is_none()
+            && parts.iter().all(|part| part.output == Output::default() && part.dst.rows(halves).is_some())
+            && !parts.windows(2).any(|pair| is_hazard(&pair[0], &pair[1]));
+        let steps = parts.into_iter().map(|part| Step::new(part, halves)).collect();
+        Self { steps, dpp, mask_dst, writes_exec, is_direct }
+    }
+
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
         let mut flags = 0;
-        for half in 0..wave.halves {
-            let lanes = (enabled >> (ROW_LANES * half)) as u32;
-            if lanes == 0 {
-                continue;
+        if self.is_direct && Mode(wave.scalar(MODE)).is_ieee() {
+            for (half, lanes) in lanes::rows(wave.exec()) {
+                for step in &self.steps {
+                    step.prepare(wave, half);
+                    let (run, rows, operands) =
+                        (&*step.part.definition.run, &mut *wave.rows, &step.operands[half]);
+                    let row = step.site.call(
+                        #[inline(always)]
+                        || run(rows, operands, lanes),
+                    );
+                    flags |= u64::from(row & lanes) << (ROW_LANES * half);
+                }
             }
-            for (part, results) in self.parts.iter().zip(&mut *results) {
-                part.compute(wave, half, results)?;
-            }
-            for (part, results) in self.parts.iter().zip(&*results) {
-                part.dst.write(wave, half, lanes, results);
-            }
-            flags |= u64::from(results[0].flags & lanes) << (ROW_LANES * half);
+        } else {
+            flags = Simd::detect().call(
+                #[inline(always)]
+                || self.run_in_stages(wave),
+            )?;
         }
         if let Some(register) = self.mask_dst {
             wave.set_mask(register, flags);
@@ -140,25 +181,83 @@ impl VectorOp {
         }
         Ok(())
     }
+
+    /// Computes into the result rows, and writes from there. Gives the flags.
+    #[inline(always)]
+    fn run_in_stages(&self, wave: &mut Wave) -> Result<u64, Unsupported> {
+        let enabled = match (&self.dpp, self.steps[0].part.dst) {
+            (Some(dpp), _) => dpp.gather(wave),
+            (None, Destination::Scalar(_)) => 1,
+            (None, _) => wave.exec(),
+        };
+        let mut flags = 0;
+        for (half, lanes) in lanes::rows(enabled) {
+            for (step, results) in self.steps.iter().zip(RESULT_ROWS) {
+                step.prepare(wave, half);
+                let operands = Operands { output: results.map(|row| row as u16), ..step.operands[half] };
+                flags |= u64::from(step.part.compute(wave, operands)? & lanes) << (ROW_LANES * half);
+            }
+            for (step, results) in self.steps.iter().zip(RESULT_ROWS) {
+                step.part.dst.write(wave, half, lanes, results);
+            }
+        }
+        Ok(flags)
+    }
+}
+
+impl Step {
+    fn new(part: Part, halves: usize) -> Self {
+        let in_half = |rows: [usize; 2], half: usize| rows.map(|row| (row + half) as u16);
+        let mut operands = [0, 1].map(|half| Operands {
+            output: in_half(part.dst.rows(halves).unwrap_or_default(), half),
+            ..Operands::default()
+        });
+        let (mut splats, mut prepared) = (Vec::new(), Vec::new());
+        for (index, source) in part.sources.iter().enumerate() {
+            let (own, spare) = (source.rows(halves).filter(|_| source.input == Input::default()), 2 * index);
+            match source.origin {
+                Origin::Uniform(uniform) if source.input == Input::default() && source.kind.bits() < 64 => {
+                    splats.push((uniform.words(), spare))
+                }
+                _ => prepared.extend(own.is_none().then_some((*source, spare))),
+            }
+            for (half, operands) in operands.iter_mut().enumerate() {
+                operands.inputs[index] =
+                    own.map_or(in_half([spare, spare + 1], 0), |rows| in_half(rows, half));
+            }
+        }
+        Self { operands, splats, prepared, site: part.definition.site(), part }
+    }
+
+    #[inline(always)]
+    fn prepare(&self, wave: &mut Wave, half: usize) {
+        for (words, spare) in &self.splats {
+            wave.rows[*spare] = Row::splat(words.read(wave) as u32);
+        }
+        for (source, spare) in &self.prepared {
+            source.prepare(wave, half, *spare);
+        }
+    }
+}
+
+fn result_rows<'a>(rows: &'a mut [Row], operands: &Operands) -> &'a mut [Row; 2] {
+    rows[operands.output[0].into()..].first_chunk_mut().expect("every wave has the result rows")
 }
 
 impl Part {
+    /// Gives the flags.
     #[inline(always)]
-    fn compute(&self, wave: &mut Wave, half: usize, results: &mut Results) -> Result<(), Unsupported> {
-        let mut inputs = InputRows::default();
-        for (index, (source, rows)) in self.sources.iter().zip(&mut inputs).enumerate() {
-            *rows = source.prepare(wave, half, 2 * index);
-        }
+    fn compute(&self, wave: &mut Wave, operands: Operands) -> Result<u32, Unsupported> {
         let mode = Mode(wave.scalar(MODE));
-        if mode.is_ieee() {
-            (self.definition.run)(&wave.rows, &inputs, results);
+        let flags = if mode.is_ieee() {
+            (self.definition.run)(&mut wave.rows, &operands, u32::MAX)
         } else {
-            self.compute_under(mode, &mut wave.rows, inputs, results)?;
-        }
+            self.compute_under(mode, &mut wave.rows, operands)?
+        };
         if self.output != Output::default() {
-            self.finish(results);
+            self.finish(result_rows(&mut wave.rows, &operands));
         }
-        Ok(())
+        Ok(flags)
     }
 
     fn result_type(&self) -> Type {
@@ -170,60 +269,63 @@ impl Part {
         &self,
         mode: Mode,
         rows: &mut [Row],
-        mut inputs: InputRows,
-        results: &mut Results,
-    ) -> Result<(), Unsupported> {
+        mut operands: Operands,
+    ) -> Result<u32, Unsupported> {
+        let inputs = &mut operands.inputs;
         let mut definition = self.definition;
         if let Some(direction) = mode.direction(self.result_type()) {
             definition = self.directed.ok_or_else(Unsupported::directed_rounding)?;
             let spare = 2 * self.sources.len();
-            (rows[spare], inputs[self.sources.len()]) = (Row::splat(direction), [spare; 2]);
+            (rows[spare], inputs[self.sources.len()]) = (Row::splat(direction), [spare as u16; 2]);
         }
         // Classifying a float is the one float operation that sees denormals in every mode.
         let classifies = matches!(self.definition.signature.inputs, [_, Type::B16 | Type::B32])
             && self.result_type() == Type::Flag;
-        for (index, (source, input)) in self.sources.iter().zip(&mut inputs).enumerate() {
+        for (index, (source, input)) in self.sources.iter().zip(inputs).enumerate() {
             if source.kind.is_float() && !classifies {
-                let mut words = [rows[input[0]], rows[input[if source.kind == Type::F64 { 1 } else { 0 }]]];
+                let mut words = input.map(|row| rows[usize::from(row)]);
                 change_values(&mut words, |raw| mode.input(source.kind, raw));
-                *input = [2 * index, 2 * index + 1];
+                *input = [2 * index as u16, 2 * index as u16 + 1];
                 rows[2 * index..][..2].copy_from_slice(&words);
             }
         }
-        (definition.run)(rows, &inputs, results);
-        change_values(&mut results.words, |raw| mode.output(self.result_type(), raw));
-        Ok(())
+        let flags = (definition.run)(rows, &operands, u32::MAX);
+        change_values(result_rows(rows, &operands), |raw| mode.output(self.result_type(), raw));
+        Ok(flags)
     }
 
     #[inline(always)]
-    fn finish(&self, results: &mut Results) {
+    fn finish(&self, results: &mut [Row; 2]) {
         let Output { omod, clamp, to_half, field } = self.output;
         if omod != 0 || clamp {
-            change_values(&mut results.words, |raw| scale_and_clamp(self.result_type(), raw, omod, clamp));
+            change_values(results, |raw| scale_and_clamp(self.result_type(), raw, omod, clamp));
         }
         if to_half {
-            results.words[0].update(|word| f16::from_f32(f32::from_bits(word)).to_bits().into());
+            results[0].update(|word| f16::from_f32(f32::from_bits(word)).to_bits().into());
         }
         if let Some(field) = field {
-            results.words[0].update(|word| field.place(word));
+            results[0].update(|word| field.place(word));
         }
     }
 }
 
 impl Source {
-    /// Gives the rows that hold this source's value, which are `spare` and the next if it needs work.
+    /// The first rows of its low and its high word, if it is a register. A narrow source has one twice.
     #[inline(always)]
-    fn prepare(&self, wave: &mut Wave, half: usize, spare: usize) -> [usize; 2] {
+    fn rows(&self, halves: usize) -> Option<[usize; 2]> {
+        let Origin::Rows(first) = self.origin else { return None };
+        Some([first, first + if self.kind.bits() == 64 { halves } else { 0 }])
+    }
+
+    /// Puts its value in the row `spare`, and the next.
+    #[inline(always)]
+    fn prepare(&self, wave: &mut Wave, half: usize, spare: usize) {
         let wide = self.kind.bits() == 64;
         match self.origin {
             Origin::Rows(first) => {
-                let rows = [first + half, first + wave.halves + half];
-                if self.input == Input::default() {
-                    return rows;
-                }
-                wave.rows[spare] = wave.rows[rows[0]];
+                wave.rows[spare] = wave.rows[first + half];
                 if wide {
-                    wave.rows[spare + 1] = wave.rows[rows[1]];
+                    wave.rows[spare + 1] = wave.rows[first + wave.halves + half];
                 }
             }
             Origin::Uniform(uniform) => {
@@ -252,21 +354,32 @@ impl Source {
             let (clear, flip) = (if abs { sign } else { 0 }, if neg { sign } else { 0 });
             wave.rows[spare + usize::from(wide)].update(|word| word & !clear ^ flip);
         }
-        [spare, spare + 1]
     }
 }
 
 impl Destination {
+    /// The first rows of its low and its high word, if it is whole vector registers. Row 0 is no register's.
+    fn rows(self, halves: usize) -> Option<[usize; 2]> {
+        match self {
+            Self::None => Some([0; 2]),
+            Self::Word { row, bits: u32::MAX } => Some([row; 2]),
+            Self::Pair { row } => Some([row, row + halves]),
+            Self::Word { .. } | Self::Scalar(_) => None,
+        }
+    }
+
     #[inline(always)]
-    fn write(self, wave: &mut Wave, half: usize, lanes: u32, results: &Results) {
+    fn write(self, wave: &mut Wave, half: usize, lanes: u32, results: [usize; 2]) {
+        let low = wave.rows[results[0]];
         match self {
             Self::None => {}
-            Self::Word { row, bits } => wave.rows[row + half].merge(&results.words[0], lanes, bits),
+            Self::Word { row, bits } => wave.rows[row + half].merge(&low, lanes, bits),
             Self::Pair { row } => {
-                wave.rows[row + half].merge(&results.words[0], lanes, u32::MAX);
-                wave.rows[row + wave.halves + half].merge(&results.words[1], lanes, u32::MAX);
+                let high = wave.rows[results[1]];
+                wave.rows[row + half].merge(&low, lanes, u32::MAX);
+                wave.rows[row + wave.halves + half].merge(&high, lanes, u32::MAX);
             }
-            Self::Scalar(register) => wave.set_scalar(register, results.words[0].0[0]),
+            Self::Scalar(register) => wave.set_scalar(register, low.0[0]),
         }
     }
 }

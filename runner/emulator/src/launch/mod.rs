@@ -4,6 +4,7 @@ mod abi;
 mod hostcall;
 mod nodes;
 mod schedule;
+mod threads;
 mod turn;
 mod workgroup;
 
@@ -11,18 +12,20 @@ use gfxmatrix_isa::CodeObject;
 
 pub use abi::{DYNAMIC_STACK_BYTES, Dispatch, HOST_SERVICES};
 pub use hostcall::{Hostcall, Printer};
-pub use schedule::{Schedule, WaveId};
+use schedule::Schedule;
+pub use schedule::WaveId;
+use threads::Share;
+pub use threads::{run_on_threads, useful_threads};
 pub use workgroup::Barrier;
 
 use crate::checks::{LaunchChecks, Progress};
 use crate::execute::Stop;
-use crate::execute::memory::Spaces;
+use crate::execute::memory::{Global, Spaces, Transfer};
 use crate::lanes;
-use crate::memory::Memory;
 use crate::program::Program;
 use crate::simd::Simd;
 use schedule::Task;
-use turn::{Pause, Running, Workspace};
+use turn::{Pause, Running};
 use workgroup::{RecentPolls, Resident, Workgroup};
 
 /// One instruction as executed by one wave, before anything is looked up about it.
@@ -41,46 +44,73 @@ pub enum Abort {
     InstructionLimit,
 }
 
-/// What a launch works with.
-pub struct Context<'a> {
+/// What a launch is to do.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
     pub dispatch: &'a Dispatch<'a>,
     pub block_address: u64,
     pub object: &'a CodeObject,
+    pub seed: u64,
+    /// Counts the device's launches.
+    pub number: u64,
+    /// The reading of the clock at which to give up.
+    pub deadline: u64,
+}
+
+impl<'a> Work<'a> {
+    /// For all its workgroups, with no checks and no host services.
+    pub fn context(self, program: &'a mut Program, memory: Global<'a>, clock: &'a mut u64) -> Context<'a> {
+        let schedule = Schedule::new(self.seed, self.number);
+        Context {
+            work: self,
+            program,
+            share: Share::WHOLE,
+            memory,
+            hostcall: None,
+            checks: None,
+            schedule,
+            clock,
+        }
+    }
+}
+
+/// What one thread of a launch works with.
+pub struct Context<'a> {
+    pub work: Work<'a>,
     pub program: &'a mut Program,
-    pub memory: &'a mut Memory,
+    pub share: Share<'a>,
+    pub memory: Global<'a>,
     pub hostcall: Option<(&'a mut Hostcall, Printer)>,
     pub checks: Option<LaunchChecks<'a>>,
     pub schedule: Schedule,
     pub clock: &'a mut u64,
-    /// The reading of `clock` at which to give up.
-    pub deadline: u64,
 }
 
 pub struct Grid<'a> {
     context: Context<'a>,
     slots: Vec<Option<Workgroup>>,
     free_slots: Vec<usize>,
-    dispatched: u64,
+    /// Its place in the order of dispatch.
+    next_workgroup: u64,
     /// The clock when the launch began.
     began: u64,
     /// The device is full, so the dispatcher is not in the schedule.
     dispatcher_waits: bool,
-    workspace: Box<Workspace>,
+    transfer: Box<Transfer>,
     simd: Simd,
 }
 
 impl<'a> Grid<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        let (workspace, simd) = (Workspace::new(), Simd::detect());
         Self {
             began: *context.clock,
+            next_workgroup: context.share.first,
             context,
             slots: Vec::new(),
             free_slots: Vec::new(),
-            dispatched: 0,
             dispatcher_waits: false,
-            workspace,
-            simd,
+            transfer: Box::new(Transfer::EMPTY),
+            simd: Simd::detect(),
         }
     }
 
@@ -95,10 +125,11 @@ impl<'a> Grid<'a> {
     fn run_tasks(&mut self) -> Result<(), Abort> {
         self.context.schedule.dispatch_later(0);
         while let Some(task) = self.context.schedule.next() {
-            if *self.context.clock >= self.context.deadline {
+            if *self.context.clock >= self.context.work.deadline {
                 return Err(Abort::InstructionLimit);
             }
             match task {
+                _ if self.context.share.is_abandoned() => break,
                 Task::Dispatch => self.dispatch(),
                 Task::Run(id) => self.run_wave(id)?,
             }
@@ -107,9 +138,9 @@ impl<'a> Grid<'a> {
     }
 
     fn dispatch(&mut self) {
-        let Context { dispatch, block_address, schedule, checks, .. } = &mut self.context;
+        let Context { work: Work { dispatch, block_address, .. }, schedule, checks, .. } = &mut self.context;
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
-        let id = dispatch.workgroup_id(self.dispatched);
+        let id = dispatch.workgroup_id(self.next_workgroup);
         let count = dispatch.waves_in(id);
         let pace = schedule.start_workgroup(slot, count);
         let waves = (0..count).map(|index| Resident {
@@ -121,9 +152,9 @@ impl<'a> Grid<'a> {
         self.slots.resize_with(self.slots.len().max(slot + 1), || None);
         self.slots[slot] = Some(Workgroup::new(id, dispatch.lds_bytes(), waves.collect()));
         if let Some(checks) = checks {
-            checks.start_workgroup(slot, self.dispatched);
+            checks.start_workgroup(slot, self.next_workgroup);
         }
-        self.dispatched += 1;
+        self.next_workgroup += self.context.share.of;
         self.continue_dispatching();
     }
 
@@ -133,30 +164,38 @@ impl<'a> Grid<'a> {
 
     fn continue_dispatching(&mut self) {
         let resident = self.resident_workgroups();
-        let Context { dispatch, schedule, .. } = &mut self.context;
-        let has_more = self.dispatched < dispatch.workgroup_count();
-        self.dispatcher_waits = has_more && resident == dispatch.residency();
+        let Context { work: Work { dispatch, .. }, schedule, share, .. } = &mut self.context;
+        let has_more = self.next_workgroup < dispatch.workgroup_count();
+        self.dispatcher_waits = has_more && resident == dispatch.residency().div_ceil(share.of as usize);
         if has_more && !self.dispatcher_waits {
             schedule.dispatch_later(resident * dispatch.waves_per_workgroup());
         }
     }
 
     fn run_wave(&mut self, id: WaveId) -> Result<(), Abort> {
-        let Context { dispatch, object, program, memory, hostcall, checks, schedule, clock, .. } =
-            &mut self.context;
+        let Context {
+            work: Work { dispatch, object, .. },
+            program,
+            memory,
+            hostcall,
+            checks,
+            schedule,
+            clock,
+            ..
+        } = &mut self.context;
         let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
         let Resident { registers, scratch, polls, .. } = &mut group.waves[id.index];
         let mut running = Running {
             pc: registers.pc,
             wave: registers,
             spaces: Spaces {
-                global: memory,
+                global: memory.reborrow(),
                 lds: &mut group.lds,
                 scratch,
                 scratch_per_lane: dispatch.scratch_per_lane(),
             },
             polls,
-            workspace: &mut self.workspace,
+            transfer: &mut self.transfer,
             checks: checks.as_mut().map(|checks| checks.for_wave(id)),
             turn: schedule.turn(),
             clock: **clock,
@@ -167,12 +206,12 @@ impl<'a> Grid<'a> {
         );
         let Running { pc, clock: end, .. } = running;
         let executed = end - std::mem::replace(*clock, end);
-        let outcome = match (outcome, hostcall) {
-            (Ok(Pause::Waited), Some((hostcall, print))) => hostcall
+        let outcome = match (outcome, hostcall, memory) {
+            (Ok(Pause::Waited), Some((hostcall, print)), Global::Exclusive(memory)) => hostcall
                 .serve(memory, *print)
                 .map(|()| Pause::Waited)
                 .map_err(|service| Stop::Unsupported(format!("hostcall service {service}"))),
-            (outcome, _) => outcome,
+            (outcome, ..) => outcome,
         };
         match outcome {
             Ok(pause) => self.after_turn(id, pause, executed),
@@ -186,7 +225,7 @@ impl<'a> Grid<'a> {
 
     fn after_turn(&mut self, id: WaveId, pause: Pause, executed: u64) -> Result<(), Abort> {
         let resident_workgroups = self.resident_workgroups();
-        let Context { dispatch, schedule, checks, memory, clock, .. } = &mut self.context;
+        let Context { work: Work { dispatch, .. }, schedule, checks, memory, clock, .. } = &mut self.context;
         let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
         let (barrier, own) = (&mut group.barrier, 1 << id.index);
         match pause {
@@ -210,9 +249,9 @@ impl<'a> Grid<'a> {
             if pause == Pause::Ended {
                 checks.wave_ended(id);
             }
-            let is_dispatching = self.dispatched < dispatch.workgroup_count() && !self.dispatcher_waits;
+            let is_dispatching = self.next_workgroup < dispatch.workgroup_count() && !self.dispatcher_waits;
             let progress = Progress { executed: **clock - self.began, resident_workgroups, is_dispatching };
-            if let Some(reason) = checks.hang(id.slot, barrier, progress, memory) {
+            if let Some(reason) = checks.hang(id.slot, barrier, progress, memory.exclusive()) {
                 return Err(Abort::Hang(reason));
             }
         }

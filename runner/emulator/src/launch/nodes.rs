@@ -2,27 +2,34 @@
 
 use crate::checks::WaveChecks;
 use crate::execute::Stop;
+use crate::execute::memory::{Global, Readable};
 use crate::execute::ray_tracing::Nodes;
-use crate::memory::{Memory, Miss};
+use crate::memory::Miss;
 
 pub struct NodeReader<'r, 'a, 'l> {
-    pub memory: &'r Memory,
+    pub global: &'r Global<'a>,
     pub checks: Option<&'r mut WaveChecks<'a, 'l>>,
 }
 
 impl Nodes for NodeReader<'_, '_, '_> {
     fn read(&mut self, lane: usize, address: u64, words: &mut [u32]) -> Result<(), Stop> {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
-        match self.memory.locate(address, bytes.len()) {
+        match self.global.layout().locate(address, bytes.len()) {
             Ok(place) => {
-                bytes.copy_from_slice(&self.memory.contents(place.buffer)[place.offset..][..bytes.len()]);
+                for (word, offset) in bytes.as_chunks_mut::<4>().0.iter_mut().zip((place.offset..).step_by(4))
+                {
+                    *word = match self.global {
+                        Global::Exclusive(memory) => Readable::get(memory.contents(place.buffer), offset),
+                        Global::Shared(memory) => memory.cells(place.buffer).get(offset),
+                    };
+                }
                 self.checks.iter_mut().for_each(|checks| checks.read_node(place, bytes.len()));
             }
             Err(Miss::Near { buffer, offset }) => {
                 bytes.fill(0);
                 self.checks
                     .iter_mut()
-                    .for_each(|checks| checks.missed_node(lane, buffer, offset, self.memory));
+                    .for_each(|checks| checks.missed_node(lane, buffer, offset, self.global.exclusive()));
             }
             Err(Miss::Wild) => return Err(Stop::wild(address, lane)),
         }

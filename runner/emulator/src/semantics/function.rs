@@ -1,8 +1,11 @@
 //! Turns a typed closure over one lane into something that the executors can call.
 
+use std::sync::OnceLock;
+
 use half::f16;
 
 use super::nan;
+use crate::call_sites::CallSite;
 use crate::lanes::{ROW_LANES, Row};
 use crate::simd::Simd;
 
@@ -143,45 +146,54 @@ impl Signature {
     }
 }
 
-/// For each input, the rows that hold its low and its high word.
-pub type InputRows = [[usize; 2]; MOST_INPUTS];
-
-pub struct Results {
-    /// The low and the high word.
-    pub words: [Row; 2],
-    pub flags: u32,
-}
-
-impl Results {
-    pub const EMPTY: Self = Self { words: [Row::ZERO; 2], flags: 0 };
+/// The rows that hold the low and the high word of each input, and of the result.
+#[derive(Clone, Copy, Default)]
+pub struct Operands {
+    pub inputs: [[u16; 2]; MOST_INPUTS],
+    pub output: [u16; 2],
 }
 
 pub struct Definition<Run: ?Sized> {
     pub signature: Signature,
     pub run: Box<Run>,
+    site: OnceLock<CallSite>,
 }
 
-pub type Scalar = Definition<dyn Fn([u64; MOST_INPUTS]) -> (u64, bool) + Send + Sync>;
-pub type Vector = Definition<dyn Fn(&[Row], &InputRows, &mut Results) + Send + Sync>;
+impl<Run: ?Sized> Definition<Run> {
+    pub fn site(&self) -> CallSite {
+        *self.site.get_or_init(CallSite::next)
+    }
+}
+
+pub type Scalar = Definition<dyn Fn(u64, u64, u64, u64) -> (u64, bool) + Send + Sync>;
+/// Writes the result in the given lanes, and gives every lane's flag.
+pub type Vector = Definition<dyn Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync>;
 
 pub fn scalar<Shape>(function: impl Function<Shape>) -> Scalar {
-    Definition { signature: Signature::of(&function), run: Box::new(move |inputs| function.apply(inputs)) }
+    let run = move |a, b, c, d| function.apply([a, b, c, d]);
+    Definition { signature: Signature::of(&function), run: Box::new(run), site: OnceLock::new() }
 }
 
 pub fn vector<Shape>(function: impl Function<Shape>, simd: Simd) -> Vector {
-    let run = move |rows: &[Row], inputs: &InputRows, results: &mut Results| {
-        simd.call(
+    let run = move |rows: &mut [Row], operands: &Operands, lanes: u32| {
+        simd.call_with(
+            (&function, rows, operands, lanes),
             #[inline(always)]
-            || over_row(function, rows, inputs, results),
-        );
+            |function, rows, operands, lanes| over_row(*function, rows, operands, lanes),
+        )
     };
-    Definition { signature: Signature::of(&function), run: Box::new(run) }
+    Definition { signature: Signature::of(&function), run: Box::new(run), site: OnceLock::new() }
 }
 
 #[inline(always)]
-fn over_row<Shape, F: Function<Shape>>(function: F, rows: &[Row], inputs: &InputRows, results: &mut Results) {
+fn over_row<Shape, F: Function<Shape>>(
+    function: F,
+    rows: &mut [Row],
+    operands: &Operands,
+    lanes: u32,
+) -> u32 {
     let word = |input: usize, word: usize| match F::INPUTS.get(input) {
-        Some(kind) if word == 0 || kind.bits() == 64 => &rows[inputs[input][word]],
+        Some(kind) if word == 0 || kind.bits() == 64 => &rows[usize::from(operands.inputs[input][word])],
         _ => &Row::ZERO,
     };
     let low = [word(0, 0), word(1, 0), word(2, 0), word(3, 0)];
@@ -196,15 +208,13 @@ fn over_row<Shape, F: Function<Shape>>(function: F, rows: &[Row], inputs: &Input
         flags |= u32::from(flag) << lane;
     }
     if let Some(kind) = F::Outcome::VALUE {
-        results.words[0] = words[0];
-        if kind.bits() == 64 {
-            results.words[1] = words[1];
-        }
         if nan::may_be_among(kind, &words) {
-            nan::settle(kind, F::INPUTS, rows, inputs, &mut results.words);
+            words = nan::settle(kind, F::INPUTS, rows, operands, words);
+        }
+        rows[usize::from(operands.output[0])].merge(&words[0], lanes, u32::MAX);
+        if kind.bits() == 64 {
+            rows[usize::from(operands.output[1])].merge(&words[1], lanes, u32::MAX);
         }
     }
-    if F::Outcome::HAS_FLAG {
-        results.flags = flags;
-    }
+    if F::Outcome::HAS_FLAG { flags } else { 0 }
 }

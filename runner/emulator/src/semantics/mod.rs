@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use crate::simd::Simd;
 pub use elements::DotControl;
 use function::Function;
-pub use function::{InputRows, Lane, MOST_INPUTS, Results, Scalar, Type, Vector};
+pub use function::{Lane, MOST_INPUTS, Operands, Scalar, Type, Vector};
 
 /// Keyed by canonical name, without the `s_` or `v_`.
 struct Table {
@@ -131,13 +131,10 @@ mod tests {
             };
             let rows = [(); 2 * MOST_INPUTS].map(|()| Row(std::array::from_fn(|_| word())));
             let outcome = |definition: &Vector| {
-                let mut results = Results::EMPTY;
-                (definition.run)(
-                    &rows,
-                    &std::array::from_fn(|index| [2 * index, 2 * index + 1]),
-                    &mut results,
-                );
-                (results.words, results.flags)
+                let inputs = std::array::from_fn(|index| [2 * index as u16, 2 * index as u16 + 1]);
+                let mut rows = rows;
+                let flags = (definition.run)(&mut rows, &Operands { inputs, output: [0, 1] }, 0xfff7_fffe);
+                (rows, flags)
             };
             differing.extend(
                 TABLE

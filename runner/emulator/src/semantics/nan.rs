@@ -3,7 +3,7 @@
 use half::f16;
 
 use super::float::Float;
-use super::{InputRows, Type};
+use super::{Operands, Type};
 use crate::lanes::{ROW_LANES, Row};
 
 /// Quick enough for every result. An infinite f64 counts too.
@@ -22,23 +22,34 @@ pub fn may_be_among(kind: Type, [low, high]: &[Row; 2]) -> bool {
 }
 
 /// A NaN result becomes the first NaN source, quieted, or else the default NaN.
+#[cold]
 #[inline(never)]
-pub fn settle(kind: Type, kinds: &[Type], rows: &[Row], inputs: &InputRows, results: &mut [Row; 2]) {
+pub fn settle(
+    kind: Type,
+    kinds: &[Type],
+    rows: &[Row],
+    operands: &Operands,
+    mut results: [Row; 2],
+) -> [Row; 2] {
     match kind {
         // A conversion has one source, and every host keeps its payload.
         _ if !kinds.contains(&kind) => {}
-        Type::F16 => settle_as::<f16>(kinds, rows, inputs, results),
-        Type::F32 => settle_as::<f32>(kinds, rows, inputs, results),
-        _ => settle_as::<f64>(kinds, rows, inputs, results),
+        Type::F16 => settle_as::<f16>(kinds, rows, operands, &mut results),
+        Type::F32 => settle_as::<f32>(kinds, rows, operands, &mut results),
+        _ => settle_as::<f64>(kinds, rows, operands, &mut results),
     }
+    results
 }
 
-fn settle_as<T: Float>(kinds: &[Type], rows: &[Row], inputs: &InputRows, [low, high]: &mut [Row; 2]) {
+fn settle_as<T: Float>(kinds: &[Type], rows: &[Row], operands: &Operands, [low, high]: &mut [Row; 2]) {
     for lane in 0..ROW_LANES {
         let value =
             |low: &Row, high: &Row| T::from_raw(u64::from(low.0[lane]) | u64::from(high.0[lane]) << 32);
         if value(low, high).nan() {
-            let sources = kinds.iter().zip(inputs).filter(|(kind, _)| **kind == T::TYPE);
+            let sources = kinds
+                .iter()
+                .zip(operands.inputs.map(|at| at.map(usize::from)))
+                .filter(|(kind, _)| **kind == T::TYPE);
             let mut sources =
                 sources.map(|(_, at)| value(&rows[at[0]], &rows[at[usize::from(T::WIDTH == 64)]]));
             let bits = sources.find(|source| source.nan()).map_or(T::default_nan(), T::quieted).raw();

@@ -206,7 +206,7 @@ impl WaveChecks<'_, '_> {
     pub(super) fn define_dropped(&mut self, access: &Access) {
         let defined = &mut self.state.defined;
         if let (Some(_), Some(shadow)) = (self.taint, &mut defined.shadow) {
-            access.deliver(&[[0; 4]; _], &mut shadow.bits);
+            access.deliver(&Data::ZERO, &mut shadow.bits);
             lanes::each(access.lanes).for_each(|lane| access.return_value(&mut shadow.bits, lane, 0));
             defined.recount(destination(access), None);
         }

@@ -9,7 +9,6 @@ use gfxmatrix_isa::Value;
 use super::{DefinedRegisters, Origin, words};
 use crate::execute::{Alu, Op};
 use crate::registers::{Register, RegisterSet};
-use crate::semantics::Results;
 use crate::wave::Wave;
 
 /// The extremes of unsigned, signed and float values at every width, and one ordinary number.
@@ -30,7 +29,7 @@ impl DefinedRegisters {
         let before = save(wave, touched);
         let run = |wave: &mut Wave| {
             // The real execution that follows reports anything unsupported.
-            let _ = alu.run(wave, &mut [Results::EMPTY; 2]);
+            let _ = alu.run(wave);
             let after = save(wave, writes);
             spread(wave, touched, &before);
             after

@@ -13,7 +13,7 @@ use super::Progress;
 use crate::execute::memory::{Access, Space, Spaces, Transfer};
 use crate::lanes;
 use crate::launch::{Barrier, WaveId};
-use crate::memory::Place;
+use crate::memory::{BufferId, Place};
 use crate::wave::{Wave, row_of};
 
 /// All in instructions. A watch that runs out doubles the next one's length.
@@ -38,6 +38,8 @@ pub struct Livelock {
     doublings: u32,
     /// What was seen while proving, once the proof is complete.
     proof: Watch,
+    /// Reads of other buffers need no watching, and the first write to each ends the watch.
+    written: FxHashSet<BufferId>,
 }
 
 #[derive(Default)]
@@ -120,7 +122,7 @@ impl Livelock {
         cycle.edges += 1;
         cycle.repeats = cycle.repeats
             || cycle.changes.is_empty()
-                && (cycle.start.pc, &cycle.start.scalars) == (wave.pc, &wave.scalars)
+                && (cycle.start.pc, cycle.start.kept_scalars()) == (wave.pc, wave.kept_scalars())
                 && cycle.start.rows[registers.clone()] == wave.rows[registers];
         if !cycle.repeats && cycle.edges.is_power_of_two() {
             *cycle = start(cycle.edges);
@@ -148,12 +150,15 @@ impl Livelock {
                 pc,
                 lane,
                 space,
-                place: transfer.places[lane],
-                value: access.value(&transfer.data[lane]),
+                place: transfer.place(lane),
+                value: access.value(&transfer.data, lane),
             });
         }
+        if space == Space::Global && !self.written.contains(&transfer.buffer) {
+            return;
+        }
         let mut previous = None;
-        for place in lanes::each(access.lanes).map(|lane| transfer.places[lane]) {
+        for place in lanes::each(access.lanes).map(|lane| transfer.place(lane)) {
             if previous.replace(place) != Some(place) {
                 self.touch(id, address(id, space, place), access.bytes, false);
             }
@@ -162,6 +167,9 @@ impl Livelock {
 
     #[inline(always)]
     pub fn storing(&mut self, id: WaveId, access: &Access, transfer: &Transfer, spaces: &Spaces) {
+        if access.space == Space::Global && self.written.insert(transfer.buffer) {
+            self.disturb();
+        }
         if self.watch.is_some() {
             self.note_store(id, access, transfer, spaces);
         }
@@ -171,13 +179,11 @@ impl Livelock {
         // Where lanes overlap, the last one's bytes stay.
         let mut written = FxHashSet::default();
         for lane in lanes::each(access.lanes.reverse_bits()).map(|bit| 63 - bit) {
-            let place = transfer.places[lane];
+            let place = transfer.place(lane);
             let old = &spaces.contents(access.space, place.buffer)[place.offset..][..access.bytes];
             let (space, owner, offset) = address(id, access.space, place);
             let mut changed = false;
-            for (offset, (old, new)) in
-                (offset..).zip(old.iter().zip(bytemuck::bytes_of(&transfer.data[lane])))
-            {
+            for (offset, (old, new)) in (offset..).zip(old.iter().zip(&transfer.data.bytes(lane))) {
                 let byte = (space, owner, offset);
                 if written.insert(byte) && old != new {
                     changed = true;

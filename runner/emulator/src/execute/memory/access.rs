@@ -1,12 +1,9 @@
 //! One access by some lanes to one space, and how its bytes map to registers.
 
-use super::Space;
-use crate::lanes::{self, MOST_LANES, ROW_LANES, Row, low_bits};
+use super::{Data, Space};
+use crate::lanes::{self, low_bits};
 use crate::semantics::atomic::Update;
 use crate::wave::{Wave, row_of};
-
-/// Up to 16 bytes for each lane.
-pub type Data = [[u32; 4]; MOST_LANES];
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -71,20 +68,20 @@ impl Access {
         };
         if self.policy.is_scalar {
             for word in lanes::each(self.lanes) {
-                wave.set_scalar(self.register as u8 + word as u8, shape(data[word][0]));
+                wave.set_scalar(self.register as u8 + word as u8, shape(data.word(0, word)));
             }
             return;
         }
-        for (half, data) in data.as_chunks::<ROW_LANES>().0.iter().enumerate() {
-            let lanes = (self.lanes >> (ROW_LANES * half)) as u32;
-            for word in (0..self.words()).take_while(|_| lanes != 0) {
-                let mut values = Row::ZERO;
-                values.0.iter_mut().zip(data).for_each(|(value, data)| *value = data[word]);
-                if unused != 0 {
-                    values.update(shape);
-                }
-                let row = row_of(self.register + word as i32, wave.halves) + half;
-                wave.rows[row].merge(&values, lanes, !kept);
+        for (half, lanes) in lanes::rows(self.lanes) {
+            let row = |word: usize| row_of(self.register + word as i32, wave.halves) + half;
+            if unused != 0 {
+                let mut values = data.0[0][half];
+                values.update(shape);
+                wave.rows[row(0)].merge(&values, lanes, !kept);
+                continue;
+            }
+            for word in 0..self.words() {
+                wave.rows[row(word)].merge(&data.0[word][half], lanes, u32::MAX);
             }
         }
     }
@@ -95,13 +92,13 @@ impl Access {
         let Kind::Store { low } = self.kind else { return };
         if self.policy.is_scalar {
             lanes::each(self.lanes)
-                .for_each(|word| data[word][0] = wave.scalar(self.register as u8 + word as u8));
+                .for_each(|word| data.set_word(0, word, wave.scalar(self.register as u8 + word as u8)));
             return;
         }
-        for (half, data) in data.as_chunks_mut::<ROW_LANES>().0.iter_mut().enumerate().take(wave.halves) {
+        for (half, _) in lanes::rows(self.lanes) {
             for word in 0..self.words() {
-                let row = &wave.rows[row_of(self.register + word as i32, wave.halves) + half];
-                data.iter_mut().zip(&row.0).for_each(|(data, value)| data[word] = value >> low);
+                data.0[word][half] = wave.rows[row_of(self.register + word as i32, wave.halves) + half];
+                data.0[word][half].update(|value| value >> low);
             }
         }
     }
@@ -125,7 +122,8 @@ impl Access {
     }
 
     /// The first eight of one lane's bytes, as a number.
-    pub fn value(&self, data: &[u32; 4]) -> u64 {
-        (u64::from(data[0]) | u64::from(data[1]) << 32) & low_bits(8 * self.bytes as u32)
+    pub fn value(&self, data: &Data, lane: usize) -> u64 {
+        (u64::from(data.word(0, lane)) | u64::from(data.word(1, lane)) << 32)
+            & low_bits(8 * self.bytes as u32)
     }
 }

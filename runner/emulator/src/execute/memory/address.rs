@@ -5,7 +5,7 @@ use gfxmatrix_isa::{Format, Instruction, Operand, Value};
 use super::Space;
 use crate::execute::operand::{Uniform, scalar_destination};
 use crate::execute::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
-use crate::lanes::{self, MOST_LANES, ROW_LANES, low_bits};
+use crate::lanes::{self, MOST_LANES, ROW_LANES, Row, low_bits};
 use crate::wave::{Wave, row_of};
 
 /// In the last word of a buffer descriptor. Only the scratch descriptor sets it.
@@ -138,12 +138,13 @@ impl VectorPart {
     fn add_to(self, wave: &Wave, base: u64, addresses: &mut [u64; MOST_LANES]) {
         let (halves, _) = addresses.as_chunks_mut::<ROW_LANES>();
         for (half, addresses) in halves.iter_mut().enumerate().take(wave.halves) {
-            *addresses = [base; ROW_LANES];
-            for word in 0..self.words.min(2) {
-                let row = &wave.rows[row_of(self.register + i32::from(word), wave.halves) + half];
-                for (address, part) in addresses.iter_mut().zip(row.0) {
-                    *address = address.wrapping_add(u64::from(part) << (32 * word));
-                }
+            let word = |word: u8| match word < self.words {
+                true => &wave.rows[row_of(self.register + i32::from(word), wave.halves) + half],
+                false => &Row::ZERO,
+            };
+            let (low, high) = (word(0), word(1));
+            for (lane, address) in addresses.iter_mut().enumerate() {
+                *address = base.wrapping_add(u64::from(low.0[lane]) | u64::from(high.0[lane]) << 32);
             }
         }
     }

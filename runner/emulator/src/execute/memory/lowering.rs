@@ -67,6 +67,10 @@ fn plain(
             None => (size.get(1..)?.parse::<usize>().ok()? / 8, size.starts_with('i')),
         },
     };
+    let is_scalar = instruction.format == Format::ScalarMemory;
+    if !(matches!(bytes, 1 | 2 | 4 | 8 | 12 | 16) || is_scalar && matches!(bytes, 32 | 64)) {
+        return None;
+    }
     let low = if has("hi") { 16 } else { 0 };
     let bits = if has("d16") { 0xffff << low } else { u32::MAX };
     // With ECC on, a register is written whole.

@@ -2,14 +2,16 @@
 
 mod access;
 mod address;
+mod data;
 mod lowering;
 mod spaces;
 mod transfer;
 
-pub use access::{Access, Data, Kind, Policy};
+pub use access::{Access, Kind, Policy};
+pub(crate) use data::with_constant_size;
+pub use data::{Data, Readable, Writable};
 pub use lowering::lower;
-pub(crate) use spaces::with_constant_size;
-pub use spaces::{Space, Spaces, by_buffer};
+pub use spaces::{Global, Space, Spaces};
 pub use transfer::{Observer, Transfer};
 
 use address::Addressing;

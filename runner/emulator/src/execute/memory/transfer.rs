@@ -1,26 +1,28 @@
 //! Executes a memory instruction, and shows each step to an observer.
 
-use super::spaces::Places;
+use super::data::Offsets;
 use super::{Access, Data, Kind, MemoryOp, Piece, Space, Spaces};
 use crate::execute::Stop;
 use crate::lanes::{self, MOST_LANES};
-use crate::memory::{Miss, Place};
+use crate::memory::{BufferId, Miss, Place};
 use crate::wave::Wave;
 
-/// Working storage for one instruction.
+/// Working storage for one instruction. Lanes that go to different buffers take turns in it.
+#[repr(C)]
 pub struct Transfer {
-    pub addresses: [u64; MOST_LANES],
-    pub places: Places,
     pub data: Data,
+    pub addresses: [u64; MOST_LANES],
+    pub offsets: Offsets,
+    /// 0 in LDS and scratch.
+    pub buffer: BufferId,
 }
 
-impl Default for Transfer {
-    fn default() -> Self {
-        Self {
-            addresses: [0; MOST_LANES],
-            places: [Place::default(); MOST_LANES],
-            data: [[0; 4]; MOST_LANES],
-        }
+impl Transfer {
+    pub const EMPTY: Self = Self { data: Data::ZERO, addresses: [0; _], offsets: [0; _], buffer: 0 };
+
+    #[inline(always)]
+    pub fn place(&self, lane: usize) -> Place {
+        Place { buffer: self.buffer, offset: self.offsets[lane] }
     }
 }
 
@@ -56,13 +58,12 @@ impl MemoryOp {
     ) -> Result<[u64; 3], Stop> {
         let routes = self.addressing.resolve(wave, &mut transfer.addresses)?;
         let mut execution = Execution { wave, spaces, transfer, observer, descriptor_end: routes.end };
+        let used = routes.lanes.iter().rfold(0, |used, lanes| used << 1 | u64::from(*lanes != 0));
         for &Piece { offset, bytes, register } in &self.pieces {
-            for (space, lanes) in Space::ALL.into_iter().zip(routes.lanes) {
-                if lanes != 0 {
-                    let access =
-                        Access { space, kind: self.kind, policy: self.policy, lanes, bytes, register };
-                    execution.access(access, offset)?;
-                }
+            for space in lanes::each(used) {
+                let (space, lanes) = (Space::ALL[space], routes.lanes[space]);
+                let access = Access { space, kind: self.kind, policy: self.policy, lanes, bytes, register };
+                execution.access(access, offset)?;
             }
         }
         Ok(routes.lanes)
@@ -74,7 +75,7 @@ impl<O: Observer> Execution<'_, '_, O> {
     fn access(&mut self, access: Access, offset: u64) -> Result<(), Stop> {
         let inside = self.locate(&access, offset);
         if inside != access.lanes {
-            return self.access_partly(access, offset);
+            return self.access_scattered(access, offset);
         }
         self.perform(&access);
         Ok(())
@@ -82,9 +83,7 @@ impl<O: Observer> Execution<'_, '_, O> {
 
     #[inline(always)]
     fn locate(&mut self, access: &Access, offset: u64) -> u64 {
-        let Transfer { addresses, places, .. } = self.transfer;
-        let inside = self.spaces.locate_all(access, |lane| addresses[lane].wrapping_add(offset), places);
-        inside & !self.beyond_descriptor(access, offset)
+        self.spaces.locate(access, offset, self.transfer) & !self.beyond_descriptor(access, offset)
     }
 
     #[inline(always)]
@@ -95,38 +94,42 @@ impl<O: Observer> Execution<'_, '_, O> {
         lanes::each(access.lanes).filter(is_beyond).fold(0, |mask, lane| mask | 1 << lane)
     }
 
-    /// Hardware checks bounds word by word, so the words that are inside still take effect.
+    /// The lanes go to several buffers, or some go to none.
     #[cold]
-    fn access_partly(&mut self, whole: Access, offset: u64) -> Result<(), Stop> {
-        let (count, bytes) =
-            if whole.is_atomic() { (1, whole.bytes) } else { (whole.words(), whole.bytes.min(4)) };
+    fn access_scattered(&mut self, whole: Access, offset: u64) -> Result<(), Stop> {
+        let is_split = !whole.is_atomic() && self.by_buffer(whole, offset).0 != 0;
+        // Hardware checks bounds word by word, so the words that are inside still take effect.
+        let (count, bytes) = if is_split { (whole.words(), whole.bytes.min(4)) } else { (1, whole.bytes) };
         for word in 0..count {
             let (access, offset) =
                 (Access { bytes, register: whole.register + word as i32, ..whole }, offset + 4 * word as u64);
-            let inside = self.locate(&access, offset) | self.locate_in_padding(&access);
-            let outside = Access { lanes: access.lanes & !inside, ..access };
-            if outside.lanes != 0 {
-                self.drop_lanes(&outside, offset)?;
+            let (outside, groups) = self.by_buffer(access, offset);
+            if outside != 0 {
+                self.drop_lanes(&Access { lanes: outside, ..access }, offset)?;
             }
-            if inside != 0 {
-                self.perform(&Access { lanes: inside, ..access });
+            for lanes in groups {
+                self.locate(&Access { lanes, ..access }, offset);
+                self.perform(&Access { lanes, ..access });
             }
         }
         Ok(())
     }
 
-    /// The words of a scalar load that starts inside a buffer and ends in its padding.
-    fn locate_in_padding(&mut self, access: &Access) -> u64 {
-        let is_scalar_load = access.policy.is_scalar && matches!(access.kind, Kind::Load { .. });
-        let (true, Ok(start)) = (is_scalar_load, self.spaces.global.locate(self.transfer.addresses[0], 1))
-        else {
-            return 0;
-        };
-        let words = (self.spaces.global.buffer(start.buffer).padded_bytes() - start.offset) / 4;
-        let inside = access.lanes & lanes::low_bits(words.min(MOST_LANES) as u32);
-        lanes::each(inside)
-            .for_each(|word| self.transfer.places[word] = Place { offset: start.offset + 4 * word, ..start });
-        inside
+    /// Gives the lanes that lie in no buffer, and those of each buffer.
+    fn by_buffer(&mut self, mut left: Access, offset: u64) -> (u64, Vec<u64>) {
+        let (mut outside, mut groups) = (self.beyond_descriptor(&left, offset), Vec::new());
+        left.lanes &= !outside;
+        while left.lanes != 0 {
+            let (first, inside) = (1 << lanes::first(left.lanes), self.locate(&left, offset));
+            if inside & first == 0 {
+                outside |= first;
+            } else {
+                groups.push(inside);
+                left.lanes &= !inside;
+            }
+            left.lanes &= !first;
+        }
+        (outside, groups)
     }
 
     fn drop_lanes(&mut self, access: &Access, offset: u64) -> Result<(), Stop> {
@@ -134,22 +137,22 @@ impl<O: Observer> Execution<'_, '_, O> {
         let mut first_mistake = None;
         for lane in lanes::each(access.lanes & !by_design) {
             let address = self.transfer.addresses[lane].wrapping_add(offset);
-            match self.spaces.locate(access.space, lane, address, access.bytes) {
-                Err(Miss::Near { buffer, offset }) => {
-                    first_mistake = first_mistake.or(Some((buffer, offset)))
+            let mistake = match (access.space, self.spaces.global.layout().locate(address, access.bytes)) {
+                (Space::Lds | Space::Scratch, _) => (0, (address as i32).into()),
+                (_, Err(Miss::Near { buffer, offset })) => (buffer, offset),
+                _ if access.policy.is_scalar => {
+                    return Err(Stop::wild(address, lanes::first(self.wave.exec())));
                 }
-                _ => {
-                    let lane = if access.policy.is_scalar { lanes::first(self.wave.exec()) } else { lane };
-                    return Err(Stop::wild(address, lane));
-                }
-            }
+                _ => return Err(Stop::wild(address, lane)),
+            };
+            first_mistake = first_mistake.or(Some(mistake));
         }
         if let Some(observer) = &mut self.observer {
             for (lanes, place) in [(by_design, None), (access.lanes & !by_design, first_mistake)] {
                 observer.dropped(&Access { lanes, ..*access }, place, self.spaces);
             }
         }
-        access.deliver(&[[0; 4]; MOST_LANES], self.wave);
+        access.deliver(&Data::ZERO, self.wave);
         lanes::each(access.lanes).for_each(|lane| access.return_value(self.wave, lane, 0));
         Ok(())
     }
@@ -174,19 +177,23 @@ impl<O: Observer> Execution<'_, '_, O> {
         let Kind::Atomic { update, .. } = all.kind else { return };
         for lane in lanes::each(all.lanes) {
             let access = Access { lanes: 1 << lane, ..*all };
-            self.load(&access);
-            let (old, [first, second]) =
-                (access.value(&self.transfer.data[lane]), access.operands(self.wave, lane));
-            let new = update(old, first, second);
-            self.transfer.data[lane] = [new as u32, (new >> 32) as u32, 0, 0];
-            self.store(&access);
+            let operands = access.operands(self.wave, lane);
+            let shared = self.spaces.update_if_shared(&access, self.transfer, update, operands);
+            let old = shared.unwrap_or_else(|| {
+                self.load(&access);
+                access.value(&self.transfer.data, lane)
+            });
+            self.transfer.data.set_bytes(lane, &update(old, operands[0], operands[1]).to_le_bytes());
+            if shared.is_none() {
+                self.store(&access);
+            }
             access.return_value(self.wave, lane, old);
         }
     }
 
     #[inline(always)]
     fn load(&mut self, access: &Access) {
-        self.spaces.read(access, &self.transfer.places, &mut self.transfer.data);
+        self.spaces.read(access, self.transfer);
         if let Some(observer) = &mut self.observer {
             observer.loaded(access, self.transfer, self.spaces, self.wave);
         }
@@ -197,6 +204,6 @@ impl<O: Observer> Execution<'_, '_, O> {
         if let Some(observer) = &mut self.observer {
             observer.storing(access, self.transfer, self.spaces);
         }
-        self.spaces.write(access, &self.transfer.places, &self.transfer.data);
+        self.spaces.write(access, self.transfer);
     }
 }

@@ -4,6 +4,8 @@
 //! and the bytes that other L2s still see while one L2 has not written a store back. It starts empty in each
 //! launch. `docs/checks.md` lists its assumptions.
 
+mod cache;
+
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
@@ -14,9 +16,10 @@ use crate::execute::control::Maintenance;
 use crate::execute::memory::{Access, Policy, Transfer};
 use crate::lanes;
 use crate::memory::{BufferId, Memory, Place};
+use cache::Cache;
 
 const LONGEST_LINE: usize = 128;
-/// In lines. A full cache is emptied. Real ones are smaller, but may keep any one line as long.
+/// In lines. Real ones are smaller, but may keep any one line as long.
 const NEAR_CAPACITY: usize = 1 << 10;
 const FAR_CAPACITY: usize = 1 << 15;
 const SHADER_ARRAYS: u64 = 4;
@@ -24,7 +27,6 @@ const SHADER_ARRAYS: u64 = 4;
 type Line = [u8; LONGEST_LINE];
 /// A buffer, and the offset at which the line starts.
 pub type LineId = (BufferId, usize);
-type Cache = FxHashMap<LineId, Line>;
 
 /// The caches that one workgroup uses.
 #[derive(Clone, Copy)]
@@ -64,6 +66,8 @@ pub struct Caches {
     /// For each L2, the lines that it may have to write back.
     dirty: Vec<Vec<LineId>>,
     evictions: u64,
+    /// Whether each buffer that the launch has touched was written.
+    written: FxHashMap<BufferId, bool>,
 }
 
 impl Caches {
@@ -73,10 +77,11 @@ impl Caches {
             line_bytes: model.l1_line_bytes as usize,
             writes_back: model.l2_count > 1,
             near: Vec::new(),
-            far: vec![Cache::default(); far_count],
+            far: vec![Cache::new(FAR_CAPACITY); far_count],
             unflushed: FxHashMap::default(),
             dirty: vec![Vec::new(); far_count],
             evictions: 0,
+            written: FxHashMap::default(),
         }
     }
 
@@ -94,21 +99,53 @@ impl Caches {
         std::iter::once(((place.buffer, start), within..end.min(size))).chain(second)
     }
 
-    fn newest<'m>(&self, (buffer, start): LineId, memory: &'m Memory) -> &'m [u8] {
-        let rest = &memory.contents(buffer)[start..];
-        &rest[..rest.len().min(self.line_bytes)]
-    }
-
     fn near_cache(near: &mut Vec<[Cache; 2]>, client: Client, is_scalar: bool) -> &mut Cache {
         if near.len() <= client.near {
-            near.resize_with(client.near + 1, Default::default);
+            near.resize_with(client.near + 1, || [NEAR_CAPACITY; 2].map(Cache::new));
         }
         &mut near[client.near][usize::from(is_scalar)]
     }
 
-    /// Loads a line, filling caches on the way. Gives what the load sees, if that is not the newest.
+    /// Fills the caches for a load from a buffer that nothing has written. Says whether it was such a load.
+    pub fn load_unwritten(&mut self, client: Client, access: &Access, transfer: &Transfer) -> bool {
+        let Self { near, far, evictions, written, line_bytes, .. } = self;
+        if *written.entry(transfer.buffer).or_default() {
+            return false;
+        }
+        let (policy, line_start) = (access.policy, !(*line_bytes - 1));
+        let (near, mut far) =
+            (Self::near_cache(near, client, policy.is_scalar), client.far.map(|at| &mut far[at]));
+        let mut previous = usize::MAX;
+        for offset in lanes::each(access.lanes).map(|lane| transfer.offsets[lane]) {
+            let mut load = |start: usize| {
+                let id = (transfer.buffer, start);
+                if std::mem::replace(&mut previous, start) != start
+                    && !near.load(id, policy.skips_near, evictions)
+                {
+                    far.iter_mut().for_each(|far| _ = far.load(id, policy.skips_far, evictions));
+                }
+            };
+            let (first, last) = (offset & line_start, (offset + access.bytes - 1) & line_start);
+            load(first);
+            if last != first {
+                load(last);
+            }
+        }
+        true
+    }
+
+    /// Gives the copies of a buffer's lines their bytes, before the first store changes them in memory.
+    fn prepare_for_stores(&mut self, buffer: BufferId, memory: &Memory) {
+        if self.written.insert(buffer, true) == Some(false) {
+            for cache in self.near.iter_mut().flatten().chain(&mut self.far) {
+                cache.take_copies(buffer, |id| padded(newest(id, self.line_bytes, memory)));
+            }
+        }
+    }
+
+    /// Loads a line of a written buffer, filling caches on the way. Gives what the load sees, if that is old.
     pub fn load(&mut self, client: Client, policy: Policy, id: LineId, memory: &Memory) -> Option<Line> {
-        let newest = self.newest(id, memory);
+        let newest = newest(id, self.line_bytes, memory);
         let Self { near, far, unflushed, evictions, .. } = self;
         let from_memory = || {
             let mut line = padded(newest);
@@ -119,32 +156,24 @@ impl Caches {
             }
             line
         };
-        let mut far_evictions = 0;
-        let mut from_far = || match client.far {
-            Some(index) => *through(
-                &mut far[index],
-                FAR_CAPACITY,
-                id,
-                policy.skips_far,
-                &mut far_evictions,
-                &mut [0; _],
-                from_memory,
-            ),
+        let from_far = |evictions: &mut u64| match client.far {
+            Some(index) => far[index].load_bytes(id, policy.skips_far, evictions, |_| from_memory()),
             None => from_memory(),
         };
-        let (near, spare) = (Self::near_cache(near, client, policy.is_scalar), &mut [0; _]);
-        let seen = through(near, NEAR_CAPACITY, id, policy.skips_near, evictions, spare, &mut from_far);
-        *evictions += far_evictions;
-        (seen[..newest.len()] != *newest).then_some(*seen)
+        let near = Self::near_cache(near, client, policy.is_scalar);
+        let seen = near.load_bytes(id, policy.skips_near, evictions, from_far);
+        (seen[..newest.len()] != *newest).then_some(seen)
     }
 
     /// Call before memory changes. A store updates the writer's own copies, and no others.
     pub fn store(&mut self, client: Client, access: &Access, transfer: &Transfer, memory: &Memory) {
+        self.prepare_for_stores(transfer.buffer, memory);
         // Neighbouring lanes mostly share a line, so their bytes are gathered and applied together.
         let (mut current, mut bytes, mut written) = (None, [0; LONGEST_LINE], 0u128);
         for lane in lanes::each(access.lanes) {
-            let mut data = &bytemuck::bytes_of(&transfer.data[lane])[..access.bytes];
-            for (id, range) in self.lines(transfer.places[lane], access.bytes) {
+            let stored = transfer.data.bytes(lane);
+            let mut data = &stored[..access.bytes];
+            for (id, range) in self.lines(transfer.place(lane), access.bytes) {
                 if let Some(finished) = current.replace(id).filter(|previous| *previous != id) {
                     self.store_line(
                         client,
@@ -175,9 +204,9 @@ impl Caches {
     ) {
         let each_byte =
             || lanes::each(written as u64).chain(lanes::each((written >> 64) as u64).map(|byte| byte + 64));
-        let newest = self.newest(id, memory);
-        let near = Self::near_cache(&mut self.near, client, policy.is_scalar).get_mut(&id);
-        for copy in near.into_iter().chain(client.far.and_then(|index| self.far[index].get_mut(&id))) {
+        let newest = newest(id, self.line_bytes, memory);
+        let near = Self::near_cache(&mut self.near, client, policy.is_scalar).copy_of(id);
+        for copy in near.into_iter().chain(client.far.and_then(|index| self.far[index].copy_of(id))) {
             each_byte().for_each(|byte| copy[byte] = bytes[byte]);
         }
         let Some(l2) = client.far.filter(|_| self.writes_back) else { return };
@@ -220,12 +249,12 @@ impl Caches {
             [(maintenance.invalidates_near, false), (maintenance.invalidates_scalar, true)]
         {
             if applies {
-                empty(Self::near_cache(&mut self.near, client, is_scalar), &mut self.evictions);
+                Self::near_cache(&mut self.near, client, is_scalar).empty(&mut self.evictions);
             }
         }
         let Some(far) = client.far else { return };
         if maintenance.invalidates_far {
-            empty(&mut self.far[far], &mut self.evictions);
+            self.far[far].empty(&mut self.evictions);
         }
         if maintenance.writes_back {
             self.write_back(far);
@@ -239,30 +268,7 @@ fn padded(bytes: &[u8]) -> Line {
     line
 }
 
-fn empty(cache: &mut Cache, evictions: &mut u64) {
-    if !cache.is_empty() {
-        *evictions += 1;
-        cache.clear();
-    }
-}
-
-/// Looks a line up in one cache. A load that skips the cache also evicts its copy.
-fn through<'a>(
-    cache: &'a mut Cache,
-    capacity: usize,
-    id: LineId,
-    skips: bool,
-    evictions: &mut u64,
-    spare: &'a mut Line,
-    from_behind: impl FnOnce() -> Line,
-) -> &'a Line {
-    if skips {
-        *evictions += u64::from(cache.remove(&id).is_some());
-        *spare = from_behind();
-        return spare;
-    }
-    if cache.len() >= capacity && !cache.contains_key(&id) {
-        empty(cache, evictions);
-    }
-    cache.entry(id).or_insert_with(from_behind)
+fn newest((buffer, start): LineId, line_bytes: usize, memory: &Memory) -> &[u8] {
+    let rest = &memory.contents(buffer)[start..];
+    &rest[..rest.len().min(line_bytes)]
 }

@@ -1,7 +1,14 @@
 //! Device memory: named buffers at host addresses, with a guard gap on either side.
 
+mod arena;
+mod shared;
+
+use std::ops::{Deref, Range};
+
+use arena::Arena;
+pub use shared::SharedMemory;
+
 use crate::Error;
-use crate::arena::Arena;
 
 /// Buffers occupy whole granules, so one table look-up finds the buffer for an address.
 const GRANULE: usize = 2 << 20;
@@ -26,7 +33,13 @@ impl Buffer {
         self.bytes.next_multiple_of(PADDING)
     }
 
-    fn granules(&self) -> std::ops::Range<usize> {
+    /// Within the arena, with the padding.
+    #[inline]
+    fn range(&self) -> Range<usize> {
+        self.start..self.start + self.padded_bytes()
+    }
+
+    fn granules(&self) -> Range<usize> {
         let first = self.start / GRANULE;
         first..first + granules_for(self.bytes)
     }
@@ -53,20 +66,36 @@ pub enum Miss {
     Wild,
 }
 
-pub struct Memory {
-    arena: Arena,
+/// Where the buffers are.
+#[derive(Default)]
+pub struct Layout {
+    base: u64,
     buffers: Vec<Buffer>,
     owners: Vec<BufferId>,
-    /// Where the search for freed granules resumes, once the arena has been used from end to end.
-    reuse_from: usize,
     /// Second addresses of buffers, outside the arena.
     aliases: Vec<(u64, BufferId)>,
+}
+
+pub struct Memory {
+    arena: Arena,
+    layout: Layout,
+    /// Where the search for freed granules resumes, once the arena has been used from end to end.
+    reuse_from: usize,
+}
+
+impl Deref for Memory {
+    type Target = Layout;
+
+    #[inline]
+    fn deref(&self) -> &Layout {
+        &self.layout
+    }
 }
 
 impl Memory {
     pub fn new() -> Result<Self, Error> {
         let arena = Arena::reserve().ok_or(Error::OutOfMemory(0))?;
-        Ok(Self { arena, buffers: Vec::new(), owners: Vec::new(), reuse_from: 0, aliases: Vec::new() })
+        Ok(Self { layout: Layout { base: arena.base(), ..Layout::default() }, arena, reuse_from: 0 })
     }
 
     /// The new buffer is zeroed.
@@ -74,9 +103,10 @@ impl Memory {
         let first = self.find_granules(granules_for(bytes)).ok_or(Error::OutOfMemory(bytes as u64))?;
         let buffer = Buffer { name: name.to_owned(), start: first * GRANULE + GUARD_GAP, bytes, live: true };
         let (id, granules) = (self.buffers.len(), buffer.granules());
-        self.owners.resize(self.owners.len().max(granules.end), id);
-        self.owners[granules].fill(id);
-        self.buffers.push(buffer);
+        let Layout { owners, buffers, .. } = &mut self.layout;
+        owners.resize(owners.len().max(granules.end), id);
+        owners[granules].fill(id);
+        buffers.push(buffer);
         Ok(id)
     }
 
@@ -95,7 +125,7 @@ impl Memory {
     }
 
     pub fn add_alias(&mut self, address: u64, id: BufferId) {
-        self.aliases.push((address, id));
+        self.layout.aliases.push((address, id));
     }
 
     pub fn copy(&mut self, to: Place, from: Place, bytes: usize) {
@@ -104,13 +134,26 @@ impl Memory {
     }
 
     pub fn free(&mut self, id: BufferId) {
-        self.aliases.retain(|(_, buffer)| *buffer != id);
-        let buffer = &mut self.buffers[id];
+        self.layout.aliases.retain(|(_, buffer)| *buffer != id);
+        let buffer = &mut self.layout.buffers[id];
         buffer.live = false;
         let granules = buffer.granules();
         self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
     }
 
+    /// The buffer's bytes, and its padding.
+    #[inline]
+    pub fn contents(&self, id: BufferId) -> &[u8] {
+        &self.arena.bytes()[self.buffers[id].range()]
+    }
+
+    #[inline]
+    pub fn contents_mut(&mut self, id: BufferId) -> &mut [u8] {
+        &mut self.arena.bytes_mut()[self.layout.buffers[id].range()]
+    }
+}
+
+impl Layout {
     #[inline]
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id]
@@ -118,7 +161,7 @@ impl Memory {
 
     #[inline]
     pub fn address_of(&self, id: BufferId) -> u64 {
-        self.arena.base() + self.buffers[id].start as u64
+        self.base + self.buffers[id].start as u64
     }
 
     /// The only way from a device address to bytes.
@@ -140,7 +183,7 @@ impl Memory {
 
     #[inline]
     pub fn locate_in_arena(&self, address: u64, bytes: usize) -> Result<Place, Miss> {
-        let in_arena = address.wrapping_sub(self.arena.base()) as usize;
+        let in_arena = address.wrapping_sub(self.base) as usize;
         let id = *self.owners.get(in_arena / GRANULE).ok_or(Miss::Wild)?;
         let buffer = &self.buffers[id];
         let offset = in_arena.wrapping_sub(buffer.start);
@@ -149,19 +192,6 @@ impl Memory {
         } else {
             Err(Miss::Near { buffer: id, offset: offset as i64 })
         }
-    }
-
-    /// The buffer's bytes, and its padding.
-    #[inline]
-    pub fn contents(&self, id: BufferId) -> &[u8] {
-        let buffer = &self.buffers[id];
-        &self.arena.bytes()[buffer.start..][..buffer.padded_bytes()]
-    }
-
-    #[inline]
-    pub fn contents_mut(&mut self, id: BufferId) -> &mut [u8] {
-        let buffer = &self.buffers[id];
-        &mut self.arena.bytes_mut()[buffer.start..][..buffer.padded_bytes()]
     }
 }
 

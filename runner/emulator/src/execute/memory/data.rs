@@ -1,0 +1,99 @@
+//! The bytes of one access, on their way between memory and registers.
+
+use crate::lanes::{self, MOST_LANES, ROW_LANES, Row};
+
+/// Up to 16 bytes for each lane, laid out as registers are: a pair of rows for each word.
+#[derive(Clone)]
+pub struct Data(pub [[Row; 2]; 4]);
+
+/// Memory that lanes read, at offsets that lie within it.
+pub trait Readable {
+    fn get<const BYTES: usize>(&self, offset: usize) -> [u8; BYTES];
+}
+
+pub trait Writable: Readable {
+    fn put<const BYTES: usize>(&mut self, offset: usize, bytes: [u8; BYTES]);
+}
+
+impl Readable for [u8] {
+    #[inline(always)]
+    fn get<const BYTES: usize>(&self, offset: usize) -> [u8; BYTES] {
+        *self[offset..].first_chunk().expect("the access was located")
+    }
+}
+
+impl Writable for [u8] {
+    #[inline(always)]
+    fn put<const BYTES: usize>(&mut self, offset: usize, bytes: [u8; BYTES]) {
+        *self[offset..].first_chunk_mut().expect("the access was located") = bytes;
+    }
+}
+
+/// Gives each size of access its own loop, with `BYTES` as a constant.
+macro_rules! with_constant_size {
+    ($bytes:expr, $BYTES:ident => $work:expr) => {
+        with_constant_size!($bytes, $BYTES => $work, 4 8 16 12 2 1)
+    };
+    ($bytes:expr, $BYTES:ident => $work:expr, $($size:literal)*) => {
+        match $bytes {
+            $($size => {
+                const $BYTES: usize = $size;
+                $work
+            })*
+            other => unreachable!("no instruction moves {other} bytes for each lane"),
+        }
+    };
+}
+
+pub(crate) use with_constant_size;
+
+impl Data {
+    pub const ZERO: Self = Self([[Row::ZERO; 2]; 4]);
+
+    #[inline(always)]
+    pub fn word(&self, word: usize, lane: usize) -> u32 {
+        self.0[word][lane / ROW_LANES % 2].0[lane % ROW_LANES]
+    }
+
+    #[inline(always)]
+    pub fn set_word(&mut self, word: usize, lane: usize, value: u32) {
+        self.0[word][lane / ROW_LANES % 2].0[lane % ROW_LANES] = value;
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self, lane: usize) -> [u8; 16] {
+        bytemuck::cast([0, 1, 2, 3].map(|word| self.word(word, lane)))
+    }
+
+    /// A last word that `bytes` do not fill gets zeros.
+    #[inline(always)]
+    pub fn set_bytes(&mut self, lane: usize, bytes: &[u8]) {
+        for (word, part) in bytes.chunks(4).enumerate() {
+            let mut whole = [0; 4];
+            whole[..part.len()].copy_from_slice(part);
+            self.set_word(word, lane, u32::from_le_bytes(whole));
+        }
+    }
+
+    #[inline(always)]
+    pub fn gather(&mut self, from: &(impl Readable + ?Sized), offsets: &Offsets, lanes: u64, bytes: usize) {
+        with_constant_size!(bytes, BYTES => lanes::for_each(
+            lanes,
+            #[inline(always)]
+            |lane| self.set_bytes(lane, &from.get::<BYTES>(offsets[lane])),
+        ))
+    }
+
+    /// Where lanes overlap, the last one's bytes stay.
+    #[inline(always)]
+    pub fn scatter(&self, to: &mut (impl Writable + ?Sized), offsets: &Offsets, lanes: u64, bytes: usize) {
+        with_constant_size!(bytes, BYTES => lanes::for_each(
+            lanes,
+            #[inline(always)]
+            |lane| to.put::<BYTES>(offsets[lane], Readable::get(&self.bytes(lane)[..], 0)),
+        ))
+    }
+}
+
+/// Where each lane's bytes start, within one buffer, the LDS or the wave's scratch.
+pub type Offsets = [usize; MOST_LANES];

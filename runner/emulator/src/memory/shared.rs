@@ -1,0 +1,111 @@
+//! Device memory while several threads run one launch.
+//!
+//! Kernels may race on any byte, so every access is an atomic one. Rust leaves a race between atomics of
+//! different sizes undefined; x86-64 and AArch64 give it the meaning that a GPU does, and no address is ever
+//! derived from what was read without a bounds check.
+#![expect(unsafe_code)]
+
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
+use std::sync::{Mutex, MutexGuard};
+
+use super::{BufferId, Layout, Memory};
+use crate::execute::memory::{Access, Readable, Writable};
+
+pub struct SharedMemory<'a> {
+    pub layout: &'a Layout,
+    arena: &'a [AtomicU8],
+    wide_accesses: Mutex<()>,
+}
+
+impl<'a> SharedMemory<'a> {
+    pub fn new(Memory { arena, layout, .. }: &'a mut Memory) -> Self {
+        // SAFETY: `AtomicU8` is laid out as `u8`, and the borrow keeps every other access away.
+        let arena = unsafe { &*(std::ptr::from_mut(arena.bytes_mut()) as *const [AtomicU8]) };
+        Self { layout, arena, wide_accesses: Mutex::new(()) }
+    }
+
+    /// The buffer's bytes, and its padding.
+    #[inline(always)]
+    pub fn cells(&self, id: BufferId) -> Cells<'a> {
+        Cells(&self.arena[self.layout.buffer(id).range()])
+    }
+
+    /// Kernels rely on coherent 16-byte accesses not being torn, and the host has no atomic as wide.
+    #[inline(always)]
+    pub fn keep_whole(&self, access: &Access) -> Option<MutexGuard<'_, ()>> {
+        (access.policy.is_coherent && access.bytes > 8).then(|| self.wide_accesses.lock().ok()).flatten()
+    }
+
+    /// Waits cost nothing in the emulator, so a store must be complete before the next instruction.
+    #[inline(always)]
+    pub fn complete_stores(&self) {
+        fence(SeqCst);
+    }
+}
+
+pub struct Cells<'a>(&'a [AtomicU8]);
+
+/// An atomic integer, for which any aligned bytes are a value.
+trait Atom {}
+impl Atom for AtomicU16 {}
+impl Atom for AtomicU32 {}
+impl Atom for AtomicU64 {}
+
+/// The cells as wider atomics, if they are aligned and sized for that.
+#[inline(always)]
+fn atoms<T: Atom>(cells: &[AtomicU8]) -> Option<&[T]> {
+    let first = cells.as_ptr().cast::<T>();
+    // SAFETY: the pointer is aligned, the atoms cover exactly `cells`, and both types allow shared writes.
+    (first.is_aligned() && cells.len().is_multiple_of(size_of::<T>()))
+        .then(|| unsafe { std::slice::from_raw_parts(first, cells.len() / size_of::<T>()) })
+}
+
+/// Pairs the widest atomics that fit the cells with their parts of `$bytes`.
+macro_rules! each_atom {
+    ($cells:expr, $bytes:ident, |$atom:ident, $part:ident| $work:expr) => {
+        each_atom!($cells, $bytes, |$atom, $part| $work, AtomicU64 8, AtomicU32 4, AtomicU16 2)
+    };
+    ($cells:expr, $bytes:ident, |$atom:ident, $part:ident| $work:expr, $($wide:ident $size:literal),*) => {
+        $(if let Some(wide) = atoms::<$wide>($cells) {
+            wide.iter().zip($bytes.as_chunks_mut::<$size>().0).for_each(|($atom, $part)| $work);
+        } else)* {
+            $cells.iter().zip($bytes.as_chunks_mut::<1>().0).for_each(|($atom, $part)| $work);
+        }
+    };
+}
+
+impl Readable for Cells<'_> {
+    #[inline(always)]
+    fn get<const BYTES: usize>(&self, offset: usize) -> [u8; BYTES] {
+        let (cells, mut bytes) = (&self.0[offset..][..BYTES], [0; BYTES]);
+        each_atom!(cells, bytes, |atom, part| *part = atom.load(Acquire).to_le_bytes());
+        bytes
+    }
+}
+
+impl Writable for Cells<'_> {
+    #[inline(always)]
+    fn put<const BYTES: usize>(&mut self, offset: usize, mut bytes: [u8; BYTES]) {
+        let cells = &self.0[offset..][..BYTES];
+        each_atom!(cells, bytes, |atom, part| atom.store(bytemuck::cast(*part), Release));
+    }
+}
+
+impl Cells<'_> {
+    /// Changes four or eight bytes, and gives their old value. Only an aligned update is indivisible.
+    pub fn update(mut self, offset: usize, bytes: usize, change: impl Fn(u64) -> u64) -> u64 {
+        let cells = &self.0[offset..][..bytes];
+        match (atoms::<AtomicU64>(cells), atoms::<AtomicU32>(cells)) {
+            (Some([atom]), _) => atom.update(SeqCst, SeqCst, change),
+            (_, Some([atom])) => atom.update(SeqCst, SeqCst, |old| change(old.into()) as u32).into(),
+            _ => {
+                let old = cells.iter().rfold(0, |value, cell| value << 8 | u64::from(cell.load(Acquire)));
+                (offset..offset + bytes)
+                    .zip(change(old).to_le_bytes())
+                    .for_each(|(at, new)| self.put(at, [new]));
+                old
+            }
+        }
+    }
+}
