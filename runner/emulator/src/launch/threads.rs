@@ -66,10 +66,11 @@ pub fn run_on_threads(
             .enumerate()
             .map(|(first, program)| scope.spawn(move || run(first, program)))
             .collect();
-        threads.into_iter().fold(Ok(()), |so_far, thread| {
+        let mut first_failure = Ok(());
+        for thread in threads {
             let (outcome, executed) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            *clock += executed;
-            so_far.and(outcome)
-        })
+            (first_failure, *clock) = (first_failure.and(outcome), *clock + executed);
+        }
+        first_failure
     })
 }

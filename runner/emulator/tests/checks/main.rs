@@ -4,6 +4,7 @@ mod bounds;
 mod livelock;
 mod reported;
 mod sharing;
+mod threads;
 mod undefined;
 
 use gfxmatrix_emulator::{Error, Finding, FindingKind, Launch, Options};
