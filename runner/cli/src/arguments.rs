@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use gfxmatrix_matrix::{DeviceChoice, Selection, WORKER_COMMAND};
+use gfxmatrix_matrix::{DeviceChoice, Error, Matrix, Plan, Selection, WORKER_COMMAND};
 
 pub const DEFAULT_MATRIX: &str = "matrix.toml";
 
@@ -34,7 +34,12 @@ pub enum Command {
         cmake: bool,
     },
     /// List the cells that `run` would run
-    List(Scope),
+    List {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        sharding: crate::fleet::Sharding,
+    },
     /// Compile the kernels, and show the resources that each uses
     #[command(mut_arg("matrix", |matrix| matrix.visible_alias(None)))]
     Build {
@@ -48,7 +53,7 @@ pub enum Command {
     },
     /// Build, run and report
     #[command(after_help = EXIT_CODES)]
-    Run(RunArguments),
+    Run(crate::commands::RunArguments),
     /// Write a run's reports again from its journal, even if it was killed
     Report {
         /// A run's folder
@@ -90,28 +95,6 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct RunArguments {
-    #[command(flatten)]
-    pub scope: Scope,
-    /// Where the run goes [default: a new folder under reports/]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-    #[command(flatten)]
-    pub jobs: Jobs,
-    /// Fixes the wave schedules
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// Schedules to try on each cell
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub repeat: NonZero<u32>,
-    /// The emulator's checks
-    #[arg(long, default_value = "all", ignore_case = true)]
-    pub checks: Checks,
-    #[command(flatten)]
-    pub hunt: crate::devices::HuntArguments,
-}
-
-#[derive(Args)]
 pub struct Scope {
     /// The matrix, its folder, or a bundle
     #[arg(long, visible_alias = "bundle", value_name = "FILE", default_value = DEFAULT_MATRIX)]
@@ -121,6 +104,12 @@ pub struct Scope {
     pub device: Device,
     #[command(flatten)]
     pub globs: Globs,
+}
+
+impl Scope {
+    pub fn plan(self, matrix: &Matrix) -> Result<Plan<'_>, Error> {
+        Plan::new(matrix, &matrix.narrowed(self.globs.into()), self.device.into())
+    }
 }
 
 #[derive(Args)]
@@ -169,6 +158,10 @@ pub struct Jobs {
 }
 
 impl Jobs {
+    pub fn given(&self) -> Option<NonZero<usize>> {
+        self.jobs
+    }
+
     pub fn count(&self) -> NonZero<usize> {
         self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN)
     }

@@ -1,14 +1,18 @@
 //! Each command: a call into the libraries, and what to print of its answer.
 
+mod run;
+
 use std::io;
 use std::num::NonZero;
 use std::path::Path;
 
-use gfxmatrix_matrix::{self as matrix, Diagnosis, Drivers, Error, Matrix, Plan, RunOptions, Shrunk, Stored};
+use gfxmatrix_matrix::{self as matrix, Diagnosis, Drivers, Error, Matrix, Plan, Shrunk, Stored};
 use gfxmatrix_report::{self as report, describe_result, rerun_command, shell_word};
 use gfxmatrix_results::{Build, CaseResult, Cell, Status, Verdict};
 
-use crate::arguments::{Checks, Command, DEFAULT_MATRIX, Jobs, RunArguments, Scope, StoredResult};
+pub use run::RunArguments;
+
+use crate::arguments::{Command, DEFAULT_MATRIX, Jobs, Scope, StoredResult};
 use crate::output;
 use crate::progress::Progress;
 use crate::reports::report;
@@ -18,14 +22,11 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
     let status = match command {
         Command::Exec(arguments) => return crate::exec::run(arguments),
         Command::Init { dir, cmake } => init(&dir, cmake, files),
-        Command::List(scope) => with_plan(scope, drivers, |plan| list(&plan)),
+        Command::List { scope, sharding } => with_plan(scope, drivers, |plan| list(&sharding.apply(plan)?)),
         Command::Build { scope, jobs, bundle } => {
             with_plan(scope, drivers, |plan| build(&plan, &jobs, bundle.as_deref()))
         }
-        Command::Run(RunArguments { scope, out, jobs, seed, repeat, checks, hunt }) => {
-            let options = RunOptions { out, jobs: jobs.count(), seed, repeat, checks: checks == Checks::All };
-            with_plan(scope, drivers, |plan| run(&plan.hunting(hunt.into()), &options))
-        }
+        Command::Run(arguments) => run::run(arguments, drivers),
         Command::Report { run } => report(&run),
         Command::Doctor { hardware, .. } if hardware.hardware => {
             show_diagnoses(&crate::devices::doctor(&hardware)?)
@@ -46,13 +47,13 @@ pub fn infrastructure(error: io::Error) -> Error {
     Error::Infrastructure(error.to_string())
 }
 
-fn with_plan(
+pub fn with_plan(
     scope: Scope,
     drivers: Drivers,
     act: impl FnOnce(Plan) -> Result<Status, Error>,
 ) -> Result<Status, Error> {
     let matrix = Matrix::load(&scope.matrix, drivers)?;
-    act(Plan::new(&matrix, &matrix.narrowed(scope.globs.into()), scope.device.into())?)
+    act(scope.plan(&matrix)?)
 }
 
 fn find(StoredResult { run, matrix, globs }: StoredResult, drivers: Drivers) -> Result<Stored, Error> {
@@ -88,12 +89,6 @@ fn build(plan: &Plan, jobs: &Jobs, bundle: Option<&Path>) -> Result<Status, Erro
         build.error.is_none() || plan.cells().filter(|cell| build.serves(cell)).all(is_declared)
     };
     Ok(if builds.iter().all(is_fine) { Status::Passed } else { Status::Failed })
-}
-
-fn run(plan: &Plan, options: &RunOptions) -> Result<Status, Error> {
-    matrix::catch_interrupts().map_err(infrastructure)?;
-    let folder = plan.run(options, &mut Progress::new(plan.build_count(), plan.cells().count()))?;
-    report(&folder)
 }
 
 fn doctor(path: Option<&Path>, drivers: Drivers) -> Result<Status, Error> {

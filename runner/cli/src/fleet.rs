@@ -1,12 +1,114 @@
-//! The commands for fleets.
+//! The commands and flags for fleets.
 
-use clap::Subcommand;
-use gfxmatrix_matrix::{Drivers, Error};
-use gfxmatrix_results::Status;
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+use gfxmatrix_matrix::fleet::{self, CiJob};
+use gfxmatrix_matrix::{Drivers, Error, Plan};
+use gfxmatrix_results::{Shard, Status};
+use serde_json::json;
+
+use crate::arguments::Scope;
+use crate::commands::with_plan;
+use crate::output;
+use crate::reports::report;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print the jobs into which a CI system can divide a run
+    Plan {
+        #[command(flatten)]
+        scope: Scope,
+        /// A target whose GPU some runner has; a glob, and may be repeated [always: those that require hardware]
+        #[arg(long, value_name = "G", value_delimiter = ',')]
+        gpu: Vec<String>,
+        /// Jobs for each kind of runner
+        #[arg(long, value_name = "N", default_value = "1")]
+        shards: NonZero<u8>,
+        #[arg(long, default_value = "github", ignore_case = true)]
+        format: Format,
+    },
+    /// Join the runs that shared a plan, and check that they cover it exactly
+    #[command(
+        after_help = "The exit code is that of a run. A gap in the plan gives 3, and runs that do not belong together 2."
+    )]
+    Merge {
+        /// Where the merged run goes
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// For runs that are not shards: the matrix, if it has moved [default: the one that they used]
+        #[arg(long, visible_alias = "bundle", value_name = "FILE")]
+        matrix: Option<PathBuf>,
+        /// The runs' folders
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<PathBuf>,
+    },
+}
 
-pub fn dispatch(command: Command, _drivers: Drivers) -> Result<Status, Error> {
-    match command {}
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// One line of JSON, for `strategy.matrix`
+    Github,
+    /// A hidden job with a `parallel:matrix`, for a child pipeline
+    Gitlab,
+}
+
+#[derive(Args)]
+pub struct Sharding {
+    /// Take only the I-th of N shares of the cells; `merge` joins them again
+    #[arg(long, value_name = "I/N", value_parser = fleet::parse_shard)]
+    shard: Option<Shard>,
+    /// Share out only these targets' cells, and leave the others to other runs
+    #[arg(long, value_name = "G", value_delimiter = ',', requires = "shard")]
+    shard_target: Vec<String>,
+}
+
+impl Sharding {
+    pub fn apply(self, plan: Plan) -> Result<Plan, Error> {
+        match self.shard {
+            Some(shard) => plan.sharded(Shard { targets: self.shard_target, ..shard }),
+            None => Ok(plan),
+        }
+    }
+}
+
+pub fn dispatch(command: Command, drivers: Drivers) -> Result<Status, Error> {
+    match command {
+        Command::Plan { scope, gpu, shards, format } => with_plan(scope, drivers, |plan| {
+            let jobs = plan.ci_jobs(&gpu, shards.into())?;
+            let (text, most) = match format {
+                Format::Github => (json!({ "include": jobs }).to_string(), 256),
+                Format::Gitlab => (for_gitlab(&jobs), 200),
+            };
+            if jobs.len() > most {
+                return Err(Error::Usage(format!(
+                    "that makes {} jobs, and a job matrix may have {most}",
+                    jobs.len()
+                )));
+            }
+            output::line(text).map(|()| Status::Passed)
+        }),
+        Command::Merge { out, matrix, runs } => {
+            fleet::merge(&runs, &out, matrix.as_deref(), drivers).and_then(|()| report(&out))
+        }
+    }
+}
+
+/// A JSON string is a YAML string too.
+fn for_gitlab(jobs: &[CiJob]) -> String {
+    let entries = jobs.iter().map(|CiJob { name, runner, shard, targets, device }| {
+        let variables = [
+            ("NAME", &**name),
+            ("RUNNER", runner),
+            ("SHARD", shard),
+            ("TARGETS", targets),
+            ("DEVICE", device),
+        ];
+        format!(
+            "\n      - {}",
+            variables.map(|(name, value)| format!("JOB_{name}: {}", json!(value))).join("\n        ")
+        )
+    });
+    format!(".gfxmatrix-jobs:\n  parallel:\n    matrix:{}", entries.collect::<String>())
 }

@@ -17,6 +17,8 @@ pub struct Progress {
     bar: ProgressBar,
     /// The number of cells, until the first of them finishes.
     cells: Option<usize>,
+    /// The last status that was printed as a line.
+    status: String,
 }
 
 impl Progress {
@@ -25,7 +27,7 @@ impl Progress {
         let bar = ProgressBar::new(builds as u64).with_style(style.progress_chars("=> "));
         let bar = bar.with_prefix("building").with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(250));
-        Self { bar, cells: Some(cells).filter(|cells| *cells > 0) }
+        Self { bar, cells: Some(cells).filter(|cells| *cells > 0), status: String::new() }
     }
 
     fn advance(&self, name: &str) {
@@ -60,6 +62,26 @@ impl Observer for Progress {
         self.advance(&name);
         if Some(self.bar.position()) == self.bar.length() {
             self.start_running();
+        }
+    }
+
+    fn restart(&mut self, builds: usize, cells: usize) {
+        self.bar.set_position(0);
+        self.bar.set_length(builds as u64);
+        self.cells = Some(cells);
+        if builds == 0 {
+            self.start_running();
+        }
+    }
+
+    fn note(&mut self, text: &str) {
+        self.bar.suspend(|| output::note(text));
+    }
+
+    fn status(&mut self, text: &str) {
+        self.bar.set_message(printable(text));
+        if self.bar.is_hidden() && std::mem::replace(&mut self.status, text.to_owned()) != text {
+            output::note(text);
         }
     }
 

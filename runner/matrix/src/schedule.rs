@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::{Instant, SystemTime};
 
-use gfxmatrix_results::{Build, Cell, Event, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy};
+use gfxmatrix_results::{
+    Build, Cell, Event, EventSink, FORMAT, Header, Journal, JournalError, Level, Outcome, Policy,
+};
 use itertools::Itertools;
 
-use crate::build::{Builder, Built};
+use crate::build::{Builder, Built, WhileThereIsRoom};
 use crate::cells::{Cells, Recorder};
 use crate::config::Toolchain;
 use crate::paths::for_display;
@@ -36,6 +38,12 @@ pub trait Observer {
     /// This many tests have taken the place of one cell.
     fn split(&mut self, tests: usize);
     fn finished(&mut self, cell: &Cell, outcome: &Outcome);
+    /// This much is left to do, whatever was said before.
+    fn restart(&mut self, _builds: usize, _cells: usize) {}
+    /// Something has happened that the user should know of.
+    fn note(&mut self, _text: &str) {}
+    /// What the run is waiting for. It is repeated whether or not it has changed.
+    fn status(&mut self, _text: &str) {}
 }
 
 impl Plan<'_> {
@@ -61,15 +69,35 @@ impl Plan<'_> {
         let policy = header.policy.clone();
         let builder = Builder::new(self.matrix)?;
         let (folder, mut journal) = self.claim_folder(options, &header.started)?;
+        self.store_whole_plan(&folder)?;
         journal.append(&Event::Started {
             format: FORMAT,
             header: header.into(),
             cells: self.cells().cloned().collect(),
         })?;
+        self.carry_out(&builder, &policy, options.jobs, &folder, &mut journal, observer)?;
+        journal.append(&Event::Ended {
+            seconds: started.elapsed().as_secs_f64(),
+            interrupted: interrupt::is_raised(),
+        })?;
+        Ok(folder)
+    }
+
+    /// Builds and runs. `sink` has been told of the cells, and the logs go under `folder`.
+    pub(crate) fn carry_out(
+        &self,
+        builder: &Builder,
+        policy: &Policy,
+        jobs: NonZero<usize>,
+        folder: &Path,
+        sink: &mut dyn EventSink,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Error> {
+        let mut journal = WhileThereIsRoom { cache: builder.cache.folder(), sink };
         let logs = folder.join("logs");
         fs::create_dir_all(&logs).map_err(Error::io(&logs))?;
         let may_grow = self.cells.iter().any(|planned| planned.case.holds_tests());
-        let slots = 0..options.jobs.get().min(if may_grow { MOST_SLOTS } else { self.cells.len() });
+        let slots = 0..jobs.get().min(if may_grow { MOST_SLOTS } else { self.cells.len() });
         let mut workers: Vec<_> = slots.map(|_| Worker::logging_to(logs.join("workers.log"))).collect();
 
         let mut programs: Vec<Option<Runnable>> = self.recipes.iter().map(|_| None).collect();
@@ -77,21 +105,15 @@ impl Plan<'_> {
         in_parallel(&mut workers, &self.recipes, build, |index, built| {
             if let Ok(Built { record, .. }) = &built {
                 journal.append(&Event::Built(record.clone()))?;
-                write_log(record, &logs.join(format!("build-{index}.log")))?;
+                write_build_log(record, &logs, index)?;
                 observer.built(record);
             }
-            programs[index] = Some(Program::new(&builder, self.recipes[index], built));
+            programs[index] = Some(Program::new(builder, self.recipes[index], built));
             Ok(())
         })?;
 
-        let mut recorder =
-            Recorder { journal: &mut journal, observer, folder: &folder, numbered: self.cells.len() };
-        Cells { plan: self, programs: &programs, policy: &policy }.run(&mut workers, &mut recorder)?;
-        journal.append(&Event::Ended {
-            seconds: started.elapsed().as_secs_f64(),
-            interrupted: interrupt::is_raised(),
-        })?;
-        Ok(folder)
+        let mut recorder = Recorder { journal: &mut journal, observer, folder, numbered: self.cells.len() };
+        Cells { plan: self, programs: &programs, policy }.run(&mut workers, &mut recorder)
     }
 
     /// A bundle stands in for them, if it has every build.
@@ -118,7 +140,12 @@ impl Plan<'_> {
             program: std::env::args_os().next().unwrap_or_default().display().to_string(),
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             host: sources::host_name(),
-            sources: sources::describe(self),
+            sources: self
+                .share
+                .whole
+                .as_ref()
+                .map_or_else(|| sources::describe(self), |it| it.sources.clone()),
+            shard: self.share.shard.clone(),
             selection: self.selection.record(),
             policy: Policy {
                 seed: options.seed,
@@ -134,7 +161,11 @@ impl Plan<'_> {
         })
     }
 
-    fn claim_folder(&self, options: &RunOptions, time: &str) -> Result<(PathBuf, Journal), JournalError> {
+    pub(crate) fn claim_folder(
+        &self,
+        options: &RunOptions,
+        time: &str,
+    ) -> Result<(PathBuf, Journal), JournalError> {
         if let Some(folder) = &options.out {
             return Ok((folder.clone(), Journal::create(folder)?));
         }
@@ -151,7 +182,8 @@ impl Plan<'_> {
     }
 }
 
-fn write_log(build: &Build, path: &Path) -> Result<(), Error> {
+pub(crate) fn write_build_log(build: &Build, logs: &Path, index: usize) -> Result<(), Error> {
+    let path = &logs.join(format!("build-{index}.log"));
     let Build { suite, library, target, toolchain, error: Some(error), .. } = build else { return Ok(()) };
     fs::write(path, format!("{suite} {library} {target} {toolchain}\n{error}\n")).map_err(Error::io(path))
 }

@@ -95,6 +95,8 @@ pub(crate) fn describe_toolchain(toolchain: &Toolchain) -> ToolchainInfo {
     }
 }
 
+/// Within a Slurm job, the name that the cluster knows the node by.
 pub(crate) fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    std::env::var("SLURMD_NODENAME")
+        .unwrap_or_else(|_| rustix::system::uname().nodename().to_string_lossy().into_owned())
 }

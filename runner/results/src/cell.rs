@@ -92,6 +92,12 @@ pub struct LibrarySource {
 }
 
 impl Build {
+    /// Whether both are of one suite, target, library version and toolchain.
+    pub fn is_for_same(&self, other: &Self) -> bool {
+        (&self.suite, &self.target, &self.library, &self.toolchain)
+            == (&other.suite, &other.target, &other.library, &other.toolchain)
+    }
+
     pub fn serves(&self, cell: &Cell) -> bool {
         (&self.suite, &self.target, &self.library, &self.toolchain)
             == (&cell.suite, &cell.target, &cell.library, &cell.toolchain)

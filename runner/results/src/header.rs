@@ -48,6 +48,13 @@ pub struct Shard {
     pub targets: Vec<String>,
 }
 
+impl Shard {
+    /// Whether this target's cells were among those shared out.
+    pub fn covers(&self, target: &str) -> bool {
+        self.targets.is_empty() || self.targets.iter().any(|name| name == target)
+    }
+}
+
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "shard {}/{}", self.index, self.count)?;

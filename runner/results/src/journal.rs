@@ -1,15 +1,22 @@
 //! The append-only record of a run: one JSON event a line. Every report derives from it.
 
+mod events;
+
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Cell, FORMAT, Header, Outcome, Run};
+pub use events::{Bookmark, Events};
+
+use crate::{Build, Cell, Header, Outcome, Run};
 
 const FILE_NAME: &str = "journal.jsonl";
+/// A killed run's lock outlives it for a moment, in a child that it had just forked.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -38,7 +45,7 @@ pub enum Event {
 
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
-    #[error("{} already holds a run; choose another folder", .0.display())]
+    #[error("{} already holds a run; choose another folder, or finish that run with `run --resume`", .0.display())]
     Occupied(PathBuf),
     #[error("{} holds no run: it has no {FILE_NAME} with a complete first line", .0.display())]
     NoRun(PathBuf),
@@ -68,6 +75,7 @@ impl EventSink for Journal {
 pub struct Journal {
     file: File,
     path: PathBuf,
+    length: u64,
 }
 
 impl Journal {
@@ -82,53 +90,76 @@ impl Journal {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 Err(JournalError::Occupied(folder.to_owned()))
             }
-            opened => Ok(Self { file: opened.map_err(io_error(&path))?, path }),
+            opened => Self::lock(opened.map_err(io_error(&path))?, path),
         }
+    }
+
+    /// Opens a run to go on with it, and drops a last line that was cut short. If there is no run, the journal
+    /// is empty. While another process writes to it, the error is of the kind `WouldBlock`.
+    pub fn reopen(folder: &Path) -> Result<Self, JournalError> {
+        let path = folder.join(FILE_NAME);
+        let mut journal = match File::options().append(true).open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Self::create(folder),
+            opened => Self::lock(opened.map_err(io_error(&path))?, path)?,
+        };
+        journal.length = replay(folder)?.1.bytes;
+        journal.file.set_len(journal.length).map_err(io_error(&journal.path))?;
+        Ok(journal)
+    }
+
+    fn lock(file: File, path: PathBuf) -> Result<Self, JournalError> {
+        let started = Instant::now();
+        // Some cluster file systems have no locks, and a run must work there too.
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            if started.elapsed() > LOCK_PATIENCE {
+                return Err(io_error(&path)(ErrorKind::WouldBlock.into()));
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(Self { file, path, length: 0 })
     }
 
     pub fn append(&mut self, event: &Event) -> Result<(), JournalError> {
         let mut line = serde_json::to_vec(event).map_err(io::Error::from).map_err(io_error(&self.path))?;
         line.push(b'\n');
-        self.file.write_all(&line).map_err(io_error(&self.path))
+        if let Err(error) = self.file.write_all(&line) {
+            // A later line must not be glued to a part of this one. If this fails too, readers skip that part.
+            let _ = self.file.set_len(self.length);
+            return Err(io_error(&self.path)(error));
+        }
+        self.length += line.len() as u64;
+        match event {
+            // Network file systems tell of a full disk only now.
+            Event::Ended { .. } => self.file.sync_data().or_else(|error| match error.kind() {
+                ErrorKind::InvalidInput | ErrorKind::Unsupported => Ok(()),
+                _ => Err(io_error(&self.path)(error)),
+            }),
+            _ => Ok(()),
+        }
     }
 
     /// Reads a finished, killed or still running run. A last line that was cut short is left out.
     pub fn read(folder: &Path) -> Result<Run, JournalError> {
-        let path = folder.join(FILE_NAME);
-        let no_run = || JournalError::NoRun(folder.to_owned());
-        let mut reader = match File::open(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Err(no_run());
-            }
-            opened => BufReader::new(opened.map_err(io_error(&path))?),
-        };
-        let (mut run, mut text) = (None::<Run>, Vec::new());
-        let mut splits = BTreeMap::new();
-        for line in 1.. {
-            text.clear();
-            reader.read_until(b'\n', &mut text).map_err(io_error(&path))?;
-            if !text.ends_with(b"\n") {
-                break;
-            }
-            if let Some(format) = stated_format(&text).filter(|format| *format > FORMAT.into()) {
-                return Err(JournalError::Newer { path, format });
-            }
-            let damaged =
-                |cause: &str| JournalError::Damaged { path: path.clone(), line, cause: cause.into() };
-            match (serde_json::from_slice(&text).map_err(|error| damaged(&error.to_string()))?, &mut run) {
-                (Event::Started { header, cells, .. }, None) => run = Some(Run::new(*header, cells)),
-                (event, Some(run)) => run.apply(event, &mut splits).map_err(damaged)?,
-                (_, None) => return Err(damaged("it does not begin with the run's plan")),
-            }
-        }
-        run.map(|run| run.with_tests_in_place(&splits)).ok_or_else(no_run)
+        replay(folder)?.0.ok_or_else(|| JournalError::NoRun(folder.to_owned()))
     }
 }
 
-/// Looks at the line's first bytes only, since a newer format may not parse as an `Event`.
-fn stated_format(line: &[u8]) -> Option<u64> {
-    let rest = line.strip_prefix(br#"{"started":{"format":"#)?;
-    str::from_utf8(rest.split(|byte| !byte.is_ascii_digit()).next()?).ok()?.parse().ok()
+/// Also tells where the last whole line ends.
+fn replay(folder: &Path) -> Result<(Option<Run>, Bookmark), JournalError> {
+    let mut events = Events::open(folder, Bookmark::default())?;
+    let (mut run, mut splits) = (None::<Run>, BTreeMap::new());
+    while let Some(event) = events.read()? {
+        match (event, &mut run) {
+            (Event::Started { header, cells, .. }, None) => run = Some(Run::new(*header, cells)),
+            (event, Some(run)) => {
+                // A run that goes on after its end was resumed.
+                (run.seconds, run.interrupted) = (None, false);
+                run.apply(event, &mut splits).map_err(|cause| events.damaged(cause))?;
+            }
+            (_, None) => return Err(events.damaged("it does not begin with the run's plan")),
+        }
+    }
+    Ok((run.map(|run| run.with_tests_in_place(&splits)), events.bookmark()))
 }
 
 #[cfg(test)]

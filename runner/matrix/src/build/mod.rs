@@ -8,7 +8,9 @@ mod compiler;
 mod git;
 mod inputs;
 mod library;
+mod products;
 mod recipe;
+mod space;
 mod steps;
 
 use std::fs::File;
@@ -25,6 +27,7 @@ pub(crate) use commands::Installation;
 pub use compiler::find_compiler;
 pub(crate) use compiler::{Compiler, NoCompiler};
 pub(crate) use recipe::{BASE_FLAGS, Recipe};
+pub(crate) use space::WhileThereIsRoom;
 
 use crate::command::Locks;
 use crate::config::Kind;

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Builder, Failure};
+use super::{Builder, Failure, products, space};
 use crate::config::Steps;
 use crate::context::Context;
 use crate::sources::digest;
@@ -42,12 +42,21 @@ pub(super) fn once(
     make: impl FnOnce() -> Result<(), Failure>,
 ) -> Result<bool, Failure> {
     let (_lock, marker) = (lock(folder)?, folder.join("done"));
-    match fs::read_to_string(&marker) {
-        Ok(done) if Some(&*done) == state => return Ok(true),
+    let is_intact = products::are_intact(folder);
+    match fs::read(&marker) {
+        Ok(done) if is_intact && Some(&*done) == state.map(str::as_bytes) => return Ok(true),
         Ok(_) => fs::remove_file(&marker).map_err(Error::io(&marker))?,
         Err(_) => {}
     }
-    make()?;
+    if !is_intact {
+        products::discard(folder).map_err(Error::io(folder))?;
+    }
+    products::forget(folder).map_err(Error::io(folder))?;
+    let made = make();
+    if !matches!(made, Err(Failure::Other(_))) {
+        products::remember(folder).map_err(Error::io(folder))?;
+    }
+    made?;
     state.iter().try_for_each(|state| fs::write(&marker, state)).map_err(Error::io(&marker))?;
     Ok(false)
 }
@@ -59,7 +68,10 @@ pub(super) fn execute(worker: &mut Worker, command: Command, timeout: Duration) 
         Lost::Interrupted => Error::Interrupted.into(),
         _ => Error::Infrastructure(lost.to_string()).into(),
     })?;
-    finished.map_err(Failure::Rejected)
+    finished.map_err(|output| match space::is_blamed_in(&output) {
+        true => Error::Infrastructure(format!("the disk is full: {}", super::first_error(&output))).into(),
+        false => Failure::Rejected(output),
+    })
 }
 
 pub(super) fn run(

@@ -1,6 +1,17 @@
-//! Spreads a plan over machines: bundles, shards, merging and Slurm.
+//! Spreads a plan over machines and over time: bundles, shards, merging, resuming and Slurm.
 
 pub(crate) mod bundle;
+mod changes;
+mod jobs;
+mod ledger;
+mod merge;
+mod resume;
+mod shard;
 mod share;
+mod slurm;
 
+pub use jobs::CiJob;
+pub use merge::merge;
+pub use shard::parse_shard;
 pub(crate) use share::Share;
+pub use slurm::{BATCH_FLAG, Batch};

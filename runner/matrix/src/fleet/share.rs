@@ -1,32 +1,64 @@
 //! Narrows a plan to the share that one run takes.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use gfxmatrix_results::{Cell, DeviceKind, Shard};
 use itertools::Itertools;
 
+use super::shard::Whole;
+use crate::Plan;
 use crate::command::Group;
+use crate::plan::Planned;
 use crate::selection::coordinates;
 
-/// A case on a target, with a library version and a toolchain. It is the same on every machine,
-/// which the device of a cell is not.
+/// A case on a target, with a library version and a toolchain.
 pub(crate) type Place = [String; 5];
+/// Tells the cells of a plan apart: `--device both` has two in each place.
+pub(crate) type Key = (Place, DeviceKind);
 
 pub(crate) fn place(cell: &Cell) -> Place {
     coordinates(cell).map(str::to_owned)
 }
 
+/// For a test, the place of the case that holds it.
+pub(crate) fn place_of_case(cell: &Cell) -> Place {
+    [&cell.suite, cell.case_and_test().0, &cell.target, &cell.library, &cell.toolchain].map(str::to_owned)
+}
+
+pub(crate) fn key(cell: &Cell) -> Key {
+    (place(cell), cell.device)
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Share {
     pub shard: Option<Shard>,
-    /// For each gtest or CTest case, the tests that have a result from before a resumption.
-    pub done: HashMap<(Place, DeviceKind), HashSet<String>>,
+    /// What the shard is a share of.
+    pub whole: Option<Arc<Whole>>,
+    /// For gtest and CTest cases, the tests that earlier work has done.
+    pub done: HashMap<Key, HashSet<String>>,
+}
+
+impl Plan<'_> {
+    /// Keeps some of the cells, and the builds that those need. `keep` also gets each cell's index.
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(usize, &Planned) -> bool) {
+        let cells = std::mem::take(&mut self.cells).into_iter().enumerate();
+        self.cells =
+            cells.filter(|(index, planned)| keep(*index, planned)).map(|(_, planned)| planned).collect();
+        let (recipes, mut places) = (std::mem::take(&mut self.recipes), HashMap::new());
+        for planned in &mut self.cells {
+            planned.recipe = *places.entry(planned.recipe).or_insert_with_key(|old| {
+                self.recipes.push(recipes[*old]);
+                self.recipes.len() - 1
+            });
+        }
+    }
 }
 
 impl Share {
     /// Keeps this run's share of the tests that a case has listed. Tests that need each other stay together.
     pub fn tests_of(&self, case: &Cell, groups: Vec<Group>) -> Vec<Group> {
-        let done = self.done.get(&(place(case), case.device));
+        let done = self.done.get(&key(case));
         let is_due = |test: &str| done.is_none_or(|done| !done.contains(test));
         let is_ours = |test: &str| self.shard.as_ref().is_none_or(|shard| takes_test(shard, test));
         let batch = groups.iter().map(|group| group.tests().len()).max().unwrap_or(0).max(1);

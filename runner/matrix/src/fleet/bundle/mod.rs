@@ -12,7 +12,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 use manifest::Bundled;
-pub(crate) use manifest::{Installed, Made, Manifest};
+pub(crate) use manifest::{Installed, Made, Manifest, PROGRAM};
 pub(crate) use tree::{Tree, is_unpacked, resolve};
 
 use crate::build::{Cache, Recipe};

@@ -1,0 +1,137 @@
+//! Runs a plan as Slurm jobs. They share only a file system with us: each takes the bundle and a list of cells,
+//! and writes a journal of its own, which we follow and take into the run's.
+
+mod batch;
+mod client;
+mod job;
+mod queue;
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use gfxmatrix_exec::Runtime;
+use gfxmatrix_results::Event;
+
+pub use batch::Batch;
+use client::Client;
+use queue::Queue;
+
+use super::bundle::{Manifest, PROGRAM, Tree};
+use super::ledger::Ledger;
+use crate::schedule::write_build_log;
+use crate::sources::digest;
+use crate::{DeviceChoice, Error, Observer, Plan, RunOptions, interrupt};
+
+/// A job's command line is that of `run` with this flag, whose value is the job's folder.
+pub const BATCH_FLAG: &str = "slurm-batch";
+/// Within the run's folder, for as long as jobs may need it.
+const STAGE: &str = "slurm";
+
+/// What all jobs of a run have in common.
+struct Stage {
+    /// The run's folder, as an absolute path.
+    run: PathBuf,
+    bundle: PathBuf,
+    cache: PathBuf,
+    gpus: Vec<String>,
+    command: Vec<OsString>,
+}
+
+impl Stage {
+    fn script(&self, folder: &Path) -> Vec<u8> {
+        let flag = OsString::from(format!("--{BATCH_FLAG}"));
+        let words = self.command.iter().map(OsString::as_os_str).chain([&*flag, folder.as_os_str()]);
+        let quoted = words.map(|word| {
+            [b" '", &*word.as_bytes().split(|it| *it == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]), b"'"]
+                .concat()
+        });
+        [b"#!/bin/sh\nexec".to_vec()].into_iter().chain(quoted).chain([b"\n".to_vec()]).flatten().collect()
+    }
+}
+
+impl Plan<'_> {
+    /// As `run`, or as `resume`, which also takes up the jobs that are still in the queue.
+    /// `arguments` are those of the command line that asked for this plan, and each job gets them too.
+    pub fn run_on_slurm(
+        &self,
+        options: &RunOptions,
+        arguments: &[OsString],
+        may_resume: bool,
+        observer: &mut dyn Observer,
+    ) -> Result<PathBuf, Error> {
+        client::require_commands()?;
+        let (started, settings) = (Instant::now(), &self.matrix.slurm);
+        let gpus: Vec<_> = match self.device {
+            DeviceChoice::Hardware if settings.targets.is_empty() => {
+                self.matrix.targets.iter().map(|it| it.name.clone()).collect()
+            }
+            _ => settings.targets.iter().map(|(name, _)| name.clone()).collect(),
+        };
+        let plan = self.assuming(&gpus);
+        let mut ledger = plan.open_ledger(options, may_resume)?;
+        let run = ledger.folder.canonicalize().map_err(Error::io(&ledger.folder))?;
+        let name = digest(format!("{} {run:?}", ledger.header.started).as_bytes());
+        let client = Client { name: format!("gfxmatrix-{}", &name[..12]) };
+
+        let is_done = |ledger: &Ledger| (0..plan.cells.len()).all(|number| ledger.is_done(number));
+        if !is_done(&ledger) {
+            match plan.stage(run.clone(), gpus, arguments, options, &mut ledger, observer) {
+                Err(Error::Interrupted) => {}
+                stage => Queue::new(&plan, &stage?, &client, &mut ledger, observer).run()?,
+            }
+        }
+        let seconds = ledger.seconds + started.elapsed().as_secs_f64();
+        ledger.write(Event::Ended { seconds, interrupted: interrupt::is_raised() })?;
+        if !interrupt::is_raised() {
+            // What is left there costs only space.
+            let _ = fs::remove_dir_all(run.join(STAGE));
+        }
+        Ok(ledger.folder)
+    }
+
+    /// Builds here, once, so that nodes need no compiler and later edits cannot reach a waiting job.
+    fn stage(
+        &self,
+        run: PathBuf,
+        gpus: Vec<String>,
+        arguments: &[OsString],
+        options: &RunOptions,
+        ledger: &mut Ledger,
+        observer: &mut dyn Observer,
+    ) -> Result<Stage, Error> {
+        let (cache, logs) = (run.join(STAGE).join("cache"), run.join("logs"));
+        [&cache, &logs]
+            .iter()
+            .try_for_each(|folder| fs::create_dir_all(folder).map_err(Error::io(folder)))?;
+        let bundle = self
+            .matrix
+            .bundle
+            .as_ref()
+            .map_or_else(|| run.join(STAGE).join("bundle"), |it| it.folder.clone());
+        if !Manifest::is_in(&bundle) {
+            self.bundle(&bundle, options.jobs, observer)?;
+        }
+        let (manifest, id) = Manifest::read(&bundle)?;
+        for (index, bundled) in
+            self.recipes.iter().filter_map(|recipe| manifest.find(*recipe, false)).enumerate()
+        {
+            ledger.take_build(bundled.record.clone())?;
+            write_build_log(&bundled.record, &logs, index)?;
+        }
+        // On a network file system, one node must not replace a file that another is running.
+        Tree::unpack(&manifest, &bundle, &cache, &id)?;
+        if self.cells.iter().any(|planned| planned.case.command().is_some()) {
+            Runtime::unpack(&cache).map_err(|error| Error::Infrastructure(error.to_string()))?;
+        }
+        let is_runnable =
+            |program: &PathBuf| program.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
+        let program = Some(bundle.join(PROGRAM)).filter(is_runnable).map_or_else(std::env::current_exe, Ok);
+        let program = program.map_err(Error::io(&bundle))?;
+        let command = [program.into_os_string()].into_iter().chain(arguments.iter().cloned()).collect();
+        Ok(Stage { run, bundle, cache, gpus, command })
+    }
+}
