@@ -55,10 +55,7 @@ pub enum Command {
     #[command(after_help = EXIT_CODES)]
     Run(crate::commands::RunArguments),
     /// Write a run's reports again from its journal, even if it was killed
-    Report {
-        /// A run's folder
-        run: PathBuf,
-    },
+    Report(crate::reports::ReportArguments),
     /// Run any HIP program on the emulator
     #[command(after_help = "The exit code is the command's, or 1 if that was 0 and there were findings.")]
     #[command(mut_arg("jobs", |jobs| jobs.help("The most threads that one launch may use [default: one for each core]")))]

@@ -15,7 +15,6 @@ pub use run::RunArguments;
 use crate::arguments::{Command, DEFAULT_MATRIX, Jobs, Scope, StoredResult};
 use crate::output;
 use crate::progress::Progress;
-use crate::reports::report;
 
 /// Gives the exit code.
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8, Error> {
@@ -27,7 +26,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
             with_plan(scope, drivers, |plan| build(&plan, &jobs, bundle.as_deref()))
         }
         Command::Run(arguments) => run::run(arguments, drivers),
-        Command::Report { run } => report(&run),
+        Command::Report(arguments) => crate::reports::report_with(&arguments),
         Command::Doctor { hardware, .. } if hardware.hardware => {
             show_diagnoses(&crate::devices::doctor(&hardware)?)
         }

@@ -16,7 +16,7 @@ pub fn line(text: impl Display) -> Result<(), Error> {
 
 /// For progress and warnings, which are not worth failing over.
 pub fn note(text: impl Display) {
-    let _ = std::io::stderr().write_all(printable_lines(text).as_bytes());
+    let _ = std::io::stderr().write_all(inert(&printable_lines(text)).as_bytes());
 }
 
 pub fn error(error: &Error) {
@@ -27,10 +27,19 @@ fn printable_lines(text: impl Display) -> String {
     text.to_string().split('\n').map(|line| printable(line) + "\n").collect()
 }
 
+/// GitHub's runner obeys some printed lines, and a test's name or message must not act as one.
+fn inert(text: &str) -> String {
+    if crate::reports::is_on_github() {
+        gfxmatrix_report::github::without_commands(text)
+    } else {
+        text.to_owned()
+    }
+}
+
 /// A reader that has seen enough is no error, and must not change the exit code.
 fn write(text: &str) -> Result<(), Error> {
     let mut stdout = anstream::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(inert(text).as_bytes()).and_then(|()| stdout.flush()) {
         Err(source) if source.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Io { path: "standard output".into(), source })
         }

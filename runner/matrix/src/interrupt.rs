@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -16,6 +17,14 @@ pub fn catch_interrupts() -> io::Result<()> {
 
 pub(crate) fn is_raised() -> bool {
     RAISED.load(Ordering::Relaxed)
+}
+
+pub(crate) fn is_raised_within(time: Duration) -> bool {
+    let started = Instant::now();
+    while !is_raised() && started.elapsed() < time {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    is_raised()
 }
 
 /// Stops all work in hand, as a signal would.

@@ -12,9 +12,10 @@ use gfxmatrix_results::{
 };
 use itertools::Itertools;
 
-use crate::build::{Builder, Built, WhileThereIsRoom};
+use crate::build::{Builder, Built};
 use crate::cells::{Cells, Recorder};
 use crate::config::Toolchain;
+use crate::fleet::Guard;
 use crate::paths::for_display;
 use crate::trial::{Program, Runnable};
 use crate::worker::Worker;
@@ -93,11 +94,11 @@ impl Plan<'_> {
         sink: &mut dyn EventSink,
         observer: &mut dyn Observer,
     ) -> Result<(), Error> {
-        let mut journal = WhileThereIsRoom { cache: builder.cache.folder(), sink };
+        let mut journal = Guard { cache: builder.cache.folder(), sink };
         let logs = folder.join("logs");
         fs::create_dir_all(&logs).map_err(Error::io(&logs))?;
-        let may_grow = self.cells.iter().any(|planned| planned.case.holds_tests());
-        let slots = 0..jobs.get().min(if may_grow { MOST_SLOTS } else { self.cells.len() });
+        // A worker starts only when it gets work.
+        let slots = 0..jobs.get().min(MOST_SLOTS);
         let mut workers: Vec<_> = slots.map(|_| Worker::logging_to(logs.join("workers.log"))).collect();
 
         let mut programs: Vec<Option<Runnable>> = self.recipes.iter().map(|_| None).collect();
@@ -145,6 +146,7 @@ impl Plan<'_> {
                 .whole
                 .as_ref()
                 .map_or_else(|| sources::describe(self), |it| it.sources.clone()),
+            gate: self.matrix.gate_policy().clone(),
             shard: self.share.shard.clone(),
             selection: self.selection.record(),
             policy: Policy {

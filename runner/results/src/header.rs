@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, FindingKind, Level, Suppression};
+use crate::{Evidence, FindingKind, GatePolicy, Level, Suppression};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +26,9 @@ pub struct Header {
     pub toolchains: Vec<ToolchainInfo>,
     /// Doubts about the configuration that do not stop a run.
     pub warnings: Vec<String>,
+    /// What `gate` demands of this run.
+    #[serde(skip_serializing_if = "GatePolicy::is_empty")]
+    pub gate: GatePolicy,
     /// Set if the run holds only a share of its plan. A merged run holds all of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,

@@ -27,7 +27,7 @@ pub(crate) use commands::Installation;
 pub use compiler::find_compiler;
 pub(crate) use compiler::{Compiler, NoCompiler};
 pub(crate) use recipe::{BASE_FLAGS, Recipe};
-pub(crate) use space::WhileThereIsRoom;
+pub(crate) use space::is_disk_full;
 
 use crate::command::Locks;
 use crate::config::Kind;

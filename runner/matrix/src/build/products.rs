@@ -25,9 +25,17 @@ pub(super) fn are_intact(home: &Path) -> bool {
     })
 }
 
+/// The folders themselves stay, since other job slots may be making sure of them.
 pub(super) fn discard(home: &Path) -> io::Result<()> {
-    let mut present = FOLDERS.iter().map(|name| home.join(name)).filter(|folder| folder.exists());
-    present.try_for_each(|folder| fs::remove_dir_all(&folder).and_then(|()| fs::create_dir(&folder)))
+    let mut entries = FOLDERS.iter().filter_map(|name| home.join(name).read_dir().ok()).flatten();
+    entries.try_for_each(|entry| {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            fs::remove_dir_all(entry.path())
+        } else {
+            fs::remove_file(entry.path())
+        }
+    })
 }
 
 /// Before the steps run.

@@ -39,6 +39,17 @@ const OUR_FLAGS: [&str; 16] = [
     "-M",
     "--quiet",
 ];
+type Reader = fn(Node) -> Result<String>;
+/// Each key with its flag of sbatch.
+const FLAGS: [(&str, &str, Reader); 7] = [
+    ("partition", "partition", |node| node.name()),
+    ("constraint", "constraint", |node| node.name()),
+    ("gres", "gres", |node| node.name()),
+    ("account", "account", |node| node.name()),
+    ("time", "time", read_time),
+    ("memory", "mem", read_memory),
+    ("cpus", "cpus-per-task", |node| Ok(node.count(100_000)?.to_string())),
+];
 const DEFAULT_GRES: &str = "--gres=gpu:1";
 const DEFAULT_BATCH: u32 = 200;
 const DEFAULT_QUEUE_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -102,18 +113,8 @@ fn read_request(common: Option<Node>, own: Option<Node>, has_gpu: bool) -> Resul
     let get = |key| {
         own.into_iter().chain(common.filter(|_| has_gpu || key != "gres")).find_map(|table| table.get(key))
     };
-    let count = |node: Node| Ok(node.count(1_000_000)?.to_string());
-    let flags: [(_, _, &dyn Fn(Node) -> Result<String>); 7] = [
-        ("partition", "partition", &|node| node.name()),
-        ("constraint", "constraint", &|node| node.name()),
-        ("gres", "gres", &|node| node.name()),
-        ("account", "account", &|node| node.name()),
-        ("time", "time", &read_time),
-        ("memory", "mem", &read_memory),
-        ("cpus", "cpus-per-task", &count),
-    ];
     let mut arguments = Vec::new();
-    for (key, flag, read) in flags {
+    for (key, flag, read) in FLAGS {
         arguments.extend(get(key).map(read).transpose()?.map(|value| format!("--{flag}={value}")));
     }
     for table in common.into_iter().chain(own) {

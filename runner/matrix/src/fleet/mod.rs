@@ -2,6 +2,7 @@
 
 pub(crate) mod bundle;
 mod changes;
+mod guard;
 mod jobs;
 mod ledger;
 mod merge;
@@ -10,6 +11,7 @@ mod shard;
 mod share;
 mod slurm;
 
+pub(crate) use guard::Guard;
 pub use jobs::CiJob;
 pub use merge::merge;
 pub use shard::parse_shard;

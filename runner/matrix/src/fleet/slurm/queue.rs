@@ -95,7 +95,7 @@ impl<'a> Queue<'a> {
     /// Batches for each target, beside the jobs that an earlier process has left in the queue.
     fn pools(&mut self) -> Result<Vec<Pool<'a>>, Error> {
         let (plan, mut pools) = (self.plan, Vec::<Pool>::new());
-        let mut pool_of = |pools: &mut Vec<Pool<'a>>, number: usize| {
+        let pool_of = |pools: &mut Vec<Pool<'a>>, number: usize| {
             let (planned, settings) = (&plan.cells[number], &plan.matrix.slurm);
             let target = planned.wants_gpu.then_some(&*planned.cell.target);
             pools.iter().position(|pool| pool.target == target).unwrap_or_else(|| {
