@@ -29,6 +29,9 @@ fn main() {
     };
     fs::write(out.join("versions.map"), versions.iter().map(node).collect::<String>()).unwrap();
 
+    fs::write(out.join("freestanding.h"), include_str!("shims/freestanding.h")).unwrap();
+    link(&out, "libgfxmatrix_observe.so", include_str!("shims/observe.c"), &["-Wl,--no-undefined", "-lgcc"]);
+
     // The shims only need the runtime's name at link time.
     link(&out, RUNTIME, "", &[]);
     link(&out, "libgfxmatrix_redirect.so", include_str!("shims/redirect.c"), &[]);

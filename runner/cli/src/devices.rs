@@ -1,18 +1,36 @@
 //! The commands and flags for GPUs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use gfxmatrix_matrix::hardware::Hunt;
-use gfxmatrix_matrix::{Drivers, Error};
+use gfxmatrix_matrix::hardware::{Health, Hunt, Inventory, ListedDevice, clear_devices};
+use gfxmatrix_matrix::{Drivers, Error, Matrix};
 use gfxmatrix_results::Status;
 
+use crate::arguments::DEFAULT_MATRIX;
+use crate::output;
+
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// List this host's GPUs, and probe those that are free
+    #[command(
+        after_help = "The exit code is 3 if a device is sick, or one that [devices] expects is missing."
+    )]
+    Devices {
+        /// The matrix whose [devices] and stacks apply [default: matrix.toml, if there is one]
+        #[arg(long, value_name = "FILE")]
+        matrix: Option<PathBuf>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// End the quarantine and the lease of these devices, or of all
+        #[arg(long, value_name = "DEVICE", num_args = 0.., conflicts_with_all = ["matrix", "json"])]
+        clear: Option<Vec<String>>,
+    },
+}
 
 #[derive(Args)]
-#[allow(dead_code)]
 pub struct HuntArguments {
     /// Repeat the cases, on all their devices, until one fails unexpectedly
     #[arg(long)]
@@ -29,7 +47,6 @@ impl From<HuntArguments> for Hunt {
 }
 
 #[derive(Args)]
-#[allow(dead_code)]
 pub struct DoctorArguments {
     /// Compare the emulator with this host's AMD GPUs on the instruction tests
     #[arg(long, conflicts_with = "file")]
@@ -39,11 +56,52 @@ pub struct DoctorArguments {
     out: PathBuf,
 }
 
-#[allow(dead_code)]
 pub fn doctor(_arguments: &DoctorArguments) -> Result<Vec<gfxmatrix_matrix::Diagnosis>, Error> {
     Err(Error::Usage("this version cannot use GPUs".to_owned()))
 }
 
-pub fn dispatch(command: Command, _drivers: Drivers) -> Result<Status, Error> {
-    match command {}
+pub fn dispatch(
+    Command::Devices { matrix, json, clear }: Command,
+    drivers: Drivers,
+) -> Result<Status, Error> {
+    if let Some(devices) = clear {
+        let cleared = clear_devices(&devices)?;
+        output::line(if cleared.is_empty() {
+            "No device is quarantined or leased.".into()
+        } else {
+            cleared.join("\n")
+        })?;
+        return Ok(Status::Passed);
+    }
+    let path = matrix.as_deref().or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
+    let inventory = Inventory::take(path.map(|path| Matrix::load(path, drivers)).transpose()?.as_ref())?;
+    output::line(if json { format!("{:#}", serde_json::json!(inventory)) } else { describe(&inventory) })?;
+    Ok(if inventory.is_sound() { Status::Passed } else { Status::Incomplete })
+}
+
+fn describe(Inventory { devices, notes, problems }: &Inventory) -> String {
+    let row = |ListedDevice { device, model, arch, driver, runtime, health, cause, .. }: &ListedDevice| {
+        let health = match (health, cause.as_deref().unwrap_or_default()) {
+            (Health::Ok, _) => "ok".to_owned(),
+            (Health::Leased, holder) => holder.to_owned(),
+            (Health::Sick, cause) => format!("SICK: {cause}"),
+            (Health::Unavailable, cause) => format!("unavailable: {cause}"),
+        };
+        [device, model, arch, driver, runtime, &health]
+            .map(|text| if text.is_empty() { "-".into() } else { text.clone() })
+    };
+    let heading = ["Device", "Model", "Arch", "Driver", "Runtime", "Health"].map(str::to_owned);
+    let rows: Vec<_> = [heading].into_iter().chain(devices.iter().map(row)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; 6]| {
+        let cells = row.iter().enumerate().map(|(column, text)| format!("{text:0$}  ", width(column)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    let table = if devices.is_empty() {
+        vec!["No GPU was found.".to_owned()]
+    } else {
+        rows.iter().map(line).collect()
+    };
+    let problems = problems.iter().map(|problem| format!("PROBLEM: {problem}"));
+    table.into_iter().chain(notes.iter().cloned()).chain(problems).collect::<Vec<_>>().join("\n")
 }

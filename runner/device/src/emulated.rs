@@ -3,22 +3,31 @@
 use gfxmatrix_emulator::{Emulator, Finding, Options};
 use gfxmatrix_isa::Target;
 
-use crate::{Arguments, Buffer, Device, DeviceError, Launch, Module, Properties};
+use crate::{Arguments, Buffer, Device, DeviceError, KernelUses, Launch, Module, Properties};
 
 /// Cheap to make: use a new one for each attempt, so that a seed alone fixes what happens.
 pub struct Emulated {
     emulator: Emulator,
     wave_size: u32,
+    kernels: KernelUses,
 }
 
 impl Emulated {
     pub fn new(target: &Target, options: Options) -> Result<Self, DeviceError> {
-        Ok(Self { emulator: Emulator::new(target, options)?, wave_size: target.wave_size() })
+        Ok(Self {
+            emulator: Emulator::new(target, options)?,
+            wave_size: target.wave_size(),
+            kernels: KernelUses::new(),
+        })
     }
 
     /// What the checks have found so far, also after a launch that failed.
     pub fn take_findings(&mut self) -> Vec<Finding> {
         self.emulator.take_findings()
+    }
+
+    pub fn take_kernels(&mut self) -> KernelUses {
+        std::mem::take(&mut self.kernels)
     }
 
     pub fn executed_instructions(&self) -> u64 {
@@ -63,6 +72,13 @@ impl Device for Emulated {
         launch: Launch,
         arguments: &Arguments,
     ) -> Result<(), DeviceError> {
-        Ok(self.emulator.launch(module.0, kernel, launch, arguments.bytes())?)
+        let before = self.executed_instructions();
+        let launched = self.emulator.launch(module.0, kernel, launch, arguments.bytes());
+        let instructions = self.executed_instructions() - before;
+        if instructions > 0 {
+            let used = self.kernels.entry(kernel.to_owned()).or_default();
+            (used.launches, used.instructions) = (used.launches + 1, used.instructions + instructions);
+        }
+        Ok(launched?)
     }
 }

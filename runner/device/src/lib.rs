@@ -3,6 +3,7 @@
 mod arguments;
 mod emulated;
 mod error;
+mod gpu;
 mod ptx;
 
 use bytemuck::Pod;
@@ -11,6 +12,7 @@ pub use arguments::Arguments;
 pub use emulated::Emulated;
 pub use error::DeviceError;
 pub use gfxmatrix_emulator::{Checks, Finding, FindingKind, Launch, MemoryPlace, Options, Site};
+pub use gpu::{Gpu, Identity, Runtime, RuntimeError, Vendor};
 pub use ptx::Ptx;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,19 @@ pub struct Buffer {
     pub address: u64,
     pub bytes: usize,
 }
+
+/// What one kernel's launches came to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct KernelUse {
+    pub launches: u64,
+    /// Only the emulator counts them.
+    pub instructions: u64,
+    /// By a GPU's own clock.
+    pub seconds: f64,
+}
+
+/// By the kernels' names.
+pub type KernelUses = std::collections::BTreeMap<String, KernelUse>;
 
 pub trait Device {
     fn properties(&self) -> Properties;

@@ -14,6 +14,11 @@ impl<'a> Ptx<'a> {
         Some(Self { target: targets.split([' ', '\t', ',']).find(|word| word.starts_with("sm_"))?, text })
     }
 
+    /// Whether it has variables in device memory, which outlast a launch.
+    pub fn has_variables(&self) -> bool {
+        self.text.lines().any(|line| line.starts_with('.') && line.split(' ').any(|word| word == ".global"))
+    }
+
     pub fn kernels(&self) -> impl Iterator<Item = &'a str> {
         let statements = self.text.lines().filter_map(|line| line.split("//").next());
         statements.filter_map(|line| line.split_once(".entry ")?.1.trim_start().split(['(', ' ']).next())

@@ -2,43 +2,20 @@
 // libamdhip64 or libhiprtc for ours, also one asked for by absolute path or found through an RPATH, which
 // LD_LIBRARY_PATH cannot do. It uses no C library, so it works under any program's own loader and libc.
 
+#include "freestanding.h"
+
 enum { MOST_PATH_BYTES = 4096, LONGEST_NAME = 32 };
 
 static char path[MOST_PATH_BYTES];
 // Where the file name goes in `path`; null if the folder is unknown.
 static char* file_name;
 
-// What follows `prefix` in `text`, or null.
-static const char* after(const char* text, const char* prefix) {
-    while (*prefix) {
-        if (*text++ != *prefix++) {
-            return 0;
-        }
-    }
-    return text;
-}
-
-static char* append(char* end, const char* text) {
-    while (*text) {
-        *end++ = *text++;
-    }
-    *end = 0;
-    return end;
-}
-
 // glibc passes the environment to constructors.
 __attribute__((constructor)) static void find_folder(int count, char** arguments, char** environment) {
     (void)count, (void)arguments;
     for (; *environment; ++environment) {
         const char* folder = after(*environment, "GFXMATRIX_HIP_FOLDER=");
-        if (!folder) {
-            continue;
-        }
-        int length = 0;
-        while (folder[length]) {
-            ++length;
-        }
-        if (length < MOST_PATH_BYTES - LONGEST_NAME) {
+        if (folder && length(folder) < MOST_PATH_BYTES - LONGEST_NAME) {
             file_name = append(append(path, folder), "/");
         }
     }
@@ -67,12 +44,7 @@ const char* la_objsearch(const char* wanted, void* cookie, unsigned flag) {
     if (!file_name || wanted == path) {
         return wanted;
     }
-    const char* name = wanted;
-    for (const char* at = wanted; *at; ++at) {
-        if (*at == '/') {
-            name = at + 1;
-        }
-    }
+    const char* name = file_name_of(wanted);
     const char* tail = after(name, "libamdhip64");
     if (tail && (*tail == '.' || *tail == '-')) {
         return ours("libamdhip64", tail);

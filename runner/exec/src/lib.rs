@@ -10,7 +10,7 @@ mod runtime;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use gfxmatrix_exec_protocol::{Event, Launched, LoadedCode, Problem, ProblemKind, Settings};
+pub use gfxmatrix_exec_protocol::{Event, Launched, LoadedCode, ObservedGpu, Problem, ProblemKind, Settings};
 pub use inspect::{Inspection, TargetCode};
 pub use report::Report;
 pub use runtime::Runtime;

@@ -1,6 +1,6 @@
 //! What a command's processes did on the emulator.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use gfxmatrix_exec_protocol::Event;
 use gfxmatrix_results::Finding;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Launched, LoadedCode, Problem};
+use crate::{Error, Launched, LoadedCode, ObservedGpu, Problem};
 
 /// Repeats are folded, also across processes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +22,10 @@ pub struct Report {
     pub code_objects: BTreeSet<LoadedCode>,
     /// The programs and shared libraries that were mapped while HIP was in use, with links resolved.
     pub libraries: BTreeSet<PathBuf>,
+    /// Each emulated kernel's launches and wave instructions.
+    pub executed: BTreeMap<String, (u64, u64)>,
+    /// The real GPUs that took launches.
+    pub gpus: BTreeSet<ObservedGpu>,
 }
 
 impl Report {
@@ -52,6 +56,11 @@ impl Report {
             Event::Problem(problem) if self.problems.contains(&problem) => {}
             Event::Problem(problem) => self.problems.push(problem),
             Event::CodeObject(code) => self.code_objects.extend([code]),
+            Event::Executed { kernel, instructions } => {
+                let (launches, sum) = self.executed.entry(kernel).or_default();
+                (*launches, *sum) = (*launches + 1, sum.saturating_add(instructions));
+            }
+            Event::Gpu(gpu) => self.gpus.extend([gpu]),
             Event::Library(path) => self.libraries.extend([path]),
         }
     }

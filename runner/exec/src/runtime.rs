@@ -12,6 +12,7 @@ use crate::{Error, Settings};
 
 pub(crate) static IMPLEMENTATION: &[u8] = gfxmatrix_exec_embed::shared_library!(gfxmatrix_hip_runtime);
 const REDIRECTOR: &str = "libgfxmatrix_redirect.so";
+const OBSERVER: &str = "libgfxmatrix_observe.so";
 
 macro_rules! built {
     ($name:literal) => {
@@ -19,7 +20,7 @@ macro_rules! built {
     };
 }
 
-static SHIMS: [(&str, &[u8]); 7] = [
+static SHIMS: [(&str, &[u8]); 8] = [
     built!("libamdhip64.so.5"),
     built!("libamdhip64.so.6"),
     built!("libamdhip64.so.7"),
@@ -27,6 +28,7 @@ static SHIMS: [(&str, &[u8]); 7] = [
     built!("libhiprtc.so.6"),
     built!("libhiprtc.so.7"),
     built!("libgfxmatrix_redirect.so"),
+    built!("libgfxmatrix_observe.so"),
 ];
 
 /// The drop-in libraries, on disk.
@@ -65,6 +67,12 @@ impl Runtime {
     /// Holds `libamdhip64.so` and `libhiprtc.so`, so it also serves a linker's `-L`.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// For a command on a real GPU: the variables that make it append its launches to `report`.
+    /// `LD_AUDIT` goes in front of what that holds.
+    pub fn observing(&self, report: &Path) -> [(&'static str, PathBuf); 2] {
+        [("LD_AUDIT", self.folder.join(OBSERVER)), ("GFXMATRIX_LAUNCH_REPORT", report.to_owned())]
     }
 
     /// The variables to set for a command. Its children inherit them, and append to the same report.

@@ -86,12 +86,15 @@ impl Runtime {
             report::event(&Event::Kernel(Launched { name: kernel.name.clone(), wave_size }));
         }
         report::event(&Event::Launch);
+        let before = self.emulator.executed_instructions();
         let outcome = self.with_mirrors(|Self { emulator, .. }| {
             let work_items = work_items.unwrap_or([u32::MAX; 3]);
             library::with_default_floats(|| {
                 emulator.launch_exactly(*module, &kernel.name, *launch, work_items, arguments)
             })
         });
+        let instructions = self.emulator.executed_instructions() - before;
+        report::event(&Event::Executed { kernel: kernel.name.clone(), instructions });
         self.report_findings();
         let Err(error) = outcome? else { return Ok(()) };
         let message = error.to_string();

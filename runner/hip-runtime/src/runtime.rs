@@ -88,6 +88,7 @@ impl Runtime {
             report::problem(ProblemKind::Internal, error.to_string());
             Status::NotInitialized
         })?;
+        emulator.set_threads(settings.jobs.try_into().unwrap_or(std::num::NonZero::<usize>::MIN));
         emulator.set_printer(printf::print);
         let mut runtime = Self {
             target,

@@ -51,6 +51,16 @@ impl Context {
         self.set("LIBRARY_PATH", folder.display());
     }
 
+    /// Takes `folder` off the loader's search path, or puts `other` in its place.
+    pub fn replace_libraries(&mut self, folder: &Path, other: Option<&Path>) {
+        let path = self.variables.remove("LD_LIBRARY_PATH").flatten().unwrap_or_default();
+        let kept =
+            path.split(':').map(Path::new).filter_map(|it| if it == folder { other } else { Some(it) });
+        // An empty entry would stand for the working folder.
+        let path = kept.map(Path::display).join(":");
+        self.variables.extend((!path.is_empty()).then(|| ("LD_LIBRARY_PATH".to_owned(), Some(path))));
+    }
+
     /// Gives each placeholder as a variable too: `{wave}` is `GFXMATRIX_WAVE`.
     pub fn export_values(&mut self) {
         for (name, value) in self.values.all() {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use gfxmatrix_isa::{CodeObject, Target};
 use gfxmatrix_results::Evidence;
 
-use crate::build::{BASE_FLAGS, Cache, Compiler, Recipe};
+use crate::build::{Cache, Compiler, Recipe};
 use crate::config::{TargetSpec, Toolchain};
+use crate::hardware::{Pool, ptx_kernels};
 use crate::worker::{Command, Worker};
 use crate::{DeviceChoice, Error, Matrix, Plan, Selection};
 
@@ -52,8 +53,10 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>, Error> {
         };
         note(&toolchain.name, state);
     }
+    let targets: Vec<_> = matrix.targets.iter().map(|spec| &spec.target).collect();
+    let pool = Pool::discover(Some(matrix), Some(&targets), None)?;
     for spec in &matrix.targets {
-        note(&spec.name, check_evidence(spec));
+        note(&spec.name, pool.shortfall(Some(&spec.target)).map_or_else(|| check_evidence(spec, &pool), Err));
     }
     Ok(found)
 }
@@ -67,8 +70,13 @@ fn check_toolchain<'a>(
     let compiler = toolchain.require_compiler().map_err(|error| error.to_string())?;
     let found = format!("{}, {}", compiler.path.display(), compiler.version);
     let compiled = targets.try_for_each(|target| {
-        compile_probe(worker, compiler, [target.compiler_flags(), toolchain.flags.clone()].concat(), root)
-            .map_err(|cause| format!("cannot build for {target}: {cause}"))
+        compile_probe(
+            worker,
+            compiler,
+            [Recipe::base_flags(target), target.compiler_flags(), toolchain.flags.clone()].concat(),
+            root,
+        )
+        .map_err(|cause| format!("cannot build for {target}: {cause}"))
     });
     match compiled {
         Ok(()) => Ok(format!("{found}; compiles and links")),
@@ -86,8 +94,7 @@ fn compile_probe(
     let [source, output] =
         ["probe.hip", "probe.hsaco"].map(|name| scratch.path().join(name).display().to_string());
     std::fs::write(&source, PROBE_KERNEL)?;
-    let arguments =
-        [BASE_FLAGS.map(str::to_owned).to_vec(), flags, vec![source, "-o".to_owned(), output.clone()]];
+    let arguments = [flags, vec![source, "-o".to_owned(), output.clone()]];
     let command = Command {
         program: compiler.path.clone(),
         arguments: arguments.concat(),
@@ -95,12 +102,19 @@ fn compile_probe(
         environment: Vec::new(),
     };
     worker.execute(command, PROBE_TIMEOUT)??;
-    CodeObject::parse(&std::fs::read(output)?)?;
+    let code = std::fs::read(output)?;
+    if ptx_kernels(&code).is_none() {
+        CodeObject::parse(&code)?;
+    }
     Ok(())
 }
 
-fn check_evidence(TargetSpec { target, name, evidence: required }: &TargetSpec) -> Result<String, String> {
-    let best = if target.model().is_some() { Evidence::Emulated } else { Evidence::Compiled };
+fn check_evidence(
+    TargetSpec { target, name, evidence: required }: &TargetSpec,
+    pool: &Pool,
+) -> Result<String, String> {
+    let without_gpu = if target.model().is_some() { Evidence::Emulated } else { Evidence::Compiled };
+    let best = if pool.has_usable(target) { Evidence::Hardware } else { without_gpu };
     let found = format!("{}, wave{}, {best}", target.family(), target.wave_size());
     if best >= *required {
         return Ok(found);

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gfxmatrix_results::{CaseResult, FindingKind, Journal, Level, Outcome, Policy, Run, Status};
+use gfxmatrix_results::{CaseResult, DeviceKind, FindingKind, Journal, Level, Outcome, Policy, Run, Status};
 use gfxmatrix_suite::Parameters;
 use itertools::Itertools;
 
 use crate::build::{Builder, Recipe};
 use crate::config::CaseSpec;
+use crate::hardware::{Gpus, Need, Pool};
 use crate::selection::{AXES, coordinates};
 use crate::sources::file_digest;
 use crate::trial::{Program, Trial};
@@ -58,9 +59,13 @@ impl Stored {
         let built = builder.build(&mut worker, recipe)?;
         let mut changes = self.changes(&built.record.code);
         let (parameters, policy) = (&self.parameters()?, &self.policy());
+        let found = self.find_gpus(recipe, case)?;
+        let gpus = found.as_ref().map(|(pool, need)| Gpus { pool, need });
         let outcome = match &Program::new(&builder, recipe, Ok(built)) {
-            Ok(program) => Trial { program, case, parameters, policy, expect: &|_| None }
-                .run_alone(&mut worker, self.result.cell.case_and_test().1)?,
+            Ok(program) => {
+                Trial { program, case, parameters, policy, expect: &|_| None, gpus, keeps_files: false }
+                    .run_alone(&mut worker, self.result.cell.case_and_test().1)?
+            }
             Err(outcome) => (**outcome).clone(),
         };
         let old = &self.result.outcome;
@@ -72,10 +77,27 @@ impl Stored {
         }
         let reproduced = (old.shown_verdict(), &old.message, old.instructions)
             == (outcome.verdict, &outcome.message, outcome.instructions);
+        let is_moved = self.result.cell.device == DeviceKind::Hardware && gpus.is_none();
+        changes.extend(is_moved.then(|| "the device, which was a GPU and is now the emulator".to_owned()));
+        let outcome = Outcome { ran_on: is_moved.then_some(DeviceKind::Emulator), ..outcome };
         let result = CaseResult::new(self.result.cell.clone(), outcome, 1);
         // One attempt cannot be `flaky`, so it could never meet an expectation of that.
         let status = if reproduced { self.result.status() } else { result.status() };
         Ok(Replay { result, reproduced, changes, status })
+    }
+
+    /// What ran on a GPU runs on one again. If this host has none for it, the emulator stands in.
+    pub(crate) fn find_gpus(&self, recipe: Recipe, case: &CaseSpec) -> Result<Option<(Pool, Need)>, Error> {
+        if self.result.cell.device != DeviceKind::Hardware {
+            return Ok(None);
+        }
+        let target = &recipe.target.target;
+        let pool = Pool::discover(Some(&self.matrix), Some(&[target]), None)?;
+        match pool.need(target, case.command().map_or(1, |case| case.gpus)) {
+            Ok(need) if !pool.cards[need.cards[0]].identity.is_emulated => Ok(Some((pool, need))),
+            Err(lack) if target.model().is_none() => Err(Error::Infrastructure(lack)),
+            _ => Ok(None),
+        }
     }
 
     pub(crate) fn locate(&self) -> Result<(Recipe<'_>, &CaseSpec), Error> {
@@ -144,6 +166,7 @@ pub(crate) fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
 }
 
 /// The only selected result; or else the only one that was not as expected; or else the only failure.
+/// Of the two that `--device both` gives, the emulator's wins a tie, since it replays exactly.
 fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error> {
     let filter = selection.filter();
     let mut found: Vec<_> = run.results.iter().filter(|result| filter.matches_cell(&result.cell)).collect();
@@ -156,6 +179,7 @@ fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error
     }
     Err(Error::Usage(match found[..] {
         [only] => return Ok(only),
+        [emulated, twin] if coordinates(&emulated.cell) == coordinates(&twin.cell) => return Ok(emulated),
         [] => {
             let along =
                 |axis: usize| run.results.iter().map(|result| coordinates(&result.cell)[axis]).collect();

@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 use crate::build::Builder;
 use crate::config::{CaseSpec, EXTRA_CASES, Suite};
+use crate::hardware::Gpus;
 use crate::paths::for_display;
 use crate::replay::leading_finding;
 use crate::trial::{Program, Trial};
@@ -78,9 +79,19 @@ impl Stored {
             Ok(program) => program,
             Err(outcome) => return Ok(Shrunk::Vanished(outcome)),
         };
+        let found = self.find_gpus(recipe, spec)?;
+        let gpus = found.as_ref().map(|(pool, need)| Gpus { pool, need });
         let mut run = |parameters: &Parameters, policy: &Policy, expect: Option<&Expectation>| {
-            Trial { program: &program, case: spec, parameters, policy, expect: &|_| expect.cloned() }
-                .run_alone(&mut worker, cell.case_and_test().1)
+            Trial {
+                program: &program,
+                case: spec,
+                parameters,
+                policy,
+                expect: &|_| expect.cloned(),
+                gpus,
+                keeps_files: false,
+            }
+            .run_alone(&mut worker, cell.case_and_test().1)
         };
         let mut parameters = self.parameters()?;
         let mut smallest = run(&parameters, &self.policy(), None)?;

@@ -70,6 +70,12 @@ fn missing_code_is_unsupported_in_every_test_that_needs_it() {
 }
 
 #[test]
+fn missing_code_is_unsupported_in_every_test_of_a_result_file() {
+    let case = format!("[[case]]\nname = 'unit'\n{}junit = '{{work}}/out.xml'", run_line("Foreign.*"));
+    assert_eq!(Project::commands(&["gfx942"], "", &case).run("", 3).column("verdict"), ["unsupported"; 2]);
+}
+
+#[test]
 fn a_failure_that_needs_the_tests_before_it_stays_a_failure() {
     assert_has(&gtest("", "tests = 'Order.*'").run("", 1).printed, "it did not fail alone");
     assert_eq!(gtest("", "tests = 'Order.*'\nbatch = 1").run("", 3).column("verdict"), ["pass"; 2]);

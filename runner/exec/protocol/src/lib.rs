@@ -40,6 +40,23 @@ pub enum Event {
     Problem(Problem),
     CodeObject(LoadedCode),
     Library(PathBuf),
+    /// Follows a launch on the emulator.
+    Executed {
+        kernel: String,
+        instructions: u64,
+    },
+    /// Precedes a process's first launch on this real GPU.
+    Gpu(ObservedGpu),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ObservedGpu {
+    /// On the PCI bus.
+    pub address: String,
+    /// Only HIP states it.
+    pub arch: String,
+    /// The process had our drop-in runtime loaded.
+    pub is_emulated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 // What hiprtc supplies when the toolchain has no ROCm: the core of the HIP language, on clang's builtins.
 // There is no device library, and so no transcendental function, printf or malloc.
+// Kernel suites get it too, and for NVIDIA targets as well.
 
-#define __HIP_PLATFORM_AMD__ 1
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
@@ -9,7 +9,6 @@
 #define __constant__ __attribute__((constant))
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __launch_bounds__(most, ...) __attribute__((amdgpu_flat_work_group_size(1, most)))
 #define __RTC_INLINE __device__ __forceinline__
 
 typedef __SIZE_TYPE__ size_t;
@@ -39,15 +38,74 @@ struct dim3 {
         }                                                                                                    \
     };                                                                                                       \
     static constexpr __device__ __rtc_##name name = {};
-#define __RTC_GET(what, axis) __builtin_amdgcn_##what##_##axis()
 #define __RTC_AXES(name, what)                                                                               \
     __RTC_COORDINATES(name, __RTC_GET(what, x), __RTC_GET(what, y), __RTC_GET(what, z))
+
+#ifdef __NVPTX__
+#define __launch_bounds__(most, ...) __attribute__((launch_bounds(most)))
+#define __HIP_MEMORY_SCOPE_AGENT 4
+#define __RTC_GET(what, axis) __nvvm_read_ptx_sreg_##what##_##axis()
+__RTC_AXES(threadIdx, tid)
+__RTC_AXES(blockIdx, ctaid)
+__RTC_AXES(blockDim, ntid)
+__RTC_AXES(gridDim, nctaid)
+static constexpr int warpSize = 32;
+
+__RTC_INLINE void __threadfence_block() {
+    __nvvm_membar_cta();
+}
+__RTC_INLINE void __threadfence() {
+    __nvvm_membar_gl();
+}
+__RTC_INLINE void __threadfence_system() {
+    __nvvm_membar_sys();
+}
+__RTC_INLINE unsigned __lane_id() {
+    return __nvvm_read_ptx_sreg_laneid();
+}
+// As on AMD GPUs, the lanes that have come here together take part.
+__RTC_INLINE unsigned long long __ballot(int vote) {
+    return __nvvm_vote_ballot_sync(__nvvm_activemask(), vote);
+}
+__RTC_INLINE int __rtc_read_lane(int word, int lane) {
+    return __nvvm_shfl_sync_idx_i32(__nvvm_activemask(), word, lane, warpSize - 1);
+}
+#else
+#define __HIP_PLATFORM_AMD__ 1
+#define __launch_bounds__(most, ...) __attribute__((amdgpu_flat_work_group_size(1, most)))
+#define __RTC_GET(what, axis) __builtin_amdgcn_##what##_##axis()
 #define __RTC_GROUPS(axis) (__RTC_GET(grid_size, axis) - 1) / __RTC_GET(workgroup_size, axis) + 1
 __RTC_AXES(threadIdx, workitem_id)
 __RTC_AXES(blockIdx, workgroup_id)
 __RTC_AXES(blockDim, workgroup_size)
 __RTC_COORDINATES(gridDim, __RTC_GROUPS(x), __RTC_GROUPS(y), __RTC_GROUPS(z))
 static constexpr int warpSize = __AMDGCN_WAVEFRONT_SIZE;
+
+__RTC_INLINE void __threadfence_block() {
+    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup");
+}
+__RTC_INLINE void __threadfence() {
+    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
+}
+__RTC_INLINE void __threadfence_system() {
+    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
+}
+__RTC_INLINE void __syncthreads() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+__RTC_INLINE unsigned __lane_id() {
+    return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0));
+}
+__RTC_INLINE unsigned long long __ballot(int vote) {
+    return __builtin_amdgcn_ballot_w64(vote);
+}
+__RTC_INLINE int __rtc_read_lane(int word, int lane) {
+    return __builtin_amdgcn_ds_bpermute(4 * lane, word);
+}
+#endif
 
 #define __RTC_VECTORS(name, T)                                                                               \
     struct alignas(2 * sizeof(T)) name##2 {                                                                  \
@@ -73,27 +131,6 @@ __RTC_VECTORS(uint, unsigned)
 __RTC_VECTORS(float, float)
 __RTC_VECTORS(double, double)
 
-__RTC_INLINE void __threadfence_block() {
-    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup");
-}
-__RTC_INLINE void __threadfence() {
-    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
-}
-__RTC_INLINE void __threadfence_system() {
-    __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
-}
-__RTC_INLINE void __syncthreads() {
-    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
-    __builtin_amdgcn_s_barrier();
-    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
-}
-
-__RTC_INLINE unsigned __lane_id() {
-    return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0));
-}
-__RTC_INLINE unsigned long long __ballot(int vote) {
-    return __builtin_amdgcn_ballot_w64(vote);
-}
 __RTC_INLINE unsigned long long __activemask() {
     return __ballot(1);
 }
@@ -109,7 +146,7 @@ template <class T> __RTC_INLINE T __shfl(T value, int lane, int width = warpSize
     __builtin_memcpy(words, &value, sizeof(T));
     const int source = (__lane_id() & -width) | (lane & (width - 1));
     for (int& word : words) {
-        word = __builtin_amdgcn_ds_bpermute(4 * source, word);
+        word = __rtc_read_lane(word, source);
     }
     __builtin_memcpy(&value, words, sizeof(T));
     return value;

@@ -35,11 +35,6 @@ const PTX_FLAGS: [&str; 9] = [
     "-O2",
 ];
 
-/// Flags that turn one source file into code for `target`, with no vendor's headers.
-pub(crate) fn base_flags(target: &Target) -> Vec<String> {
-    if target.is_nvidia() { PTX_FLAGS } else { BASE_FLAGS }.map(str::to_owned).to_vec()
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Recipe<'m> {
     pub suite: &'m Suite,
@@ -49,6 +44,11 @@ pub(crate) struct Recipe<'m> {
 }
 
 impl<'m> Recipe<'m> {
+    /// Flags that turn one source file into code for `target`, with no vendor's headers.
+    pub fn base_flags(target: &Target) -> Vec<String> {
+        if target.is_nvidia() { PTX_FLAGS } else { BASE_FLAGS }.map(str::to_owned).to_vec()
+    }
+
     pub fn place<'a>(&self, case: &'a str) -> Coordinates<'a>
     where
         'm: 'a,
@@ -103,7 +103,7 @@ impl<'m> Recipe<'m> {
             flag_like if flag_like.starts_with(['-', '@']) => format!("./{flag_like}"),
             plain => plain,
         };
-        let mut arguments = base_flags(&self.target.target);
+        let mut arguments = Self::base_flags(&self.target.target);
         if self.has_hip_headers() {
             arguments.retain(|flag| !flag.starts_with("-nogpu"));
         }

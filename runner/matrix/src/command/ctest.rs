@@ -12,7 +12,6 @@ use serde::Deserialize;
 use super::judge::{Claim, claim, with_output};
 use super::{Attempts, Group, Session};
 use crate::Error;
-use crate::config::CommandCase;
 use crate::context::Context;
 use crate::worker::{Attempt, Exit, Ran, Worker};
 
@@ -184,14 +183,14 @@ fn modern_pattern(pattern: &str) -> String {
 pub(super) fn groups(
     listing: &[u8],
     folder: &Path,
-    case: &CommandCase,
+    selects: &dyn Fn(&str, &[String]) -> bool,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Group>, String> {
     let read =
         |listing: Listing| listing.tests.into_iter().map(|listed| Test::read(listed, folder)).collect();
     let tests: Vec<Test> =
         serde_json::from_slice(listing).and_then(read).map_err(|cause| cause.to_string())?;
-    let is_selected = |test: &Test| case.limits.select(&test.name, &test.properties.labels);
+    let is_selected = |test: &Test| selects(&test.name, &test.properties.labels);
     if !tests.iter().any(is_selected) {
         return Err(format!("CTest lists {}, and the case selects none", tests.len()));
     }
@@ -284,7 +283,7 @@ impl Session<'_> {
         test.set_environment(&mut stage.context);
         let mut invocation = self.invocation(&stage, test.command.clone(), &own.working_directory, false);
         let limit = Duration::try_from_secs_f64(own.timeout).ok().filter(|limit| !limit.is_zero());
-        invocation.timeout = self.case.limits.timeout.or(limit).unwrap_or(self.timeout);
+        invocation.timeout = self.own_timeout().or(limit).unwrap_or(self.timeout);
         invocation.may_linger = may_linger;
         let ran = self.invoke(worker, invocation, &own.resource_lock, own.run_serial)?;
         let claim = test.claim(&ran).unwrap_or_else(|cause| {

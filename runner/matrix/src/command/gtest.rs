@@ -6,7 +6,6 @@ use itertools::Itertools;
 use super::judge::{Claim, claim, excerpt, with_output};
 use super::{Attempts, Group, Session};
 use crate::Error;
-use crate::config::CommandCase;
 use crate::context::Context;
 use crate::worker::{Attempt, Exit, Invocation, Ran, TestRun, Worker};
 
@@ -19,6 +18,9 @@ const DISTURBING: [&str; 6] = [
     "GTEST_FAIL_FAST",
     "GTEST_SHUFFLE",
 ];
+
+/// Bounds the memory that a process with `--gtest_repeat` costs us.
+const MOST_TEST_RUNS: usize = 10_000;
 
 fn calm(context: &mut Context) {
     DISTURBING.iter().for_each(|name| context.unset(name));
@@ -45,12 +47,12 @@ fn parse_listing(listing: &str) -> Vec<String> {
 pub(super) fn batches(
     listing: &[u8],
     size: usize,
-    case: &CommandCase,
+    selects: &dyn Fn(&str, &[String]) -> bool,
     is_wanted: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Group>, String> {
     let mut names = parse_listing(&String::from_utf8_lossy(listing));
     let listed = names.len();
-    names.retain(|name| case.limits.select(name, &[]));
+    names.retain(|name| selects(name, &[]));
     if names.is_empty() {
         return Err(format!("the program lists {listed}, and the case selects none"));
     }
@@ -85,22 +87,37 @@ fn test_claim(test: &TestRun, ran: &Ran, is_alone: bool) -> Claim {
     }
 }
 
+/// The batch's last test answers for what no single test brings about.
+fn blame_last(attempts: &mut Attempts, trouble: Option<Attempt>) {
+    let Some((trouble, (_, last))) = trouble.zip(attempts.last_mut()) else { return };
+    if trouble.verdict.is_failure() && !last.verdict.is_failure() {
+        last.verdict = trouble.verdict;
+        last.message = format!("this test's batch failed outside its tests: {}", trouble.message);
+    }
+    last.findings.extend(trouble.findings);
+}
+
 impl Session<'_> {
-    /// After a test that ends its process, the rest go on in a new one.
+    /// After a test that ends its process, the rest go on in a new one. Each runs up to `rounds` times.
     pub(super) fn run_gtests(
         &self,
         worker: &mut Worker,
         names: Vec<&String>,
         seed: u64,
+        rounds: u32,
     ) -> Result<Attempts, Error> {
         let (disabled, mut left): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| is_disabled(name));
         let skipped = |name: &String| (name.clone(), Attempt::new(Verdict::Skip, "disabled"));
         let mut done: Attempts = disabled.into_iter().map(skipped).collect();
         while !left.is_empty() {
-            let (mut attempts, trouble) = self.run_batch(worker, &left, seed)?;
-            let is_batch = left.len() > 1;
+            let rounds = (rounds as usize).min(MOST_TEST_RUNS / left.len());
+            let (mut attempts, trouble) = self.run_batch(worker, &left, seed, rounds)?;
+            let is_batch = left.len() * rounds > 1;
             if is_batch && attempts.is_empty() {
-                attempts = self.run_batch(worker, &left[..1], seed)?.0;
+                attempts = self.run_batch(worker, &left[..1], seed, 1)?.0;
+            } else if is_batch && self.lease.is_some() {
+                // A GPU has no seed that would bring a failure back.
+                blame_last(&mut attempts, trouble);
             } else if is_batch {
                 self.isolate(worker, &mut attempts, trouble, seed)?;
             }
@@ -125,7 +142,7 @@ impl Session<'_> {
             if !is_suspect || attempt.is_last {
                 continue;
             }
-            let (alone, own_trouble) = self.run_batch(worker, &[name], seed)?;
+            let (alone, own_trouble) = self.run_batch(worker, &[name], seed, 1)?;
             is_traced |= own_trouble.is_some();
             let Some((_, alone)) = alone.into_iter().next() else { continue };
             let is_clean =
@@ -136,14 +153,7 @@ impl Session<'_> {
                 *attempt = alone;
             }
         }
-        // The batch's last test answers for what no single test brings about.
-        if let Some((trouble, (_, last))) = trouble.filter(|_| !is_traced).zip(attempts.last_mut()) {
-            if trouble.verdict.is_failure() && !last.verdict.is_failure() {
-                last.verdict = trouble.verdict;
-                last.message = format!("this test's batch failed outside its tests: {}", trouble.message);
-            }
-            last.findings.extend(trouble.findings);
-        }
+        blame_last(attempts, trouble.filter(|_| !is_traced));
         Ok(())
     }
 
@@ -154,16 +164,24 @@ impl Session<'_> {
         worker: &mut Worker,
         names: &[&String],
         seed: u64,
+        rounds: usize,
     ) -> Result<(Attempts, Option<Attempt>), Error> {
         let mut stage = self.stage(seed)?;
         calm(&mut stage.context);
         let mut words = stage.context.values.words(&self.case.words);
         words.extend(["--gtest_color=no".to_owned(), format!("--gtest_filter={}", names.iter().join(":"))]);
-        let invocation =
-            Invocation { timed_tests: names.len(), ..self.invocation(&stage, words, self.folder(), true) };
+        words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
+        let invocation = Invocation {
+            timed_tests: names.len() * rounds,
+            ..self.invocation(&stage, words, self.folder(), true)
+        };
         let ran = self.invoke(worker, invocation, &[], false)?;
-        let (judge, is_alone) = (self.judge(&stage), names.len() == 1);
-        let tests = ran.tests.iter().filter(|test| names.contains(&&test.name)).unique_by(|test| &test.name);
+        let (judge, is_alone) = (self.judge(&stage), names.len() * rounds == 1);
+        let tests = ran.tests.iter().filter(|test| names.contains(&&test.name));
+        let tests = tests
+            .enumerate()
+            .unique_by(|(at, test)| (&test.name, (rounds > 1).then_some(*at)))
+            .map(|(_, test)| test);
         let attempt = |test: &TestRun| {
             let own = [&test.report, &ran.report];
             let attempt =

@@ -1,16 +1,22 @@
 //! From how a process ended, and what the HIP runtime saw of it, to a verdict.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use gfxmatrix_device::{KernelUse, KernelUses};
 use gfxmatrix_exec::{Problem, ProblemKind, Report};
 use gfxmatrix_results::{Finding, Loaded, LoadedCode, Verdict};
 use itertools::Itertools;
+use tempfile::TempDir;
 
 use crate::build::Recipe;
+use crate::hardware::Lease;
 use crate::paths::shorten;
 use crate::worker::{Attempt, Exit, Ran};
 
 const SKIP_CODE: i32 = 77;
+/// What vendors' runtimes say of a binary without the GPU's code, if they refuse it before any launch.
+const NO_CODE_TEXTS: [&str; 2] = ["hipErrorNoBinaryForGpu", "no kernel image is available"];
 const MESSAGE_LINES: usize = 10;
 const LINE_CHARACTERS: usize = 300;
 
@@ -55,7 +61,9 @@ pub(super) struct Judge<'a> {
     pub recipe: Recipe<'a>,
     pub root: &'a Path,
     pub lib: &'a [PathBuf],
-    pub work: &'a Path,
+    pub work: &'a Arc<TempDir>,
+    pub lease: Option<&'a Lease<'a>>,
+    pub keeps_files: bool,
 }
 
 impl Judge<'_> {
@@ -80,6 +88,10 @@ impl Judge<'_> {
                 false => problem.message.clone(),
             };
         }
+        let lacks_code = !launched && NO_CODE_TEXTS.iter().any(|text| message.contains(text));
+        if self.lease.is_some() && verdict.is_failure() && lacks_code {
+            verdict = Verdict::Unsupported;
+        }
         if let Some(mismatch) = self.mismatch(process) {
             (verdict, message) = (Verdict::InfraError, mismatch);
         }
@@ -87,7 +99,14 @@ impl Judge<'_> {
             message = "no kernel launch was observed".to_owned();
         }
         let findings = own.iter().flat_map(|report| &report.findings);
+        let mut kernels = KernelUses::new();
+        for (name, (count, executed)) in own.iter().flat_map(|report| &report.executed) {
+            let KernelUse { launches, instructions, .. } = kernels.entry(name.clone()).or_default();
+            (*launches, *instructions) = (*launches + count, *instructions + executed);
+        }
         Attempt {
+            kernels,
+            work: self.keeps_files.then(|| self.work.clone()),
             findings: findings.map(|finding| self.shorten_finding(finding)).collect(),
             trap: problems()
                 .find_map(|problem| problem.shift.as_ref())
@@ -101,6 +120,9 @@ impl Judge<'_> {
 
     /// Whether what ran differs from what was planned.
     fn mismatch(&self, process: &Report) -> Option<String> {
+        if let Some(stray) = process.gpus.iter().find_map(|gpu| self.lease?.objection_to(gpu)) {
+            return Some(stray);
+        }
         let (target, label) = (self.recipe.target, &self.recipe.version.label);
         let width = target.target.wave_size();
         if let Some(kernel) =
@@ -117,7 +139,9 @@ impl Judge<'_> {
         let offered: Vec<_> = files.filter_map(|file| file.path().canonicalize().ok()).collect();
         let is_stray = |loaded: &&PathBuf| {
             // The drop-in runtime replaces these on purpose.
-            let name = stem(loaded).filter(|name| !["libamdhip64", "libhiprtc"].contains(&name.as_str()));
+            let is_replaced =
+                |name: &str| self.lease.is_none() && ["libamdhip64", "libhiprtc"].contains(&name);
+            let name = stem(loaded).filter(|name| !is_replaced(name));
             name.is_some() && !offered.contains(loaded) && offered.iter().any(|file| stem(file) == name)
         };
         let stray = process.libraries.iter().find(is_stray)?;
@@ -145,7 +169,7 @@ impl Judge<'_> {
     /// The work folder's name differs from attempt to attempt, and a message must not.
     fn shorten(&self, message: &str) -> String {
         message
-            .replace(&*self.work.to_string_lossy(), "{work}")
+            .replace(&*self.work.path().to_string_lossy(), "{work}")
             .replace(&format!("{}/", self.root.display()), "")
     }
 }

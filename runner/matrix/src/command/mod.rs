@@ -1,4 +1,4 @@
-//! Runs the cases of `command` suites on the drop-in HIP runtime.
+//! Runs the cases of `command` suites, on the drop-in HIP runtime or on a GPU.
 
 mod ctest;
 mod gtest;
@@ -10,6 +10,7 @@ pub(crate) mod scene;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gfxmatrix_exec::Settings;
@@ -24,10 +25,14 @@ use crate::Error;
 use crate::build::{Builder, Installation, Recipe};
 use crate::config::{CommandCase, Style};
 use crate::context::Context;
-use crate::worker::{Attempt, Invocation, Lost, Ran, Watch, Worker};
+use crate::hardware::Lease;
+use crate::trial::Round;
+use crate::worker::{Attempt, Exit, Invocation, Lost, Ran, Watch, Worker};
 
 /// The name under which a case's own attempt stands among those of its tests.
 pub(crate) const WHOLE: &str = "";
+/// Our own file in a work folder.
+pub(crate) const EVENTS: &str = ".hip-events";
 /// For listings and result files.
 const MOST_FILE_BYTES: u64 = 32 << 20;
 /// Starting a large program can take longer than any of its tests.
@@ -64,17 +69,20 @@ pub(crate) struct Session<'a> {
     /// Unless the case or a test has its own.
     pub timeout: Duration,
     pub checks: Vec<FindingKind>,
+    /// Without one, it runs on the emulator.
+    pub lease: Option<&'a Lease<'a>>,
+    pub keeps_files: bool,
 }
 
 /// The surroundings of one process. Its work folder is removed afterwards.
 struct Stage {
-    work: TempDir,
+    work: Arc<TempDir>,
     context: Context,
 }
 
 impl Stage {
     fn events(&self) -> PathBuf {
-        self.work.path().join(".hip-events")
+        self.work.path().join(EVENTS)
     }
 }
 
@@ -107,9 +115,11 @@ impl Session<'_> {
         let ran = self.invoke(worker, invocation, &[], false)?;
         let mut attempt = self.judge(&stage).process(&ran);
         if attempt.verdict == Verdict::Pass {
+            let limits = self.case.limits_on(self.lease.is_some());
+            let selects = &|test: &str, labels: &[String]| limits.select(test, labels);
             let groups = read_file(&listing).and_then(|bytes| match self.case.style {
-                Style::Gtest { batch } => gtest::batches(&bytes, batch, self.case, is_wanted),
-                _ => ctest::groups(&bytes, &folder, self.case, is_wanted),
+                Style::Gtest { batch } => gtest::batches(&bytes, batch, selects, is_wanted),
+                _ => ctest::groups(&bytes, &folder, selects, is_wanted),
             });
             match groups {
                 Ok(groups) => return Ok(Ok(groups)),
@@ -125,12 +135,12 @@ impl Session<'_> {
         &self,
         worker: &mut Worker,
         group: &Group,
-        seed: u64,
+        Round { seed, count }: Round,
         is_wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Attempts, Error> {
         match (group, &self.case.style) {
             (Group::Gtest(names), _) => {
-                self.run_gtests(worker, names.iter().filter(|name| is_wanted(name)).collect(), seed)
+                self.run_gtests(worker, names.iter().filter(|name| is_wanted(name)).collect(), seed, count)
             }
             (Group::Ctest(tests), _) => self.run_ctests(worker, tests, seed, is_wanted),
             (Group::Whole, Style::Junit { file }) => self.run_with_result_file(worker, file, seed),
@@ -149,17 +159,28 @@ impl Session<'_> {
     }
 
     fn timeout(&self) -> Duration {
-        self.case.limits.timeout.unwrap_or(self.timeout)
+        self.own_timeout().unwrap_or(self.timeout)
+    }
+
+    fn own_timeout(&self) -> Option<Duration> {
+        self.case.limits_on(self.lease.is_some()).timeout
     }
 
     fn judge<'s>(&'s self, stage: &'s Stage) -> Judge<'s> {
         let (recipe, root) = (self.recipe, self.builder.matrix.source_root());
-        Judge { recipe, root, lib: &self.installation.lib, work: stage.work.path() }
+        Judge {
+            recipe,
+            root,
+            lib: &self.installation.lib,
+            work: &stage.work,
+            lease: self.lease,
+            keeps_files: self.keeps_files,
+        }
     }
 
     fn stage(&self, seed: u64) -> Result<Stage, Error> {
         let mut stage =
-            Stage { work: self.builder.cache.scratch()?, context: self.installation.context.clone() };
+            Stage { work: self.builder.cache.scratch()?.into(), context: self.installation.context.clone() };
         let (report, Stage { work, context }) = (stage.events(), &mut stage);
         let mut own = vec![("work", work.path().display().to_string()), ("seed", seed.to_string())];
         let scene = scene::of(self.parameters, self.folder());
@@ -176,7 +197,25 @@ impl Session<'_> {
             context.values.set(name, value);
         }
         context.set_all(&self.case.env);
+        match self.lease {
+            Some(lease) => self.put_on_gpu(context, lease, &report)?,
+            None => self.put_on_emulator(context, seed, report)?,
+        }
+        Ok(stage)
+    }
 
+    fn put_on_gpu(&self, context: &mut Context, lease: &Lease, report: &Path) -> Result<(), Error> {
+        let runtime = self.builder.runtime()?;
+        context.replace_libraries(runtime.folder(), lease.first().identity.folder.as_deref());
+        for (name, value) in lease.environment() {
+            context.unset(&name);
+            value.into_iter().for_each(|value| context.set(&name, value));
+        }
+        runtime.observing(report).into_iter().for_each(|(name, value)| context.set(name, value.display()));
+        Ok(())
+    }
+
+    fn put_on_emulator(&self, context: &mut Context, seed: u64, report: PathBuf) -> Result<(), Error> {
         let toolchain = self.recipe.toolchain;
         let found = toolchain.compiler.as_ref().ok().map(|compiler| compiler.path.clone());
         let settings = Settings {
@@ -196,7 +235,7 @@ impl Session<'_> {
                 context.set(name, value.display());
             }
         }
-        Ok(stage)
+        Ok(())
     }
 
     fn invocation(&self, stage: &Stage, words: Vec<String>, folder: &Path, by_test: bool) -> Invocation {
@@ -218,7 +257,23 @@ impl Session<'_> {
         alone: bool,
     ) -> Result<Ran, Error> {
         let locks = [&self.case.locks, locks].concat();
-        self.builder.locks.hold(&locks, alone, || worker.run(invocation)).or_else(Lost::into_ran)
+        self.builder.locks.hold(&locks, alone, || self.run_process(worker, invocation))
+    }
+
+    /// On a GPU, a violent end leads to a probe at once, so that no more tests are sent to a sick device.
+    fn run_process(&self, worker: &mut Worker, invocation: Invocation) -> Result<Ran, Error> {
+        let Some(lease) = self.lease else { return worker.run(invocation).or_else(Lost::into_ran) };
+        if let Some(sickness) = lease.sickness() {
+            return Ok(Ran::ended(Exit::Broken(sickness)));
+        }
+        lease.make_way();
+        let ran = worker.run(invocation).or_else(Lost::into_ran)?;
+        if ran.is_stuck {
+            lease.abandon();
+        } else if matches!(ran.exit, Exit::Signal(_) | Exit::TimedOut(_)) {
+            lease.probe()?;
+        }
+        Ok(ran)
     }
 }
 

@@ -13,7 +13,7 @@ use super::judge::{Claim, Judge, claim, excerpt, with_output};
 use super::{Attempts, Session, WHOLE, junit, read_file};
 use crate::Error;
 use crate::template::Template;
-use crate::worker::{Attempt, Exit, Lost, Ran, Worker};
+use crate::worker::{Attempt, Exit, Ran, Worker};
 
 /// Two writes of a file that are closer than this may get the same time stamp.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -45,9 +45,9 @@ impl Session<'_> {
         let locks = [&self.case.locks[..], &[path.display().to_string()]].concat();
         let (ran, tests) = self.builder.locks.hold(&locks, false, || {
             let before = stamp(&path).inspect(|_| std::thread::sleep(CLOCK_TICK));
-            (worker.run(invocation), read_tests(&path, before))
+            (self.run_process(worker, invocation), read_tests(&path, before))
         });
-        let (ran, judge) = (ran.or_else(Lost::into_ran)?, self.judge(&stage));
+        let (ran, judge) = (ran?, self.judge(&stage));
         let own = own_claim(&ran, tests.as_deref().map_err(|cause| format!("{}: {cause}", path.display())));
         Ok(share_out(&judge, &ran, own, tests.unwrap_or_default()))
     }

@@ -39,6 +39,7 @@ const STYLE_KEYS: [(&str, &[&str]); 6] = [
     ("labels", &["ctest"]),
     ("exclude_labels", &["ctest"]),
 ];
+const MOST_GPUS: u32 = 256;
 const DEFAULT_BATCH: u32 = 32;
 /// The names of a batch must fit in one argument.
 const LARGEST_BATCH: u32 = 256;
@@ -69,6 +70,9 @@ pub(crate) struct CommandCase {
     pub locks: Vec<String>,
     /// Those for the emulator.
     pub limits: Limits,
+    hardware_limits: Limits,
+    /// How many it leases.
+    pub gpus: usize,
     /// Its keys but the name and the parameters, as they were written.
     pub written: toml::Table,
 }
@@ -103,7 +107,8 @@ impl Sieve {
 impl Limits {
     fn read(case: Node, device: &str, style: &str) -> Result<Self> {
         let special = case.get(device);
-        special.iter().try_for_each(|table| table.allow_keys(LIMIT_KEYS))?;
+        let own: &[&str] = if device == "hardware" { &["gpus"] } else { &[] };
+        special.iter().try_for_each(|table| table.allow_keys(&[LIMIT_KEYS, own].concat()))?;
         for (table, (key, styles)) in itertools::iproduct!(special.into_iter().chain([case]), STYLE_KEYS) {
             if let Some(node) = table.get(key).filter(|_| !styles.contains(&style)) {
                 return Err(node.error(format!("`{key}` goes only with `{}`", styles.join("` or `"))));
@@ -149,8 +154,8 @@ impl CommandCase {
             Style::Ctest { .. } => ["ctest", "--show-only=json-v1"].map(Template::parse).into(),
             _ => steps::read_command(node, &names)?,
         };
-        // No back end runs on a GPU, so its limits are only checked.
-        Limits::read(case, "hardware", key)?;
+        let hardware_limits = Limits::read(case, "hardware", key)?;
+        let gpus = case.get("hardware").and_then(|table| table.get("gpus")).map(|node| node.count(MOST_GPUS));
         let own = entries.iter().filter(|entry| entry.key != "name" && CASE_KEYS.contains(&entry.key));
         let read = Self {
             style,
@@ -158,6 +163,8 @@ impl CommandCase {
             env: steps::read_variables(case, &names)?,
             locks: case.each("locks", Node::name)?,
             limits: Limits::read(case, "emulator", key)?,
+            hardware_limits,
+            gpus: gpus.transpose()?.unwrap_or(1) as usize,
             written: own
                 .map(|entry| Ok((entry.key.into(), entry.value.to_toml()?)))
                 .collect::<Result<_>>()?,
@@ -167,6 +174,10 @@ impl CommandCase {
         let used: Vec<_> = parameters.into_iter().filter(is_used).collect();
         case.allow_keys(&[CASE_KEYS, &used].concat())?;
         Ok(read)
+    }
+
+    pub fn limits_on(&self, is_on_gpu: bool) -> &Limits {
+        if is_on_gpu { &self.hardware_limits } else { &self.limits }
     }
 
     pub fn lists_tests(&self) -> bool {

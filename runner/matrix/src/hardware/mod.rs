@@ -1,8 +1,24 @@
 //! Real GPUs: finding them, leasing them, and hunting on them.
 
+mod discovery;
+mod lease;
+mod listing;
+mod placement;
+mod pool;
+mod retry;
+mod state;
+mod topology;
+mod visibility;
+
 use std::time::Duration;
 
 use gfxmatrix_results::KernelResources;
+
+pub(crate) use lease::Lease;
+pub use listing::{Health, Inventory, ListedDevice, clear_devices};
+pub(crate) use placement::{Place, Placement};
+pub(crate) use pool::{Need, Pool};
+pub(crate) use retry::Gpus;
 
 /// Repeats with no fixed count. The default is no hunt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +52,6 @@ impl Hunt {
 }
 
 /// The kernels of a PTX file, and `None` for any other code. PTX says nothing of their resources.
-#[allow(dead_code)]
 pub(crate) fn ptx_kernels(code: &[u8]) -> Option<Vec<KernelResources>> {
     let kernel = |name: &str| KernelResources {
         name: name.to_owned(),
@@ -52,7 +67,6 @@ pub(crate) fn ptx_kernels(code: &[u8]) -> Option<Vec<KernelResources>> {
 }
 
 /// Whether prebuilt PTX is for this target. The error says what it is for instead.
-#[allow(dead_code)]
 pub(crate) fn check_ptx_target(code: &[u8], target: &gfxmatrix_isa::Target) -> Result<(), String> {
     match gfxmatrix_device::Ptx::parse(code).map(|ptx| ptx.target) {
         Some(built) if built.trim_end_matches(['a', 'f']) != target.base_processor() => Err(built.to_owned()),

@@ -1,13 +1,15 @@
-//! Runs one case once, on a fresh emulator, inside a worker.
+//! Runs one case once, on a fresh emulator or on a GPU, inside a worker.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Module, Options, Site};
+use gfxmatrix_device::{
+    self as device, Checks, Device, DeviceError, Emulated, Gpu, KernelUses, Module, Options, Site,
+};
 use gfxmatrix_isa::Target;
-use gfxmatrix_results::{Finding, FindingKind, Level, Loaded, Picture, Verdict};
+use gfxmatrix_results::{DeviceUse, Finding, FindingKind, Level, Loaded, Picture, Verdict};
 use gfxmatrix_suite::{self as suite, Failure, Parameters};
 use serde::{Deserialize, Serialize};
 
@@ -50,8 +52,24 @@ pub(crate) struct Attempt {
     /// The test that a command was in when it ended.
     pub during: Option<String>,
     pub pictures: Vec<Picture>,
+    pub kernels: KernelUses,
     #[serde(skip)]
     pub output: Arc<str>,
+    #[serde(skip)]
+    pub work: Option<Arc<tempfile::TempDir>>,
+    #[serde(skip)]
+    pub gpu: Option<Arc<OnGpu>>,
+    /// Its device proved sick, and a retry takes its place.
+    #[serde(skip)]
+    pub is_set_aside: bool,
+}
+
+/// The GPU behind an attempt.
+pub(crate) struct OnGpu {
+    pub record: DeviceUse,
+    /// It is our own drop-in runtime.
+    pub is_emulated: bool,
+    pub is_retry: bool,
 }
 
 impl Attempt {
@@ -68,8 +86,16 @@ impl Attempt {
             loaded: None,
             during: None,
             pictures: Vec::new(),
+            kernels: KernelUses::new(),
             output: Arc::default(),
+            work: None,
+            gpu: None,
+            is_set_aside: false,
         }
+    }
+
+    pub fn was_on_sick_gpu(&self) -> bool {
+        self.gpu.as_ref().is_some_and(|gpu| gpu.record.sickness.is_some())
     }
 
     pub fn went_wrong(&self) -> bool {
@@ -85,7 +111,7 @@ pub(super) struct Bench {
 
 type Case = Box<dyn Fn(&mut dyn Device, Module, &mut Vec<suite::Picture>) -> Result<(), Failure>>;
 
-struct Prepared {
+pub(super) struct Prepared {
     job: Job,
     case: Case,
     code: Vec<u8>,
@@ -98,11 +124,15 @@ impl Bench {
         Self { drivers, prepared: None }
     }
 
-    pub fn attempt(&mut self, job: &Job, seed: u64) -> Attempt {
+    pub fn attempt(
+        &mut self,
+        job: &Job,
+        run: impl FnOnce(&Prepared) -> Result<Attempt, DeviceError>,
+    ) -> Attempt {
         let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
             let kept = self.prepared.take().filter(|prepared| prepared.job == *job);
             let prepared = kept.map_or_else(|| Prepared::new(job, self.drivers), Ok)?;
-            let attempt = prepared.run(seed)?;
+            let attempt = run(&prepared)?;
             self.prepared = Some(prepared);
             Ok::<_, Box<dyn std::error::Error>>(attempt)
         }));
@@ -141,26 +171,38 @@ impl Prepared {
         })
     }
 
-    fn run(&self, seed: u64) -> Result<Attempt, DeviceError> {
+    pub fn run(&self, seed: u64) -> Result<Attempt, DeviceError> {
         let mut device =
             Emulated::new(&self.target, Options { seed, checks: self.checks, ..Options::default() })?;
+        let attempt = self.judge(&mut device);
+        Ok(Attempt {
+            findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
+            instructions: Some(device.executed_instructions()),
+            kernels: device.take_kernels(),
+            ..attempt
+        })
+    }
+
+    pub fn run_on(&self, gpu: Option<&mut Gpu>) -> Result<Attempt, DeviceError> {
+        let gpu = gpu
+            .ok_or_else(|| DeviceError::Infrastructure("the device's worker has lost its context".into()))?;
+        gpu.begin(&self.target)?;
+        let (attempt, kernels) = (self.judge(gpu), gpu.take_kernels());
+        Ok(Attempt { launched: !kernels.is_empty() || attempt.verdict == Verdict::Crash, kernels, ..attempt })
+    }
+
+    fn judge(&self, device: &mut dyn Device) -> Attempt {
         let module = device.load(&self.code).map_err(Failure::from);
         let mut pictures = Vec::new();
-        let failure = module.and_then(|module| (self.case)(&mut device, module, &mut pictures)).err();
+        let failure = module.and_then(|module| (self.case)(device, module, &mut pictures)).err();
         let trap = match &failure {
             Some(Failure::Device(DeviceError::Trap(site))) => Some(self.finding(FindingKind::Shift, site)),
             _ => None,
         };
         let verdict = failure.as_ref().map_or(Verdict::Pass, verdict);
         let message = failure.map(|failure| self.shorten_paths(&failure.to_string())).unwrap_or_default();
-        Ok(Attempt {
-            findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
-            trap,
-            pictures: pictures.into_iter().map(stored_picture).collect(),
-            instructions: Some(device.executed_instructions()),
-            launched: true,
-            ..Attempt::new(verdict, message)
-        })
+        let pictures = pictures.into_iter().map(stored_picture).collect();
+        Attempt { trap, pictures, launched: true, ..Attempt::new(verdict, message) }
     }
 
     fn convert(&self, found: device::Finding) -> Finding {

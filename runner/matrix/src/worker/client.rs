@@ -5,13 +5,18 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{self, Child, ExitStatus};
 use std::time::{Duration, Instant};
 
+use gfxmatrix_device::Identity;
 use serde::de::DeserializeOwned;
 
-use super::{Attempt, Command, Executed, Exit, Invocation, Job, Ran, Request, WORKER_COMMAND, Watch, send};
+use super::process::REAPING_TIME;
+use super::{
+    Attempt, Command, Executed, Exit, Invocation, Job, Listing, Ran, Refusal, Request, Source,
+    WORKER_COMMAND, Watch, send,
+};
 use crate::{Error, interrupt};
 
 /// How often a waiting slot looks for an interrupt.
@@ -34,11 +39,11 @@ pub(crate) enum Lost {
 
 impl Lost {
     pub fn into_ran(self) -> Result<Ran, Error> {
-        Ok(Ran::ended(match self {
+        Ok(match self {
             Self::Interrupted => return Err(Error::Interrupted),
-            Self::TimedOut(limit) => Exit::TimedOut(limit),
-            Self::Died(_) | Self::Broken(_) => Exit::Broken(self.to_string()),
-        }))
+            Self::TimedOut(limit) => Ran { is_stuck: true, ..Ran::ended(Exit::TimedOut(limit)) },
+            Self::Died(_) | Self::Broken(_) => Ran::ended(Exit::Broken(self.to_string())),
+        })
     }
 }
 
@@ -47,7 +52,13 @@ impl Lost {
 pub(crate) struct Worker {
     /// Takes what the process prints. Without it, that goes to our own output.
     log: Option<PathBuf>,
+    /// Changes to ours. `None` removes a variable.
+    environment: Vec<(String, Option<String>)>,
+    /// In place of `GRACE`: a driver may take long to stop a kernel.
+    grace: Option<Duration>,
     process: Option<Process>,
+    /// One of its processes outlived SIGKILL.
+    is_stuck: bool,
 }
 
 struct Process {
@@ -55,9 +66,41 @@ struct Process {
     socket: BufReader<UnixStream>,
 }
 
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
 impl Worker {
+    fn new(log: Option<&Path>, environment: Vec<(String, Option<String>)>, grace: Option<Duration>) -> Self {
+        Self { log: log.map(Path::to_owned), environment, grace, process: None, is_stuck: false }
+    }
+
     pub fn logging_to(log: PathBuf) -> Self {
-        Self { log: Some(log), process: None }
+        Self::new(Some(&log), Vec::new(), None)
+    }
+
+    /// `environment` decides which GPUs it sees.
+    pub fn for_gpu(log: Option<&Path>, environment: Vec<(String, Option<String>)>, grace: Duration) -> Self {
+        Self::new(log, environment, Some(grace))
+    }
+
+    pub fn log(&self) -> Option<&Path> {
+        self.log.as_deref()
+    }
+
+    /// Another with the same log.
+    pub fn sibling(&self) -> Self {
+        Self::new(self.log(), Vec::new(), None)
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.process.as_mut().is_some_and(Process::is_alive)
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.is_stuck
     }
 
     pub fn execute(&mut self, command: Command, timeout: Duration) -> Result<Executed, Lost> {
@@ -82,17 +125,40 @@ impl Worker {
     /// The worker keeps the time. Our own deadline only catches a process that cannot be killed.
     pub fn run(&mut self, invocation: Invocation) -> Result<Ran, Lost> {
         let (timeout, spans) = (invocation.timeout, 2 * invocation.timed_tests as u32 + 1);
-        self.call(&Request::Run(invocation), timeout.saturating_mul(spans).saturating_add(6 * GRACE)).map_err(
-            |lost| match lost {
-                Lost::TimedOut(_) => Lost::TimedOut(timeout),
-                other => other,
-            },
-        )
+        let patience = timeout.saturating_mul(spans).saturating_add(REAPING_TIME + 2 * GRACE);
+        match self.call::<Ran>(&Request::Run(invocation), patience) {
+            Err(Lost::TimedOut(_)) => Err(Lost::TimedOut(timeout)),
+            // What is stuck would hold up every later command of this worker.
+            Ok(ran) if ran.is_stuck => {
+                self.process.iter_mut().for_each(|process| _ = process.child.kill());
+                self.stop();
+                Ok(ran)
+            }
+            ran => ran,
+        }
     }
 
     /// Ends the process, and with it all that its commands left running.
     pub fn stop(&mut self) {
-        self.process = None;
+        if let Some(process) = self.process.take() {
+            self.is_stuck |= !process.end(self.grace.unwrap_or(GRACE));
+        }
+    }
+
+    pub fn list_gpus(&mut self, source: &Source, timeout: Duration) -> Result<Listing, Lost> {
+        self.call(&Request::ListGpus(source.clone()), timeout)
+    }
+
+    pub fn open_gpu(
+        &mut self,
+        source: &Source,
+        timeout: Duration,
+    ) -> Result<Result<Identity, Refusal>, Lost> {
+        self.call(&Request::OpenGpu(source.clone()), timeout)
+    }
+
+    pub fn attempt_on_gpu(&mut self, job: &Job, timeout: Duration) -> Result<Attempt, Lost> {
+        self.call(&Request::AttemptOnGpu(job.clone()), timeout)
     }
 
     pub fn attempt(&mut self, job: &Job, seed: u64, timeout: Duration) -> Result<Attempt, Lost> {
@@ -102,15 +168,14 @@ impl Worker {
     fn call<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration) -> Result<T, Lost> {
         // A worker that died while idle is no fault of this request.
         let alive = self.process.take().and_then(|mut process| process.is_alive().then_some(process));
-        let mut process = alive.map_or_else(|| self.start(), Ok)?;
-        match process.exchange(request, timeout) {
-            Ok(reply) => {
-                self.process = Some(process);
-                Ok(serde_json::from_slice(&reply).map_err(io::Error::from)?)
+        let process = alive.map_or_else(|| self.start(), Ok)?;
+        match self.process.insert(process).exchange(request, timeout) {
+            Ok(reply) => Ok(serde_json::from_slice(&reply).map_err(io::Error::from)?),
+            Err(lost) => {
+                self.stop();
+                // A batch system signals every process of a job, the worker included.
+                Err(if interrupt::is_raised() { Lost::Interrupted } else { lost })
             }
-            // A batch system signals every process of a job, the worker included.
-            Err(_) if interrupt::is_raised() => Err(Lost::Interrupted),
-            Err(lost) => Err(lost),
         }
     }
 
@@ -127,6 +192,7 @@ impl Worker {
                 command.env_remove(name);
             }
         }
+        super::change_environment(&mut command, &self.environment);
         if let Some(path) = &self.log {
             let log = File::options().append(true).create(true).open(path)?;
             command.stdout(log.try_clone()?).stderr(log);
@@ -147,7 +213,7 @@ impl Process {
             match progress {
                 Ok(()) if reply.ends_with(b"\n") => return Ok(reply),
                 Err(error) if error.kind() != ErrorKind::WouldBlock => {
-                    return Err(self.wait().map_or(Lost::Broken(error), Lost::Died));
+                    return Err(self.wait(GRACE).map_or(Lost::Broken(error), Lost::Died));
                 }
                 _ if started.elapsed() >= timeout => return Err(Lost::TimedOut(timeout)),
                 _ => progress = self.read(&mut reply),
@@ -161,22 +227,21 @@ impl Process {
         if reply.ends_with(b"\n") { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 
-    fn wait(&mut self) -> Option<ExitStatus> {
+    fn wait(&mut self, time: Duration) -> Option<ExitStatus> {
         let started = Instant::now();
-        while self.is_alive() && started.elapsed() < GRACE {
+        while self.is_alive() && started.elapsed() < time {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.child.try_wait().ok()?
     }
-}
 
-impl Drop for Process {
-    fn drop(&mut self) {
+    /// Returns whether it is gone.
+    fn end(mut self, grace: Duration) -> bool {
         // Both calls fail only if the worker is gone already.
         let _ = self.socket.get_ref().shutdown(std::net::Shutdown::Both);
-        if self.wait().is_none() {
+        if self.wait(GRACE.min(grace)).is_none() {
             let _ = self.child.kill();
-            self.wait();
         }
+        self.wait(grace).is_some()
     }
 }

@@ -7,6 +7,7 @@
 mod attempt;
 mod capture;
 mod client;
+mod gpu;
 mod process;
 mod server;
 mod supervise;
@@ -16,8 +17,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use attempt::{Attempt, Job, Task};
+pub(crate) use attempt::{Attempt, Job, OnGpu, Task};
 pub(crate) use client::{Lost, Worker};
+pub(crate) use gpu::{Listing, Refusal, Source};
 pub use server::serve;
 pub(crate) use supervise::{Exit, Invocation, Ran, Watch};
 pub(crate) use transcript::TestRun;
@@ -31,6 +33,12 @@ enum Request {
     Run(Invocation),
     /// Answered by an `Attempt`.
     Attempt { job: Job, seed: u64 },
+    /// Answered by a `Listing`.
+    ListGpus(Source),
+    /// Answered by the device's `Identity`, or a `Refusal`.
+    OpenGpu(Source),
+    /// Answered by an `Attempt`.
+    AttemptOnGpu(Job),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,6 +52,15 @@ pub(crate) struct Command {
 
 /// The error holds the output of a command that failed.
 pub(crate) type Executed = Result<(), String>;
+
+fn change_environment(command: &mut std::process::Command, changes: &[(String, Option<String>)]) {
+    for (name, value) in changes {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+}
 
 fn send(mut socket: &std::os::unix::net::UnixStream, message: &impl Serialize) -> std::io::Result<()> {
     let mut line = serde_json::to_vec(message)?;

@@ -4,11 +4,14 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
+
+/// A process that outlives SIGKILL for this long is stuck in a driver.
+pub(super) const REAPING_TIME: Duration = Duration::from_secs(20);
 
 /// Makes orphaned descendants children of this process.
 pub(super) fn adopt_orphans() -> io::Result<()> {
@@ -16,14 +19,25 @@ pub(super) fn adopt_orphans() -> io::Result<()> {
 }
 
 /// Kills one generation after another: the children of each process that dies become ours.
-pub(super) fn kill_descendants() {
+/// Returns whether all are gone.
+pub(super) fn kill_descendants() -> bool {
+    let started = Instant::now();
     while process::wait(WaitOptions::NOHANG).is_ok() {
+        if started.elapsed() > REAPING_TIME {
+            return false;
+        }
         for child in children() {
             // It may have ended by itself since it was listed.
             let _ = process::kill_process(child, Signal::KILL);
         }
         std::thread::sleep(Duration::from_millis(1));
     }
+    true
+}
+
+pub(super) fn kill_self() {
+    // Nothing forbids it.
+    let _ = process::kill_process(process::getpid(), Signal::KILL);
 }
 
 /// A pipe, with a name if `fifo` gives one. Reading never blocks.

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use super::attempt::Bench;
-use super::{Request, process, send, supervise};
+use super::{Request, gpu, process, send, supervise};
 use crate::Drivers;
 
 /// Drivers may recurse as deeply as they could on a main thread.
@@ -21,15 +21,30 @@ pub fn serve(drivers: Drivers) -> io::Result<()> {
     let (sender, requests) = mpsc::channel();
     // The work gets its own thread, so that this one notices a closed socket at once.
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let mut bench = Bench::new(drivers);
+        let (mut bench, mut device) = (Bench::new(drivers), None);
         requests.iter().try_for_each(|request| match request {
             Request::Run(invocation) => send(&replies, &supervise::run(&invocation)),
-            Request::Attempt { job, seed } => send(&replies, &bench.attempt(&job, seed)),
+            Request::Attempt { job, seed } => {
+                send(&replies, &bench.attempt(&job, |prepared| prepared.run(seed)))
+            }
+            Request::ListGpus(source) => send(&replies, &gpu::list(&source)),
+            Request::OpenGpu(source) => send(&replies, &gpu::open(&mut device, &source)),
+            Request::AttemptOnGpu(job) => {
+                send(&replies, &bench.attempt(&job, |it| it.run_on(device.as_mut())))
+            }
         })
     })?;
     let mut lines = BufReader::new(socket).lines().map_while(Result::ok);
-    let served =
-        lines.try_for_each(|line| sender.send(serde_json::from_str(&line)?).map_err(io::Error::other));
+    let mut has_runtime = false;
+    let served = lines.try_for_each(|line| {
+        let request = serde_json::from_str(&line)?;
+        has_runtime |= matches!(request, Request::ListGpus(_) | Request::OpenGpu(_));
+        sender.send(request).map_err(io::Error::other)
+    });
     process::kill_descendants();
+    if has_runtime {
+        // A vendor's exit handlers would wait for the very kernel that we are to stop.
+        process::kill_self();
+    }
     served
 }

@@ -73,19 +73,27 @@ pub(crate) struct Ran {
     /// Without what belongs to `tests`.
     pub report: Report,
     pub tests: Vec<TestRun>,
+    /// Something that it started cannot be killed.
+    pub is_stuck: bool,
 }
 
 impl Ran {
     pub fn ended(exit: Exit) -> Self {
-        Self { exit, seconds: 0.0, output: String::new(), report: Report::default(), tests: Vec::new() }
+        Self {
+            exit,
+            seconds: 0.0,
+            output: String::new(),
+            report: Report::default(),
+            tests: Vec::new(),
+            is_stuck: false,
+        }
     }
 }
 
 pub(super) fn run(invocation: &Invocation) -> Ran {
     let (started, mut transcript) = (Instant::now(), Transcript::default());
-    let mut exit = watch(invocation, &mut transcript).unwrap_or_else(|error| {
-        process::kill_descendants();
-        Exit::Broken(format!("cannot watch the command: {error}"))
+    let (mut exit, is_stuck) = watch(invocation, &mut transcript).unwrap_or_else(|error| {
+        (Exit::Broken(format!("cannot watch the command: {error}")), !process::kill_descendants())
     });
     transcript.finish();
     let Transcript { output, mut report, tests, .. } = transcript;
@@ -95,10 +103,23 @@ pub(super) fn run(invocation: &Invocation) -> Ran {
             Err(error) => exit = Exit::Broken(error.to_string()),
         }
     }
-    Ran { exit, seconds: started.elapsed().as_secs_f64(), output: output.into_text(), report, tests }
+    if !report.gpus.is_empty() {
+        // On a GPU, they come as the loader names them.
+        report.libraries =
+            report.libraries.into_iter().map(|path| path.canonicalize().unwrap_or(path)).collect();
+    }
+    Ran {
+        exit,
+        seconds: started.elapsed().as_secs_f64(),
+        output: output.into_text(),
+        report,
+        tests,
+        is_stuck,
+    }
 }
 
-fn watch(invocation: &Invocation, transcript: &mut Transcript) -> io::Result<Exit> {
+/// Also says whether something had to be left running.
+fn watch(invocation: &Invocation, transcript: &mut Transcript) -> io::Result<(Exit, bool)> {
     let Invocation { command, timeout, timed_tests, watch, may_linger } = invocation;
     let fifo = if let Watch::EventsByTest(path) = watch { Some(&**path) } else { None };
     // We hold the writing end too, so the pipe never ends: only the exit or the deadline counts.
@@ -110,7 +131,10 @@ fn watch(invocation: &Invocation, transcript: &mut Transcript) -> io::Result<Exi
     let mut child = match spawn(command, stdout, writer.try_clone()?) {
         Ok(child) => child,
         Err(error) => {
-            return Ok(Exit::NotStarted(format!("cannot run {}: {error}", command.program.display())));
+            return Ok((
+                Exit::NotStarted(format!("cannot run {}: {error}", command.program.display())),
+                false,
+            ));
         }
     };
     let (ended, signal) = io::pipe()?;
@@ -143,27 +167,20 @@ fn watch(invocation: &Invocation, transcript: &mut Transcript) -> io::Result<Exi
         }
         read(transcript)?;
     };
-    if !may_linger || matches!(exit, Exit::TimedOut(_)) {
-        process::kill_descendants();
-    }
+    let is_stuck = (!may_linger || matches!(exit, Exit::TimedOut(_))) && !process::kill_descendants();
     for _ in 0..MOST_CHUNKS_AFTER_EXIT {
         if read(transcript)? == 0 {
             break;
         }
     }
-    Ok(exit)
+    Ok((exit, is_stuck))
 }
 
 fn spawn(command: &Command, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<std::process::Child> {
     let mut child = std::process::Command::new(&command.program);
     // clang takes the folder that it writes into line tables from PWD.
     child.args(&command.arguments).current_dir(&command.folder).env("PWD", &command.folder);
-    for (name, value) in &command.environment {
-        match value {
-            Some(value) => child.env(name, value),
-            None => child.env_remove(name),
-        };
-    }
+    super::change_environment(&mut child, &command.environment);
     // In a group of its own, its `kill 0` spares the worker.
     child.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0).spawn()
 }

@@ -1,1 +1,10 @@
-//! Black-box tests: hardware.
+//! Real GPUs, played by make-believe runtimes and topologies.
+
+mod commands;
+mod discovery;
+mod drop_in;
+mod health;
+mod host;
+mod hunts;
+mod leases;
+mod placement;

@@ -1,0 +1,126 @@
+//! What `devices` finds, and which devices a run may take.
+
+use std::fs;
+
+use gfxmatrix_testing::sample;
+
+use super::host::{Host, MI300, address, attempts, program};
+use crate::project::{Project, assert_has};
+
+#[test]
+fn devices_lists_arch_features_driver_and_health() {
+    let host = Host::new(Project::empty(), &[MI300, "gfx1100", "gfx90a:sramecc+:xnack-"]);
+    host.afflict(1, "dead");
+    fs::remove_file(host.path("host/dev/dri/renderD130")).unwrap();
+    assert_eq!(
+        host.devices(&["device", "arch", "driver", "runtime", "health"], 3),
+        [
+            "0000:a0:00.0 gfx942:sramecc+:xnack- amdgpu 6.12.12 HIP 6.4 ok",
+            "0000:a1:00.0 gfx1100 amdgpu 6.12.12 HIP 6.4 sick",
+            "0000:a2:00.0 gfx90a amdgpu 6.12.12  unavailable",
+        ]
+    );
+    let printed = host.call("devices", 3);
+    assert_has(&printed, "memory that it filled reads back wrong");
+    assert_has(&printed, "unavailable: cannot use /dev/dri/renderD130");
+}
+
+#[test]
+fn a_runtime_without_devices_says_so() {
+    let printed = Host::new(Project::empty(), &[]).call("devices", 0);
+    assert_has(
+        &printed,
+        "No GPU was found.\nlibamdhip64 (HIP 6.4) finds no device\nlibcuda (CUDA 12.8) finds no device",
+    );
+}
+
+#[test]
+fn real_topologies_give_their_gpus_and_partitions() {
+    let Some(folder) = sample("topology") else { return };
+    let host = Host::new(Project::empty(), &[]);
+    let nodes = ["mi210-node0-cpu", "mi300-cpx-node2", "mi300-cpx-node3"];
+    let add = |number, node| {
+        host.add_node(number, &fs::read_to_string(folder.join(format!("{node}.properties"))).unwrap())
+    };
+    nodes.into_iter().enumerate().for_each(|(number, node)| add(number, node));
+    assert_eq!(host.devices(&["device", "arch"], 0), ["0000:05:00.0 gfx942", "0000:05:00.1 gfx942"]);
+    add(1, "mi210-node2");
+    assert_eq!(host.devices(&["device", "arch"], 0)[0], "0000:63:00.0 gfx90a");
+}
+
+#[test]
+fn a_device_of_another_arch_is_refused() {
+    let host = Host::kernels(&[MI300], &["gfx950"], "", &["one"]);
+    let run = host.run("--device hardware", 3);
+    assert_eq!(run.rows(&["verdict", "evidence", "device"]), ["built compiled none"]);
+    assert_has(run.column("message")[0], "has no gfx950 GPU: it has 1 gfx942");
+    assert_eq!(host.log("launch"), []);
+}
+
+#[test]
+fn features_match_as_on_off_or_any() {
+    let targets = ["gfx90a", "gfx90a:xnack-", "gfx90a:xnack+"];
+    let run = Host::kernels(&["gfx90a:sramecc+:xnack-"], &targets, "", &["one"]).run("", 0);
+    assert_eq!(run.column("evidence"), ["hardware", "hardware", "emulated"]);
+}
+
+#[test]
+fn an_overridden_device_is_never_the_hardware_of_the_target_that_it_poses_as() {
+    let mut host = Host::kernels(&["gfx1031"], &["gfx1030", "gfx1031"], "", &["one"]);
+    host.environment.push(("HSA_OVERRIDE_GFX_VERSION", "10.3.0".into()));
+    assert_eq!(host.run("", 0).column("evidence"), ["emulated", "hardware"]);
+
+    host.afflict(0, "relabelled");
+    let run = host.run("", 3);
+    assert_eq!(run.rows(&["verdict", "evidence"]), ["pass emulated", "infra-error compiled"]);
+    assert_has(run.column("message")[1], "the runtime calls it gfx1030");
+}
+
+#[test]
+fn a_run_stays_inside_an_inherited_allocation_and_sets_one_mask() {
+    let script =
+        "echo $ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES$CUDA_VISIBLE_DEVICES$GPU_DEVICE_ORDINAL >>masks";
+    let cases = crate::project::script("masks", script) + &program("{n}", "linked") + "n = '1..6'";
+    let masks: [&[(&str, &str)]; 3] = [
+        &[("ROCR_VISIBLE_DEVICES", "2"), ("CUDA_VISIBLE_DEVICES", "2"), ("GPU_DEVICE_ORDINAL", "2")],
+        &[("ROCR_VISIBLE_DEVICES", "1,2"), ("HIP_VISIBLE_DEVICES", "1")],
+        &[("ROCR_VISIBLE_DEVICES", "GPU-0000000000000082")],
+    ];
+    for inherited in masks {
+        let mut host = Host::commands(4, "[target.gfx942]\nevidence = 'compiled'", &cases);
+        host.environment.extend(inherited.iter().map(|(name, value)| (*name, value.to_string())));
+        let run = host.run("", 0);
+        assert!(run.results().iter().all(|result| attempts(result) == [format!("pass on {}", address(2))]));
+        assert_eq!(host.log("launch").iter().map(|(gpu, _)| *gpu).collect::<Vec<_>>(), [2; 6]);
+        assert_eq!(host.read("demo/masks"), "2/\n");
+    }
+}
+
+#[test]
+fn a_missing_card_makes_the_run_incomplete() {
+    let inventory = "[[devices.expect]]\ntarget = 'gfx942'\ncount = 4\n[[devices.expect]]\nhost = 'another-*'\ntarget = 'gfx942'\ncount = 8";
+    let host = Host::kernels(&[MI300; 4], &["gfx942"], inventory, &["one"]);
+    host.run("", 0);
+    host.afflict(3, "lost");
+    let run = host.run("", 3);
+    assert_eq!(run.rows(&["verdict", "evidence"]), ["pass hardware"]);
+    for printed in [run.printed, host.call("devices", 3), host.call("doctor", 3)] {
+        assert_has(&printed, "has 3 of the 4 gfx942 GPUs");
+    }
+    host.run("--device emulator", 0);
+}
+
+#[test]
+fn mistakes_in_the_settings_are_named() {
+    for (settings, cause) in [
+        ("retry = 1", "`retries`"),
+        ("retries = -1", "from 0 to 16"),
+        ("expect = [{ count = 1 }]", "`target`"),
+    ] {
+        assert_has(
+            &Project::commands(&["gfx942"], &format!("[devices]\n{settings}"), &program("one", "linked"))
+                .call("list", 2),
+            cause,
+        );
+    }
+}

@@ -1,0 +1,100 @@
+//! Decides where each cell of a plan runs on this host.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use gfxmatrix_results::{DeviceKind, DeviceUse, Outcome, Verdict};
+use itertools::Itertools;
+
+use super::{Gpus, Need, Pool};
+use crate::plan::Planned;
+use crate::{DeviceChoice, Error, Plan};
+
+pub(crate) enum Place<'a> {
+    Emulator,
+    Gpu(Gpus<'a>),
+    /// What the cell gets for want of a device.
+    Nowhere(Verdict, String),
+}
+
+pub(crate) struct Placement<'a> {
+    plan: &'a Plan<'a>,
+    pool: Pool,
+    /// By target and number of GPUs.
+    needs: HashMap<(&'a str, usize), Result<Need, String>>,
+    shortfalls: HashMap<&'a str, Option<String>>,
+    /// The cards whose sickness some result records.
+    reported: Mutex<HashSet<String>>,
+}
+
+fn wish<'a>(planned: &'a Planned) -> (&'a str, usize) {
+    (&planned.cell.target, planned.case.command().map_or(1, |case| case.gpus))
+}
+
+impl<'a> Placement<'a> {
+    /// Touches no runtime unless a cell wants a GPU.
+    pub fn new(plan: &'a Plan<'a>, log: Option<&Path>) -> Result<Self, Error> {
+        let wishing =
+            plan.cells.iter().filter(|planned| planned.wants_gpu).unique_by(|planned| wish(planned));
+        let (wishes, targets): (Vec<_>, Vec<_>) =
+            wishing.map(|planned| (wish(planned), &plan.recipes[planned.recipe].target.target)).unzip();
+        let pool = Pool::discover(Some(plan.matrix), Some(&targets), log)?;
+        let each = || wishes.iter().zip(&targets);
+        let needs = each().map(|(wish, target)| (*wish, pool.need(target, wish.1))).collect();
+        let shortfalls = each().map(|(wish, target)| (wish.0, pool.shortfall(Some(target)))).collect();
+        Ok(Self { plan, pool, needs, shortfalls, reported: Mutex::default() })
+    }
+
+    pub fn of<'s>(&'s self, planned: &'s Planned) -> Place<'s> {
+        let (plan, target) = (self.plan, &self.plan.recipes[planned.recipe].target.target);
+        let lack = match self.needs.get(&wish(planned)).filter(|_| planned.wants_gpu) {
+            Some(Ok(need)) => return Place::Gpu(Gpus { pool: &self.pool, need }),
+            Some(Err(lack)) => Some(lack.clone()),
+            None => None,
+        };
+        let is_machines_fault =
+            planned.wants_gpu && (plan.is_promised_gpus || self.pool.is_broken_for(target));
+        let no_model = format!("the emulator has no model of {target}");
+        let no_gpu = || format!("there is no {target} GPU for this run");
+        match (planned.cell.device, target.model()) {
+            (DeviceKind::Emulator, _) => Place::Emulator,
+            _ if is_machines_fault => Place::Nowhere(Verdict::InfraError, lack.unwrap_or_else(no_gpu)),
+            (_, None) if plan.device != DeviceChoice::Hardware => {
+                Place::Nowhere(Verdict::Built, [no_model].into_iter().chain(lack).join(", and "))
+            }
+            // The case's other cell runs on the emulator.
+            _ if plan.device == DeviceChoice::Both => {
+                Place::Nowhere(Verdict::Skip, lack.unwrap_or_else(no_gpu))
+            }
+            _ => Place::Nowhere(Verdict::Built, lack.unwrap_or_else(no_gpu)),
+        }
+    }
+
+    /// Adds what this host made of the cell: where it ran, and which of its devices are missing or sick.
+    pub fn complete(&self, planned: &Planned, outcome: &mut Outcome) {
+        let kind = match self.of(planned) {
+            Place::Emulator | Place::Nowhere(Verdict::InfraError, _) => planned.cell.device,
+            Place::Nowhere(..) => DeviceKind::None,
+            Place::Gpu(Gpus { pool, need }) => {
+                let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
+                for (card, cause) in
+                    pool.casualties(need).into_iter().filter(|(card, _)| reported.insert(card.id.clone()))
+                {
+                    match outcome.devices.iter_mut().find(|used| used.device == card.id) {
+                        Some(used) => used.sickness = Some(cause),
+                        None => outcome.devices.push(DeviceUse { sickness: Some(cause), ..card.record() }),
+                    }
+                }
+                if pool.cards[need.cards[0]].identity.is_emulated {
+                    DeviceKind::Emulator
+                } else {
+                    DeviceKind::Hardware
+                }
+            }
+        };
+        outcome.ran_on = Some(kind).filter(|kind| *kind != planned.cell.device);
+        outcome.missing_devices =
+            self.shortfalls.get(wish(planned).0).filter(|_| planned.wants_gpu).cloned().flatten();
+    }
+}

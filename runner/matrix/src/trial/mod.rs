@@ -1,0 +1,319 @@
+//! Takes a case from its build to its outcomes: attempts, repeats and diagnosis.
+
+mod diagnosis;
+mod repeats;
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use gfxmatrix_results::{Evidence, Expectation, FindingKind, Level, Outcome, Policy, Verdict};
+use gfxmatrix_suite::Parameters;
+
+use crate::Error;
+use crate::build::{Builder, Built, Product, Recipe};
+use crate::cells::Spare;
+use crate::command::{Attempts, Group, Session, WHOLE};
+use crate::config::{Body, CaseSpec, Kind};
+use crate::hardware::{Gpus, Lease};
+use crate::kernel::Role;
+use crate::tally::{Ledger, Tallies, Tally};
+use crate::worker::{Attempt, Job, Lost, Task, Worker};
+
+/// A built recipe.
+pub(crate) struct Program<'a> {
+    builder: &'a Builder<'a>,
+    recipe: Recipe<'a>,
+    product: Product,
+    /// Built when the first case fails.
+    with_shift_traps: OnceLock<Option<Product>>,
+}
+
+/// A recipe's program, or the outcome that all its cells get for want of one.
+pub(crate) type Runnable<'a> = Result<Program<'a>, Box<Outcome>>;
+
+impl<'a> Program<'a> {
+    pub fn new(builder: &'a Builder, recipe: Recipe<'a>, built: Result<Built, Error>) -> Runnable<'a> {
+        let built = built.map_err(|error| (Verdict::InfraError, error.to_string()));
+        match built.and_then(|built| built.product) {
+            Ok(product) => Ok(Self { builder, recipe, product, with_shift_traps: OnceLock::new() }),
+            Err((verdict, message)) => Err(Outcome::new(verdict, Evidence::None, message).into()),
+        }
+    }
+
+    /// The outcome of a case that only reads the built code.
+    pub fn inspect(&self, case: &CaseSpec) -> Option<Outcome> {
+        crate::instructions::judge(case, self.recipe, &self.product)
+    }
+
+    fn with_shift_traps(&self, worker: &mut Worker) -> Option<&Product> {
+        let build = || self.builder.build_with_shift_traps(worker, self.recipe).ok()?.product.ok();
+        self.with_shift_traps.get_or_init(build).as_ref()
+    }
+}
+
+/// The first attempt uses the run's seed, so `--seed` replays any attempt. The others are scattered,
+/// so that runs from neighbouring seeds share no schedule. 48 bits survive any JSON reader.
+pub(crate) fn attempt_seed(seed: u64, attempt: u32) -> u64 {
+    if attempt == 0 {
+        return seed;
+    }
+    let hash = blake3::hash([seed, attempt.into()].map(u64::to_le_bytes).as_flattened());
+    hash.as_bytes()[..6].iter().fold(0, |seed, byte| seed << 8 | u64::from(*byte))
+}
+
+/// What one step of a trial is asked for.
+#[derive(Clone, Copy)]
+pub(crate) struct Round {
+    pub seed: u64,
+    /// The most attempts that it may hold at each test. Only a gtest program on a GPU gives more than one.
+    pub count: u32,
+}
+
+impl Round {
+    pub fn once(seed: u64) -> Self {
+        Self { seed, count: 1 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Trial<'a> {
+    pub program: &'a Program<'a>,
+    pub case: &'a CaseSpec,
+    pub parameters: &'a Parameters,
+    pub policy: &'a Policy,
+    /// What is expected of each test.
+    pub expect: &'a (dyn Fn(&str) -> Option<Expectation> + Sync),
+    /// Without any, it runs on the emulator.
+    pub gpus: Option<Gpus<'a>>,
+    /// A failure holds on to its work folder.
+    pub keeps_files: bool,
+}
+
+impl<'a> Trial<'a> {
+    /// Lists the wanted tests. The inner error is the outcome of a case whose tests cannot be listed.
+    pub fn discover(
+        &self,
+        worker: &mut Worker,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Result<Vec<Group>, Box<Tally>>, Error> {
+        let (product, mut groups) = (&self.program.product, vec![Group::Whole]);
+        let mut list = |lease: Option<&Lease>| match self.groups(worker, lease, product, is_wanted)? {
+            Ok(listed) => {
+                groups = listed;
+                Ok(Attempts::new())
+            }
+            Err(attempt) => Ok(vec![(WHOLE.to_owned(), *attempt)]),
+        };
+        // Programs look at their device before they list their tests.
+        let failures = match self.gpus.filter(|_| self.case.command().is_some_and(|case| case.lists_tests()))
+        {
+            Some(gpus) => gpus
+                .attempt(&mut None, |lease, _| list(Some(lease)))?
+                .unwrap_or_else(|cause| for_all(&Group::Whole, &cause)),
+            None => list(None)?,
+        };
+        if failures.is_empty() || !matches!(groups[..], [Group::Whole]) {
+            return Ok(Ok(groups));
+        }
+        let mut tally = Tally::new(None);
+        for (_, attempt) in failures {
+            tally.fold(attempt, self.policy.seed, self.policy, &self.program.recipe.target.name);
+        }
+        Ok(Err(tally.into()))
+    }
+
+    /// Runs one test, with no others but those that it needs. The inner error is as for `discover`.
+    fn run_with(&self, worker: &mut Worker, test: &str) -> Result<Result<Tallies, Box<Tally>>, Error> {
+        match self.discover(worker, &|name| name == test)? {
+            Ok(groups) => {
+                groups.first().map_or(Ok(Vec::new()), |group| self.run(worker, group, None)).map(Ok)
+            }
+            Err(tally) => Ok(Err(tally)),
+        }
+    }
+
+    /// The outcome of one test. If it does not get to run, the case answers.
+    pub fn run_alone(&self, worker: &mut Worker, test: &str) -> Result<Outcome, Error> {
+        let mut tallies = match self.run_with(worker, test)? {
+            Ok(tallies) => tallies,
+            Err(tally) => return Ok(tally.outcome),
+        };
+        let place =
+            [test, WHOLE].iter().find_map(|wanted| tallies.iter().position(|(name, _)| name == wanted));
+        Ok(match place.map(|place| tallies.swap_remove(place)) {
+            Some((name, Tally { outcome, .. })) if name == test || outcome.verdict != Verdict::Pass => {
+                outcome
+            }
+            _ => Outcome::new(Verdict::NotRun, Evidence::None, "the command has no such test"),
+        })
+    }
+
+    /// The only error is an interrupt.
+    pub fn run(&self, worker: &mut Worker, group: &Group, spare: Option<&Spare>) -> Result<Tallies, Error> {
+        let ledger = match (group, self.gpus, spare) {
+            (Group::Whole, None, Some(spare)) if self.policy.repeat > 1 => {
+                self.repeat_at_once(worker, spare)?
+            }
+            _ => self.repeat_in_turn(worker, group)?,
+        };
+        let mut tallies = ledger.tallies;
+        self.diagnose(worker, &mut tallies).map(|()| tallies)
+    }
+
+    /// Folds in what the attempt with this number gave.
+    pub fn enter(&self, ledger: &mut Ledger, index: u32, attempts: Attempts) {
+        let (seed, target) = (attempt_seed(self.policy.seed, index), &self.program.recipe.target.name);
+        for (test, attempt) in attempts {
+            let is_retry = attempt.gpu.as_ref().is_some_and(|gpu| gpu.is_retry);
+            if let Some(tally) = ledger.tally_for(test, index, is_retry, self.expect) {
+                tally.fold(attempt, seed, self.policy, target);
+            }
+        }
+    }
+
+    /// On a GPU, `lease` is taken when needed, and is kept for the next attempt.
+    pub fn attempt_anywhere(
+        &self,
+        worker: &mut Worker,
+        lease: &mut Option<Lease<'a>>,
+        group: &Group,
+        round: Round,
+        is_due: &dyn Fn(&str) -> bool,
+    ) -> Result<Attempts, Error> {
+        let product = &self.program.product;
+        let Some(gpus) = self.gpus else {
+            return self.attempt(worker, None, product, group, Round::once(round.seed), is_due);
+        };
+        let attempt = |lease: &Lease, again: Option<&HashSet<String>>| match again {
+            None => self.attempt(worker, Some(lease), product, group, round, is_due),
+            Some(tests) => {
+                self.attempt(worker, Some(lease), product, group, Round::once(round.seed), &|test| {
+                    tests.contains(test)
+                })
+            }
+        };
+        Ok(gpus.attempt(lease, attempt)?.unwrap_or_else(|cause| for_all(group, &cause)))
+    }
+
+    fn checks(&self) -> Vec<FindingKind> {
+        FindingKind::ALL.iter().copied().filter(|kind| self.policy.level(*kind) != Level::Off).collect()
+    }
+
+    fn session<'s>(&'s self, product: &'s Product, lease: Option<&'s Lease<'s>>) -> Option<Session<'s>> {
+        let (Product::Commands(installation), Some(case)) = (product, self.case.command()) else {
+            return None;
+        };
+        let (&Program { builder, recipe, .. }, parameters) = (self.program, self.parameters);
+        Some(Session {
+            builder,
+            recipe,
+            installation,
+            case,
+            parameters,
+            timeout: self.case.timeout,
+            checks: self.checks(),
+            lease,
+            keeps_files: self.keeps_files,
+        })
+    }
+
+    fn groups(
+        &self,
+        worker: &mut Worker,
+        lease: Option<&Lease>,
+        product: &Product,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Result<Vec<Group>, Box<Attempt>>, Error> {
+        let Some(session) = self.session(product, lease).filter(|session| session.case.lists_tests()) else {
+            return Ok(Ok(vec![Group::Whole]));
+        };
+        session
+            .discover(worker, is_wanted)
+            .or_else(|error| Ok(Err(Attempt::new(Verdict::InfraError, blame_machine(error)?).into())))
+    }
+
+    fn attempt(
+        &self,
+        worker: &mut Worker,
+        lease: Option<&Lease>,
+        product: &Product,
+        group: &Group,
+        round: Round,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Attempts, Error> {
+        let attempts = match (self.session(product, lease), product) {
+            (Some(session), _) => session.attempt(worker, group, round, is_wanted),
+            (None, Product::Code(code)) => {
+                self.launch(worker, lease, code, round.seed).map(|it| vec![(WHOLE.to_owned(), it)])
+            }
+            (None, Product::Commands(_)) => unreachable!("a command suite has only commands"),
+        };
+        attempts.or_else(|error| Ok(for_all(group, &blame_machine(error)?)))
+    }
+
+    /// One attempt in the worker's own emulator, or in the context of a leased GPU.
+    fn launch(
+        &self,
+        worker: &mut Worker,
+        lease: Option<&Lease>,
+        code: &std::path::Path,
+        seed: u64,
+    ) -> Result<Attempt, Error> {
+        let &Program { builder, recipe, .. } = self.program;
+        let task = match (&self.case.body, &recipe.suite.kind) {
+            (Body::Kernel(script), _) => {
+                let peers = builder.peers.of(worker, builder, recipe, self.case, script)?;
+                Task::Kernel { script: (**script).clone(), role: Role::Compare(peers) }
+            }
+            (_, Kind::Driver { driver, .. }) => Task::Driver {
+                kind: driver.kind().to_owned(),
+                folder: recipe.suite.folder.clone(),
+                parameters: self.parameters.clone(),
+            },
+            _ => unreachable!("only drivers and kernel suites have code objects"),
+        };
+        let (target, root) = (recipe.target.name.clone(), builder.matrix.source_root().to_owned());
+        let job = Job { task, target, code: code.to_owned(), checks: self.checks(), root };
+        let started = Instant::now();
+        let attempt = match lease {
+            Some(lease) => lease.attempt(&job, recipe.toolchain.stack.runtime.as_deref(), self.case.timeout),
+            None => worker.attempt(&job, seed, self.case.timeout),
+        };
+        let attempt = attempt.or_else(explain_loss)?;
+        Ok(Attempt { seconds: started.elapsed().as_secs_f64(), ..attempt })
+    }
+}
+
+/// The cause of an `infra-error`. Only an interrupt stays an error.
+fn blame_machine(error: Error) -> Result<String, Error> {
+    if matches!(error, Error::Interrupted) { Err(error) } else { Ok(error.to_string()) }
+}
+
+/// An `infra-error` for each of the group's tests.
+fn for_all(group: &Group, cause: &str) -> Attempts {
+    let tests = Some(group.tests()).filter(|tests| !tests.is_empty()).unwrap_or(vec![WHOLE]);
+    tests.into_iter().map(|test| (test.to_owned(), Attempt::new(Verdict::InfraError, cause))).collect()
+}
+
+fn explain_loss(lost: Lost) -> Result<Attempt, Error> {
+    let verdict = match lost {
+        Lost::TimedOut(_) => Verdict::Timeout,
+        Lost::Died(_) => Verdict::Crash,
+        Lost::Broken(_) => Verdict::InfraError,
+        Lost::Interrupted => return Err(Error::Interrupted),
+    };
+    Ok(Attempt { launched: true, is_last: true, ..Attempt::new(verdict, lost) })
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::{Itertools, iproduct};
+
+    use super::attempt_seed;
+
+    #[test]
+    fn neighbouring_seeds_share_no_schedule() {
+        assert!(iproduct!(0..50, 0..200).map(|(seed, attempt)| attempt_seed(seed, attempt)).all_unique());
+    }
+}
