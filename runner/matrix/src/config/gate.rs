@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use gfxmatrix_isa::Target;
-use gfxmatrix_results::Evidence;
 use gfxmatrix_results::compare::Resource;
 use gfxmatrix_results::gate::{Budget, GatePolicy, Glob, Requirement, Rule, Scope, Waiver};
+use gfxmatrix_results::{Evidence, Run};
 
 use super::document::{Node, Result};
 use super::rules::patterns;
@@ -40,8 +40,11 @@ impl Matrix {
 
     /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also each
     /// target's floor and each suite, which a run of this matrix would have answered for by itself.
-    pub fn gate_policy_for_any_run(&self) -> std::result::Result<GatePolicy, Error> {
-        let plan = Plan::new(self, &Selection::default(), DeviceChoice::Auto)?;
+    /// If `partial`, only those that the run selected.
+    pub fn gate_policy_for(&self, run: &Run, partial: bool) -> std::result::Result<GatePolicy, Error> {
+        let selection =
+            if partial { Selection::default().or(&run.header.selection) } else { Selection::default() };
+        let plan = Plan::new(self, &selection, DeviceChoice::Auto)?;
         let (mut policy, origin) = (self.gate.policy.clone(), self.argument.display().to_string());
         let named = |name: &String| vec![Glob::from(name.clone())];
         let mut require = |scope, evidence| {

@@ -10,7 +10,7 @@ use crate::template::{self, Template};
 const KEYS: &[&str] =
     &["include", "defines", "canary", "lib", "env", "path", "prefix", "git", "rev", "build", "build_timeout"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Version {
     /// `name@version`, or empty for a suite without a library.
     pub label: String,
@@ -25,7 +25,7 @@ pub(crate) struct Version {
     pub canary: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) enum Source {
     /// Only the folders that `include` and `lib` name.
     #[default]
