@@ -32,7 +32,7 @@ pub enum Cause {
     #[error("this history is in format {0}, which needs a newer gfxmatrix")]
     Newer(i64),
     #[error("this is not a history, or it is damaged ({0}); `gfxmatrix history rebuild` makes it anew")]
-    Damaged(rusqlite::Error),
+    Damaged(String),
     #[error(transparent)]
     Database(rusqlite::Error),
     #[error(transparent)]
@@ -46,7 +46,7 @@ impl From<rusqlite::Error> for Cause {
                 error.sqlite_error_code(),
                 Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
             );
-        if is_damage { Self::Damaged(error) } else { Self::Database(error) }
+        if is_damage { Self::Damaged(error.to_string()) } else { Self::Database(error) }
     }
 }
 
@@ -109,6 +109,21 @@ impl History {
             Ok(transaction)
         })?;
         Ok(Writer { transaction, path })
+    }
+
+    /// Looks for damage that only reading the whole file shows.
+    pub fn check(&self) -> Result<(), HistoryError> {
+        at(&self.path, || {
+            match self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+                answer if answer == "ok" => Ok(()),
+                answer => Err(Cause::Damaged(answer)),
+            }
+        })
+    }
+
+    /// Gives the room of pruned runs back. Otherwise later runs take it.
+    pub fn shrink(&self) -> Result<(), HistoryError> {
+        at(&self.path, || Ok(self.connection.execute_batch("VACUUM")?))
     }
 
     /// The results of the wanted cells in the `last` runs.

@@ -86,7 +86,7 @@ fn row(trend: &Trend) -> Vec<Span> {
         String::from_iter(trend.points.iter().tail(MOST_MARKS).map(mark)).into(),
         Span(tone, format!("{direction}{}", if trend.canary { " (canary)" } else { "" })),
         trend.first_failure().map_or("never".to_owned(), moment).into(),
-        format!("{failures} of {runs}{rate}").into(),
+        if runs == 0 { "-".into() } else { format!("{failures} of {runs}{rate}").into() },
     ]
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Glob, Rule, Scope, Waiver};
 use crate::{Build, Cell};
 
-const MOST_TARGETS: usize = 6;
+const MOST_NAMES: usize = 4;
 
 /// What an objection concerns. An axis is `None` if it concerns all of that axis.
 #[derive(Clone, Copy, Default)]
@@ -111,16 +111,19 @@ impl Refusal {
         let facts: Vec<_> = group.iter().map(|objection| objection.fact.clone()).unique().collect();
         let mut summary = facts[0].clone();
         if facts.len() > 1 {
-            let targets: Vec<_> =
-                group[1..].iter().filter_map(|objection| objection.place.target).unique().collect();
-            let targets = match targets.len() {
-                ..=MOST_TARGETS => targets.join(", "),
-                many => format!("{many} targets"),
-            };
-            summary += &format!(", and {} more on {targets}", facts.len() - 1);
+            let places = || group[1..].iter().map(|objection| objection.place);
+            let cases = few(places().filter_map(|place| Some(&*place.cell?.case)));
+            let cases = if cases.is_empty() { cases } else { format!(" ({cases})") };
+            let targets = few(places().filter_map(|place| place.target));
+            summary += &format!(", and {} more{cases} on {targets}", facts.len() - 1);
         }
         Self { rule: group[0].rule, summary, advice: group[0].advice.clone(), facts }
     }
+}
+
+fn few<'r>(names: impl Iterator<Item = &'r str>) -> String {
+    let names: Vec<_> = names.unique().take(MOST_NAMES + 1).collect();
+    names.iter().enumerate().map(|(at, name)| if at < MOST_NAMES { name } else { "..." }).join(", ")
 }
 
 impl fmt::Display for Refusal {

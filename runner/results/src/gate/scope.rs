@@ -3,6 +3,7 @@
 use glob::Pattern;
 use serde::{Deserialize, Serialize};
 
+use crate::trend::CellName;
 use crate::{Build, Cell};
 
 /// A name in which `*` matches any text, `?` one character and `[a-c]` one of a set.
@@ -62,6 +63,13 @@ impl Scope {
     pub fn covers(&self, cell: &Cell) -> bool {
         self.covers_place([&cell.suite, &cell.target, &cell.library, &cell.toolchain])
             && (Glob::any(&self.case, &cell.case) || Glob::any(&self.case, cell.case_and_test().0))
+    }
+
+    /// Without a record of its case, a test goes by every name that its own continues.
+    pub fn covers_name(&self, cell: &CellName) -> bool {
+        let mut ends = cell.case.match_indices('/').map(|(at, _)| at).chain([cell.case.len()]);
+        self.covers_place([&cell.suite, &cell.target, &cell.library, &cell.toolchain])
+            && ends.any(|end| Glob::any(&self.case, &cell.case[..end]))
     }
 
     /// A build serves all cases, so `case` plays no part.

@@ -1,0 +1,146 @@
+use gfxmatrix_results::gate::{Decision, Demands, Rule};
+use gfxmatrix_results::{Evidence, Expectation, FindingKind, Level, Run, Verdict};
+use serde_json::{Value, json};
+
+use crate::{Edit, pass, repeated, result, run};
+
+fn decide(run: &Run, baseline: Option<&Run>, policy: Value) -> Decision {
+    let demands =
+        Demands { now: humantime::parse_rfc3339("2030-01-31T23:59:59Z").unwrap(), ..Demands::default() };
+    Decision::new(run, baseline, &serde_json::from_value(policy).unwrap(), &demands)
+}
+
+fn rules(run: &Run, baseline: Option<&Run>, policy: Value) -> Vec<Rule> {
+    decide(run, baseline, policy).refusals.iter().map(|refusal| refusal.rule).collect()
+}
+
+fn required(run: &Run, requirement: Value) -> Vec<Rule> {
+    rules(run, None, json!({ "requirements": [requirement] }))
+}
+
+#[test]
+fn the_defaults_are_safe() {
+    let baseline = run([pass("a"), pass("b").on_gpu("A", 1.0)]);
+    let with = |second: &[_]| rules(&run([&[pass("a")], second].concat()), Some(&baseline), json!({}));
+    assert_eq!(with(&[pass("b").on_gpu("B", 9.0), pass("new")]), []);
+    assert_eq!(with(&[]), [Rule::Vanished]);
+    for (verdict, rule) in [
+        (Verdict::Pass, Rule::Evidence),
+        (Verdict::Built, Rule::Evidence),
+        (Verdict::Skip, Rule::Skipped),
+        (Verdict::Flaky, Rule::Failure),
+        (Verdict::BuildError, Rule::Failure),
+        (Verdict::InfraError, Rule::Incomplete),
+        (Verdict::NotRun, Rule::Incomplete),
+    ] {
+        assert_eq!(with(&[result("b", verdict)]), [rule], "{verdict}");
+    }
+    assert_eq!(rules(&Run { seconds: None, ..baseline.clone() }, None, json!({})), [Rule::Incomplete]);
+    assert_eq!(rules(&run([]), None, json!({})), [Rule::Incomplete]);
+}
+
+#[test]
+fn losing_the_gpu_of_two_devices_or_a_check_is_weaker_evidence() {
+    let both = run([pass("a"), pass("a").on_gpu("A", 1.0)]);
+    assert_eq!(rules(&run([pass("a")]), Some(&both), json!({})), [Rule::Evidence]);
+    let mut unchecked = both.clone();
+    unchecked.header.policy.checks.insert(FindingKind::Race, Level::Off);
+    assert_eq!(rules(&unchecked, Some(&both), json!({})), [Rule::Evidence]);
+    assert_eq!(rules(&both, Some(&unchecked), json!({})), []);
+}
+
+#[test]
+fn many_failures_are_one_line() {
+    let failing = (0..500).map(|at| result(&format!("c{at}"), Verdict::Fail));
+    let decision = decide(&run(failing), None, json!({}));
+    let line = "failure: x@1 c0 on gfx942 (clang-21) gave fail, and 499 more (c1, c2, c3, c4, ...) on gfx942; \
+                fix it (`gfxmatrix replay` reruns it), or waive it with a reason";
+    assert_eq!(Vec::from_iter(decision.refusals.iter().map(ToString::to_string)), [line]);
+    assert_eq!(decision.refusals[0].facts.len(), 500);
+}
+
+#[test]
+fn what_is_required_must_have_run() {
+    let run = run([
+        pass("a"),
+        result("a", Verdict::Skip).on("gfx90a"),
+        pass("b").on("gfx90a").with(|it, _| it.suite = "t".into()),
+    ]);
+    assert_eq!(required(&run, json!({ "scope": { "target": ["gfx9*"] } })), []);
+    for scope in [
+        json!({ "target": ["gfx950"] }),
+        json!({ "target": ["gfx9*"], "suite": ["s"] }),
+        json!({ "suite": ["s", "u"] }),
+        json!({ "library": ["x@1", "x@2"] }),
+        json!({ "case": ["nope"] }),
+    ] {
+        assert_eq!(required(&run, json!({ "scope": scope })), [Rule::Missing], "{scope}");
+    }
+}
+
+#[test]
+fn evidence_is_demanded_target_by_target() {
+    let policy = json!({ "requirements": [
+        { "evidence": "emulated" },
+        { "evidence": "hardware", "scope": { "target": ["gfx942"] } },
+    ]});
+    let (on_gpu, elsewhere) = (pass("a").on_gpu("A", 1.0), pass("a").on("gfx1100"));
+    assert_eq!(rules(&run([on_gpu.clone(), pass("a"), elsewhere.clone()]), None, policy.clone()), []);
+    assert_eq!(
+        rules(&run([on_gpu.clone(), pass("b"), elsewhere.clone()]), None, policy.clone()),
+        [Rule::Evidence]
+    );
+    let unlaunched = elsewhere.with(|_, outcome| outcome.evidence = Evidence::Compiled);
+    assert_eq!(rules(&run([on_gpu, unlaunched]), None, policy), [Rule::Evidence]);
+}
+
+#[test]
+fn skips_canaries_and_second_devices_are_not_more_cases() {
+    let canary = result("c", Verdict::Fail)
+        .with(|cell, _| (cell.canary, cell.expect) = (true, Some(Expectation::default())));
+    let run = run([pass("a"), pass("a").on_gpu("A", 1.0), result("b", Verdict::Skip), canary]);
+    assert_eq!(required(&run, json!({ "min_cases": 1 })), []);
+    assert_eq!(required(&run, json!({ "min_cases": 2 })), [Rule::Cases]);
+}
+
+#[test]
+fn a_flake_rate_is_judged_by_its_upper_bound() {
+    let policy = json!({ "requirements": [{ "max_flake_rate": 0.01 }] });
+    let judge = |failures, runs| rules(&run([repeated("a", failures, runs)]), None, policy.clone());
+    assert_eq!([judge(0, 299), judge(2, 1000)], [[]; 2]);
+    assert_eq!([judge(0, 1), judge(0, 298), judge(5, 1000)], [[Rule::FlakeRate]; 3]);
+    assert_eq!(judge(1000, 1000), [Rule::Failure]);
+    assert_eq!(decide(&run([pass("a")]), None, policy).refusals[0].advice, "run with --repeat 299");
+}
+
+#[test]
+fn time_budgets_keep_gpu_time_apart() {
+    let slow = repeated("a", 0, 4).with(|_, outcome| outcome.seconds = 8.0);
+    let (emulated, on_gpu) = (run([slow.clone()]), run([slow.on_gpu("A", 0.5)]));
+    for (budget, kept) in [
+        (json!({ "seconds": 2.0, "gpu_seconds": 0.5, "run_seconds": 100.0 }), true),
+        (json!({ "seconds": 1.9 }), false),
+        (json!({ "gpu_seconds": 0.4 }), false),
+        (json!({ "run_seconds": 99.0 }), false),
+        (json!({ "gpu_seconds": 9.0, "kernel": ["misspelt"] }), false),
+    ] {
+        assert_eq!(decide(&on_gpu, None, json!({ "budgets": [budget] })).passed, kept, "{budget}");
+    }
+    let decision = decide(&emulated, None, json!({ "budgets": [{ "gpu_seconds": 9.0 }] }));
+    assert!(decision.refusals[0].summary.contains("measured no GPU time"));
+}
+
+#[test]
+fn a_waiver_covers_what_it_names_until_its_day_is_over() {
+    let mut run = run([result("a", Verdict::Fail), pass("b")]);
+    let judge = |run: &Run, waiver: Value| decide(run, None, json!({ "waivers": [waiver] }));
+    assert!(judge(&run, json!({ "scope": { "case": ["a"] }, "expires": "2030-01-31" })).passed);
+    let expired = judge(&run, json!({ "scope": { "case": ["a"] }, "expires": "2030-01-30" }));
+    assert!(expired.refusals[0].advice.ends_with("expired on 2030-01-30"));
+    for other in [json!({ "scope": { "case": ["b"] } }), json!({ "rule": ["vanished"] })] {
+        let decision = judge(&run, other);
+        assert!(!decision.passed && decision.warnings[0].contains("excuses nothing"));
+    }
+    run.header.selection.insert("case".into(), vec!["?".into()]);
+    assert_eq!(judge(&run, json!({})).refusals[0].rule, Rule::Partial);
+}
