@@ -1,0 +1,77 @@
+//! `gate`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use clap::Args;
+use gfxmatrix_matrix::{Drivers, Error, Matrix};
+use gfxmatrix_report::decisions::gate_page;
+use gfxmatrix_results::gate::{Decision, Demands};
+use gfxmatrix_results::{Journal, Status};
+
+use super::{Destination, despite, parse_age};
+use crate::output;
+
+/// As git itself prints them.
+const LEAST_DIGITS: usize = 7;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A run's folder
+    run: PathBuf,
+    /// An earlier run, none of whose tests or evidence may be lost
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<PathBuf>,
+    /// Take the policy from this matrix [default: the policy stored in the run]
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// Refuse a run of any other commit, or of edited sources
+    #[arg(long, value_name = "REV")]
+    revision: Option<String>,
+    /// Refuse a run that started longer ago than this, such as 36h
+    #[arg(long, value_name = "TIME", value_parser = parse_age)]
+    max_age: Option<Duration>,
+    /// Accept a filtered run, and judge only what it selected
+    #[arg(long)]
+    partial: bool,
+    /// Write the decision as JSON; without FILE, to standard output
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    json: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status, Error> {
+    let Arguments { run, baseline, matrix, revision, max_age, partial, json } = arguments;
+    let (run, baseline) = (Journal::read(&run)?, baseline.as_deref().map(Journal::read).transpose()?);
+    let policy = match &matrix {
+        Some(path) => Matrix::load(path, drivers)?.gate_policy_for(&run, partial)?,
+        None => run.header.gate.clone(),
+    };
+    let home = Path::new(&run.header.sources.matrix).parent();
+    let revision = revision.map(|name| resolve(&name, home)).transpose()?;
+    let demands = Demands { revision, max_age, partial, ..Demands::default() };
+    let decision = Decision::new(&run, baseline.as_ref(), &policy, &demands);
+
+    let (page, json) = (gate_page(&decision), Destination(json.as_deref()));
+    crate::reports::add_step_summary(&page);
+    let shown = if json.is_stdout() { Ok(()) } else { output::page(&page) };
+    Ok(despite(json.write_json(&decision).and(shown), decision.status()))
+}
+
+/// A name is looked up here, and then where the run's matrix was. A hash needs no repository.
+fn resolve(name: &str, home: Option<&Path>) -> Result<String, Error> {
+    let look_up = |folder: &Path| {
+        let arguments =
+            ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")];
+        let output = Command::new("git").args(arguments).current_dir(folder).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    let is_hash = name.len() >= LEAST_DIGITS && name.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let found =
+        look_up(".".as_ref()).or_else(|| look_up(home?)).or_else(|| is_hash.then(|| name.to_lowercase()));
+    found.ok_or_else(|| {
+        let help =
+            format!("give at least {LEAST_DIGITS} digits of a commit's hash, or a name that git knows here");
+        Error::Usage(format!("--revision: there is no commit `{name}`\nhelp: {help}"))
+    })
+}
