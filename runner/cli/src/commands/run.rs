@@ -81,5 +81,6 @@ pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status, Error> {
         }
     }?;
     drop(progress);
+    crate::release::remember(&matrix, &folder);
     report(&folder)
 }

@@ -26,7 +26,7 @@ pub(crate) use cache::Cache;
 pub(crate) use commands::Installation;
 pub use compiler::find_compiler;
 pub(crate) use compiler::{Compiler, NoCompiler};
-pub(crate) use recipe::{BASE_FLAGS, Recipe};
+pub(crate) use recipe::Recipe;
 pub(crate) use space::is_disk_full;
 
 use crate::command::Locks;
