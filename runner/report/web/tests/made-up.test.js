@@ -1,0 +1,181 @@
+// Clicks through the reports of made-up runs: odd text, GPUs, many nights and many results.
+
+import assert from "node:assert/strict";
+import { after, afterEach, before, test } from "node:test";
+import { TARGETS, finding, journal, largeJournal } from "./journals.js";
+import { Workbench, text, texts } from "./support.js";
+
+const bench = new Workbench();
+
+before(() => bench.start());
+afterEach(() => bench.closePages());
+after(() => bench.stop());
+
+function report(folder, contents, code, flags = "") {
+  bench.write(`${folder}/journal.jsonl`, contents);
+  bench.shell(`gfxmatrix report ${folder} ${flags}`, code);
+  return `${folder}/index.html`;
+}
+
+test("names and logs stay text in every view", async () => {
+  const markup = `</script></noscript></title></template><!--<script><b id=odd>"'&amp; #?%{}`;
+  const [odd, shown] = [`${markup}\u202e\0`, `${markup}\\u{202e}\\u{0}`];
+  const results = (verdict) =>
+    [1, 2].map((value) => ({
+      cell: {
+        suite: odd,
+        case: odd + value,
+        target: odd,
+        library: odd,
+        sweep: { name: odd, value },
+        parameters: { [odd]: odd, rung: value, step: odd },
+      },
+      outcome: {
+        verdict,
+        message: odd,
+        log: "logs/odd.log",
+        pictures: [{ caption: odd, png: "AAAA" }],
+        findings: [finding({ file: odd, kernel: odd, message: odd })],
+      },
+    }));
+  const header = {
+    host: odd,
+    warnings: [odd],
+    selection: { case: [odd] },
+    targets: [{ ...TARGETS[0], name: odd, family: odd }],
+  };
+  bench.write("odd/logs/odd.log", `\u001b[31m${odd}\u001b[0m`);
+  bench.write("odd-before/journal.jsonl", journal(results("pass"), header));
+  const file = report("odd", journal(results("fail"), header), 1, "--baseline odd-before");
+  for (const view of ["overview", "results", "sweeps", "compare", "about"]) {
+    const page = await bench.open(`${file}#${view}`);
+    assert.ok((await text(page, "main")).includes(shown), view);
+    assert.equal(await page.locator("#odd").count(), 0);
+  }
+  const page = await bench.open(file);
+  await page.click(".grid .tile");
+  await page.click(".list li:last-child a");
+  assert.equal(await text(page, ".detail h2"), `${shown}2 ${shown} ${shown} on ${shown}, clang-22`);
+  assert.equal(await text(page, ".log"), shown);
+
+  const plain = await bench.open(file, { javaScriptEnabled: false });
+  assert.ok((await plain.innerText("body")).includes(shown));
+  assert.equal(await plain.locator("#odd").count(), 0);
+});
+
+test("a GPU's results stand apart, with its rate and the emulator's opinion", async () => {
+  const gpu = (device, failures) => ({
+    host: "node7",
+    device,
+    model: "MI300X",
+    arch: "gfx942",
+    runs: 500,
+    failures,
+  });
+  const outcome = {
+    verdict: "flaky",
+    evidence: "hardware",
+    runs: 1000,
+    failures: 3,
+    devices: [gpu("0000:c1:00.0", 3), gpu("0000:c2:00.0", 0)],
+    rerun: { verdict: "pass", message: "", seed: 0 },
+  };
+  const results = [{ cell: { case: "gemm", device: "hardware" }, outcome }, { cell: { case: "gemm" } }];
+  const page = await bench.open(report("gpu", journal(results, { policy: { repeat: 1000 } }), 1));
+  const [onGpu, emulated] = await texts(page, ".grid tbody tr");
+  assert.match(onGpu, /1 flaky hardware$/);
+  assert.match(emulated, /1 pass emulated$/);
+  assert.match(await text(page, ".disagreements"), /flaky on hardware, but pass on the emulator/);
+  await page.click(".grid .tile.unexpected");
+  const [first, second] = await texts(page, ".gpus li");
+  assert.match(first, /^0000:c1:00.0 \(MI300X on node7\): 3 of 500 failed: 0.60%, 95% interval/);
+  assert.match(second, /0 of 500 failed: rules out/);
+  assert.equal(await text(page, ".detail .note"), "On the emulator: pass");
+  assert.match(await text(page, ".rerun code"), /--device hardware/);
+});
+
+test("a ladder shows the highest rung, and leads to the one that stopped it", async () => {
+  const results = ["pass", "pass", "fail", "pass"].map((verdict, place) => ({
+    cell: { case: `rung-${place + 1}`, parameters: { rung: place + 1, step: "abcd"[place] } },
+    outcome: { verdict },
+  }));
+  const page = await bench.open(report("ladder", journal(results), 1));
+  assert.equal(await text(page, "tr:has(.rungs)"), "gfx942 1 2 F 4 2 (b) emulated fail on rung 3 (c)");
+  await page.click(".rungs .unexpected");
+  assert.match(await text(page, ".detail h2"), /^rung-3/);
+});
+
+test("history is a chart for each cell, and a baseline adds the comparison and the gate", async () => {
+  const verdicts = ["pass", "pass", "pass", "fail", "fail"];
+  verdicts.forEach((verdict, night) => {
+    const steady = { cell: { case: "steady" }, outcome: { instructions: 1000 + 100 * night } };
+    const results = [steady, { cell: { case: "breaks" }, outcome: { verdict, message: `night ${night}` } }];
+    bench.write(
+      `night-${night}/journal.jsonl`,
+      journal(results, { started: `2026-03-0${night + 1}T02:00:00Z` }),
+    );
+  });
+  bench.shell("gfxmatrix history add --file history.sqlite night-*", 0);
+  bench.shell("gfxmatrix report night-4 --history history.sqlite --baseline night-1", 1);
+  const page = await bench.open("night-4/index.html");
+  assert.match(await text(page, ".banner"), /gate: refused/);
+
+  await page.click(".top a:text('History')");
+  const [breaks, steady] = await texts(page, ".trend");
+  assert.match(breaks, /breaks .* broke: failed in 2 of 5 runs, in each since 2026-03-04/);
+  assert.match(steady, /1,000 to 1,400 instructions/);
+  const heights = await page
+    .locator(".trend:first-child rect")
+    .evaluateAll((bars) => bars.map((bar) => bar.getBBox().height));
+  assert.deepEqual(
+    heights.map((height) => height > heights[0]),
+    [false, false, false, true, true],
+  );
+  await page.click(".trend a");
+  assert.equal(await page.locator(".detail").getByRole("img", { name: "broke" }).waitFor(), undefined);
+
+  await page.click(".top a:text('Comparison')");
+  assert.deepEqual(await texts(page, ".halves .message"), ["night 1", "night 4"]);
+});
+
+test("a long list is paged, and a link reaches its end", async () => {
+  const file = report("large", largeJournal(2000, 97), 1);
+  const page = await bench.open(`${file}#results`);
+  assert.equal(await text(page, "[role=status]"), "1 to 100 of 2,000");
+  await page.click("button:text('Next')");
+  assert.equal(await text(page, "[role=status]"), "101 to 200 of 2,000");
+  await page.keyboard.press("k");
+  assert.equal(await text(page, "[role=status]"), "1 to 100 of 2,000");
+  await page.fill("#search", "1.inclusive/size-99 gfx909");
+  const linked = await bench.open(file + (await page.getAttribute(".permalink", "href")));
+  assert.equal(await text(linked, "[role=status]"), "1,901 to 2,000 of 2,000");
+});
+
+test("tests of one name have links of their own, and a large seed keeps its digits", async () => {
+  const attempts = [{ verdict: "fail", count: 1, seed: 12345, host: "node", device: "emulated" }];
+  const results = ["first", "second"].map((message) => ({
+    cell: { case: "twin" },
+    outcome: { verdict: "fail", message, attempts },
+  }));
+  const page = await bench.open(
+    `${report("twins", journal(results).replaceAll("12345", "18446744073709551615"), 1)}#results`,
+  );
+  await page.click(".list li:last-child a");
+  assert.equal(await text(page, ".message"), "second");
+  assert.match(await text(page, ".detail dl"), /from seed 18446744073709551615/);
+});
+
+test("an empty run and a killed one open in every view", async () => {
+  const killed = journal([{ cell: { case: "a" } }]).split("\n")[0] + "\n";
+  for (const [file, verdict] of [
+    [report("empty", journal([], { targets: [] }), 0), /^PASSED: 0 results/],
+    [report("killed", killed, 3), /^INCOMPLETE/],
+  ]) {
+    const page = await bench.open(file);
+    assert.match(await text(page, "h1"), verdict);
+    for (const tab of await page.locator(".top nav a").all()) {
+      await tab.click();
+      assert.notEqual(await text(page, "main"), "");
+    }
+  }
+});
