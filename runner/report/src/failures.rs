@@ -151,8 +151,12 @@ fn cause(result: &CaseResult, header: &Header) -> (Verdict, Option<String>, Stri
     let shape = match telling {
         Some(finding) => format!("{} {}", finding.kind, finding.location()),
         None if !outcome.verdict.is_executed() => line.replace(&result.cell.target, ""),
-        // Sizes, indices and values differ from case to case.
-        None => words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).join(" "),
+        // Sizes, indices and values differ from case to case, and plurals with them.
+        None => words
+            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && !matches!(*word, "is" | "are"))
+            .map(|word| word.trim_matches(|c: char| c == 's' || c.is_ascii_punctuation()))
+            .filter(|word| !word.is_empty())
+            .join(" "),
     };
     (outcome.verdict, broken_expectation(result, header), shape)
 }

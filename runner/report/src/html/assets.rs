@@ -6,7 +6,7 @@ macro_rules! files {
     ($($name:literal),*) => { &[$(include_str!(concat!("../../web/src/", $name))),*] };
 }
 
-const STYLES: &[&str] = files!["base.css", "overview.css", "results.css", "charts.css"];
+const STYLES: &[&str] = files!["base.css", "frame.css", "overview.css", "results.css", "charts.css"];
 
 /// Each comes after those whose constants it needs at once.
 const MODULES: &[&str] = files![

@@ -2,6 +2,11 @@
 
 import { counted, gradually, h } from "./dom.js";
 
+/** @param {{ caption: string, png: string }} picture */
+export function image({ caption, png }) {
+  return h("img", { src: `data:image/png;base64,${png}`, alt: caption });
+}
+
 /** @param {import("./types.js").Result} result */
 export function pictures(result) {
   if (result.pictures?.length === 0) {
@@ -11,14 +16,7 @@ export function pictures(result) {
       "The page has no room for this result's pictures. results.json holds them.",
     );
   }
-  const figures = result.pictures?.map(({ caption, png }) =>
-    h(
-      "figure",
-      {},
-      h("img", { src: `data:image/png;base64,${png}`, alt: caption }),
-      h("figcaption", {}, caption),
-    ),
-  );
+  const figures = result.pictures?.map((it) => h("figure", {}, image(it), h("figcaption", {}, it.caption)));
   return figures && h("div", { class: "pictures" }, figures);
 }
 

@@ -64,7 +64,7 @@ export function grid() {
     h("tr", {}, h("th", { scope: "row", colspan: 2 }, "All"), cells(rows, {}));
   const table = h(
     "table",
-    { class: "grid", style: `--columns: ${columns.length}`, "data-arrows": true },
+    { class: "grid", "data-arrows": true },
     h("thead", {}, head),
     families,
     h("tfoot", {}, total),

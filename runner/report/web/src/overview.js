@@ -3,6 +3,7 @@
 import { EVIDENCE, EVIDENCE_MEANINGS, badge, byEvidence, evidenceBadge, sign } from "./badges.js";
 import { STANDINGS, report, results, subject, toolchainNote } from "./data.js";
 import { card, counted, figure, gradually, groupBy, h, part, tableOf } from "./dom.js";
+import { image } from "./findings.js";
 import { grid } from "./grid.js";
 import { linkTo, linkToResult } from "./route.js";
 
@@ -45,19 +46,22 @@ function banner() {
   );
 }
 
+/** @param {[number, import("./types.js").Cause]} entry */
+function causeEntry([place, { standing, title, first, count, targets, cases, detail }]) {
+  const picture = results.get(first, "pictures")?.at(-1);
+  const words = [
+    h("a", { href: linkTo("results", { cause: String(place) }) }, sign(standing), title),
+    detail && h("p", { class: "gist mono" }, detail),
+    h("p", { class: "gist quiet" }, `${counted(count, "result")} on ${targets}: ${cases}`),
+  ];
+  return h("div", { class: `cause ${standing}` }, h("div", {}, words), picture && image(picture));
+}
+
 /** @param {import("./types.js").Standing} standing @param {HTMLElement | null} lead */
 function causeCard(standing, lead) {
   const causes = [...report.causes.entries()].filter(([, cause]) => cause.standing === standing);
   if (causes.length === 0 && !lead) return null;
-  const entries = gradually(causes, 6, ([place, { title, count, targets, cases, detail }]) =>
-    h(
-      "div",
-      { class: `cause ${standing}` },
-      h("a", { href: linkTo("results", { cause: String(place) }) }, sign(standing), title),
-      detail && h("p", { class: "clipped mono" }, detail),
-      h("p", { class: "clipped quiet" }, `${counted(count, "result")} on ${targets}: ${cases}`),
-    ),
-  );
+  const entries = gradually(causes, 5, causeEntry);
   const unlisted = (causes[0]?.[1].among ?? 0) - causes.length;
   const rest = h(
     "a",
@@ -121,7 +125,7 @@ export function overview() {
     .slice(1)
     .reverse()
     .map((it) => h("span", {}, evidenceBadge(it), `: ${EVIDENCE_MEANINGS[it]}`));
-  const [gate, warnings] = [part("gate"), part("warnings")];
+  const [table, gate, warnings] = [grid(), part("gate"), part("warnings")];
   const attention = [
     causeCard("unexpected", part("splits")),
     causeCard("unproved", part("gaps")),
@@ -135,8 +139,8 @@ export function overview() {
     banner(),
     h(
       "div",
-      { class: "beside" },
-      card("Results by architecture", grid(), h("p", { class: "legend" }, legend), part("rates")),
+      { class: "beside", style: `--columns: ${table.querySelectorAll("thead th").length - 2}` },
+      card("Results by architecture", table, h("p", { class: "legend" }, legend), part("rates")),
       attention.length > 0 && h("div", { class: "stack" }, attention),
     ),
     canaryCard(),

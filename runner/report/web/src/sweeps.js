@@ -6,6 +6,8 @@ import { linkToResult } from "./route.js";
 
 /** A longer sweep puts neighbouring values into one mark, which shows the worst of them. */
 const MOST_MARKS = 128;
+/** About this many are drawn before the reader asks for more. */
+const MARKS_AT_ONCE = 4000;
 
 /** @param {number} row */
 function sweepValue(row) {
@@ -91,7 +93,7 @@ export function sweepsView() {
   const ranked = allSweeps().map((rows) => ({ rows, rank: urgency(mostPressing(rows)) }));
   const entries = gradually(
     ranked.sort((a, b) => a.rank - b.rank),
-    24,
+    Math.ceil(MARKS_AT_ONCE / ranked.reduce((most, { rows }) => Math.max(most, rows.length), 100)),
     ({ rows }) => {
       const first = results.result(rows[0]);
       const note = h(

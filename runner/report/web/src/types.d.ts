@@ -107,6 +107,8 @@ export interface Cause {
   /** How many causes have this standing, listed or not. */
   among: number;
   title: string;
+  /** The row of its first result. */
+  first: number;
   count: number;
   targets: string;
   cases: string;

@@ -86,6 +86,7 @@ test("a GPU's results stand apart, with its rate and the emulator's opinion", as
   assert.match(onGpu, /1 flaky hardware$/);
   assert.match(emulated, /1 pass emulated$/);
   assert.match(await text(page, ".disagreements"), /flaky on hardware, but pass on the emulator/);
+  assert.match(await text(page, ".splits"), /split exactly by device/);
   await page.click(".grid .tile.unexpected");
   const [first, second] = await texts(page, ".gpus li");
   assert.match(first, /^0000:c1:00.0 \(MI300X on node7\): 3 of 500 failed: 0.60%, 95% interval/);
@@ -132,7 +133,7 @@ test("history is a chart for each cell, and a baseline adds the comparison and t
     [false, false, false, true, true],
   );
   await page.click(".trend a");
-  assert.equal(await page.locator(".detail").getByRole("img", { name: "broke" }).waitFor(), undefined);
+  assert.match(await text(page, ".detail .charts"), /^broke/);
 
   await page.click(".top a:text('Comparison')");
   assert.deepEqual(await texts(page, ".halves .message"), ["night 1", "night 4"]);

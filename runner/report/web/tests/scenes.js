@@ -18,7 +18,14 @@ ${["fixed", "pair-mask", "group-mask"].map(version).join("")}
 name = "lbvh/surfels-{count}"
 builder = "lbvh"
 scene = "surfels"
-count = ["31..33", 42, 64]
+count = "31..33"
+seed = 158
+
+[[case]]
+name = "lbvh/surfels-{count}"
+builder = "lbvh"
+scene = "surfels"
+count = [42, 64]
 seed = 158
 `;
 

@@ -1,5 +1,7 @@
 //! Holds the summary against snapshots, and every format against hostile text.
 
+mod devices;
+
 use std::process::Command;
 
 use gfxmatrix_report::{summary, write_junit};
