@@ -35,7 +35,7 @@ pub(super) fn causes(run: &Run) -> Causes {
                 "among": all.len(),
                 "title": title,
                 "first": place(results[0]),
-"count": results.len(),
+            "count": results.len(),
                 "targets": names(results.iter().map(|result| &result.cell.target)),
                 "cases": names(results.iter().map(|result| &result.cell.case)),
                 "detail": details(results[0]).first(),

@@ -46,7 +46,8 @@ fn junit_names_stay_unique_on_both_devices() {
     let mut xml = Vec::new();
     write_junit(&run_on_both(), &mut xml).unwrap();
     let xml = String::from_utf8(xml).unwrap();
-    let attribute = |case: &str, name: &str| case.split(name).nth(1).unwrap().split('"').next().unwrap().to_owned();
+    let attribute =
+        |case: &str, name: &str| case.split(name).nth(1).unwrap().split('"').next().unwrap().to_owned();
     let name = |case: &str| format!("{} {}", attribute(case, " classname=\""), attribute(case, " name=\""));
     let names: std::collections::BTreeSet<_> = xml.split("<testcase").skip(1).map(name).collect();
     assert_eq!(names.len(), 8, "{names:?}");

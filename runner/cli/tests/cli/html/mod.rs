@@ -19,7 +19,10 @@ fn overrunning() -> Project {
          launch = { kernel = 'fill', grid = 1, block = 3, arguments = ['out'] }\n\
          buffers.out = { type = 'u32', expect = [1, 1] }\n",
     );
-    project.write("demo/k.hip", &format!("extern \"C\" __global__ void fill(unsigned* out) {{\n{OVERRUN}\n}}\n"));
+    project.write(
+        "demo/k.hip",
+        &format!("extern \"C\" __global__ void fill(unsigned* out) {{\n{OVERRUN}\n}}\n"),
+    );
     project
 }
 
