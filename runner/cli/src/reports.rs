@@ -15,6 +15,9 @@ use gfxmatrix_results::{Journal, Run, Status};
 use crate::commands::infrastructure;
 use crate::output;
 
+/// Enough for a month of nights, in a chart that is still small.
+const RUNS_IN_CHARTS: usize = 30;
+
 #[derive(Args)]
 pub struct ReportArguments {
     /// A run's folder
@@ -22,21 +25,29 @@ pub struct ReportArguments {
     /// Add the comparison with this earlier run, and the gate's answer, to index.html
     #[arg(long, value_name = "RUN")]
     baseline: Option<PathBuf>,
+    /// Add charts from this history to index.html
+    #[arg(long, value_name = "FILE")]
+    history: Option<PathBuf>,
 }
 
 pub fn report(folder: &Path) -> Result<Status, Error> {
-    report_with(&ReportArguments { run: folder.to_owned(), baseline: None })
+    report_with(&ReportArguments { run: folder.to_owned(), baseline: None, history: None })
 }
 
-pub fn report_with(ReportArguments { run: folder, baseline }: &ReportArguments) -> Result<Status, Error> {
+pub fn report_with(
+    ReportArguments { run: folder, baseline, history }: &ReportArguments,
+) -> Result<Status, Error> {
     let run = Journal::read(folder)?;
     let old = baseline.as_deref().map(Journal::read).transpose()?;
     let mut html = Html::new(&run, folder);
     if let Some((old, old_folder)) = old.as_ref().zip(baseline.as_deref()) {
         html = html.with_comparison(&Comparison::new(Side::whole(old), Side::whole(&run)), old_folder);
     }
-    if old.is_some() {
-        html = html.with_gate(&Decision::new(&run, old.as_ref(), &Default::default(), &Demands::default()));
+    if old.is_some() || !run.header.gate.is_empty() {
+        html = html.with_gate(&Decision::new(&run, old.as_ref(), &run.header.gate, &Demands::default()));
+    }
+    if let Some(file) = history {
+        html = html.with_history(&crate::release::trends(file, RUNS_IN_CHARTS)?);
     }
     publish(&run, folder, html)
 }
