@@ -148,6 +148,21 @@ fn sums_wrap_or_clamp_fill_one_half_and_flush_only_on_gfx90a() {
 }
 
 #[test]
+fn f32_factors_heed_the_denormal_mode_and_c_does_not() {
+    let source = "using f32x4 = float __attribute__((ext_vector_type(4)));
+        KERNEL product(f32x4* sums) {
+            const f32x4 c = sums[THREAD];
+            sums[THREAD] = __builtin_amdgcn_mfma_f32_16x16x4f32(c.x, 1.0f, c, 0, 0, 0);
+        }";
+    for (flags, expected) in [(&[][..], 5), (&["-fgpu-flush-denormals-to-zero"], 1)] {
+        let mut gpu = Gpu::new(&target("gfx942"), &compile(source, &target("gfx942"), flags));
+        let sums = gpu.upload("sums", &[1u32; 256]);
+        gpu.run("product", Launch::new(1, 64), &[sums]);
+        assert_eq!(gpu.download::<u32>(sums, 256), [expected; 256]);
+    }
+}
+
+#[test]
 fn a_constant_may_stand_for_c() {
     let source = "using f32x4 = float __attribute__((ext_vector_type(4)));
         KERNEL product(f32x4* out) {

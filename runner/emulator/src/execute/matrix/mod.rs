@@ -9,7 +9,10 @@ pub use lowering::lower;
 use number::Number;
 
 use super::Unsupported;
-use crate::wave::Wave;
+use crate::wave::{MODE, Wave};
+
+/// In MODE. Only f32 factors heed it.
+const KEEPS_F32_INPUT_DENORMALS: u32 = 1 << 4;
 
 pub struct MatrixOp(Box<Product>);
 
@@ -62,12 +65,14 @@ impl Product {
     /// Each line's `depth` values in turn.
     fn lines(&self, factor: &Factor, wave: &Wave) -> Vec<f64> {
         let Layout { lines, lanes_per_line, .. } = self.layout;
+        let keeps = factor.number != Number::F32 || wave.scalar(MODE) & KEEPS_F32_INPUT_DENORMALS != 0;
         let mut values = Vec::with_capacity(lines * self.depth);
         for lane in (0..lines).flat_map(|line| (0..lanes_per_line).map(move |part| line + part * lines)) {
             let lane = layout::b_lane(lane, factor.blgp);
             values.extend((0..self.depth / lanes_per_line).map(|slot| {
                 let value =
                     self.flushed(factor.number, read(wave, factor.register, lane, slot, factor.number));
+                let value = if keeps { value } else { factor.number.flush(value) };
                 if factor.negates[slot % 2] { -value } else { value }
             }));
         }

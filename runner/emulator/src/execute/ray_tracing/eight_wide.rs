@@ -16,7 +16,7 @@ impl Query<'_> {
         let (kind, pointer) = (pointer & 15, pointer & !15);
         let mut results = [NONE; 10];
         match kind {
-            0..4 | 8..12 => {
+            0..=3 | 8..=11 => {
                 if let Some(node) = self.fetch(pointer, 128)? {
                     results = self.packet(&node, kind & 3 | (kind & 8) >> 1)?;
                 }
