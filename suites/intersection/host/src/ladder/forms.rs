@@ -8,7 +8,8 @@ use gfxmatrix_suites_common::Kernels;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     FourWide,
-    TwoFourWide,
+    /// Two four-wide nodes.
+    Dual,
     EightWide,
 }
 
@@ -31,7 +32,7 @@ const FORMS: [Form; 6] = [
     Form { name: "bvh64-a16", format: Format::FourWide, traces: false },
     Form { name: "bvh", format: Format::FourWide, traces: false },
     Form { name: "bvh-a16", format: Format::FourWide, traces: false },
-    Form { name: "dual", format: Format::TwoFourWide, traces: false },
+    Form { name: "dual", format: Format::Dual, traces: false },
     Form { name: "bvh8", format: Format::EightWide, traces: true },
 ];
 

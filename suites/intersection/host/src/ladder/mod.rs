@@ -45,8 +45,7 @@ impl Rung {
         };
         parameters.allow_only(&[COMMON_KEYS, &["keep"], own_keys].concat())?;
         // The other forms differ from these only in their operands. f16 directions would blur random rays.
-        let is_tried =
-            |form: &Form| self != Self::Random || form.traces || form.format == Format::TwoFourWide;
+        let is_tried = |form: &Form| self != Self::Random || form.traces || form.format == Format::Dual;
         Ok(Box::new(NodeCase {
             parameters: parameters.clone(),
             rung: self,

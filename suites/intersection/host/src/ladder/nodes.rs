@@ -56,7 +56,7 @@ pub fn write(problems: &[Problem], format: Format, question: Question) -> (Vec<N
     let kind = if is_half { HALF_BOX_TYPE } else { BOX_TYPE };
     let pointers = problems.iter().map(|Problem { boxes, corners, .. }| match (format, has_boxes) {
         (Format::FourWide, true) => [add(four_boxes(boxes, 0, is_half), kind), NONE],
-        (Format::TwoFourWide, true) => [0, 4].map(|first| add(four_boxes(boxes, first, is_half), kind)),
+        (Format::Dual, true) => [0, 4].map(|first| add(four_boxes(boxes, first, is_half), kind)),
         (Format::EightWide, true) => [add(eight_boxes(boxes), BOX_TYPE), NONE],
         (Format::EightWide, false) => [add(packet(corners), 0), NONE],
         (_, false) => {
