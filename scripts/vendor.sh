@@ -99,6 +99,8 @@ unpack debian-13 hip libamdhip64-dev
 unpack debian-13 rocprim librocprim-dev
 unpack debian-12 rocprim librocprim-dev
 unpack debian-12 rocrand librocrand1 librocrand-dev
+unpack debian-12 hip-runtime libamdhip64-5 libamdhip64-dev libamd-comgr2 libhsa-runtime64-1 libhsakmt1 \
+    libllvm15 libnuma1 libelf1 libdrm-amdgpu1 libdrm2
 if [[ $# -eq 1 ]]; then
     unpack debian-13 rocrand librocrand1 librocrand-dev
     unpack debian-13 rocrand-tests librocrand1-tests
