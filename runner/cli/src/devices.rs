@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use gfxmatrix_matrix::hardware::{Health, Hunt, Inventory, ListedDevice, clear_devices};
-use gfxmatrix_matrix::{Drivers, Error, Matrix};
+use gfxmatrix_matrix::hardware::{
+    Health, Hunt, Inventory, ListedDevice, clear_devices, compare_with_emulator,
+};
+use gfxmatrix_matrix::{Diagnosis, Drivers, Error, Matrix};
 use gfxmatrix_results::Status;
 
 use crate::arguments::DEFAULT_MATRIX;
@@ -54,10 +56,13 @@ pub struct DoctorArguments {
     /// Where --hardware writes what it found
     #[arg(long, value_name = "FILE", default_value = "gfxmatrix-hardware.json", requires = "hardware")]
     out: PathBuf,
+    /// How many random programs --hardware adds to the written ones
+    #[arg(long, value_name = "N", default_value_t = 40, requires = "hardware", value_parser = clap::value_parser!(u64).range(..=100_000))]
+    programs: u64,
 }
 
-pub fn doctor(_arguments: &DoctorArguments) -> Result<Vec<gfxmatrix_matrix::Diagnosis>, Error> {
-    Err(Error::Usage("this version cannot use GPUs".to_owned()))
+pub fn doctor(arguments: &DoctorArguments) -> Result<Vec<Diagnosis>, Error> {
+    compare_with_emulator(arguments.programs, &arguments.out)
 }
 
 pub fn dispatch(

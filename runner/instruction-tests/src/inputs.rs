@@ -5,6 +5,7 @@ use crate::Random;
 /// As in `kernels/twin.h`.
 pub const ROW: usize = 512;
 pub const ROWS_PER_KIND: usize = 8;
+pub const TABLE_WORDS: usize = 4 * ROWS_PER_KIND * ROW;
 
 /// The table has `ROWS_PER_KIND` rows of each, in this order.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,7 +1,7 @@
 //! Integer instructions that programs reach through builtins or assembly.
 
-use crate::inputs::Kind;
 use crate::model::{Case, Lane, check};
+use gfxmatrix_instruction_tests::inputs::Kind;
 
 /// The fields of a word, lowest first.
 fn fields(word: u32, bits: u32, signed: bool) -> impl Iterator<Item = i64> {

@@ -4,8 +4,8 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 
 use half::{bf16, f16};
 
-use crate::inputs::Kind;
 use crate::model::{Case, Lane, check};
+use gfxmatrix_instruction_tests::inputs::Kind;
 
 fn singles(lane: &Lane) -> [f32; 3] {
     lane.words().map(f32::from_bits)

@@ -3,14 +3,10 @@
 mod builtins;
 mod cross_lane;
 mod floats;
-mod generator;
-mod inputs;
 mod model;
-#[rustfmt::skip]
-mod operations;
 mod twin;
 
-use gfxmatrix_emulator::Launch;
+use gfxmatrix_instruction_tests::Program;
 use gfxmatrix_testing::{FAMILIES, campaign};
 use twin::{Twin, assert_none};
 
@@ -46,8 +42,7 @@ fn random_programs() {
     let mut failures = Vec::new();
     let per_seed = (SHARES * LEVELS.len()) as u64;
     for number in campaign(1).flat_map(|seed| per_seed * seed..per_seed * (seed + 1)) {
-        let source = generator::program(number);
-        let mut twin = Twin::new(&format!("program-{number}"), &source, Launch::new(2, 100), number);
+        let mut twin = Twin::new(&Program::random(number), number);
         let (share, round) = (number as usize % SHARES, number as usize / SHARES);
         for (index, (target, flags)) in builds().enumerate().skip(share).step_by(SHARES) {
             if index < FAMILIES.len() || (index + round).is_multiple_of(2) {
@@ -60,10 +55,10 @@ fn random_programs() {
 }
 
 /// Gives every build one level, and another with each seed. Together they must use the `needed` instructions.
-fn on_every_build(name: &str, source: &str, launch: Launch, needed: &str) {
-    let mut failures = Vec::new();
+fn on_every_build(program: &Program, needed: &str) {
+    let (mut failures, name) = (Vec::new(), &program.name);
     for seed in campaign(1) {
-        let mut twin = Twin::new(name, source, launch, seed);
+        let mut twin = Twin::new(program, seed);
         for (index, (target, flags)) in builds().enumerate() {
             let level = LEVELS[(index + seed as usize + 1) % LEVELS.len()];
             failures.extend(twin.run_on(target, &format!("{level} {flags}")).err());
@@ -76,26 +71,24 @@ fn on_every_build(name: &str, source: &str, launch: Launch, needed: &str) {
 
 #[test]
 fn memory_and_calls() {
-    let launch = Launch { grid: [1, 2, 3], block: [7, 5, 2], dynamic_lds_bytes: 0 };
     let needed = "s_swappc_b64 flat_load_dword buffer_load_sbyte scratch_load_d16_hi_i8 ds_read2st64_b64 ds_load_u16_d16_hi";
-    on_every_build("memory", include_str!("../kernels/memory.hip"), launch, needed);
+    on_every_build(&Program::memory(), needed);
 }
 
 #[test]
 fn atomics() {
     let needed =
         "global_atomic_inc_x2 flat_atomic_cmpswap_b64 global_atomic_add_f32 ds_cmpst_rtn_b32 ds_max_rtn_f64";
-    on_every_build("atomics", include_str!("../kernels/atomics.hip"), Launch::new(2, 100), needed);
+    on_every_build(&Program::atomics(), needed);
 }
 
 #[test]
 fn indexed_and_spilled_registers() {
-    let launch = Launch { dynamic_lds_bytes: 800, ..Launch::new(2, 100) };
     let needed = "v_movrels_b32 v_movreld_b32 s_set_gpr_idx_on v_accvgpr_write_b32 v_writelane_b32";
-    on_every_build("registers", include_str!("../kernels/registers.hip"), launch, needed);
+    on_every_build(&Program::registers(), needed);
 }
 
 #[test]
 fn directed_rounding() {
-    on_every_build("rounding", include_str!("../kernels/rounding.hip"), Launch::new(2, 100), "s_mul_f32");
+    on_every_build(&Program::rounding(), "s_mul_f32");
 }

@@ -1,11 +1,12 @@
 //! Holds single expressions against models in Rust, for what the host's C++ cannot say.
 
 use gfxmatrix_emulator::Launch;
+use gfxmatrix_instruction_tests::Random;
 use gfxmatrix_isa::{Generation, Target, mnemonics};
-use gfxmatrix_testing::{Gpu, Random, campaign, compile, disassemble, families, target};
+use gfxmatrix_testing::{Gpu, campaign, compile, disassemble, families, target};
 
-use crate::inputs::{self, Kind};
 use crate::twin::assert_none;
+use gfxmatrix_instruction_tests::inputs::{self, Kind};
 
 /// The operands are there as 64-bit `A`, `B` and `C`, as 32-bit `a`, `b` and `c`, and as floats
 /// `x`, `y`, `z`, `X`, `Y` and `Z`. `U` and `u` are uniform.
@@ -114,7 +115,11 @@ impl Case {
 /// Runs each case on `waves` waves, every other one with random lanes inactive.
 pub fn check(cases: &[Case], flags: &[&str], waves: usize) {
     let (mut failures, mut unused) = (Vec::new(), Vec::from_iter(cases.iter().map(|case| &case.expression)));
-    let common = ["-w", "-ffp-contract=off", concat!("-I", env!("CARGO_MANIFEST_DIR"), "/tests/kernels")];
+    let common = [
+        "-w",
+        "-ffp-contract=off",
+        concat!("-I", env!("CARGO_MANIFEST_DIR"), "/../instruction-tests/kernels"),
+    ];
     // gfx1012 has the dot products that gfx1010 lacks.
     for target in families().map(|family| target(&family.to_string().replace("1010", "1012"))) {
         let known = Vec::from_iter(mnemonics(target.model().unwrap().isa).chain([""]));

@@ -5,23 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gfxmatrix_emulator::Launch;
+use gfxmatrix_instruction_tests::inputs::{self, ROW};
+use gfxmatrix_instruction_tests::{EXACT_FLAGS, OUTPUT_WORDS, Program, Random};
 use gfxmatrix_isa::functions;
-use gfxmatrix_testing::{Gpu, Random, compile_file, host_compiler, run, target};
-
-use crate::inputs::{self, ROW};
+use gfxmatrix_testing::{Gpu, compile_file, host_compiler, run, target};
 
 const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kernels");
-const OUTPUT_WORDS: usize = 320 * ROW;
-/// These leave each operation one result, on both sides.
-const EXACT: [&str; 7] = [
-    "-w",
-    "-fwrapv",
-    "-fno-strict-aliasing",
-    "-ffp-contract=off",
-    "-Xclang=-ffloat16-excess-precision=none",
-    "-Xclang=-fbfloat16-excess-precision=none",
-    concat!("-I", env!("CARGO_MANIFEST_DIR"), "/tests/kernels"),
-];
+const HEADERS: &str = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/../instruction-tests/kernels");
 /// The host's run shows that the program is free of undefined behaviour.
 const SANITIZED: [&str; 2] = ["-fsanitize=undefined", "-fsanitize-trap=undefined"];
 
@@ -37,7 +27,9 @@ pub struct Twin {
 }
 
 impl Twin {
-    pub fn new(name: &str, source: &str, launch: Launch, seed: u64) -> Self {
+    pub fn new(program: &Program, seed: u64) -> Self {
+        let &Program { ref name, ref source, grid, block, dynamic_lds_bytes } = program;
+        let launch = Launch { grid, block, dynamic_lds_bytes };
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.hip"));
         std::fs::write(&path, source).unwrap();
         let mut random = Random(!seed);
@@ -46,7 +38,12 @@ impl Twin {
         let (program, input_file) = (folder.path().join("host"), folder.path().join("input"));
         std::fs::write(&input_file, bytemuck::cast_slice(&input)).unwrap();
         let mut clang = host_compiler();
-        clang.args(EXACT).args(SANITIZED).args(["-x", "c++", &format!("{KERNELS}/host.cpp")]).arg(&path);
+        clang
+            .args(EXACT_FLAGS)
+            .arg(HEADERS)
+            .args(SANITIZED)
+            .args(["-x", "c++", &format!("{KERNELS}/host.cpp")])
+            .arg(&path);
         run(clang.args(["-lm", "-pthread", "-o"]).arg(&program));
         let extents = launch.grid.into_iter().chain(launch.block).map(u64::from);
         let numbers = [OUTPUT_WORDS as u64, salt].into_iter().chain(extents).map(|number| number.to_string());
@@ -58,7 +55,8 @@ impl Twin {
 
     pub fn run_on(&mut self, name: &str, flags: &str) -> Result<(), String> {
         let fail = |what: String| format!("{} {name} {flags}: {what}", self.path.display());
-        let all_flags: Vec<_> = EXACT.into_iter().chain(flags.split_whitespace()).collect();
+        let all_flags: Vec<_> =
+            EXACT_FLAGS.into_iter().chain([HEADERS]).chain(flags.split_whitespace()).collect();
         let target = target(name);
         let code = compile_file(&self.path, &target, &all_flags);
         for function in functions(&code).unwrap() {

@@ -1,5 +1,6 @@
 //! Real GPUs: finding them, leasing them, and hunting on them.
 
+mod comparison;
 mod discovery;
 mod lease;
 mod listing;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use gfxmatrix_results::KernelResources;
 
+pub use comparison::compare_with_emulator;
 pub(crate) use lease::Lease;
 pub use listing::{Health, Inventory, ListedDevice, clear_devices};
 pub(crate) use placement::{Place, Placement};

@@ -1,7 +1,7 @@
-//! Our own drop-in runtime behind the HIP back end.
+//! Our own drop-in runtime behind the HIP back end, and `doctor --hardware`.
 
 use super::host::{Host, MI300};
-use crate::project::assert_has;
+use crate::project::{Project, assert_has};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_gfxmatrix");
 
@@ -22,4 +22,31 @@ fn it_is_labelled_emulated_even_where_the_host_has_that_gpu() {
         assert_eq!(run.results()[0]["devices"][0]["time"], serde_json::Value::Null);
         assert_has(&printed, "1 launch emulated on gfx942");
     }
+}
+
+#[test]
+fn doctor_compares_the_emulator_with_a_device_and_writes_what_it_found() {
+    let read = |host: &Host| {
+        serde_json::from_str::<serde_json::Value>(&host.read("gfxmatrix-hardware.json")).unwrap()
+    };
+    let (host, printed) = under_exec(&[], "doctor --hardware --programs 1", 0);
+    assert_has(&printed, "5 of 5 programs");
+    assert_has(&printed, "the drop-in runtime, which is no GPU");
+    let found = &read(&host)["targets"][0];
+    assert!(
+        found["emulated"] == true && found["instructions"].as_array().unwrap().contains(&"s_endpgm".into())
+    );
+
+    // The make-believe GPU runs no code, so it leaves the output as it was.
+    let host = Host::new(Project::empty(), &[MI300]);
+    assert_has(&host.call("doctor --hardware --programs 0", 3), "is 0x0 on the GPU and 0x");
+    let found = &read(&host)["targets"][0];
+    assert!(
+        found["emulated"] == false && found["programs"][3]["differing_words"].as_u64() > Some(100),
+        "{found}"
+    );
+    assert_has(
+        &Host::new(Project::empty(), &["sm_90"]).call("doctor --hardware", 3),
+        "no usable GPU of a kind",
+    );
 }
