@@ -87,9 +87,9 @@ fn despite(written: Result<(), Error>, status: Status) -> Status {
     )
 }
 
+/// A bare number could be days or seconds, and `M` months or minutes. A wrong guess would prune too much.
 fn parse_age(text: &str) -> Result<Duration, String> {
-    // humantime reads a capital M as months.
-    let age =
-        text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(&text.to_lowercase()));
-    age.map_err(|_| "expected a time such as 36h or 90d".to_owned())
+    let is_clear = !text.split(|it: char| !it.is_alphabetic()).any(|unit| unit == "M");
+    let age = humantime::parse_duration(&text.to_lowercase()).ok().filter(|_| is_clear);
+    age.ok_or_else(|| "expected a time with its unit, such as 30min, 36h, 90d or 3months".to_owned())
 }

@@ -8,6 +8,7 @@ use gfxmatrix_isa::Target;
 use gfxmatrix_results::compare::Resource;
 use gfxmatrix_results::gate::{Budget, GatePolicy, Glob, Requirement, Rule, Scope, Waiver};
 use gfxmatrix_results::{Evidence, Run};
+use itertools::Itertools;
 
 use super::document::{Node, Result};
 use super::rules::patterns;
@@ -38,9 +39,8 @@ impl Matrix {
         &self.gate.policy
     }
 
-    /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also each
-    /// target's floor and each suite, which a run of this matrix would have answered for by itself.
-    /// If `partial`, only those that the run selected.
+    /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also the targets,
+    /// floors and suites that the run did not answer for by itself. If `partial`, only those it selected.
     pub fn gate_policy_for(&self, run: &Run, partial: bool) -> std::result::Result<GatePolicy, Error> {
         let selection =
             if partial { Selection::default().or(&run.header.selection) } else { Selection::default() };
@@ -55,16 +55,17 @@ impl Matrix {
                 ..Requirement::default()
             });
         };
-        for target in plan.targets() {
+        let floor = |name: &str| run.header.target(name).map(|target| target.required_evidence);
+        for target in plan.targets().iter().filter(|it| floor(&it.name) < Some(it.required_evidence)) {
             require(
                 Scope { target: named(&target.name), ..Scope::default() },
                 Some(target.required_evidence),
             );
         }
-        for suite in
-            self.suites.iter().filter(|suite| plan.cells().any(|it| it.suite == suite.name && !it.canary))
-        {
-            require(Scope { suite: named(&suite.name), ..Scope::default() }, None);
+        for suite in plan.cells().filter(|cell| !cell.canary).map(|cell| &cell.suite).unique() {
+            if !run.results.iter().any(|result| result.cell.suite == *suite) {
+                require(Scope { suite: named(suite), ..Scope::default() }, None);
+            }
         }
         Ok(policy)
     }
@@ -94,11 +95,17 @@ pub(super) fn read(top: Node) -> Result<GateSettings> {
                 .unwrap_or(history.file),
             is_automatic: true,
             keep: node.optional("keep", |keep| keep.count(u32::MAX))?,
-            max_age: node.optional("max_age", Node::duration)?,
+            max_age: node.optional("max_age", read_age)?,
         };
     }
     history.file = crate::paths::for_display(&history.file);
     Ok(GateSettings { policy: top.optional("gate", read_policy)?.unwrap_or_default(), history })
+}
+
+/// A bare `90` is seconds and `"3M"` minutes, which would empty the history with each run.
+fn read_age(node: Node) -> Result<Duration> {
+    let age = Some(node.duration()?).filter(|age| *age >= Duration::from_hours(24));
+    age.ok_or_else(|| node.error("this must be at least a day").help(r#"write `"90d"`"#))
 }
 
 fn read_policy(gate: Node) -> Result<GatePolicy> {

@@ -47,9 +47,12 @@ fn page(comparison: &Comparison, most_rows: usize) -> Page {
     let mut page = Page::default();
     page.heading(format!("From {} to {}", comparison.old.name, comparison.new.name));
     page.paragraph(comparison.status().into(), verdict(comparison));
-    for (kind, verb) in [(ChangeKind::Regression, "regressed"), (ChangeKind::Fix, "was fixed")] {
+    for (kind, verb) in [(ChangeKind::Regression, "regressed"), (ChangeKind::Fix, "improved")] {
         if let Some(reach) = comparison.reach(kind) {
-            page.paragraph(Tone::Strong, sentence(&comparison.new.name, verb, &reach));
+            page.paragraph(
+                Tone::Strong,
+                sentence(&comparison.new.name, comparison.new.has_library, verb, &reach),
+            );
         }
     }
     add_grid(&mut page, comparison);
@@ -91,9 +94,9 @@ fn verdict(comparison: &Comparison) -> String {
     }
 }
 
-fn sentence(name: &str, verb: &str, Reach { targets, spared, only }: &Reach) -> String {
+fn sentence(name: &str, is_version: bool, verb: &str, Reach { targets, spared, only }: &Reach) -> String {
     let list = |targets: &[&str]| names(&targets.iter().map(ToString::to_string).collect_vec());
-    let subject = if name.contains('@') { name } else { "It" };
+    let subject = if is_version { name } else { "Cases" };
     let place = match (only, spared.is_empty()) {
         (Some(kind), _) => format!("{kind} targets only: {}", list(targets)),
         (None, false) => format!("{} only", list(targets)),

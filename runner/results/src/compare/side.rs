@@ -11,7 +11,7 @@ pub struct Side<'r> {
     pub run: &'r Run,
     pub results: Vec<&'r CaseResult>,
     /// A library version was named, so a canary counts as any other version.
-    pub(super) has_library: bool,
+    pub has_library: bool,
 }
 
 impl<'r> Side<'r> {

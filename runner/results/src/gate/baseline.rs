@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::objection::Place;
 use super::{Glob, Objection, Rule, Scope};
-use crate::compare::{Change, ChangeKind, Comparison, Side};
-use crate::{Cell, Header, Level, Run, Verdict};
+use crate::compare::{Change, ChangeKind, Comparison};
+use crate::{Cell, Header, Level, Verdict};
 
-pub(super) fn check<'r>(run: &'r Run, baseline: &'r Run) -> Vec<Objection<'r>> {
-    let changes = Comparison::new(Side::whole(baseline), Side::whole(run)).changes;
+pub(super) fn check<'r>(comparison: &Comparison<'r>) -> Vec<Objection<'r>> {
+    let (run, baseline, changes) = (comparison.new.run, comparison.old.run, &comparison.changes);
     let paired =
         || changes.iter().filter_map(|change| Some(&change.old.filter(|_| change.new.is_some())?.cell));
     let name = |cell: &'r Cell| [&cell.suite, &cell.case, &cell.target, &cell.library, &cell.toolchain];

@@ -19,7 +19,8 @@ pub use objection::Refusal;
 pub use policy::{Budget, GatePolicy, Requirement, Rule, Waiver};
 pub use scope::{Glob, Scope};
 
-use crate::{Run, Status};
+use crate::compare::{ChangeKind, Comparison, Side};
+use crate::{CaseResult, Run, Status, Verdict};
 
 /// What the caller asks, beyond the policy.
 #[derive(Clone, Debug)]
@@ -60,7 +61,8 @@ impl Decision {
         let mut objections = provenance::check(run, demands);
         objections.extend(results::check(run, policy));
         objections.extend(policy.requirements.iter().flat_map(|it| requirements::check(run, it)));
-        objections.extend(baseline.into_iter().flat_map(|baseline| baseline::check(run, baseline)));
+        let comparison = baseline.map(|baseline| Comparison::new(Side::whole(baseline), Side::whole(run)));
+        objections.extend(comparison.iter().flat_map(baseline::check));
         objections.extend(policy.budgets.iter().flat_map(|budget| budgets::check(run, budget)));
 
         let now = humantime::format_rfc3339_seconds(demands.now).to_string();
@@ -91,6 +93,7 @@ impl Decision {
                 "the baseline covers only part of its matrix, so a test may have vanished unseen".into(),
             );
         }
+        warnings.extend(tolerated(run, comparison.as_ref()).filter(|_| standing.is_empty()));
         let waived = valid.into_iter().zip(excused).flat_map(|(waiver, excused)| {
             Refusal::sum_up(excused).into_iter().map(|refusal| Waived { refusal, waiver: waiver.clone() })
         });
@@ -106,6 +109,20 @@ impl Decision {
     pub fn status(&self) -> Status {
         if self.passed { Status::Passed } else { Status::Failed }
     }
+}
+
+/// Failures that ship with a run that passes, and that its reader might not expect.
+fn tolerated(run: &Run, comparison: Option<&Comparison>) -> impl Iterator<Item = String> {
+    let flaky = run.results.iter().filter(|it| it.outcome.verdict == Verdict::Flaky && !it.cell.canary);
+    let regressed = comparison.into_iter().flat_map(|it| it.of_kind(ChangeKind::Regression));
+    let declared = regressed.filter_map(|change| change.new).filter(|new| new.is_declared());
+    let line = |what: &str, results: Vec<&CaseResult>| {
+        let more =
+            if results.len() > 1 { format!(", and {} more", results.len() - 1) } else { String::new() };
+        Some(format!("{what}: {}{more}", results.first()?.cell))
+    };
+    let declared = line("passed in the baseline, and is now a known failure", declared.collect());
+    line("ships though it is flaky", flaky.collect()).into_iter().chain(declared)
 }
 
 fn describe_expired(waiver: &Waiver) -> String {

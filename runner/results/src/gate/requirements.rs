@@ -36,6 +36,7 @@ fn missing<'r>(run: &'r Run, requirement: &'r Requirement, results: &[&CaseResul
     let counts = |result: &&CaseResult| {
         let floor = || Some(run.header.target(&result.cell.target)?.required_evidence);
         is_executed(result)
+            || (result.is_inspection() && requirement.evidence <= Some(Evidence::Compiled))
             || (result.outcome.verdict == Verdict::Built
                 && requirement.evidence.or_else(floor) <= Some(Evidence::Compiled))
     };
@@ -86,10 +87,16 @@ fn evidence<'r>(
         let mut part = Run::new(Header { targets: targets.clone(), ..Header::default() }, Vec::new());
         part.results =
             results.iter().filter(|result| result.cell.suite == *suite).map(|&it| it.clone()).collect();
-        let claims = part.results.iter().filter(|result| result.outcome.verdict != Verdict::Skip);
-        let weakest = claims.map(|result| result.outcome.evidence).min()?;
+        // Skips, rules on instructions and declared host tests would be the same on any device.
+        let is_claim = |it: &&CaseResult| {
+            it.outcome.verdict != Verdict::Skip
+                && !it.is_inspection()
+                && (it.outcome.evidence >= Evidence::Emulated || !it.is_declared())
+        };
+        let claims = part.results.iter().filter(is_claim).map(|result| result.outcome.evidence);
+        let best_short = claims.filter(|evidence| *evidence < least).max()?;
         let gap = part.gaps().pop()?;
-        let fact = match weakest {
+        let fact = match best_short {
             Evidence::Emulated => {
                 format!("{suite} on {} was emulated, and needs {least} evidence", target.name)
             }

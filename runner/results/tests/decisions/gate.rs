@@ -144,3 +144,34 @@ fn a_waiver_covers_what_it_names_until_its_day_is_over() {
     run.header.selection.insert("case".into(), vec!["?".into()]);
     assert_eq!(judge(&run, json!({})).refusals[0].rule, Rule::Partial);
 }
+
+#[test]
+fn a_pass_names_the_failures_that_ship_with_it() {
+    let known = result("a", Verdict::Fail).with(|cell, _| cell.expect = Some(Expectation::default()));
+    let policy = json!({ "requirements": [{ "max_flake_rate": 0.01 }] });
+    let decision = decide(&run([known, repeated("b", 1, 1000)]), Some(&run([pass("a")])), policy);
+    let warnings = [
+        "ships though it is flaky: x@1 b on gfx942 (clang-21)",
+        "passed in the baseline, and is now a known failure: x@1 a on gfx942 (clang-21)",
+    ];
+    assert_eq!((decision.passed, decision.warnings), (true, warnings.map(String::from).into()));
+}
+
+#[test]
+fn suites_that_need_no_device_do_not_lack_evidence() {
+    let compiled = |suite: &str, expect, message: &str| {
+        pass("a").with(|cell, outcome| {
+            (cell.suite, cell.expect) = (suite.into(), expect);
+            (outcome.evidence, outcome.runs, outcome.message) = (Evidence::Compiled, 0, message.into());
+        })
+    };
+    let declared = Expectation { verdict: vec![Verdict::Pass], ..Expectation::default() };
+    let run = run([pass("a"), compiled("host", Some(declared), ""), compiled("rules", None, "it holds")]);
+    assert_eq!(required(&run, json!({ "evidence": "emulated" })), []);
+    assert_eq!(required(&run, json!({ "scope": { "suite": ["rules"] } })), []);
+    let refusals = decide(&run, None, json!({ "requirements": [{ "evidence": "hardware" }] })).refusals;
+    assert_eq!(
+        Vec::from_iter(refusals.iter().map(|it| &it.summary)),
+        ["s on gfx942 was emulated, and needs hardware evidence"]
+    );
+}

@@ -32,11 +32,11 @@ fn two_toolchains_differ_in_registers_and_instructions_but_have_no_times() {
     let run = project.run("--device emulator --checks none", 0);
     let line = "compare run-0 --toolchain fast --toolchain plain";
     let answer = json(&project, line, 0);
-    let kernels = |build: usize| run.json["builds"][build]["kernels"].as_array().unwrap();
-    assert!(
-        kernels(0).contains(&answer["resources"][0]["old"])
-            && kernels(1).contains(&answer["resources"][0]["new"])
-    );
+    for (side, toolchain) in [("old", "fast"), ("new", "plain")] {
+        let build =
+            run.json["builds"].as_array().unwrap().iter().find(|it| it["toolchain"] == toolchain).unwrap();
+        assert!(build["kernels"].as_array().unwrap().contains(&answer["resources"][0][side]));
+    }
     let counts = &answer["instructions"][0];
     assert_eq!([&counts["old"], &counts["new"]], [0, 1].map(|at| &run.results()[at]["instructions"]));
     let printed = project.call(line, 0);

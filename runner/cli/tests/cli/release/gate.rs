@@ -32,9 +32,11 @@ fn the_stored_policy_applies_unless_a_matrix_is_given() {
     assert_has(&project.call("gate run-0", 1), "gfx942 executed 1 of the 2 cases");
     project.call("gate run-0 --matrix matrix.toml", 0);
 
-    project.write("wider.toml", "targets = ['gfx942', 'gfx90a']\nsuites = 'demo'");
+    project.write("more/suite.toml", &project.read("demo/suite.toml").replace("'demo'", "'more'"));
+    project.write("wider.toml", "targets = ['gfx942', 'gfx90a']\nsuites = ['demo', 'more']");
     let printed = project.call("gate run-0 --matrix wider.toml", 1);
     assert_has(&printed, "gfx90a is required");
+    assert_has(&printed, "suite more is required");
     assert_has(&printed, "demo on gfx942 lacks emulated evidence");
 }
 
@@ -103,6 +105,7 @@ fn mistakes_in_a_policy_are_pointed_at() {
         ("[[gate.budget]]\nkernel = 'k'", "limits nothing"),
         ("[[gate.budget]]\ncase = 'a'\nvgprs = 1", "do not depend on the case"),
         ("[[gate.budget]]\nvgprs = -1", "must not be negative"),
+        ("[history]\nmax_age = 90", "at least a day"),
         ("[history]\nkeep = 0", "between 1 and"),
     ] {
         assert_has(&Project::host_commands(policy, &script("a", "true")).call("list", 2), complaint);

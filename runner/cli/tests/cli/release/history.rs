@@ -45,7 +45,9 @@ fn a_run_counts_once_and_old_runs_can_be_pruned() {
     assert_has(&project.call("history add reports copy reports/night-2", 0), "4 added, 2 there already");
     project.run("", 0);
     project.call("history add run-0", 0);
-    project.call("history prune", 2);
+    for unclear in ["", "--max-age 90", "--max-age 3M"] {
+        project.call(&format!("history prune {unclear}"), 2);
+    }
     assert_has(&project.call("history prune --keep 3", 0), "2 pruned");
     assert_has(json(&project, "history", 0)["runs"][0].as_str().unwrap(), "2020-01-03");
     assert_has(&project.call("history prune --max-age 30d", 0), "2 pruned");
