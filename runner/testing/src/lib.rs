@@ -2,15 +2,14 @@
 
 mod gpu;
 mod llvm;
-mod random;
 
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_isa::Target;
 
+pub use gfxmatrix_instruction_tests::Random;
 pub use gpu::Gpu;
 pub use llvm::{compile, compile_file, disassemble, host_compiler, llvm_tool, run};
-pub use random::Random;
 
 /// One target for each instruction set and wave width.
 pub const FAMILIES: [&str; 16] = [

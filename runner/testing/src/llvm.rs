@@ -6,7 +6,7 @@ use std::process::Command;
 
 use gfxmatrix_isa::Target;
 
-const PRELUDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/include/prelude.h");
+const PRELUDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../instruction-tests/kernels/prelude.h");
 const DEVICE_ONLY: [&str; 6] =
     ["-x", "hip", "--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"];
 
@@ -25,7 +25,7 @@ pub fn run(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
-/// clang for C++20, with `include/prelude.h` included.
+/// clang for C++20, with the instruction tests' `prelude.h` included.
 pub fn host_compiler() -> Command {
     let mut clang = llvm_tool("clang");
     clang.args(["-std=c++20", "-include", PRELUDE]);

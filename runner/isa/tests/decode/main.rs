@@ -89,7 +89,7 @@ fn compiled_code_decodes_as_llvm_lists_it() {
     let mut disagreements = Disagreements::default();
     for (target, level) in families().flat_map(|target| [(target.clone(), "-O0"), (target, "-O3")]) {
         let (isa, wave_size) = (target.model().unwrap().isa, target.wave_size());
-        let file = compile_file("../emulator/tests/kernels/memory.hip", &target, &[level]);
+        let file = compile_file("../instruction-tests/kernels/memory.hip", &target, &[level]);
         let (object, listing) = (
             gfxmatrix_isa::CodeObject::parse(&file).unwrap(),
             gfxmatrix_testing::disassemble(&file, &target),

@@ -1,1 +1,0 @@
-../../../instruction-tests/kernels/memory.hip
