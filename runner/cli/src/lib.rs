@@ -7,6 +7,7 @@ mod exec;
 mod fleet;
 mod foreground;
 mod inspect;
+mod install;
 mod output;
 mod progress;
 mod release;

@@ -1,0 +1,89 @@
+//! What goes with the program: completions, man pages and JSON Schemas.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{CommandFactory, Subcommand, ValueEnum};
+use clap_complete::Shell;
+use gfxmatrix_matrix::Error;
+use gfxmatrix_results::Status;
+
+use crate::arguments::Arguments;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print a shell's completion script
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    /// Print the man page
+    Man {
+        /// Write it, and a page for each command, into this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of matrix.toml, suite.toml or results.json
+    Schema {
+        #[arg(ignore_case = true)]
+        file: Described,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Described {
+    #[value(alias = "matrix.toml")]
+    Matrix,
+    #[value(alias = "suite.toml")]
+    Suite,
+    #[value(alias = "results.json")]
+    Results,
+}
+
+impl Described {
+    fn schema(self) -> &'static [u8] {
+        match self {
+            Self::Matrix => include_bytes!("../../../schemas/matrix.schema.json"),
+            Self::Suite => include_bytes!("../../../schemas/suite.schema.json"),
+            Self::Results => include_bytes!("../../../schemas/results.schema.json"),
+        }
+    }
+}
+
+pub fn dispatch(command: Command) -> Result<Status, Error> {
+    let mut text = Vec::new();
+    match command {
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut public_commands(), "gfxmatrix", &mut text);
+        }
+        Command::Man { out: Some(folder) } => fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(public_commands(), &folder))
+            .map_err(failed(&folder))?,
+        Command::Man { out: None } => {
+            let page = clap_mangen::Man::new(public_commands().disable_help_subcommand(true));
+            page.render(&mut text).map_err(crate::commands::infrastructure)?;
+        }
+        Command::Schema { file } => text.extend(file.schema()),
+    }
+    // These are files, so they bypass the filters that `output` has for terminals and CI logs.
+    match std::io::stdout().write_all(&text) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(failed("standard output".as_ref())(error)),
+        _ => Ok(Status::Passed),
+    }
+}
+
+/// Completion scripts would offer hidden commands too.
+fn public_commands() -> clap::Command {
+    let all = Arguments::command();
+    clap::Command::new("gfxmatrix")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(all.get_about().cloned().unwrap_or_default())
+        .after_help(all.get_after_help().cloned().unwrap_or_default())
+        .subcommand_required(true)
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
+}
+
+fn failed(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    move |source| Error::Io { path: path.to_owned(), source }
+}
