@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-const MOST_LISTED: usize = 16;
+const MOST_LISTED: usize = 24;
 
 /// "did you mean" if a known word is close, and else the known words.
 pub(crate) fn advice(word: &str, known: impl IntoIterator<Item = impl ToString>) -> String {
