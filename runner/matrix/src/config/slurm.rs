@@ -58,15 +58,23 @@ const DEFAULT_MAX_JOBS: u32 = 50;
 const DEFAULT_POLL: Duration = Duration::from_secs(10);
 
 pub(crate) struct SlurmSettings {
-    pub emulator: Request,
+    emulator: Request,
     /// For a GPU whose target has no table.
-    pub gpu: Request,
+    gpu: Request,
     /// The targets whose GPUs the cluster has.
     pub targets: Vec<(String, Request)>,
     pub retries: u32,
     /// In the queue at once, for each request.
     pub max_jobs: usize,
     pub poll: Duration,
+}
+
+impl SlurmSettings {
+    /// For the jobs on this target's GPUs, or else for those of the emulator.
+    pub fn request(&self, gpu: Option<&str>) -> &Request {
+        let Some(target) = gpu else { return &self.emulator };
+        self.targets.iter().find(|(name, _)| name == target).map_or(&self.gpu, |(_, request)| request)
+    }
 }
 
 pub(crate) struct Request {

@@ -45,10 +45,8 @@ impl Whole {
         Self { sources: sources::describe(plan), targets: plan.targets(), cases }
     }
 
-    pub fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(FILE_NAME);
-        serde_json::from_slice(&fs::read(&path).map_err(Error::io(&path))?)
-            .map_err(|cause| Error::io(&path)(cause.into()))
+    pub fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.join(FILE_NAME)).ok()?).ok()
     }
 }
 

@@ -110,6 +110,23 @@ fn programs_libraries_and_data_travel_in_a_bundle() {
 }
 
 #[test]
+fn a_linked_suite_its_data_and_the_targets_that_it_compares_with_travel_too() {
+    let project = Project::empty();
+    project.write("top/matrix.toml", "targets = ['gfx942', 'gfx1100']\nsuites = 'link'");
+    symlink("../real", project.path("top/link")).unwrap();
+    project.write("real/k.hip", "extern \"C\" __global__ void twice(int* data) { data[threadIdx.x] *= 2; }");
+    project.write("data/in.bin", "abcdefgh");
+    project.write(
+        "real/suite.toml",
+        "name = 'k'\nkind = 'kernel'\nsource = 'k.hip'\n[[case]]\nname = 'twice'\n\
+         buffers.data = { type = 'i32', data = '../data/in.bin', expect = 'agree' }\n\
+         launch = { kernel = 'twice', grid = 1, block = 2, arguments = 'data' }",
+    );
+    let run = Elsewhere::with_bundle_of(project, "--matrix top --target gfx942", &[]).run("out", 0);
+    assert_eq!(run.rows(&["target", "verdict"]), ["gfx942 pass"]);
+}
+
+#[test]
 fn an_unpacked_bundle_is_mended_and_a_damaged_one_is_refused() {
     let project =
         Project::host_commands("", &script("reads", "read word < word; echo no > word; [ $word = yes ]"));

@@ -136,6 +136,19 @@ fn filtered_runs_are_held_against_their_matrix() {
 }
 
 #[test]
+fn only_a_gpu_shard_is_excused_its_canaries() {
+    let matrix = "[library.own.fixed]\n[library.own.faulty]\ncanary = true\n\
+                  [[expect]]\nlibrary = 'own@faulty'\nverdict = 'pass'\nreason = 'a test'";
+    let project =
+        Project::commands(&["gfx942", "gfx1100"], matrix, &format!("library = 'own'\n{}", counting(1, "")));
+    project.call("run --shard 1/1 --shard-target gfx942 --device hardware --out gpu", 3);
+    project.call("run --shard 1/2 --shard-target gfx1100 --out cpu", 3);
+    project.call("merge --out all gpu cpu", 3);
+    let rows = ["own@fixed gfx942 built", "own@fixed gfx1100 pass", "own@faulty gfx1100 not-run"];
+    assert_eq!(project.stored("all").rows(&["library", "target", "verdict"]), rows);
+}
+
+#[test]
 fn the_planned_jobs_cover_the_matrix() {
     let project = project("");
     let matrix: Value = serde_json::from_str(&project.call("plan --gpu 'gfx9*' --shards 2", 0)).unwrap();

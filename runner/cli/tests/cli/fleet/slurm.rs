@@ -36,6 +36,7 @@ impl Cluster {
     fn start(&self, flags: &str) -> Child {
         let mut command = self.0.command(&format!("run --executor slurm --out out {flags}"));
         let path = format!("{}:{}", self.0.path("mock").display(), std::env::var("PATH").unwrap());
+        command.env("HIP_VISIBLE_DEVICES", "7");
         command.env("PATH", path).env("MOCK_SLURM", self.0.path("mock")).spawn().unwrap()
     }
 
@@ -95,7 +96,11 @@ fn each_target_gets_its_batches_and_its_own_request() {
         time = "1-00:00:00"
         batch = 10
         args = ["--exclusive"]"#;
-    let project = Project::commands(&["gfx942", "gfx90a", "gfx950"], matrix, &counting(3, "[ $0 != 1 ]"));
+    let project = Project::commands(
+        &["gfx942", "gfx90a", "gfx950"],
+        matrix,
+        &counting(3, "[ $0 != 1 -a -z \"$HIP_VISIBLE_DEVICES\" ]"),
+    );
     let cluster = Cluster::new(project, &["", "", "", "", "refuse Invalid feature specification"]);
     let run = cluster.finish(cluster.start("--seed 5"), 1);
     assert_eq!(run.column("verdict").join(" "), "pass fail pass pass fail pass not-run not-run not-run");
@@ -180,6 +185,19 @@ fn a_job_that_runs_out_of_time_hands_on_the_rest_of_its_tests() {
     cluster.set_state(1, "TIMEOUT");
     assert_eq!(hosts(&cluster.finish(runner, 0)), [&["node1"; 4][..], &["node2"; 6]].concat());
     assert_eq!(results_in_journal(&cluster.0, "out/parts/2"), 6);
+}
+
+#[test]
+fn a_node_without_the_promised_gpu_is_avoided_unless_it_is_the_only_one() {
+    let cluster = Cluster::counting(
+        "retries = 1\n[slurm.target.gfx942]",
+        "",
+        &["", "refuse Requested node configuration is not available"],
+    );
+    let run = cluster.finish(cluster.start(""), 3);
+    assert_eq!((run.column("verdict"), ran(&cluster.0).len()), (vec!["infra-error"; 4], 0));
+    let avoids = |line: &String| line.contains("--gres=gpu:1 --exclude=node1");
+    assert_eq!(cluster.submitted().iter().map(avoids).collect::<Vec<_>>(), [false, true, false]);
 }
 
 #[test]

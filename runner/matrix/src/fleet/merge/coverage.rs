@@ -1,9 +1,9 @@
 //! Holds the runs against their plan: each cell must be in exactly one of them.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
-use gfxmatrix_results::{CaseResult, Cell, Evidence, Header, Outcome, Shard, Verdict};
+use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Evidence, Header, Outcome, Shard, Verdict};
 use itertools::Itertools;
 
 use super::Input;
@@ -47,41 +47,46 @@ pub(super) fn whole_plan(
 ) -> Result<Whole, Error> {
     let is_shard =
         |input: &Input| input.run.header.shard.is_some() && input.run.header.selection == joined.selection;
-    let mut whole = if matrix.is_none() && inputs.iter().all(is_shard) {
-        // Only `--device hardware` leaves cells out.
-        let plans: Vec<_> = inputs
-            .iter()
-            .unique_by(|it| it.run.header.shard.as_ref().map(|it| &it.targets))
-            .map(|it| Whole::read(&it.folder))
-            .try_collect()?;
-        plans.into_iter().max_by_key(|whole| whole.cases.len()).ok_or(Error::Interrupted)?
-    } else {
-        plan_anew(joined, matrix.unwrap_or(joined.sources.matrix.as_ref()), drivers)?
-    };
-    // That keeps canaries off the GPU, so a target that ran only there does not miss them.
-    let has_canaries = |target: &str| {
-        inputs
-            .iter()
-            .flat_map(|input| &input.run.results)
-            .any(|it| it.cell.canary && it.cell.target == target)
-    };
-    let on_gpu_only = joined
-        .targets
-        .iter()
-        .filter(|it| it.required_evidence == Evidence::Hardware && !has_canaries(&it.name));
-    let on_gpu_only = on_gpu_only.map(|target| &target.name).collect_vec();
-    whole.cases.retain(|case| !(case.cell.canary && on_gpu_only.contains(&&case.cell.target)));
-    Ok(whole)
+    let stored = (matrix.is_none() && inputs.iter().all(is_shard)).then(|| stored_plan(inputs)).flatten();
+    stored.map_or_else(
+        || plan_anew(inputs, joined, matrix.unwrap_or(joined.sources.matrix.as_ref()), drivers),
+        Ok,
+    )
 }
 
-fn plan_anew(joined: &Header, path: &Path, drivers: Drivers) -> Result<Whole, Error> {
+/// `--device hardware` leaves canaries out, so each target is held to the plan of the shards that took it.
+fn stored_plan(inputs: &[Input]) -> Option<Whole> {
+    let shards = inputs.iter().filter_map(|input| Some((input.run.header.shard.as_ref()?, &input.folder)));
+    let read = |(shard, folder): (_, &PathBuf)| Some((shard, Whole::read(folder)?));
+    let plans: Vec<(&Shard, _)> =
+        shards.unique_by(|(shard, _)| &shard.targets).map(read).collect::<Option<_>>()?;
+    let taken = plans
+        .iter()
+        .flat_map(|(shard, whole)| whole.cases.iter().filter(|case| shard.covers(&case.cell.target)));
+    let taken: HashSet<_> = taken.map(|case| place_of_case(&case.cell)).collect();
+    let (shards, plans): (Vec<_>, Vec<_>) = plans.into_iter().unzip();
+    let mut whole = plans.into_iter().max_by_key(|whole| whole.cases.len())?;
+    whole.cases.retain(|WholeCase { cell, .. }| {
+        taken.contains(&place_of_case(cell)) || !shards.iter().any(|it| it.covers(&cell.target))
+    });
+    Some(whole)
+}
+
+fn plan_anew(inputs: &[Input], joined: &Header, path: &Path, drivers: Drivers) -> Result<Whole, Error> {
     let mut matrix = Matrix::load(path, drivers)?;
     // This machine may have another compiler than the runs had, or none.
     if let ([ours], [theirs]) = (&mut matrix.toolchains[..], &joined.toolchains[..]) {
         ours.name.clone_from(&theirs.name);
     }
-    let whole =
-        Whole::of(&Plan::new(&matrix, &Selection::default().or(&joined.selection), DeviceChoice::Auto)?);
+    let selection = Selection::default().or(&joined.selection);
+    let mut whole = Whole::of(&Plan::new(&matrix, &selection, DeviceChoice::Auto)?);
+    // A target that ran on GPUs alone does not miss its canaries.
+    let rows = inputs.iter().flat_map(|input| &input.run.results).map(|result| &result.cell);
+    let emulated: HashSet<_> =
+        rows.filter(|cell| cell.device == DeviceKind::Emulator).map(|cell| &cell.target).collect();
+    whole.cases.retain(|WholeCase { cell, .. }| {
+        !cell.canary || emulated.contains(&cell.target) || joined.target(&cell.target).is_none()
+    });
     match changes::between_files(&whole.sources.files, &joined.sources.files) {
         Some(change) => {
             Err(Error::Usage(format!("the runs were not made from {}: {change}", path.display())))
@@ -117,8 +122,8 @@ pub(super) fn arrange<'a>(
         let has_tests = case.lists_tests || results.iter().any(|(_, result)| result.cell.parent.is_some());
         let is_taken_whole =
             is_case_axis_shared || filters.iter().any(|it| it.matches(coordinates(&case.cell)));
-        let cause = match absent_shards(&takers) {
-            Some(absent) if case.lists_tests || results.is_empty() => Some(absent),
+        let cause = match (case.lists_tests || results.is_empty()).then(|| absent_shards(&takers)).flatten() {
+            Some(absent) => Some(absent),
             _ if has_tests && !takers.is_empty() => {
                 (!is_taken_whole).then(|| "the runs selected only some tests of a case".to_owned())
             }

@@ -22,6 +22,18 @@ const PASSING_TROUBLES: [&str; 7] = [
     "standby mode",
 ];
 
+/// Such defaults could hide our jobs from us or multiply them, and this host's masks would hide a node's GPUs.
+const HARMFUL_VARIABLES: [&str; 8] = [
+    "SQUEUE_",
+    "SCANCEL_",
+    "SBATCH_WAIT",
+    "SBATCH_ARRAY",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+];
+
 pub(super) struct Client {
     /// Of all the run's jobs. So they can be found, even one whose number was never heard.
     pub name: String,
@@ -145,10 +157,7 @@ fn exclusion(request: &[String], avoided: &[String]) -> Option<String> {
 fn call(program: &str, arguments: &[String]) -> Result<String, String> {
     let mut command =
         duct::cmd(program, arguments).stdin_null().stdout_capture().stderr_capture().unchecked();
-    // Such defaults could hide our jobs from us, or multiply them.
-    let is_harmful = |name: &str| {
-        ["SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_ARRAY"].iter().any(|it| name.starts_with(it))
-    };
+    let is_harmful = |name: &str| HARMFUL_VARIABLES.iter().any(|start| name.starts_with(start));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmful)) {
         command = command.env_remove(name);
     }

@@ -4,6 +4,7 @@
 mod batch;
 mod client;
 mod job;
+mod pool;
 mod queue;
 
 use std::ffi::OsString;
@@ -87,7 +88,8 @@ impl Plan<'_> {
         let seconds = ledger.seconds + started.elapsed().as_secs_f64();
         ledger.write(Event::Ended { seconds, interrupted: interrupt::is_raised() })?;
         if !interrupt::is_raised() {
-            // What is left there costs only space.
+            // The bundle goes first and at once, so that half of one is never resumed. A rest costs only space.
+            let _ = fs::rename(run.join(STAGE).join("bundle"), run.join(STAGE).join("spent"));
             let _ = fs::remove_dir_all(run.join(STAGE));
         }
         Ok(ledger.folder)

@@ -1,6 +1,5 @@
 //! Submits a run's jobs, watches them, and submits again what they leave undone.
 
-use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -8,37 +7,23 @@ use gfxmatrix_results::{Evidence, Outcome, Verdict};
 use humantime::format_duration;
 use itertools::Itertools;
 
-use super::client::{Client, Listed, Phase, Refusal, SCRIPT};
+use super::client::{Client, Refusal, SCRIPT};
 use super::job::{Ending, Job, Work};
+use super::pool::Pool;
 use super::{Batch, Stage, batch};
-use crate::config::slurm::Request;
-use crate::fleet::ledger::{Ledger, PARTS, Part};
-use crate::fleet::resume::Deaf;
+use crate::fleet::ledger::Ledger;
 use crate::fleet::share::key;
 use crate::{Error, Observer, Plan, interrupt};
 
 /// How often the jobs' journals are read.
 const TICK: Duration = Duration::from_millis(200);
 
-/// The jobs that ask for the same kind of node.
-struct Pool<'a> {
-    /// `None` for the emulator.
-    target: Option<&'a str>,
-    request: &'a Request,
-    unsubmitted: VecDeque<Work>,
-    jobs: Vec<Job>,
-    /// When a node last served it. Waiting behind our own jobs does not count towards the deadline.
-    served: Instant,
-    /// Why sbatch could not take a job just now.
-    trouble: Option<String>,
-}
-
 pub(super) struct Queue<'a> {
-    plan: &'a Plan<'a>,
-    stage: &'a Stage,
-    client: &'a Client,
-    ledger: &'a mut Ledger,
-    observer: &'a mut dyn Observer,
+    pub plan: &'a Plan<'a>,
+    pub stage: &'a Stage,
+    pub client: &'a Client,
+    pub ledger: &'a mut Ledger,
+    pub observer: &'a mut dyn Observer,
     last_part: usize,
 }
 
@@ -92,84 +77,6 @@ impl<'a> Queue<'a> {
         self.cancel(pools.into_iter().flat_map(|pool| pool.jobs).collect())
     }
 
-    /// Batches for each target, beside the jobs that an earlier process has left in the queue.
-    fn pools(&mut self) -> Result<Vec<Pool<'a>>, Error> {
-        let (plan, mut pools) = (self.plan, Vec::<Pool>::new());
-        let pool_of = |pools: &mut Vec<Pool<'a>>, number: usize| {
-            let (planned, settings) = (&plan.cells[number], &plan.matrix.slurm);
-            let target = planned.wants_gpu.then_some(&*planned.cell.target);
-            pools.iter().position(|pool| pool.target == target).unwrap_or_else(|| {
-                let own = settings
-                    .targets
-                    .iter()
-                    .find(|(name, _)| Some(&**name) == target)
-                    .map(|(_, request)| request);
-                let request =
-                    if planned.wants_gpu { own.unwrap_or(&settings.gpu) } else { &settings.emulator };
-                let (unsubmitted, jobs, trouble) = Default::default();
-                pools.push(Pool { target, request, unsubmitted, jobs, served: Instant::now(), trouble });
-                pools.len() - 1
-            })
-        };
-        let jobs = self.reattach()?;
-        let taken: HashSet<_> = jobs.iter().flat_map(|job| job.work.cells.clone()).collect();
-        for job in jobs {
-            let pool = pool_of(&mut pools, job.work.cells[0]);
-            pools[pool].jobs.push(job);
-        }
-        let left =
-            (0..plan.cells.len()).filter(|number| !self.ledger.is_done(*number) && !taken.contains(number));
-        let groups = left
-            .into_group_map_by(|number| (&plan.cells[*number].cell.target, plan.cells[*number].wants_gpu));
-        for cells in groups.into_values().sorted() {
-            let pool = pool_of(&mut pools, cells[0]);
-            let pool = &mut pools[pool];
-            let work = |cells: &[usize]| Work {
-                cells: cells.to_vec(),
-                tries: 0,
-                avoided_nodes: Vec::new(),
-                history: None,
-            };
-            pool.unsubmitted.extend(cells.chunks(pool.request.batch).map(work));
-        }
-        self.observer.restart(0, (0..plan.cells.len()).map(|number| self.ledger.due(number).len()).sum());
-        Ok(pools)
-    }
-
-    /// Takes in all that earlier jobs have written, and returns those that may yet write more.
-    fn reattach(&mut self) -> Result<Vec<Job>, Error> {
-        let entries = self.stage.run.join(PARTS).read_dir().into_iter().flatten().flatten();
-        let numbers = entries
-            .filter_map(|entry| entry.file_name().to_str()?.parse::<usize>().ok())
-            .sorted()
-            .collect_vec();
-        // If squeue does not answer, any of them may be alive.
-        let (listing, mut jobs) = (numbers.first().and_then(|_| self.client.list().ok()), Vec::new());
-        for part in numbers.into_iter().map(Part::new) {
-            let folder = self.stage.run.join(part.name());
-            let Ok(Batch { cells, tries, avoided_nodes, .. }) = Batch::read(&folder) else { continue };
-            let cells = cells.iter().filter_map(|(key, _)| self.ledger.number(key)).collect();
-            let mut job = Job::new(Work { cells, tries, avoided_nodes, history: None }, part, folder);
-            job.follow(self.ledger, &mut Deaf)?;
-            let is_alive = |listed: &Listed| matches!(listed.phase(), Phase::Waiting | Phase::Running);
-            let is_queued =
-                listing.as_ref().is_none_or(|listing| listing.get(&job.part.number).is_some_and(is_alive));
-            if is_queued
-                && !job.has_finished
-                && !job.work.cells.is_empty()
-                && !batch::is_dismissed(&job.folder)
-            {
-                jobs.push(job);
-            } else {
-                batch::dismiss(&job.folder)?;
-            }
-        }
-        if !jobs.is_empty() {
-            self.observer.note(&format!("reattached to Slurm jobs: {}", jobs.len()));
-        }
-        Ok(jobs)
-    }
-
     fn submit(&mut self, pool: &mut Pool) -> Result<(), Error> {
         pool.trouble = None;
         while pool.jobs.len() < self.plan.matrix.slurm.max_jobs
@@ -189,6 +96,10 @@ impl<'a> Queue<'a> {
                         .or_else(|_| fs::write(job.folder.join(batch::STOP), ""))
                         .map_err(Error::io(&job.folder))?;
                     match refusal {
+                        // There is no other node for it, and this one may recover.
+                        Refusal::ForGood(_) if !job.work.avoided_nodes.is_empty() => {
+                            pool.unsubmitted.push_back(Work { avoided_nodes: Vec::new(), ..job.work });
+                        }
                         Refusal::ForGood(cause) => {
                             self.give_up(&job.work, &format!("Slurm refused the job: {cause}"))?
                         }
