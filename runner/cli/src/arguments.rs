@@ -87,6 +87,8 @@ pub enum Command {
     Fleet(crate::fleet::Command),
     #[command(flatten)]
     Release(crate::release::Command),
+    #[command(flatten)]
+    Install(crate::install::Command),
     #[command(name = WORKER_COMMAND, hide = true)]
     Worker,
 }

@@ -37,6 +37,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Devices(command) => crate::devices::dispatch(command, drivers),
         Command::Fleet(command) => crate::fleet::dispatch(command, drivers),
         Command::Release(command) => crate::release::dispatch(command, drivers),
+        Command::Install(command) => crate::install::dispatch(command),
         Command::Worker => matrix::serve(drivers).map(|()| Status::Passed).map_err(infrastructure),
     };
     status.map(crate::status_code)

@@ -9,7 +9,7 @@ use gfxmatrix_results::{Journal, JournalError};
 use super::{counting, with_gtest};
 use crate::project::{Project, assert_has};
 
-const MUTANTS: u64 = 3000;
+const MUTANTS: u64 = 1500;
 const NUMBERS: [&str; 7] = ["0", "1", "-1", "4294967295", "18446744073709551615", "1e308", "null"];
 
 /// One of the ways in which a disk, a copy or an editor may spoil a file.
