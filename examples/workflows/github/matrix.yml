@@ -145,7 +145,7 @@ jobs:
           baseline=()
           if [[ -d baseline ]]; then
             baseline=(--baseline baseline)
-            bundle/gfxmatrix compare baseline report --markdown report/comparison.md || [[ $? == 1 ]]
+            bundle/gfxmatrix compare baseline report --markdown report/comparison.md || [[ $? == [13] ]]
           fi
           bundle/gfxmatrix history add report --file history.sqlite
           bundle/gfxmatrix history prune --file history.sqlite --keep 90
