@@ -8,6 +8,8 @@ use crate::wording::{broken_expectation, count, details, group_by, is_known_fail
 use crate::{rerun_command, split};
 
 const MOST_GROUPS: usize = 25;
+/// The message of a cell for which the journal has no result.
+const NEVER_REACHED: &str = "the run ended before this case";
 
 /// Results that most likely went wrong for one reason. There is at least one.
 pub(crate) struct Cause<'run> {
@@ -77,12 +79,19 @@ pub(crate) fn add_incomplete(page: &mut Page, run: &Run) {
 }
 
 pub(crate) fn add_gaps(page: &mut Page, run: &Run) {
-    let unreached = run.results.iter().filter(|result| result.outcome.verdict == Verdict::NotRun).count();
-    let gaps = run.gaps();
-    if unreached > 0 {
-        let why = if run.interrupted { "was interrupted" } else { "was killed, or is still going" };
-        page.paragraph(Tone::Doubtful, format!("The run {why}: {} did not run.", count(unreached, "case")));
+    let unreached = run.results.iter().filter(|result| result.outcome.verdict == Verdict::NotRun);
+    for group in group_by(unreached, |result| &result.outcome.message).iter().take(MOST_GROUPS) {
+        let cases = count(group.len(), "case");
+        let sentence = match (&*group[0].outcome.message, run.interrupted, run.seconds) {
+            (NEVER_REACHED, true, _) => format!("The run was interrupted: {cases} did not run."),
+            (NEVER_REACHED, _, None) => {
+                format!("The run was killed, or is still going: {cases} did not run.")
+            }
+            (cause, ..) => format!("{cases} did not run: {cause}"),
+        };
+        page.paragraph(Tone::Doubtful, sentence);
     }
+    let gaps = run.gaps();
     for gaps in group_by(&gaps, |gap| gap.required) {
         page.paragraph(
             Tone::Doubtful,

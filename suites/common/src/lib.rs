@@ -13,7 +13,7 @@ mod selection;
 
 pub use geometry::{Bounds, Corners, Hit, Mesh, NONE, Ray};
 pub use kernels::Kernels;
-pub use pictures::Gallery;
+pub use pictures::{Gallery, Held};
 pub use random::Random;
 pub use rays::Aim;
 pub use scene::Scene;

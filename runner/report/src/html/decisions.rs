@@ -68,11 +68,14 @@ impl Html<'_> {
         let occasions =
             shown.iter().flat_map(|(_, trend)| &trend.points).map(occasion).unique().collect_vec();
         let places: HashMap<_, _> = occasions.iter().copied().zip(0_usize..).collect();
-        let point = |point: &Point| {
+        let point = |point: &Point, model: Option<&String>| {
             let Point { verdict, expected, evidence, runs, failures, instructions, .. } = point;
-            json!([places[&occasion(point)], verdict, expected, evidence, runs, failures, instructions])
+            // Times from different models of GPU do not make a line.
+            let time = point.gpu_seconds.filter(|_| point.device_model.as_ref() == model);
+            json!([places[&occasion(point)], verdict, expected, evidence, runs, failures, instructions, time])
         };
         let entry = |(_, trend): &(_, &Trend)| {
+            let model = trend.points.iter().rev().find_map(|point| point.device_model.as_ref());
             let since = trend.failing_since().map(|point| places[&occasion(point)]);
             let rate = trend
                 .rate()
@@ -81,7 +84,8 @@ impl Html<'_> {
                 "direction": trend.direction(),
                 "since": since,
                 "rate": rate.map(|rate| rate.to_string()),
-                "points": trend.points.iter().map(point).collect::<Value>(),
+                "model": model,
+            "points": trend.points.iter().map(|it| point(it, model)).collect::<Value>(),
             })
         };
         self.data["history"] = json!({ "runs": occasions, "left_out": wanted - shown.len() });

@@ -158,6 +158,14 @@ fn a_split_is_claimed_only_if_it_is_exact() {
 }
 
 #[test]
+fn cases_that_did_not_run_give_their_cause() {
+    let run = run_of(&[("bvh@1", "a")], |_, outcome| give(outcome, NotRun, "shard 2/3 is missing"));
+    assert!(uncoloured(&run).contains("\n4 cases did not run: shard 2/3 is missing\n"));
+    let killed = Run::new(run.header, run.results.into_iter().map(|result| result.cell).collect());
+    assert!(uncoloured(&killed).contains("was killed, or is still going: 4 cases did not run."));
+}
+
+#[test]
 fn hostile_text_cannot_act_on_a_terminal() {
     let text = summary(&hostile_run()).to_terminal();
     assert!(text.contains(r"a]]>b\u{1b}[2J\u{0}\u{fffe}\u{202e}<img"));

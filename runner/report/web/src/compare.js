@@ -100,19 +100,25 @@ export function compareView(query) {
     h("b", {}, figure(changes.length)),
   );
   const shown = kinds.flatMap(([kind, all]) => ((query.get("kind") ?? kind) === kind ? all : []));
-  const entries = gradually(shown, 50, (change) => changeEntry(change, older, names, change === shown[0]));
+  const entries = gradually(shown, 15, (change) => changeEntry(change, older, names, change === shown[0]));
   const standing = STANDING_OF_STATUS[status];
+  // The rendered comparison has its title and verdict, what it found, and then tables under headings.
+  const [, verdict, ...blocks] = part("comparison")?.children ?? [];
+  const firstHeading = blocks.findIndex((block) => block.matches("h2"));
+  const tables = firstHeading < 0 ? [] : blocks.splice(firstHeading);
+  const title = h("div", {}, h("h1", {}, verdict.textContent), h("p", {}, `${names[0]} → ${names[1]}`));
   const element = h(
     "div",
     { class: "stack" },
-    h("section", { class: `banner ${standing}` }, sign(standing), h("h1", {}, `${names[0]} → ${names[1]}`)),
-    h("section", { class: "card" }, part("comparison")),
+    h("section", { class: `banner ${standing}` }, sign(standing), title),
+    blocks.length > 0 && h("section", { class: "card page comparison" }, blocks),
     changes.length > 0 &&
       card(
         "Side by side",
         h("nav", { class: "standings", "aria-label": "Kind of change" }, every, links),
         entries,
       ),
+    tables.length > 0 && h("section", { class: "card page" }, tables),
   );
   return { element };
 }

@@ -47,7 +47,11 @@ export function grid() {
       linesOf(byTarget.get(name) ?? []).map(({ line, device }) => {
         const filters = { target: name, ...(device && { device }) };
         const link = h("a", { href: linkTo("results", filters) }, name);
-        const note = h("small", {}, `wave${wave_size}`, device && `, ${device}`);
+        const note = h(
+          "small",
+          {},
+          [`wave${wave_size}`, device].filter((word) => !name.includes(word)).join(", "),
+        );
         return h("tr", {}, h("th", { scope: "row" }, link, note), cells(line, filters));
       }),
     );
@@ -69,5 +73,6 @@ export function grid() {
     families,
     h("tfoot", {}, total),
   );
+  table.classList.toggle("stacked", columns.length > 4 || table.querySelector(".count + .count") !== null);
   return h("div", { class: "scroll" }, table);
 }

@@ -57,11 +57,15 @@ function outcomeChart(trend) {
   return chart(points, story(trend), bars);
 }
 
-/** Of the runs that passed, since a failure may stop early. @param {Point[]} points */
-function instructionChart(points) {
-  const known = points.flatMap(([, verdict, , , , , count], place) =>
-    verdict === "pass" && count != null ? [{ place, count: Number(count) }] : [],
-  );
+/**
+ * GPU time, or else the emulator's count of instructions. Only passes count, since a failure may stop early.
+ * @param {Trend} trend
+ */
+function costChart({ points, model }) {
+  const known = points.flatMap(([, verdict, , , , , instructions, gpuSeconds], place) => {
+    const count = model === null ? instructions : gpuSeconds && Math.round(gpuSeconds * 1e6);
+    return verdict === "pass" && count != null ? [{ place, count: Number(count) }] : [];
+  });
   if (known.length < 2) return null;
   const counts = known.map(({ count }) => count);
   const [low, high] = [Math.min(...counts), Math.max(...counts)];
@@ -72,7 +76,8 @@ function instructionChart(points) {
   const line = known
     .map(({ place, count }) => `${place * CHART.pitch + CHART.bar / 2},${y(count)}`)
     .join(" ");
-  const label = `${figure(counts[0])} to ${figure(counts[counts.length - 1])} instructions`;
+  const ends = [...new Set([counts[0], counts[counts.length - 1]])].map(figure).join(" to ");
+  const label = `${ends} ${model === null ? "instructions" : `µs on ${model}`}`;
   return [chart(points, label, svg("polyline", { points: line })), h("small", {}, label)];
 }
 
@@ -82,14 +87,14 @@ function story({ direction, since, rate, points }) {
   return [
     `${direction}: failed in ${failed} of ${counted(points.length, "run")}`,
     since === null ? "" : `, in each since ${occasion(since)}`,
-    rate === null ? "" : `; of attempts ${rate}`,
+    rate === null ? "" : `; failure rate ${rate}`,
   ].join("");
 }
 
 /** @param {Trend} trend */
 export function charts(trend) {
   const outcomes = h("div", {}, outcomeChart(trend), h("small", {}, story(trend)));
-  return h("div", { class: "charts" }, outcomes, h("div", {}, instructionChart(trend.points)));
+  return h("div", { class: "charts" }, outcomes, h("div", {}, costChart(trend)));
 }
 
 /** Higher for a cell that surprised, and then for one that changed. @param {Point[]} points */

@@ -136,14 +136,25 @@ export interface Comparison {
   changes: [string, number | null, number | null][];
 }
 
-/** The run (a place in `History.runs`), verdict, whether expected, evidence, runs, failures and instructions. */
-export type Point = [number, string, boolean, Evidence, number, number, Whole | null];
+export type Point = [
+  /** A place in `History.runs`. */
+  run: number,
+  verdict: string,
+  expected: boolean,
+  evidence: Evidence,
+  runs: number,
+  failures: number,
+  instructions: Whole | null,
+  gpuSeconds: number | null,
+];
 
 export interface Trend {
   direction: string;
   /** The first of the runs in which it has failed ever since. */
   since: number | null;
   rate: string | null;
+  /** The GPU that the times are of. */
+  model: string | null;
   /** Oldest first. */
   points: Point[];
 }

@@ -17,11 +17,18 @@ function median(times) {
   return Math.round(times.sort((a, b) => a - b)[times.length >> 1]);
 }
 
-/** From the start of navigation until two frames after the page is there. */
+/**
+ * From the start of navigation until two frames after the page is there. `work` is the processor time of the
+ * page's process, which a busy machine hardly changes.
+ */
 async function open(bench, link) {
   const page = await bench.open(link);
   await texts(page, "h1");
-  return { page, time: await page.evaluate(() => performance.now()) };
+  const time = await page.evaluate(() => performance.now());
+  const tools = await page.context().newCDPSession(page);
+  await tools.send("Performance.enable");
+  const { metrics } = await tools.send("Performance.getMetrics");
+  return { page, time, work: 1000 * metrics.find(({ name }) => name === "ProcessTime").value };
 }
 
 /** Until the frame after the list has changed. */
@@ -43,9 +50,11 @@ for (const [place, { results, failingEvery }] of RUNS.entries()) {
   const start = performance.now();
   bench.shell(`gfxmatrix report ${place}`, 1);
   const written = Math.round(performance.now() - start);
-  const times = { overview: [], list: [], search: [] };
+  const times = { overview: [], work: [], list: [], search: [] };
   for (let round = 0; round < ROUNDS; round++) {
-    times.overview.push((await open(bench, `${place}/index.html`)).time);
+    const overview = await open(bench, `${place}/index.html`);
+    times.overview.push(overview.time);
+    times.work.push(overview.work);
     await bench.closePages();
     const { page, time } = await open(bench, `${place}/index.html#results`);
     times.list.push(time);
@@ -60,6 +69,7 @@ for (const [place, { results, failingEvery }] of RUNS.entries()) {
     "open, ms": median(times.overview),
     "times the first":
       Math.round((10 * median(times.overview)) / (table[0]?.["open, ms"] ?? median(times.overview))) / 10,
+    "processor, ms": median(times.work),
     "open a result, ms": median(times.list),
     "search, ms": median(times.search),
   });

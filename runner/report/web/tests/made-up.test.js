@@ -110,7 +110,14 @@ test("history is a chart for each cell, and a baseline adds the comparison and t
   const verdicts = ["pass", "pass", "pass", "fail", "fail"];
   verdicts.forEach((verdict, night) => {
     const steady = { cell: { case: "steady" }, outcome: { instructions: 1000 + 100 * night } };
-    const results = [steady, { cell: { case: "breaks" }, outcome: { verdict, message: `night ${night}` } }];
+    const time = { count: 5, mean: (night + 1) * 1e-5, variance: 0 };
+    const devices = [{ model: night === 0 ? "MI250" : "MI300X", runs: 5, time }];
+    const timed = { cell: { case: "timed", device: "hardware" }, outcome: { evidence: "hardware", devices } };
+    const results = [
+      steady,
+      timed,
+      { cell: { case: "breaks" }, outcome: { verdict, message: `night ${night}` } },
+    ];
     bench.write(
       `night-${night}/journal.jsonl`,
       journal(results, { started: `2026-03-0${night + 1}T02:00:00Z` }),
@@ -122,9 +129,10 @@ test("history is a chart for each cell, and a baseline adds the comparison and t
   assert.match(await text(page, ".banner"), /gate: refused/);
 
   await page.click(".top a:text('History')");
-  const [breaks, steady] = await texts(page, ".trend");
+  const [breaks, steady, timed] = await texts(page, ".trend");
   assert.match(breaks, /breaks .* broke: failed in 2 of 5 runs, in each since 2026-03-04/);
   assert.match(steady, /1,000 to 1,400 instructions/);
+  assert.match(timed, /20 to 50 µs on MI300X/);
   const heights = await page
     .locator(".trend:first-child rect")
     .evaluateAll((bars) => bars.map((bar) => bar.getBBox().height));

@@ -129,7 +129,7 @@ test("a sweep is a strip whose marks open results", async () => {
 
 test("a comparison says where it regressed, and sets the results side by side", async () => {
   const page = await bench.open("compared.html");
-  assert.equal(await text(page, "h1"), "bvh@fixed → bvh@pair-mask");
+  assert.match(await text(page, ".banner"), /REGRESSED: 3 of 10 cells\. bvh@fixed → bvh@pair-mask/);
   assert.match(await text(page, ".comparison"), /regressed on wave64 targets only/);
   await page.click(".change:has-text('surfels-64') > summary");
   const halves = page.locator(".change:has-text('surfels-64') .halves > section");

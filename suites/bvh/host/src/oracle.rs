@@ -1,6 +1,6 @@
 //! Checks a finished tree against the scene, in time linear in its size. It knows nothing of the builders.
 
-use gfxmatrix_suites_common::{Bounds, Corners, NONE, Selection};
+use gfxmatrix_suites_common::{Bounds, Corners, Held, NONE, Selection};
 
 use crate::tree::{BRANCHING, LEAF_BIT, Packet, Tree};
 
@@ -16,8 +16,21 @@ pub fn check(tree: &Tree, triangles: &[Corners]) -> Result<(), String> {
 }
 
 /// What the leaves below the root hold. `None` if the links form no tree.
-pub fn held_triangles(tree: &Tree) -> Option<Vec<(u32, Corners)>> {
-    Some(walk(tree).ok()?.iter().filter_map(|link| link.packet(tree)).flat_map(triangles_in).collect())
+pub fn held_triangles(tree: &Tree) -> Option<Vec<Held>> {
+    let (mut held, mut is_below_wrong_box) = (Vec::new(), vec![false; tree.nodes.len()]);
+    // The link to a node comes before those from it.
+    for link in walk(tree).ok()? {
+        let is_in_wrong_box = is_below_wrong_box[link.node] || check_box(tree, &link).is_err();
+        match link.packet(tree) {
+            Some(packet) => held.extend(triangles_in(packet).map(|(number, corners)| Held {
+                number,
+                corners,
+                is_in_wrong_box,
+            })),
+            None => is_below_wrong_box[link.child as usize] = is_in_wrong_box,
+        }
+    }
+    Some(held)
 }
 
 /// A used slot of a node that the root leads to.
@@ -206,6 +219,15 @@ mod tests {
             "the winding"
         );
         assert_eq!(rejection(|tree| tree.packets[0].triangles.swap(0, 1)), "a leaf has no first triangle");
+    }
+
+    #[test]
+    fn a_wrong_box_marks_all_that_lies_below_it() {
+        let (mut tree, _) = sample();
+        tree.nodes[0].boxes[1].high.x = 9.0;
+        let held = held_triangles(&tree).unwrap();
+        let marks: Vec<_> = held.iter().map(|it| (it.number, it.is_in_wrong_box)).collect();
+        assert_eq!(marks, [(0, false), (1, true), (2, true), (3, true)]);
     }
 
     #[test]

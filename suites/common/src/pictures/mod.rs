@@ -15,15 +15,24 @@ const MOST_DRAWINGS: usize = 8;
 
 type Drawing = Vec<(String, Vec<u8>)>;
 
+/// A triangle as a leaf of a tree holds it.
+#[derive(Clone, Copy)]
+pub struct Held {
+    pub number: u32,
+    pub corners: Corners,
+    pub is_in_wrong_box: bool,
+}
+
 /// Draws a case's failures, and remembers them, so that repeats do not draw again.
 #[derive(Default)]
 pub struct Gallery(Mutex<Vec<(u64, Drawing)>>);
 
 impl Gallery {
-    /// `held` is what the leaves of a tree over `scene` hold: each triangle's number and corners.
-    pub fn show_tree(&self, scene: &[Corners], held: &[(u32, Corners)], pictures: &mut Vec<Picture>) {
+    /// Draws what a tree over `scene` holds.
+    pub fn show_tree(&self, scene: &[Corners], held: &[Held], pictures: &mut Vec<Picture>) {
         // Schedules order the leaves differently, which changes no picture.
-        let digests = held.iter().map(|(number, corners)| digest((number, bytemuck::bytes_of(corners))));
+        let digests =
+            held.iter().map(|it| digest((it.number, bytemuck::bytes_of(&it.corners), it.is_in_wrong_box)));
         self.show(digests.fold(0, u64::wrapping_add), pictures, || draw_tree(scene, held));
     }
 
@@ -56,22 +65,25 @@ fn digest(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-fn draw_tree(scene: &[Corners], held: &[(u32, Corners)]) -> Drawing {
+fn draw_tree(scene: &[Corners], held: &[Held]) -> Drawing {
     let (mut is_held, mut wrong) = (vec![false; scene.len()], Vec::new());
-    for (number, corners) in held {
+    for Held { number, corners, is_in_wrong_box } in held {
         let is_first = is_held.get_mut(*number as usize).is_some_and(|seen| !std::mem::replace(seen, true));
-        if !is_first || !corners.iter().all(|corner| scene[*number as usize].contains(corner)) {
+        if !is_first
+            || *is_in_wrong_box
+            || !corners.iter().all(|corner| scene[*number as usize].contains(corner))
+        {
             wrong.push(*corners);
         }
     }
     let missing: Vec<_> = scene.iter().zip(is_held).filter(|(_, held)| !held).map(|(it, _)| *it).collect();
     let camera = Camera::facing(scene);
     let expected = Canvas::new(camera).layer(Ink::Plain, scene.iter().copied());
-    let actual = Canvas::new(camera).layer(Ink::Plain, held.iter().map(|(_, corners)| *corners));
+    let actual = Canvas::new(camera).layer(Ink::Plain, held.iter().map(|it| it.corners));
     encode([
         (format!("Expected: {}", counted(scene.len(), "primitive")), expected),
         (format!("Actual: {} in the tree", counted(held.len(), "primitive")), actual),
-        difference(camera, scene, ("missing", missing), ("repeated or misshapen", wrong)),
+        difference(camera, scene, ("missing", missing), ("repeated, misshapen or in a wrong box", wrong)),
     ])
 }
 
@@ -155,15 +167,16 @@ mod tests {
         scene().iter().map(colour).collect()
     }
 
-    fn tree_pictures(gallery: &Gallery, held: &[(u32, Corners)]) -> Vec<Picture> {
+    fn tree_pictures(held: &[(u32, Corners)]) -> Vec<Picture> {
+        let held = held.iter().map(|&(number, corners)| Held { number, corners, is_in_wrong_box: false });
         let mut pictures = Vec::new();
-        gallery.show_tree(&scene(), held, &mut pictures);
+        Gallery::default().show_tree(&scene(), &held.collect::<Vec<_>>(), &mut pictures);
         pictures
     }
 
     #[test]
     fn lost_primitives_are_marked_however_small() {
-        let pictures = tree_pictures(&Gallery::default(), &[(0, scene()[0])]);
+        let pictures = tree_pictures(&[(0, scene()[0])]);
         let shown: Vec<_> = pictures.iter().map(|picture| colours(picture).join(" ")).collect();
         assert_eq!(shown, ["blue blue clear", "blue clear clear", "grey red red"]);
         assert_eq!(pictures[2].caption, "Difference: 2 missing, marked red");
@@ -173,10 +186,10 @@ mod tests {
     fn a_corrupt_tree_is_drawn() {
         let wild =
             [[Vec3::NAN; 3], [Vec3::MAX, Vec3::MIN, Vec3::X], [Vec3::splat(-1e9), Vec3::X * 1e9, Vec3::Y]];
-        let pictures = tree_pictures(&Gallery::default(), &[(0, wild[0]), (1, wild[1]), (77, wild[2])]);
+        let pictures = tree_pictures(&[(0, wild[0]), (1, wild[1]), (77, wild[2])]);
         assert_eq!(
             pictures[2].caption,
-            "Difference: 1 missing, marked red; 3 repeated or misshapen, marked amber"
+            "Difference: 1 missing, marked red; 3 repeated, misshapen or in a wrong box, marked amber"
         );
     }
 
