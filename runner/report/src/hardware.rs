@@ -21,7 +21,10 @@ fn rate(result: &CaseResult, used: &DeviceUse) -> Option<String> {
 pub(crate) fn device_lines(result: &CaseResult) -> Vec<String> {
     let line = |used: &DeviceUse| {
         let rate = rate(result, used).map(|rate| format!(": {rate}")).unwrap_or_default();
-        format!("{}: {} of {} failed{rate}", name(used), used.failures, used.runs)
+        match used.runs {
+            0 => name(used),
+            runs => format!("{}: {} of {runs} failed{rate}", name(used), used.failures),
+        }
     };
     result.outcome.devices.iter().map(line).collect()
 }
