@@ -1,6 +1,5 @@
 //! Executes AMD GPU machine code on the host, under a seeded wave schedule, with optional checks.
 
-mod call_sites;
 mod checks;
 mod emulator;
 mod error;

@@ -72,6 +72,10 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
             self.follow_undefined(op, wave, global.exclusive());
         }
         match &op.action {
+            Action::Control(Control::Wait(wait)) => {
+                self.state.waits.retire(*wait);
+                self.shared.writers.set_waited(self.wave_number(), self.state.waits.waited_stores());
+            }
             Action::Control(control) => self.before_control(control, wave),
             Action::Alu(_)
                 if op.instruction.format == Format::Lds && self.shared.enabled.has(MissingWait) =>
@@ -85,10 +89,6 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     #[inline(never)]
     fn before_control(&mut self, control: &Control, wave: &Wave) {
         match *control {
-            Control::Wait(wait) => {
-                self.state.waits.retire(wait);
-                self.shared.writers.set_waited(self.wave_number(), self.state.waits.waited_stores());
-            }
             Control::Maintain(maintenance) => {
                 self.state.waits.issue_maintenance();
                 let client = self.client();
@@ -109,7 +109,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn issued(&mut self, op: &Op, access: &MemoryOp, routes: [u64; 3]) {
         if self.shared.enabled.has(MissingWait) {
             let counts_stores_apart = self.shared.dispatch.model.isa.generation() != Generation::Gfx9;

@@ -38,6 +38,8 @@ struct Outstanding {
 pub struct Waits {
     queues: [VecDeque<Outstanding>; 5],
     awaited: RegisterSet,
+    /// Whether `awaited` may hold any register.
+    is_awaiting: bool,
     issued_stores: u32,
     waited_stores: u32,
 }
@@ -45,7 +47,7 @@ pub struct Waits {
 impl Waits {
     #[inline(always)]
     pub fn awaits_any(&self, registers: &RegisterSet) -> bool {
-        !self.awaited.intersection(registers).is_empty()
+        self.is_awaiting && !self.awaited.intersection(registers).is_empty()
     }
 
     /// The number of the store that is executing.
@@ -58,6 +60,7 @@ impl Waits {
         self.waited_stores
     }
 
+    #[inline(always)]
     pub fn issue(
         &mut self,
         op: &Op,
@@ -110,14 +113,16 @@ impl Waits {
         self.push(Counter::Loads, Outstanding::default());
     }
 
+    #[inline(always)]
     fn push(&mut self, counter: Counter, entry: Outstanding) {
-        self.awaited = self.awaited.union(&entry.fills);
+        (self.awaited, self.is_awaiting) = (self.awaited.union(&entry.fills), true);
         self.queues[counter as usize].push_back(entry);
         if self.keep_newest(counter, MOST_OUTSTANDING) {
             self.recount();
         }
     }
 
+    #[inline(always)]
     pub fn retire(&mut self, wait: Wait) {
         // Scalar loads return in any order, so only a wait for all of them proves anything.
         let scalar = wait.scalar.filter(|count| *count == 0);
@@ -137,6 +142,7 @@ impl Waits {
     }
 
     /// Says whether that freed a register.
+    #[inline(always)]
     fn keep_newest(&mut self, counter: Counter, count: usize) -> bool {
         let queue = &mut self.queues[counter as usize];
         let mut freed = false;
@@ -147,11 +153,14 @@ impl Waits {
         freed
     }
 
+    #[inline(always)]
     fn recount(&mut self) {
-        let loads = [Counter::Loads, Counter::Lds, Counter::Scalar, Counter::Rays]
-            .map(|counter| &self.queues[counter as usize]);
-        self.awaited =
-            loads.into_iter().flatten().fold(RegisterSet::default(), |all, entry| all.union(&entry.fills));
+        (self.awaited, self.is_awaiting) = Default::default();
+        for counter in [Counter::Loads, Counter::Lds, Counter::Scalar, Counter::Rays] {
+            for entry in &self.queues[counter as usize] {
+                (self.awaited, self.is_awaiting) = (self.awaited.union(&entry.fills), true);
+            }
+        }
     }
 }
 

@@ -43,23 +43,21 @@ const GET_REALTIME: i32 = 0x83;
 const WORKGROUP_BARRIER: i32 = -1;
 
 #[derive(Clone, Copy)]
-// `call_sites` says why the discriminants are scattered.
-#[repr(u16)]
 pub enum Control {
-    Nothing = 101,
+    Nothing,
     /// Taken if `condition` is zero, or unless it is.
     Branch {
         condition: Uniform,
         if_zero: bool,
         target: u64,
-    } = 404,
+    },
     /// Saves `link`, then jumps if there is a target. Both are device addresses.
     Link {
         dst: u8,
         link: u64,
         target: Option<Uniform>,
         image_base: u64,
-    } = 909,
+    },
     /// Copies a bit field between scalar registers. Each `low` is the field's lowest bit.
     MoveField {
         source: Uniform,
@@ -68,25 +66,25 @@ pub enum Control {
         dst_low: u32,
         mask: u32,
         keeps_the_rest: bool,
-    } = 1616,
+    },
     StartIndexing {
         index: Uniform,
         operands: u32,
-    } = 2525,
+    },
     Clock {
         dst: u8,
         bits: u32,
-    } = 3636,
-    Wait(Wait) = 4949,
-    Maintain(Maintenance) = 6464,
+    },
+    Wait(Wait),
+    Maintain(Maintenance),
     Barrier {
         signal: bool,
         wait: bool,
-    } = 8181,
-    Sleep = 10100,
-    Trap = 12221,
-    Illegal = 14544,
-    End = 17069,
+    },
+    Sleep,
+    Trap,
+    Illegal,
+    End,
 }
 
 /// How many operations of each kind may still be outstanding.

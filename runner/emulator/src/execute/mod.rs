@@ -3,6 +3,7 @@
 pub mod control;
 pub mod coverage;
 mod cross_lane;
+pub mod direct;
 mod dpp;
 pub mod indexing;
 mod matrix;
@@ -16,6 +17,7 @@ mod vector_lowering;
 use gfxmatrix_isa::{Format, Instruction, Isa};
 
 use crate::registers::RegisterSet;
+use crate::simd::Simd;
 use crate::wave::Wave;
 
 /// The flat addresses at which LDS and private memory appear. No host address is as high.
@@ -33,7 +35,7 @@ pub struct Setting {
 }
 
 impl Setting {
-    fn halves(&self) -> usize {
+    pub fn halves(&self) -> usize {
         self.wave_size as usize / 32
     }
 
@@ -83,18 +85,24 @@ impl From<Unsupported> for Stop {
 }
 
 /// An instruction that changes only registers.
-// `call_sites` says why the discriminants are scattered.
-#[repr(u16)]
 pub enum Alu {
-    Scalar(scalar::ScalarOp) = 101,
-    Vector(vector::VectorOp) = 404,
-    CrossLane(cross_lane::CrossLaneOp) = 909,
-    Matrix(matrix::MatrixOp) = 1616,
+    Scalar(scalar::ScalarOp),
+    Vector(vector::VectorOp),
+    CrossLane(cross_lane::CrossLaneOp),
+    Matrix(matrix::MatrixOp),
 }
 
 impl Alu {
-    #[inline(always)]
+    #[inline(never)]
     pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
+        Simd::detect().call(
+            #[inline(always)]
+            || self.run_inline(wave),
+        )
+    }
+
+    #[inline(always)]
+    fn run_inline(&self, wave: &mut Wave) -> Result<(), Unsupported> {
         match self {
             Self::Scalar(op) => op.run(wave),
             Self::Vector(op) => op.run(wave),
@@ -107,7 +115,7 @@ impl Alu {
     }
 }
 
-// `call_sites` says why the discriminants are scattered.
+// `Step` says why the discriminants are scattered.
 #[repr(u16)]
 pub enum Action {
     Alu(Alu) = 101,

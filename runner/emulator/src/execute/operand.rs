@@ -77,6 +77,11 @@ pub struct Words {
 }
 
 impl Words {
+    /// The register and the constant that make up the low or the high word.
+    pub fn word(&self, word: usize) -> (u8, u32) {
+        (self.registers[word], (self.constant >> (32 * word)) as u32)
+    }
+
     #[inline(always)]
     pub fn read(&self, wave: &Wave) -> u64 {
         u64::from(wave.scalar(self.registers[0]))

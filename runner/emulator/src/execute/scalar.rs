@@ -4,28 +4,45 @@ use gfxmatrix_isa::{Instruction, Operand, Value, sgpr};
 
 use super::operand::{Uniform, Words, scalar_destination};
 use super::{Footprint, Lowered, Unsupported};
-use crate::call_sites::CallSite;
 use crate::semantics::float::Mode;
-use crate::semantics::{self, MOST_INPUTS, Type};
+use crate::semantics::{self, MOST_INPUTS, ScalarRun, Type};
 use crate::wave::{DISCARD, MODE, SCC, SINK, Wave};
 
 pub struct ScalarOp {
     definition: &'static semantics::Scalar,
-    site: CallSite,
     directed: Option<&'static semantics::Scalar>,
-    sources: [Words; 3],
-    /// Each destination is a low and a high register. What is not written goes to the sink.
-    dst: [u8; 2],
-    flag_dst: u8,
-    extra: Option<Extra>,
+    pub direct: DirectScalar,
 }
 
-/// A second destination.
+/// The instruction in the default float mode. What it does not write goes to the sink.
 #[derive(Clone, Copy)]
-enum Extra {
-    /// The second source is the old EXEC.
-    OldExec([u8; 2]),
-    Result([u8; 2]),
+pub struct DirectScalar {
+    function: Function,
+    sources: [Words; 3],
+    /// Each is a low and a high register. The second source is the old EXEC, in those that save it.
+    dst: [u8; 2],
+    extra_dst: [u8; 2],
+    extra_is_old_exec: bool,
+    flag_dst: u8,
+}
+
+#[derive(Clone, Copy)]
+enum Function {
+    Call(&'static ScalarRun),
+    /// The factors of 1, a, b and a & b, in a sum without carries. Lane masks are most of what scalar code
+    /// works on, and this needs no indirect call.
+    Bitwise([u64; 4]),
+}
+
+impl Function {
+    fn of(definition: &'static semantics::Scalar) -> Self {
+        if !definition.is_bitwise {
+            return Self::Call(&*definition.run);
+        }
+        let [none, a, b, both] =
+            [(0, 0), (!0, 0), (0, !0), (!0, !0)].map(|(a, b)| (definition.run)(a, b, 0, 0).0);
+        Self::Bitwise([none, none ^ a, none ^ b, none ^ a ^ b ^ both])
+    }
 }
 
 pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<ScalarOp> {
@@ -33,13 +50,11 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
     let plain_name = name.replace("_saveexec", "").replace("_wrexec", "");
     let definition = semantics::scalar(&plain_name).ok_or_else(|| Unsupported::instruction(instruction))?;
     let mut operands = instruction.src[..instruction.source_count()].to_vec();
-    let (mut dst, mut extra) = (instruction.dst, None);
+    let (mut dst, mut extra_dst) = (instruction.dst, [SINK; 2]);
     let is_wide = dst.words == 2;
     let registers = |low: u8| [low, if is_wide { low.wrapping_add(1) } else { SINK }];
     if plain_name != name {
-        let register = registers(scalar_destination(dst));
-        extra =
-            Some(if name.contains("saveexec") { Extra::OldExec(register) } else { Extra::Result(register) });
+        extra_dst = registers(scalar_destination(dst));
         dst.value = Value::Sgpr(sgpr::EXEC);
         operands.push(dst);
     }
@@ -57,46 +72,51 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
     footprint.writes.add_operand(&dst);
     footprint.writes.add_scalars(SCC, definition.signature.has_flag.into());
     let dst_register = if definition.signature.value.is_some() { scalar_destination(dst) } else { DISCARD };
-    Ok(ScalarOp {
-        definition,
-        site: definition.site(),
-        directed: semantics::directed_scalar(name),
+    let direct = DirectScalar {
+        function: Function::of(definition),
         sources: sources.map(Uniform::words),
         dst: registers(dst_register),
+        extra_dst,
+        extra_is_old_exec: name.contains("saveexec"),
         flag_dst: if definition.signature.has_flag { SCC } else { SINK },
-        extra,
-    })
+    };
+    Ok(ScalarOp { definition, directed: semantics::directed_scalar(name), direct })
+}
+
+impl DirectScalar {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        let (a, b) = (self.sources[0].read(wave), self.sources[1].read(wave));
+        let outcome = match &self.function {
+            Function::Call(run) => run(a, b, self.sources[2].read(wave), 0),
+            Function::Bitwise(factors) => {
+                let value = factors[0] ^ a & factors[1] ^ b & (factors[2] ^ a & factors[3]);
+                (value, value != 0)
+            }
+        };
+        self.write(wave, b, outcome);
+    }
+
+    #[inline(always)]
+    fn write(&self, wave: &mut Wave, old_exec: u64, (value, flag): (u64, bool)) {
+        wave.set_scalar(self.flag_dst, flag.into());
+        let extra = std::hint::select_unpredictable(self.extra_is_old_exec, old_exec, value);
+        for ([low, high], value) in [(self.dst, value), (self.extra_dst, extra)] {
+            wave.set_scalar(low, value as u32);
+            wave.set_scalar(high, (value >> 32) as u32);
+        }
+    }
 }
 
 impl ScalarOp {
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
-        let [a, b, c] = [self.sources[0].read(wave), self.sources[1].read(wave), self.sources[2].read(wave)];
-        let mode = Mode(wave.scalar(MODE));
-        let run = &*self.definition.run;
-        let (value, flag) = if mode.is_ieee() {
-            self.site.call(
-                #[inline(always)]
-                || run(a, b, c, 0),
-            )
-        } else {
-            self.under(mode, [a, b, c, 0])?
-        };
-        wave.set_scalar(self.flag_dst, flag.into());
-        let mut write = |[low, high]: [u8; 2], value: u64| {
-            wave.set_scalar(low, value as u32);
-            wave.set_scalar(high, (value >> 32) as u32);
-        };
-        write(self.dst, value);
-        match self.extra {
-            Some(Extra::OldExec(register)) => write(register, b),
-            Some(Extra::Result(register)) => write(register, value),
-            None => {}
-        }
+        let [a, b, c] = self.direct.sources.map(|source| source.read(wave));
+        let outcome = self.under(Mode(wave.scalar(MODE)), [a, b, c, 0])?;
+        self.direct.write(wave, b, outcome);
         Ok(())
     }
 
-    #[cold]
     fn under(&self, mode: Mode, mut inputs: [u64; MOST_INPUTS]) -> Result<(u64, bool), Unsupported> {
         let signature = self.definition.signature;
         let output = signature.value.unwrap_or(Type::Flag);

@@ -5,33 +5,18 @@ use half::f16;
 
 use super::Unsupported;
 use super::dpp::DppOp;
-use super::operand::{Uniform, Words};
-use crate::call_sites::CallSite;
+use super::operand::Uniform;
 use crate::lanes::{self, ROW_LANES, Row, low_bits};
 use crate::semantics::float::{Float, Mode, scale_and_clamp};
 use crate::semantics::{self, Lane, Operands, Type};
-use crate::simd::Simd;
 use crate::wave::{MODE, RESULT_ROWS, Wave};
 
 pub struct VectorOp {
     /// Packed and dual-issue instructions have two parts. Both read before either writes.
-    steps: Vec<Step>,
-    dpp: Option<DppOp>,
-    mask_dst: Option<u8>,
-    writes_exec: bool,
-    /// Each part can compute straight into its registers.
-    is_direct: bool,
-}
-
-/// A part, and where its values are.
-struct Step {
-    /// For each half of the wave.
-    operands: [Operands; 2],
-    /// The sources that must first be put in their spare rows: plain uniform words, and all others.
-    splats: Vec<(Words, usize)>,
-    prepared: Vec<(Source, usize)>,
-    site: CallSite,
-    part: Part,
+    pub parts: Vec<Part>,
+    pub dpp: Option<DppOp>,
+    pub mask_dst: Option<u8>,
+    pub writes_exec: bool,
 }
 
 pub struct Part {
@@ -43,15 +28,13 @@ pub struct Part {
 }
 
 #[derive(Clone, Copy)]
-// `call_sites` says why the discriminants are scattered.
-#[repr(u16)]
 pub enum Origin {
     /// A register's first row.
-    Rows(usize) = 101,
-    Uniform(Uniform) = 404,
+    Rows(usize),
+    Uniform(Uniform),
     /// One bit for each lane.
-    Mask(Uniform) = 909,
-    LaneNumber = 1616,
+    Mask(Uniform),
+    LaneNumber,
 }
 
 #[derive(Clone, Copy)]
@@ -128,50 +111,21 @@ pub enum Destination {
 }
 
 impl VectorOp {
-    pub fn new(
-        parts: Vec<Part>,
-        dpp: Option<DppOp>,
-        mask_dst: Option<u8>,
-        writes_exec: bool,
-        halves: usize,
-    ) -> Self {
-        let is_hazard = |first: &Part, second: &Part| {
-            let written = first.dst.rows(halves).unwrap_or_default();
-            second
-                .sources
-                .iter()
-                .flat_map(|source| source.rows(halves))
-                .flatten()
-                .any(|row| written.contains(&row))
-        };
-        let is_direct = dpp.is_none()
-            && parts.iter().all(|part| part.output == Output::default() && part.dst.rows(halves).is_some())
-            && !parts.windows(2).any(|pair| is_hazard(&pair[0], &pair[1]));
-        let steps = parts.into_iter().map(|part| Step::new(part, halves)).collect();
-        Self { steps, dpp, mask_dst, writes_exec, is_direct }
-    }
-
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
+        let enabled = match (&self.dpp, self.parts[0].dst) {
+            (Some(dpp), _) => dpp.gather(wave),
+            (None, Destination::Scalar(_)) => 1,
+            (None, _) => wave.exec(),
+        };
         let mut flags = 0;
-        if self.is_direct && Mode(wave.scalar(MODE)).is_ieee() {
-            for (half, lanes) in lanes::rows(wave.exec()) {
-                for step in &self.steps {
-                    step.prepare(wave, half);
-                    let (run, rows, operands) =
-                        (&*step.part.definition.run, &mut *wave.rows, &step.operands[half]);
-                    let row = step.site.call(
-                        #[inline(always)]
-                        || run(rows, operands, lanes),
-                    );
-                    flags |= u64::from(row & lanes) << (ROW_LANES * half);
-                }
+        for (half, lanes) in lanes::rows(enabled) {
+            for (part, results) in self.parts.iter().zip(RESULT_ROWS) {
+                flags |= u64::from(part.compute(wave, half, results)? & lanes) << (ROW_LANES * half);
             }
-        } else {
-            flags = Simd::detect().call(
-                #[inline(always)]
-                || self.run_in_stages(wave),
-            )?;
+            for (part, results) in self.parts.iter().zip(RESULT_ROWS) {
+                part.dst.write(wave, half, lanes, results);
+            }
         }
         if let Some(register) = self.mask_dst {
             wave.set_mask(register, flags);
@@ -180,63 +134,6 @@ impl VectorOp {
             wave.set_mask(sgpr::EXEC, flags);
         }
         Ok(())
-    }
-
-    /// Computes into the result rows, and writes from there. Gives the flags.
-    #[inline(always)]
-    fn run_in_stages(&self, wave: &mut Wave) -> Result<u64, Unsupported> {
-        let enabled = match (&self.dpp, self.steps[0].part.dst) {
-            (Some(dpp), _) => dpp.gather(wave),
-            (None, Destination::Scalar(_)) => 1,
-            (None, _) => wave.exec(),
-        };
-        let mut flags = 0;
-        for (half, lanes) in lanes::rows(enabled) {
-            for (step, results) in self.steps.iter().zip(RESULT_ROWS) {
-                step.prepare(wave, half);
-                let operands = Operands { output: results.map(|row| row as u16), ..step.operands[half] };
-                flags |= u64::from(step.part.compute(wave, operands)? & lanes) << (ROW_LANES * half);
-            }
-            for (step, results) in self.steps.iter().zip(RESULT_ROWS) {
-                step.part.dst.write(wave, half, lanes, results);
-            }
-        }
-        Ok(flags)
-    }
-}
-
-impl Step {
-    fn new(part: Part, halves: usize) -> Self {
-        let in_half = |rows: [usize; 2], half: usize| rows.map(|row| (row + half) as u16);
-        let mut operands = [0, 1].map(|half| Operands {
-            output: in_half(part.dst.rows(halves).unwrap_or_default(), half),
-            ..Operands::default()
-        });
-        let (mut splats, mut prepared) = (Vec::new(), Vec::new());
-        for (index, source) in part.sources.iter().enumerate() {
-            let (own, spare) = (source.rows(halves).filter(|_| source.input == Input::default()), 2 * index);
-            match source.origin {
-                Origin::Uniform(uniform) if source.input == Input::default() && source.kind.bits() < 64 => {
-                    splats.push((uniform.words(), spare))
-                }
-                _ => prepared.extend(own.is_none().then_some((*source, spare))),
-            }
-            for (half, operands) in operands.iter_mut().enumerate() {
-                operands.inputs[index] =
-                    own.map_or(in_half([spare, spare + 1], 0), |rows| in_half(rows, half));
-            }
-        }
-        Self { operands, splats, prepared, site: part.definition.site(), part }
-    }
-
-    #[inline(always)]
-    fn prepare(&self, wave: &mut Wave, half: usize) {
-        for (words, spare) in &self.splats {
-            wave.rows[*spare] = Row::splat(words.read(wave) as u32);
-        }
-        for (source, spare) in &self.prepared {
-            source.prepare(wave, half, *spare);
-        }
     }
 }
 
@@ -247,7 +144,11 @@ fn result_rows<'a>(rows: &'a mut [Row], operands: &Operands) -> &'a mut [Row; 2]
 impl Part {
     /// Gives the flags.
     #[inline(always)]
-    fn compute(&self, wave: &mut Wave, operands: Operands) -> Result<u32, Unsupported> {
+    fn compute(&self, wave: &mut Wave, half: usize, results: [usize; 2]) -> Result<u32, Unsupported> {
+        let mut operands = Operands { output: results.map(|row| row as u16), ..Operands::default() };
+        for (index, (source, rows)) in self.sources.iter().zip(&mut operands.inputs).enumerate() {
+            *rows = source.prepare(wave, half, 2 * index).map(|row| row as u16);
+        }
         let mode = Mode(wave.scalar(MODE));
         let flags = if mode.is_ieee() {
             (self.definition.run)(&mut wave.rows, &operands, u32::MAX)
@@ -312,14 +213,17 @@ impl Part {
 impl Source {
     /// The first rows of its low and its high word, if it is a register. A narrow source has one twice.
     #[inline(always)]
-    fn rows(&self, halves: usize) -> Option<[usize; 2]> {
+    pub fn rows(&self, halves: usize) -> Option<[usize; 2]> {
         let Origin::Rows(first) = self.origin else { return None };
         Some([first, first + if self.kind.bits() == 64 { halves } else { 0 }])
     }
 
-    /// Puts its value in the row `spare`, and the next.
+    /// Gives the rows that hold this source's value, which are `spare` and the next if it needs work.
     #[inline(always)]
-    fn prepare(&self, wave: &mut Wave, half: usize, spare: usize) {
+    fn prepare(&self, wave: &mut Wave, half: usize, spare: usize) -> [usize; 2] {
+        if let Some(rows) = self.rows(wave.halves).filter(|_| self.input == Input::default()) {
+            return rows.map(|row| row + half);
+        }
         let wide = self.kind.bits() == 64;
         match self.origin {
             Origin::Rows(first) => {
@@ -354,12 +258,13 @@ impl Source {
             let (clear, flip) = (if abs { sign } else { 0 }, if neg { sign } else { 0 });
             wave.rows[spare + usize::from(wide)].update(|word| word & !clear ^ flip);
         }
+        [spare, spare + 1]
     }
 }
 
 impl Destination {
     /// The first rows of its low and its high word, if it is whole vector registers. Row 0 is no register's.
-    fn rows(self, halves: usize) -> Option<[usize; 2]> {
+    pub fn rows(self, halves: usize) -> Option<[usize; 2]> {
         match self {
             Self::None => Some([0; 2]),
             Self::Word { row, bits: u32::MAX } => Some([row; 2]),

@@ -21,7 +21,7 @@ pub fn lower(instruction: &Instruction, setting: &Setting, footprint: &mut Footp
     let writes_exec = instruction.mnemonic.starts_with("v_cmpx");
     footprint.writes.add_scalars(sgpr::EXEC, if writes_exec { setting.mask_words() } else { 0 });
     let mask_dst = instruction.mask_dst.is_some().then(|| scalar_destination(instruction.mask_dst));
-    Ok(VectorOp::new(parts, dpp, mask_dst, writes_exec, setting.halves()))
+    Ok(VectorOp { parts, dpp, mask_dst, writes_exec })
 }
 
 struct Lowering<'a> {

@@ -7,14 +7,11 @@ use super::schedule::Turn;
 use super::workgroup::RecentPolls;
 use crate::checks::WaveChecks;
 use crate::execute::control::Control;
-use crate::execute::indexing::INDEX_MODE;
 use crate::execute::memory::{Kind, MemoryOp, Space, Spaces, Transfer};
-use crate::execute::{Action, Alu, Op, Stop, Unsupported};
+use crate::execute::{Action, Op, Stop};
 use crate::lanes;
 use crate::program::Program;
-use crate::semantics::float::Mode;
-use crate::simd::Simd;
-use crate::wave::{MODE, Wave};
+use crate::wave::Wave;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
@@ -47,7 +44,11 @@ impl Running<'_, '_> {
         self.wave.provide_registers(program.vector_registers());
         let (end, mut pc) = (self.clock + u64::from(self.turn.instructions), self.wave.pc);
         loop {
-            pc = self.run_stretch(program, object, pc, end)?;
+            while let Some(exit) =
+                program.run_stretch(object, pc, self.wave, end - self.clock, self.checks.as_ref())?
+            {
+                (self.clock, self.pc, pc) = (self.clock + exit.instructions, exit.last, exit.next);
+            }
             self.wave.pc = pc;
             if self.clock == end {
                 return Ok(Pause::Preempted);
@@ -71,40 +72,11 @@ impl Running<'_, '_> {
         }
     }
 
-    /// Runs the stretch at `pc`, unless it must be taken step by step. Gives the next address.
-    #[inline(always)]
-    fn run_stretch(
-        &mut self,
-        program: &mut Program,
-        object: &CodeObject,
-        pc: u64,
-        end: u64,
-    ) -> Result<u64, Stop> {
-        let mode = self.wave.scalar(MODE);
-        if !Mode(mode).is_ieee() || mode & INDEX_MODE != 0 {
-            return Ok(pc);
-        }
-        let Some((stretch, actions)) = program.stretch(object, pc, self.wave) else { return Ok(pc) };
-        if !(1..=end - self.clock).contains(&stretch.instructions.into())
-            || self.checks.as_ref().is_some_and(|checks| checks.follows_any(&stretch.touched))
-        {
-            return Ok(pc);
-        }
-        let wave = &mut *self.wave;
-        for action in actions {
-            if let Action::Alu(alu) = action {
-                alu.run(wave)?;
-            }
-        }
-        (self.clock, self.pc) = (self.clock + u64::from(stretch.instructions), stretch.last);
-        Ok(stretch.end)
-    }
-
     #[inline(always)]
     fn step(&mut self, op: &Op) -> Result<Option<Pause>, Stop> {
         match &op.action {
             Action::Alu(alu) => {
-                run_alone(alu, self.wave)?;
+                alu.run(self.wave)?;
                 Ok(None)
             }
             Action::Memory(access) => self.access(op, access),
@@ -152,13 +124,4 @@ impl Running<'_, '_> {
         self.turn.shared_accesses -= 1;
         Ok((self.turn.shared_accesses == 0).then_some(Pause::Preempted))
     }
-}
-
-/// Not inlined, which keeps a second copy of every ALU path out of the inner loop.
-#[inline(never)]
-fn run_alone(alu: &Alu, wave: &mut Wave) -> Result<(), Unsupported> {
-    Simd::detect().call(
-        #[inline(always)]
-        || alu.run(wave),
-    )
 }

@@ -5,8 +5,10 @@ use crate::lanes::low_bits;
 
 pub fn define(table: &mut Table) {
     table.vector("mov_b16", |a: u16| a);
-    table.both("mov_b32", |a: u32| a);
-    table.both("mov_b64", |a: u64| a);
+    table.vector("mov_b32", |a: u32| a);
+    table.vector("mov_b64", |a: u64| a);
+    table.bitwise("mov_b32", |a: u32| a);
+    table.bitwise("mov_b64", |a: u64| a);
     table.vector("cndmask_b16", |a: u16, b: u16, take_b: bool| if take_b { b } else { a });
     table.vector("cndmask_b32", |a: u32, b: u32, take_b: bool| if take_b { b } else { a });
     logic(table);

@@ -25,26 +25,30 @@ pub fn define(table: &mut Table) {
     table.vector("cmp_class_f64", |a: f64, classes: u32| classes >> class(a) & 1 != 0);
 }
 
+/// Each truth table gets its own code.
+macro_rules! predicates {
+    ($table:ident, $kind:expr, $names:ident: $($truth:literal)*) => {
+        $(predicate_for::<T, $truth>($table, $names[$truth], $kind);)*
+    };
+}
+
 fn integers<T: Lane + PartialOrd>(table: &mut Table, kind: &str) {
-    for (truth, predicate) in (0..).zip(INTEGER_PREDICATES).chain([(5, "lg")]) {
-        predicate_for::<T>(table, predicate, kind, truth);
-    }
+    predicates!(table, kind, INTEGER_PREDICATES: 0 1 2 3 4 5 6 7);
+    predicate_for::<T, 5>(table, "lg", kind);
 }
 
 fn floats<T: Float>(table: &mut Table) {
-    for (truth, predicate) in (0..).zip(FLOAT_PREDICATES).chain([(15, "t")]) {
-        predicate_for::<T>(table, predicate, T::NAME, truth);
-    }
+    predicates!(table, T::NAME, FLOAT_PREDICATES: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+    predicate_for::<T, 15>(table, "t", T::NAME);
 }
 
-fn predicate_for<T: Lane + PartialOrd>(table: &mut Table, predicate: &str, kind: &str, truth: u32) {
-    let [less, equal, greater, unordered] = [1, 2, 4, 8].map(|bit| truth & bit != 0);
-    table.both(format!("cmp_{predicate}_{kind}"), move |a: T, b: T| {
+fn predicate_for<T: Lane + PartialOrd, const TRUTH: u32>(table: &mut Table, predicate: &str, kind: &str) {
+    table.both(format!("cmp_{predicate}_{kind}"), |a: T, b: T| {
         let (is_less, is_equal, is_greater) = (a < b, a == b, a > b);
-        is_less & less
-            | is_equal & equal
-            | is_greater & greater
-            | !(is_less | is_equal | is_greater) & unordered
+        is_less & (TRUTH & 1 != 0)
+            | is_equal & (TRUTH & 2 != 0)
+            | is_greater & (TRUTH & 4 != 0)
+            | !(is_less | is_equal | is_greater) & (TRUTH & 8 != 0)
     });
 }
 

@@ -1,11 +1,8 @@
 //! Turns a typed closure over one lane into something that the executors can call.
 
-use std::sync::OnceLock;
-
 use half::f16;
 
 use super::nan;
-use crate::call_sites::CallSite;
 use crate::lanes::{ROW_LANES, Row};
 use crate::simd::Simd;
 
@@ -156,22 +153,19 @@ pub struct Operands {
 pub struct Definition<Run: ?Sized> {
     pub signature: Signature,
     pub run: Box<Run>,
-    site: OnceLock<CallSite>,
+    /// Each bit of the result depends only on that bit of two sources, and any flag says that it is not zero.
+    pub is_bitwise: bool,
 }
 
-impl<Run: ?Sized> Definition<Run> {
-    pub fn site(&self) -> CallSite {
-        *self.site.get_or_init(CallSite::next)
-    }
-}
-
-pub type Scalar = Definition<dyn Fn(u64, u64, u64, u64) -> (u64, bool) + Send + Sync>;
+pub type Scalar = Definition<ScalarRun>;
+pub type Vector = Definition<VectorRun>;
+pub type ScalarRun = dyn Fn(u64, u64, u64, u64) -> (u64, bool) + Send + Sync;
 /// Writes the result in the given lanes, and gives every lane's flag.
-pub type Vector = Definition<dyn Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync>;
+pub type VectorRun = dyn Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync;
 
 pub fn scalar<Shape>(function: impl Function<Shape>) -> Scalar {
     let run = move |a, b, c, d| function.apply([a, b, c, d]);
-    Definition { signature: Signature::of(&function), run: Box::new(run), site: OnceLock::new() }
+    Definition { signature: Signature::of(&function), run: Box::new(run), is_bitwise: false }
 }
 
 pub fn vector<Shape>(function: impl Function<Shape>, simd: Simd) -> Vector {
@@ -182,7 +176,7 @@ pub fn vector<Shape>(function: impl Function<Shape>, simd: Simd) -> Vector {
             |function, rows, operands, lanes| over_row(*function, rows, operands, lanes),
         )
     };
-    Definition { signature: Signature::of(&function), run: Box::new(run), site: OnceLock::new() }
+    Definition { signature: Signature::of(&function), run: Box::new(run), is_bitwise: false }
 }
 
 #[inline(always)]

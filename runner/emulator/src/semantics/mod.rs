@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use crate::simd::Simd;
 pub use elements::DotControl;
 use function::Function;
-pub use function::{Lane, MOST_INPUTS, Operands, Scalar, Type, Vector};
+pub use function::{Lane, MOST_INPUTS, Operands, Scalar, ScalarRun, Type, Vector, VectorRun};
 
 /// Keyed by canonical name, without the `s_` or `v_`.
 struct Table {
@@ -56,6 +56,10 @@ impl Table {
 
     fn scalar<Shape>(&mut self, name: impl Into<String>, function: impl Function<Shape>) {
         self.scalar.insert(name.into(), function::scalar(function));
+    }
+
+    fn bitwise<Shape>(&mut self, name: impl Into<String>, function: impl Function<Shape>) {
+        self.scalar.insert(name.into(), Scalar { is_bitwise: true, ..function::scalar(function) });
     }
 
     fn vector<Shape>(&mut self, name: impl Into<String>, function: impl Function<Shape>) {

@@ -22,17 +22,17 @@ macro_rules! bitwise {
     ($table:ident, $bits:literal, $unsigned:ty, $signed:ty) => {{
         type U = $unsigned;
         let name = |operation: &str| format!("{operation}{}", $bits);
-        $table.scalar(name("not_b"), |a: U| nonzero(!a));
-        $table.scalar(name("and_b"), |a: U, b: U| nonzero(a & b));
-        $table.scalar(name("or_b"), |a: U, b: U| nonzero(a | b));
-        $table.scalar(name("xor_b"), |a: U, b: U| nonzero(a ^ b));
-        $table.scalar(name("nand_b"), |a: U, b: U| nonzero(!(a & b)));
-        $table.scalar(name("nor_b"), |a: U, b: U| nonzero(!(a | b)));
-        $table.scalar(name("xnor_b"), |a: U, b: U| nonzero(!(a ^ b)));
-        $table.scalar(name("andn1_b"), |a: U, b: U| nonzero(!a & b));
-        $table.scalar(name("andn2_b"), |a: U, b: U| nonzero(a & !b));
-        $table.scalar(name("orn1_b"), |a: U, b: U| nonzero(!a | b));
-        $table.scalar(name("orn2_b"), |a: U, b: U| nonzero(a | !b));
+        $table.bitwise(name("not_b"), |a: U| nonzero(!a));
+        $table.bitwise(name("and_b"), |a: U, b: U| nonzero(a & b));
+        $table.bitwise(name("or_b"), |a: U, b: U| nonzero(a | b));
+        $table.bitwise(name("xor_b"), |a: U, b: U| nonzero(a ^ b));
+        $table.bitwise(name("nand_b"), |a: U, b: U| nonzero(!(a & b)));
+        $table.bitwise(name("nor_b"), |a: U, b: U| nonzero(!(a | b)));
+        $table.bitwise(name("xnor_b"), |a: U, b: U| nonzero(!(a ^ b)));
+        $table.bitwise(name("andn1_b"), |a: U, b: U| nonzero(!a & b));
+        $table.bitwise(name("andn2_b"), |a: U, b: U| nonzero(a & !b));
+        $table.bitwise(name("orn1_b"), |a: U, b: U| nonzero(!a | b));
+        $table.bitwise(name("orn2_b"), |a: U, b: U| nonzero(a | !b));
         $table.scalar(name("cselect_b"), |a: U, b: U, scc: bool| if scc { a } else { b });
         $table.scalar(name("cmov_b"), |a: U, old: U, scc: bool| if scc { a } else { old });
 

@@ -115,20 +115,16 @@ impl Caches {
         let (policy, line_start) = (access.policy, !(*line_bytes - 1));
         let (near, mut far) =
             (Self::near_cache(near, client, policy.is_scalar), client.far.map(|at| &mut far[at]));
-        let mut previous = usize::MAX;
         for offset in lanes::each(access.lanes).map(|lane| transfer.offsets[lane]) {
-            let mut load = |start: usize| {
-                let id = (transfer.buffer, start);
-                if std::mem::replace(&mut previous, start) != start
-                    && !near.load(id, policy.skips_near, evictions)
+            // Loading a line again changes nothing, so lanes that share one need no special care.
+            let mut start = offset & line_start;
+            while start < offset + access.bytes {
+                if !near.load((transfer.buffer, start), policy.skips_near, evictions)
+                    && let Some(far) = &mut far
                 {
-                    far.iter_mut().for_each(|far| _ = far.load(id, policy.skips_far, evictions));
+                    far.load((transfer.buffer, start), policy.skips_far, evictions);
                 }
-            };
-            let (first, last) = (offset & line_start, (offset + access.bytes - 1) & line_start);
-            load(first);
-            if last != first {
-                load(last);
+                start += *line_bytes;
             }
         }
         true

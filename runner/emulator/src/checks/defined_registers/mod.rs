@@ -70,7 +70,7 @@ fn words(wave: &mut Wave, register: Register) -> &mut [u32] {
 impl DefinedRegisters {
     #[inline(always)]
     pub fn may_be_undefined(&self, registers: &RegisterSet) -> bool {
-        !self.undefined.intersection(registers).is_empty()
+        self.shadow.is_some() && !self.undefined.intersection(registers).is_empty()
     }
 
     fn shadow(&mut self, wave: &Wave) -> &mut Shadow {

@@ -1,0 +1,134 @@
+//! The common instructions as short steps with every choice already made. They hold in the default float mode.
+
+use gfxmatrix_isa::sgpr;
+
+use super::operand::{Uniform, Words};
+use super::scalar::DirectScalar;
+use super::vector::{Input, Origin, Output, Part, VectorOp};
+use crate::lanes::Row;
+use crate::semantics::{Operands, VectorRun};
+use crate::wave::{SINK, Wave};
+
+// The discriminants are scattered so that LLVM compares them, and makes no jump table. Virtual machines that
+// guard against Spectre mispredict an indirect jump whenever its target changes.
+#[repr(u16)]
+pub enum Step {
+    Scalar(DirectScalar) = 101,
+    Vector(DirectVector) = 404,
+    Fill(Fill) = 909,
+    /// Leaves the stretch if the condition is zero, or unless it is.
+    Branch {
+        condition: Words,
+        if_zero: bool,
+        exit: Exit,
+    } = 1616,
+    /// Any other ALU instruction, by its index in the program.
+    General(u32) = 2525,
+}
+
+/// Where a wave leaves a stretch.
+#[derive(Clone, Copy)]
+pub struct Exit {
+    /// Executed by then, those without effect included.
+    pub instructions: u64,
+    /// The addresses of the last instruction, and of the next.
+    pub last: u64,
+    pub next: u64,
+}
+
+/// One row of one part of a vector instruction.
+pub struct DirectVector {
+    run: &'static VectorRun,
+    operands: Operands,
+    /// Done first. It saves a step for the many instructions with a constant.
+    fill: Option<Fill>,
+    /// This row's half of EXEC.
+    lanes: u8,
+    flag_dsts: [u8; 2],
+}
+
+impl DirectVector {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        if let Some(fill) = &self.fill {
+            fill.run(wave);
+        }
+        let (lanes, mut flags) = (wave.scalar(self.lanes), 0);
+        if lanes != 0 {
+            flags = (self.run)(&mut wave.rows, &self.operands, lanes);
+        }
+        self.flag_dsts.iter().for_each(|dst| wave.set_scalar(*dst, flags & lanes));
+    }
+}
+
+/// Puts a source in a spare row: one word in every lane, or a mask's bit in each.
+pub struct Fill {
+    row: u8,
+    register: u8,
+    constant: u32,
+    spreads: bool,
+}
+
+impl Fill {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        let word = wave.scalar(self.register) | self.constant;
+        wave.rows[usize::from(self.row)] = if self.spreads { Row::spread(word) } else { Row::splat(word) };
+    }
+}
+
+/// `None` if the instruction has modifiers, or cannot write as it goes.
+pub fn vector_steps(op: &VectorOp, halves: usize) -> Option<Vec<Step>> {
+    let reads_result = |first: &Part, second: &Part| {
+        let (written, read) = (first.dst.rows(halves).unwrap_or_default(), second.sources.iter());
+        read.filter_map(|source| source.rows(halves)).flatten().any(|row| written.contains(&row))
+    };
+    if op.dpp.is_some()
+        || op.parts.windows(2).any(|pair| reads_result(&pair[0], &pair[1]) || op.mask_dst.is_some())
+    {
+        return None;
+    }
+    let mut steps = Vec::new();
+    for part in &op.parts {
+        let output = part.dst.rows(halves).filter(|_| part.output == Output::default())?;
+        for half in 0..halves {
+            let mut fills = Vec::new();
+            let in_half = |rows: [usize; 2]| rows.map(|row| (row + half) as u16);
+            let mut operands = Operands { output: in_half(output), ..Operands::default() };
+            for ((source, input), spare) in
+                part.sources.iter().zip(&mut operands.inputs).zip((0..).step_by(2))
+            {
+                *input = source.rows(halves).map_or([spare, spare + 1].map(u16::from), in_half);
+                let fill = |uniform: Uniform, word: usize, row, spreads| {
+                    let (register, constant) = uniform.words().word(word);
+                    Fill { row, register, constant, spreads }
+                };
+                match source.origin {
+                    _ if source.input != Input::default() => return None,
+                    Origin::LaneNumber => return None,
+                    // The first half would overwrite what the second reads.
+                    Origin::Mask(mask) if half == 1 && op.mask_dst == Some(mask.words().word(1).0) => {
+                        return None;
+                    }
+                    Origin::Mask(mask) => fills.push(fill(mask, half, spare, true)),
+                    Origin::Uniform(uniform) if half == 0 => {
+                        let words = 0..source.kind.bits().div_ceil(32) as u8;
+                        fills.extend(words.map(|word| fill(uniform, word.into(), spare + word, false)));
+                    }
+                    Origin::Uniform(_) | Origin::Rows(_) => {}
+                }
+            }
+            let own = |mask: Option<u8>| mask.map_or(SINK, |low| low.wrapping_add(half as u8));
+            let fill = fills.pop();
+            steps.extend(fills.into_iter().map(Step::Fill));
+            steps.push(Step::Vector(DirectVector {
+                run: &*part.definition.run,
+                operands,
+                fill,
+                lanes: own(Some(sgpr::EXEC)),
+                flag_dsts: [own(op.mask_dst), own(op.writes_exec.then_some(sgpr::EXEC))],
+            }));
+        }
+    }
+    Some(steps)
+}

@@ -1,0 +1,105 @@
+//! A code object's instructions, each decoded and lowered once, when a wave first comes near it.
+
+mod stretch;
+
+use gfxmatrix_isa::{CodeObject, Instruction, decode, sgpr};
+use rustc_hash::FxHashMap;
+
+use crate::execute::direct::Step;
+use crate::execute::indexing::{self, INDEX_MODE};
+use crate::execute::{self, Op, Setting, Stop};
+use crate::wave::{MODE, Wave};
+use stretch::Stretch;
+
+/// In the tables by address: not lowered yet, or never without M0.
+const UNKNOWN: u32 = 0;
+
+pub struct Program {
+    pub setting: Setting,
+    is_checked: bool,
+    ops: Vec<Op>,
+    stretches: Vec<Stretch>,
+    /// Those of every stretch.
+    steps: Vec<Step>,
+    /// For each word of the image, one more than an index into `ops`, and into `stretches`.
+    op_at: Vec<u32>,
+    stretch_at: Vec<u32>,
+    /// Keyed by address and M0.
+    indexed: FxHashMap<(u64, u32), usize>,
+    vector_registers: u16,
+}
+
+/// Allocators hand out the zeroed pages only as they are touched.
+fn table_by_address(object: &CodeObject) -> Vec<u32> {
+    vec![UNKNOWN; object.image_bytes() as usize / 4]
+}
+
+/// An address that is not aligned is beyond any table.
+#[inline(always)]
+fn look_up(table: &[u32], pc: u64) -> Option<usize> {
+    Some(table.get(pc.rotate_right(2) as usize)?.checked_sub(1)? as usize)
+}
+
+impl Program {
+    pub fn new(object: &CodeObject, setting: Setting, is_checked: bool) -> Self {
+        let (op_at, stretch_at) = (table_by_address(object), table_by_address(object));
+        let (ops, stretches, steps, indexed, vector_registers) = Default::default();
+        Self { setting, is_checked, ops, stretches, steps, op_at, stretch_at, indexed, vector_registers }
+    }
+
+    /// How many vector registers the instructions lowered so far need.
+    pub fn vector_registers(&self) -> u16 {
+        self.vector_registers
+    }
+
+    /// The instruction at `pc`.
+    #[inline(always)]
+    pub fn fetch(&mut self, object: &CodeObject, pc: u64, wave: &mut Wave) -> Result<&Op, Stop> {
+        let index = match look_up(&self.op_at, pc) {
+            Some(index) if wave.scalar(MODE) & INDEX_MODE == 0 => index,
+            _ => self.fetch_slowly(object, pc, wave)?,
+        };
+        Ok(&self.ops[index])
+    }
+
+    #[cold]
+    fn fetch_slowly(&mut self, object: &CodeObject, pc: u64, wave: &mut Wave) -> Result<usize, Stop> {
+        let (instruction, m0) = (self.decode_at(object, pc)?, wave.scalar(sgpr::M0));
+        let is_indexed = indexing::is_relative_move(&instruction)
+            || wave.scalar(MODE) & INDEX_MODE != 0 && indexing::follows_index_mode(&instruction);
+        let index = match (is_indexed, self.indexed.get(&(pc, m0))) {
+            (true, Some(index)) => *index,
+            (true, None) => {
+                let index = self.add(indexing::resolve(instruction, m0)?, pc)?;
+                self.indexed.insert((pc, m0), index);
+                index
+            }
+            (false, _) => look_up(&self.op_at, pc).map_or_else(|| self.add_at(instruction, pc), Ok)?,
+        };
+        wave.provide_registers(self.vector_registers);
+        Ok(index)
+    }
+
+    pub fn decode_at(&self, object: &CodeObject, pc: u64) -> Result<Instruction, Stop> {
+        let code = object.code_from(pc).filter(|code| pc.is_multiple_of(4) && !code.is_empty());
+        let code = code.ok_or_else(|| Stop::Fault {
+            cause: "a jump to an address that holds no code".to_owned(),
+            lane: 0,
+        })?;
+        decode(self.setting.isa, self.setting.wave_size, code)
+            .map_err(|error| Stop::Unsupported(error.to_string()))
+    }
+
+    fn add_at(&mut self, instruction: Instruction, pc: u64) -> Result<usize, Stop> {
+        let index = self.add(instruction, pc)?;
+        self.op_at[pc as usize / 4] = index as u32 + 1;
+        Ok(index)
+    }
+
+    fn add(&mut self, instruction: Instruction, pc: u64) -> Result<usize, Stop> {
+        let op = execute::lower(instruction, pc, &self.setting)?;
+        self.vector_registers = self.vector_registers.max(op.touched.vector_count());
+        self.ops.push(op);
+        Ok(self.ops.len() - 1)
+    }
+}

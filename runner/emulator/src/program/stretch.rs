@@ -1,0 +1,131 @@
+//! Stretches: instructions in a row that change only registers, and cannot fail in the default float mode.
+//! They run without being fetched, counted or shown to the checks one by one.
+
+use std::ops::Range;
+
+use gfxmatrix_isa::{CodeObject, Format};
+
+use super::{Program, look_up};
+use crate::checks::WaveChecks;
+use crate::execute::control::Control;
+use crate::execute::direct::{self, Exit, Step};
+use crate::execute::indexing::{self, INDEX_MODE};
+use crate::execute::{Action, Alu, Op, Unsupported};
+use crate::registers::RegisterSet;
+use crate::semantics::float::Mode;
+use crate::wave::{MODE, Wave};
+
+const MOST_INSTRUCTIONS: u64 = 64;
+
+/// It may be empty.
+pub struct Stretch {
+    steps: Range<usize>,
+    /// If no branch is taken.
+    end: Exit,
+    touched: RegisterSet,
+}
+
+impl Program {
+    /// Runs the stretch at `pc`, unless it is empty, longer than `most`, or touches a register that the checks follow.
+    #[inline(always)]
+    pub fn run_stretch(
+        &mut self,
+        object: &CodeObject,
+        pc: u64,
+        wave: &mut Wave,
+        most: u64,
+        checks: Option<&WaveChecks>,
+    ) -> Result<Option<Exit>, Unsupported> {
+        let mode = wave.scalar(MODE);
+        if !Mode(mode).is_ieee() || mode & INDEX_MODE != 0 {
+            return Ok(None);
+        }
+        let Some(index) = look_up(&self.stretch_at, pc).or_else(|| self.add_stretch(object, pc, wave)) else {
+            return Ok(None);
+        };
+        let stretch = &self.stretches[index];
+        if !(1..=most).contains(&stretch.end.instructions) {
+            return Ok(None);
+        }
+        if let Some(checks) = checks
+            && checks.follows_any(&stretch.touched)
+        {
+            return Ok(None);
+        }
+        for step in &self.steps[stretch.steps.clone()] {
+            match step {
+                Step::Scalar(scalar) => scalar.run(wave),
+                Step::Vector(vector) => vector.run(wave),
+                Step::Fill(fill) => fill.run(wave),
+                Step::Branch { condition, if_zero, exit } if (condition.read(wave) == 0) == *if_zero => {
+                    return Ok(Some(*exit));
+                }
+                Step::Branch { .. } => {}
+                Step::General(index) => {
+                    if let Action::Alu(alu) = &self.ops[*index as usize].action {
+                        alu.run(wave)?;
+                    }
+                }
+            }
+        }
+        Ok(Some(stretch.end))
+    }
+
+    /// It ends before anything that cannot be lowered, which is an error only once a wave gets there.
+    #[cold]
+    fn add_stretch(&mut self, object: &CodeObject, start: u64, wave: &mut Wave) -> Option<usize> {
+        let slot = Some(start.rotate_right(2) as usize).filter(|slot| *slot < self.stretch_at.len())?;
+        let (first, mut touched) = (self.steps.len(), RegisterSet::default());
+        let mut end = Exit { instructions: 0, last: start, next: start };
+        while end.instructions < MOST_INSTRUCTIONS
+            && let Some(index) = self.plain_op(object, end.next)
+        {
+            let op = &self.ops[index];
+            let after = Exit {
+                instructions: end.instructions + 1,
+                last: end.next,
+                next: end.next + u64::from(op.instruction.bytes),
+            };
+            let Some(steps) = self.steps_of(op, index, after) else { break };
+            self.steps.extend(steps);
+            (touched, end) = (touched.union(&op.touched), after);
+        }
+        self.stretches.push(Stretch { steps: first..self.steps.len(), end, touched });
+        self.stretch_at[slot] = self.stretches.len() as u32;
+        wave.provide_registers(self.vector_registers);
+        Some(self.stretches.len() - 1)
+    }
+
+    /// The instruction at `pc`, if it can be lowered without M0.
+    fn plain_op(&mut self, object: &CodeObject, pc: u64) -> Option<usize> {
+        look_up(&self.op_at, pc).or_else(|| {
+            let instruction = self.decode_at(object, pc).ok().filter(|it| !indexing::is_relative_move(it))?;
+            self.add_at(instruction, pc).ok()
+        })
+    }
+
+    /// `None` if the instruction cannot be in a stretch.
+    fn steps_of(&self, op: &Op, index: usize, after: Exit) -> Option<Vec<Step>> {
+        let general = || vec![Step::General(index as u32)];
+        Some(match &op.action {
+            Action::Alu(Alu::Scalar(scalar)) => vec![Step::Scalar(scalar.direct)],
+            Action::Alu(Alu::Vector(vector)) => {
+                direct::vector_steps(vector, self.setting.halves()).unwrap_or_else(general)
+            }
+            // The checks follow waits, loops, and the permutes that raise a wait counter.
+            Action::Alu(Alu::CrossLane(_)) if op.instruction.format != Format::Lds => general(),
+            Action::Control(Control::Wait(_) | Control::Maintain(_)) if !self.is_checked => Vec::new(),
+            &Action::Control(Control::Branch { condition, if_zero, target })
+                if !self.is_checked || target > after.last =>
+            {
+                vec![Step::Branch {
+                    condition: condition.words(),
+                    if_zero,
+                    exit: Exit { next: target, ..after },
+                }]
+            }
+            Action::Control(Control::Nothing) => Vec::new(),
+            _ => return None,
+        })
+    }
+}
