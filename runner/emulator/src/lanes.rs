@@ -55,6 +55,12 @@ impl Row {
     }
 }
 
+/// One lane of a 64-lane register.
+#[inline(always)]
+pub fn word(rows: &[Row; 2], lane: usize) -> u32 {
+    rows[lane / ROW_LANES % 2].0[lane % ROW_LANES]
+}
+
 /// The numbers of the set bits, lowest first.
 #[inline(always)]
 pub fn each(mut mask: u64) -> impl Iterator<Item = usize> {

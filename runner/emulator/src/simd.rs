@@ -1,6 +1,9 @@
 //! Compiles lane loops twice, and picks the copy with vector instructions if this processor has them.
 //! Both copies come from one source and give the same bits.
 
+use crate::lanes::Row;
+use crate::semantics::{Operands, VectorRun};
+
 /// Marks a function as one that may use every extension that `has_wide_vectors` checks.
 macro_rules! wide {
     ($item:item) => {
@@ -23,15 +26,16 @@ fn has_wide_vectors() -> bool {
 }
 
 wide! {
-    fn call_wide<A, B, C, D, R>(a: A, b: B, c: C, d: D, work: impl FnOnce(A, B, C, D) -> R) -> R {
-        work(a, b, c, d)
+    fn call_wide<R>(work: impl FnOnce() -> R) -> R {
+        work()
     }
 }
 
-/// Not inlined, so that choosing a copy takes a jump and no stack frame.
-#[inline(never)]
-fn call_portable<A, B, C, D, R>(a: A, b: B, c: C, d: D, work: impl FnOnce(A, B, C, D) -> R) -> R {
-    work(a, b, c, d)
+wide! {
+    /// A closure has the extensions of the function that makes it.
+    fn boxed_wide(work: impl Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync + 'static) -> Box<VectorRun> {
+        Box::new(move |rows, operands, lanes| work(rows, operands, lanes))
+    }
 }
 
 /// A capability: only `detect` makes one that is wide.
@@ -60,27 +64,27 @@ impl Simd {
 
     /// Only code that is inlined into `work` benefits.
     #[inline(always)]
-    pub fn call<R>(self, work: impl FnOnce() -> R) -> R {
-        self.call_with(
-            ((), (), (), ()),
-            #[inline(always)]
-            |(), (), (), ()| work(),
-        )
-    }
-
-    /// As `call`. Arguments stay in registers, where what a closure captures would go through memory.
-    #[inline(always)]
     #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
-    pub fn call_with<A, B, C, D, R>(
-        self,
-        (a, b, c, d): (A, B, C, D),
-        work: impl FnOnce(A, B, C, D) -> R,
-    ) -> R {
+    pub fn call<R>(self, work: impl FnOnce() -> R) -> R {
         #[cfg(target_arch = "x86_64")]
         if self.wide {
             // SAFETY: `detect` saw every feature that `call_wide` is compiled for.
-            return unsafe { call_wide(a, b, c, d, work) };
+            return unsafe { call_wide(work) };
         }
-        call_portable(a, b, c, d, work)
+        work()
+    }
+
+    /// As `call`, but chooses once for all calls.
+    #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+    pub fn boxed(
+        self,
+        work: impl Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync + 'static,
+    ) -> Box<VectorRun> {
+        #[cfg(target_arch = "x86_64")]
+        if self.wide {
+            // SAFETY: `detect` saw every feature that `boxed_wide` and its closure are compiled for.
+            return unsafe { boxed_wide(work) };
+        }
+        Box::new(work)
     }
 }

@@ -97,7 +97,7 @@ impl DefinedMemory {
 fn all_defined(shadow: &[u8], access: &Access, transfer: &Transfer) -> bool {
     let mut all = true;
     with_constant_size!(access.bytes, BYTES => lanes::for_each(access.lanes, |lane| {
-        all &= Readable::get(shadow, transfer.offsets[lane]) == [DEFINED; BYTES];
+        all &= Readable::get(shadow, transfer.offsets.of(lane)) == [DEFINED; BYTES];
     }));
     all
 }
@@ -177,7 +177,7 @@ impl WaveChecks<'_, '_> {
         }
         let Some(shadow) = self.shadow(access.space, transfer.buffer) else { return };
         with_constant_size!(access.bytes, BYTES => {
-            lanes::for_each(access.lanes, |lane| shadow.put(transfer.offsets[lane], [DEFINED; BYTES]))
+            lanes::for_each(access.lanes, |lane| shadow.put(transfer.offsets.of(lane), [DEFINED; BYTES]))
         });
     }
 

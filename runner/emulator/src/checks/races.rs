@@ -73,10 +73,11 @@ impl Races {
             bytes: 0,
             is_atomic: lds.access.is_atomic(),
         };
-        let (mut previous, mut first_race) = (usize::MAX, None);
+        // Lanes often read the same word, and only the first of them can race.
+        let (mut seen, mut first_race) = ([u32::MAX; 32], None);
         for lane in lanes::each(lds.access.lanes) {
-            let offset = lds.transfer.offsets[lane];
-            if std::mem::replace(&mut previous, offset) == offset && !lds.writes {
+            let offset = lds.transfer.offsets.of(lane);
+            if std::mem::replace(&mut seen[offset / 4 % 32], offset as u32) == offset as u32 && !lds.writes {
                 continue;
             }
             let mut bytes = ((1u32 << size) - 1) << (offset % 4);

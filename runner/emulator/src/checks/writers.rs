@@ -72,7 +72,7 @@ impl Writers {
             *records = vec![[0; 4]; memory.buffer(transfer.buffer).padded_bytes() / 4];
         }
         for lane in lanes::each(access.lanes) {
-            let offset = transfer.offsets[lane];
+            let offset = transfer.offsets.of(lane);
             let record = [serial, pc as u32, store, (lane as u32) << 1 | u32::from(is_plain)];
             records[offset / 4..(offset + access.bytes).div_ceil(4)].fill(record);
         }

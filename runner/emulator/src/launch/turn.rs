@@ -118,7 +118,7 @@ impl Running<'_, '_> {
         }
         let lane = lanes::first(global | lds);
         let may_poll = access.policy.is_coherent && op.instruction.dst.is_some();
-        if may_poll && self.polls.repeats(self.pc, transfer.addresses[lane], transfer.data.word(0, lane)) {
+        if may_poll && self.polls.repeats(self.pc, transfer.addresses.of(lane), transfer.data.word(0, lane)) {
             return Ok(Some(Pause::Waited));
         }
         self.turn.shared_accesses -= 1;

@@ -169,14 +169,11 @@ pub fn scalar<Shape>(function: impl Function<Shape>) -> Scalar {
 }
 
 pub fn vector<Shape>(function: impl Function<Shape>, simd: Simd) -> Vector {
-    let run = move |rows: &mut [Row], operands: &Operands, lanes: u32| {
-        simd.call_with(
-            (&function, rows, operands, lanes),
-            #[inline(always)]
-            |function, rows, operands, lanes| over_row(*function, rows, operands, lanes),
-        )
-    };
-    Definition { signature: Signature::of(&function), run: Box::new(run), is_bitwise: false }
+    let run = simd.boxed(
+        #[inline(always)]
+        move |rows, operands, lanes| over_row(function, rows, operands, lanes),
+    );
+    Definition { signature: Signature::of(&function), run, is_bitwise: false }
 }
 
 #[inline(always)]

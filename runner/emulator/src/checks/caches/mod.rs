@@ -115,7 +115,7 @@ impl Caches {
         let (policy, line_start) = (access.policy, !(*line_bytes - 1));
         let (near, mut far) =
             (Self::near_cache(near, client, policy.is_scalar), client.far.map(|at| &mut far[at]));
-        for offset in lanes::each(access.lanes).map(|lane| transfer.offsets[lane]) {
+        for offset in lanes::each(access.lanes).map(|lane| transfer.offsets.of(lane)) {
             // Loading a line again changes nothing, so lanes that share one need no special care.
             let mut start = offset & line_start;
             while start < offset + access.bytes {

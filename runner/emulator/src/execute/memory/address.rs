@@ -5,7 +5,7 @@ use gfxmatrix_isa::{Format, Instruction, Operand, Value};
 use super::Space;
 use crate::execute::operand::{Uniform, scalar_destination};
 use crate::execute::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
-use crate::lanes::{self, MOST_LANES, ROW_LANES, Row, low_bits};
+use crate::lanes::{self, Row, low_bits};
 use crate::wave::{Wave, row_of};
 
 /// In the last word of a buffer descriptor. Only the scratch descriptor sets it.
@@ -37,6 +37,21 @@ pub enum Addressing {
 pub struct VectorPart {
     register: i32,
     words: u8,
+}
+
+/// Each lane's address is `base` plus its own 64 bits.
+pub struct Addresses {
+    pub low: [Row; 2],
+    pub high: [Row; 2],
+    pub base: u64,
+}
+
+impl Addresses {
+    #[inline(always)]
+    pub fn of(&self, lane: usize) -> u64 {
+        let [low, high] = [lanes::word(&self.low, lane), lanes::word(&self.high, lane)];
+        self.base.wrapping_add(u64::from(low) | u64::from(high) << 32)
+    }
 }
 
 /// The lanes that go to each space.
@@ -76,7 +91,7 @@ impl Addressing {
     }
 
     #[inline(always)]
-    pub fn resolve(&self, wave: &Wave, addresses: &mut [u64; MOST_LANES]) -> Result<Routes, Unsupported> {
+    pub fn resolve(&self, wave: &Wave, addresses: &mut Addresses) -> Result<Routes, Unsupported> {
         let mut routes = Routes::default();
         match *self {
             Self::Sum { space, vector, base, offset } => {
@@ -105,7 +120,9 @@ impl Addressing {
             Self::Scalar { base, scalar_offset, offset, bytes } => {
                 let start = base.read(wave).wrapping_add(scalar_offset.read(wave)).wrapping_add(offset);
                 let (start, words) = (start & !(bytes.min(4) as u64 - 1), bytes.div_ceil(4));
-                (0..words).for_each(|word| addresses[word] = start.wrapping_add(4 * word as u64));
+                (addresses.low[0], addresses.high[0]) =
+                    (Row(std::array::from_fn(|word| 4 * word as u32)), Row::ZERO);
+                addresses.base = start;
                 routes.lanes[Space::Global as usize] = low_bits(words as u32);
             }
         }
@@ -115,9 +132,9 @@ impl Addressing {
 
 /// Hardware picks the space before it adds the instruction's offset.
 #[inline(always)]
-fn route_flat(exec: u64, addresses: &[u64; MOST_LANES], offset: u64, routes: &mut Routes) {
+fn route_flat(exec: u64, addresses: &Addresses, offset: u64, routes: &mut Routes) {
     for lane in lanes::each(exec) {
-        let space = match addresses[lane].wrapping_sub(offset) & !low_bits(32) {
+        let space = match addresses.of(lane).wrapping_sub(offset) & !low_bits(32) {
             SHARED_APERTURE => Space::Lds,
             PRIVATE_APERTURE => Space::Scratch,
             _ => Space::Global,
@@ -135,17 +152,15 @@ impl VectorPart {
     }
 
     #[inline(always)]
-    fn add_to(self, wave: &Wave, base: u64, addresses: &mut [u64; MOST_LANES]) {
-        let (halves, _) = addresses.as_chunks_mut::<ROW_LANES>();
-        for (half, addresses) in halves.iter_mut().enumerate().take(wave.halves) {
+    fn add_to(self, wave: &Wave, base: u64, addresses: &mut Addresses) {
+        addresses.base = base;
+        for half in 0..wave.halves.min(2) {
             let word = |word: u8| match word < self.words {
                 true => &wave.rows[row_of(self.register + i32::from(word), wave.halves) + half],
                 false => &Row::ZERO,
             };
-            let (low, high) = (word(0), word(1));
-            for (lane, address) in addresses.iter_mut().enumerate() {
-                *address = base.wrapping_add(u64::from(low.0[lane]) | u64::from(high.0[lane]) << 32);
-            }
+            addresses.low[half] = *word(0);
+            addresses.high[half] = *word(1);
         }
     }
 }

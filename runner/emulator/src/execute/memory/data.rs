@@ -1,6 +1,6 @@
 //! The bytes of one access, on their way between memory and registers.
 
-use crate::lanes::{self, MOST_LANES, ROW_LANES, Row};
+use crate::lanes::{self, ROW_LANES, Row};
 
 /// Up to 16 bytes for each lane, laid out as registers are: a pair of rows for each word.
 #[derive(Clone)]
@@ -18,14 +18,14 @@ pub trait Writable: Readable {
 impl Readable for [u8] {
     #[inline(always)]
     fn get<const BYTES: usize>(&self, offset: usize) -> [u8; BYTES] {
-        *self[offset..].first_chunk().expect("the access was located")
+        *self[offset..offset + BYTES].as_array().expect("the range is as long")
     }
 }
 
 impl Writable for [u8] {
     #[inline(always)]
     fn put<const BYTES: usize>(&mut self, offset: usize, bytes: [u8; BYTES]) {
-        *self[offset..].first_chunk_mut().expect("the access was located") = bytes;
+        self[offset..offset + BYTES].copy_from_slice(&bytes);
     }
 }
 
@@ -52,7 +52,7 @@ impl Data {
 
     #[inline(always)]
     pub fn word(&self, word: usize, lane: usize) -> u32 {
-        self.0[word][lane / ROW_LANES % 2].0[lane % ROW_LANES]
+        lanes::word(&self.0[word], lane)
     }
 
     #[inline(always)]
@@ -80,7 +80,7 @@ impl Data {
         with_constant_size!(bytes, BYTES => lanes::for_each(
             lanes,
             #[inline(always)]
-            |lane| self.set_bytes(lane, &from.get::<BYTES>(offsets[lane])),
+            |lane| self.set_bytes(lane, &from.get::<BYTES>(offsets.of(lane))),
         ))
     }
 
@@ -90,10 +90,20 @@ impl Data {
         with_constant_size!(bytes, BYTES => lanes::for_each(
             lanes,
             #[inline(always)]
-            |lane| to.put::<BYTES>(offsets[lane], Readable::get(&self.bytes(lane)[..], 0)),
+            |lane| to.put::<BYTES>(offsets.of(lane), Readable::get(&self.bytes(lane)[..], 0)),
         ))
     }
 }
 
 /// Where each lane's bytes start, within one buffer, the LDS or the wave's scratch.
-pub type Offsets = [usize; MOST_LANES];
+pub struct Offsets {
+    pub relative: [Row; 2],
+    pub origin: usize,
+}
+
+impl Offsets {
+    #[inline(always)]
+    pub fn of(&self, lane: usize) -> usize {
+        self.origin + lanes::word(&self.relative, lane) as usize
+    }
+}

@@ -1,7 +1,8 @@
 //! The three address spaces that a wave sees, behind one bounds-checked interface.
 
+use super::address::Addresses;
 use super::{Access, Kind, Transfer};
-use crate::lanes::{self, ROW_LANES, low_bits};
+use crate::lanes::{self, ROW_LANES, Row};
 use crate::memory::{BufferId, Layout, Memory, SharedMemory};
 use crate::semantics::atomic::Update;
 
@@ -57,6 +58,21 @@ pub struct Spaces<'a> {
     pub scratch_per_lane: usize,
 }
 
+/// The part of a buffer that lanes reach if their addresses differ only in the low word. Others come back
+/// for a window of their own.
+#[derive(Default)]
+struct Window {
+    buffer: BufferId,
+    /// Where it starts in the buffer, and the low word that leads there.
+    origin: usize,
+    low: u32,
+    /// How far beyond that an access may start.
+    last: u32,
+    high: u32,
+    /// LDS and scratch ignore the high word.
+    high_bits: u32,
+}
+
 impl Spaces<'_> {
     /// For the checks. In LDS and scratch, `buffer` means nothing.
     #[inline(always)]
@@ -71,37 +87,55 @@ impl Spaces<'_> {
     /// Picks the buffer of the first lane, and gives the lanes that lie within it.
     #[inline(always)]
     pub(super) fn locate(&self, access: &Access, offset: u64, transfer: &mut Transfer) -> u64 {
-        let (buffer, shift, significant, size) = match access.space {
-            Space::Global => {
-                let (layout, first) = (self.global.layout(), transfer.addresses[lanes::first(access.lanes)]);
-                let Ok(place) = layout.locate(first.wrapping_add(offset), 1) else { return 0 };
-                let is_widened = access.policy.is_scalar && matches!(access.kind, Kind::Load { .. });
-                let buffer = layout.buffer(place.buffer);
-                let size = if is_widened { buffer.padded_bytes() } else { buffer.bytes };
-                (place.buffer, (place.offset as u64).wrapping_sub(first), u64::MAX, size)
-            }
-            Space::Lds => (0, offset, low_bits(32), self.lds.len()),
-            Space::Scratch => (0, offset, low_bits(32), self.scratch_per_lane),
-        };
-        let Some(last) = size.checked_sub(access.bytes) else { return 0 };
-        transfer.buffer = buffer;
-        let (addresses, offsets) =
-            (transfer.addresses.as_chunks::<ROW_LANES>().0, transfer.offsets.as_chunks_mut::<ROW_LANES>().0);
+        let Some(window) = self.window(access, offset, &transfer.addresses) else { return 0 };
+        (transfer.buffer, transfer.offsets.origin) = (window.buffer, window.origin);
         let mut inside = 0;
         for (half, _) in lanes::rows(access.lanes) {
-            let mut row = 0;
+            let (low, high) = (&transfer.addresses.low[half].0, &transfer.addresses.high[half].0);
+            let (mut relative, mut row) = (Row::ZERO, 0);
             for lane in 0..ROW_LANES {
-                let offset = (addresses[half][lane].wrapping_add(shift) & significant) as usize;
-                offsets[half][lane] = offset;
-                row |= u64::from(offset <= last) << lane;
+                relative.0[lane] = low[lane].wrapping_sub(window.low);
+                let excess = relative.0[lane].saturating_sub(window.last)
+                    | (high[lane] ^ window.high) & window.high_bits;
+                row |= u32::from(excess == 0) << lane;
             }
-            inside |= row << (ROW_LANES * half);
             if access.space == Space::Scratch {
-                let starts = (ROW_LANES * half..).map(|lane| lane * self.scratch_per_lane);
-                offsets[half].iter_mut().zip(starts).for_each(|(offset, start)| *offset += start);
+                let starts = (ROW_LANES * half..).map(|lane| (lane * self.scratch_per_lane) as u32);
+                relative
+                    .0
+                    .iter_mut()
+                    .zip(starts)
+                    .for_each(|(offset, start)| *offset = offset.wrapping_add(start));
             }
+            transfer.offsets.relative[half] = relative;
+            inside |= u64::from(row) << (ROW_LANES * half);
         }
         inside & access.lanes
+    }
+
+    #[inline(always)]
+    fn window(&self, access: &Access, offset: u64, addresses: &Addresses) -> Option<Window> {
+        if access.space != Space::Global {
+            let size = if access.space == Space::Lds { self.lds.len() } else { self.scratch_per_lane };
+            let low = (addresses.base.wrapping_add(offset) as u32).wrapping_neg();
+            return Some(Window { low, last: size.checked_sub(access.bytes)? as u32, ..Window::default() });
+        }
+        let (layout, first) = (self.global.layout(), lanes::first(access.lanes));
+        let place = layout.locate(addresses.of(first).wrapping_add(offset), 1).ok()?;
+        let is_widened = access.policy.is_scalar && matches!(access.kind, Kind::Load { .. });
+        let buffer = layout.buffer(place.buffer);
+        let size = if is_widened { buffer.padded_bytes() } else { buffer.bytes };
+        let (own, room) =
+            (lanes::word(&addresses.low, first), size.checked_sub(place.offset + access.bytes)?);
+        let (below, above) = (place.offset.min(own as usize), room.min(!own as usize));
+        Some(Window {
+            buffer: place.buffer,
+            origin: place.offset - below,
+            low: own - below as u32,
+            last: (below + above) as u32,
+            high: lanes::word(&addresses.high, first),
+            high_bits: u32::MAX,
+        })
     }
 
     #[inline(always)]
@@ -143,7 +177,7 @@ impl Spaces<'_> {
         [first, second]: [u64; 2],
     ) -> Option<u64> {
         let (Space::Global, Global::Shared(memory)) = (access.space, &self.global) else { return None };
-        let offset = transfer.offsets[lanes::first(access.lanes)];
+        let offset = transfer.offsets.of(lanes::first(access.lanes));
         Some(memory.cells(transfer.buffer).update(offset, access.bytes, |old| update(old, first, second)))
     }
 }

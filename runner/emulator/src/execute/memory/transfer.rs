@@ -1,28 +1,33 @@
 //! Executes a memory instruction, and shows each step to an observer.
 
+use super::address::Addresses;
 use super::data::Offsets;
 use super::{Access, Data, Kind, MemoryOp, Piece, Space, Spaces};
 use crate::execute::Stop;
-use crate::lanes::{self, MOST_LANES};
+use crate::lanes::{self, Row};
 use crate::memory::{BufferId, Miss, Place};
 use crate::wave::Wave;
 
 /// Working storage for one instruction. Lanes that go to different buffers take turns in it.
-#[repr(C)]
 pub struct Transfer {
     pub data: Data,
-    pub addresses: [u64; MOST_LANES],
+    pub addresses: Addresses,
     pub offsets: Offsets,
     /// 0 in LDS and scratch.
     pub buffer: BufferId,
 }
 
 impl Transfer {
-    pub const EMPTY: Self = Self { data: Data::ZERO, addresses: [0; _], offsets: [0; _], buffer: 0 };
+    pub const EMPTY: Self = Self {
+        data: Data::ZERO,
+        addresses: Addresses { low: [Row::ZERO; 2], high: [Row::ZERO; 2], base: 0 },
+        offsets: Offsets { relative: [Row::ZERO; 2], origin: 0 },
+        buffer: 0,
+    };
 
     #[inline(always)]
     pub fn place(&self, lane: usize) -> Place {
-        Place { buffer: self.buffer, offset: self.offsets[lane] }
+        Place { buffer: self.buffer, offset: self.offsets.of(lane) }
     }
 }
 
@@ -89,8 +94,9 @@ impl<O: Observer> Execution<'_, '_, O> {
     #[inline(always)]
     fn beyond_descriptor(&self, access: &Access, offset: u64) -> u64 {
         let Some(end) = self.descriptor_end else { return 0 };
-        let is_beyond =
-            |lane: &usize| self.transfer.addresses[*lane].saturating_add(offset + access.bytes as u64) > end;
+        let is_beyond = |lane: &usize| {
+            self.transfer.addresses.of(*lane).saturating_add(offset + access.bytes as u64) > end
+        };
         lanes::each(access.lanes).filter(is_beyond).fold(0, |mask, lane| mask | 1 << lane)
     }
 
@@ -136,7 +142,7 @@ impl<O: Observer> Execution<'_, '_, O> {
         let by_design = self.beyond_descriptor(access, offset);
         let mut first_mistake = None;
         for lane in lanes::each(access.lanes & !by_design) {
-            let address = self.transfer.addresses[lane].wrapping_add(offset);
+            let address = self.transfer.addresses.of(lane).wrapping_add(offset);
             let mistake = match (access.space, self.spaces.global.layout().locate(address, access.bytes)) {
                 (Space::Lds | Space::Scratch, _) => (0, (address as i32).into()),
                 (_, Err(Miss::Near { buffer, offset })) => (buffer, offset),
