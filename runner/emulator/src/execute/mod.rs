@@ -12,7 +12,6 @@ mod operand;
 pub mod ray_tracing;
 mod scalar;
 mod vector;
-mod vector_lowering;
 
 use gfxmatrix_isa::{Format, Instruction, Isa};
 
@@ -154,7 +153,7 @@ pub fn lower(instruction: Instruction, address: u64, setting: &Setting) -> Lower
         match instruction.format {
             Format::Scalar => Action::Alu(Alu::Scalar(scalar::lower(&instruction, &mut footprint)?)),
             Format::Vector | Format::Packed => {
-                Action::Alu(Alu::Vector(vector_lowering::lower(&instruction, setting, &mut footprint)?))
+                Action::Alu(Alu::Vector(vector::lower(&instruction, setting, &mut footprint)?))
             }
             Format::Image => Action::Ray(ray_tracing::lower(&instruction, setting, &mut footprint)?),
             _ => Action::Memory(memory::lower(&instruction, setting)?),

@@ -2,10 +2,10 @@
 
 use gfxmatrix_isa::{Format, Generation, Instruction, Modifiers, Operand, Value, sgpr};
 
-use super::dpp::DppOp;
-use super::operand::{Uniform, scalar_destination, vector_register};
-use super::vector::{Destination, Field, Input, Origin, Output, Part, Source, VectorOp};
-use super::{Footprint, Lowered, Setting, Unsupported};
+use super::{Destination, Field, Input, Origin, Output, Part, Source, VectorOp};
+use crate::execute::dpp::DppOp;
+use crate::execute::operand::{Uniform, scalar_destination, vector_register};
+use crate::execute::{Footprint, Lowered, Setting, Unsupported};
 use crate::semantics::{self, DotControl, Type};
 use crate::wave::{DPP_REGISTER, row_of};
 

@@ -1,0 +1,140 @@
+//! Executes vector ALU instructions, a row of 32 lanes at a time.
+
+mod lowering;
+mod operands;
+
+use gfxmatrix_isa::sgpr;
+use half::f16;
+
+pub use lowering::lower;
+pub use operands::{Destination, Field, Input, Origin, Output, Source};
+
+use super::Unsupported;
+use super::dpp::DppOp;
+use crate::lanes::{self, ROW_LANES, Row};
+use crate::semantics::float::{Mode, scale_and_clamp};
+use crate::semantics::{self, Operands, Type};
+use crate::wave::{MODE, RESULT_ROWS, Wave};
+
+pub struct VectorOp {
+    /// Packed and dual-issue instructions have two parts. Both read before either writes.
+    pub parts: Vec<Part>,
+    pub dpp: Option<DppOp>,
+    pub mask_dst: Option<u8>,
+    pub writes_exec: bool,
+}
+
+pub struct Part {
+    pub definition: &'static semantics::Vector,
+    pub directed: Option<&'static semantics::Vector>,
+    pub sources: Vec<Source>,
+    pub output: Output,
+    pub dst: Destination,
+}
+
+impl VectorOp {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
+        let enabled = match (&self.dpp, self.parts[0].dst) {
+            (Some(dpp), _) => dpp.gather(wave),
+            (None, Destination::Scalar(_)) => 1,
+            (None, _) => wave.exec(),
+        };
+        let mut flags = 0;
+        for (half, lanes) in lanes::rows(enabled) {
+            for (part, results) in self.parts.iter().zip(RESULT_ROWS) {
+                flags |= u64::from(part.compute(wave, half, results)? & lanes) << (ROW_LANES * half);
+            }
+            for (part, results) in self.parts.iter().zip(RESULT_ROWS) {
+                part.dst.write(wave, half, lanes, results);
+            }
+        }
+        if let Some(register) = self.mask_dst {
+            wave.set_mask(register, flags);
+        }
+        if self.writes_exec {
+            wave.set_mask(sgpr::EXEC, flags);
+        }
+        Ok(())
+    }
+}
+
+fn result_rows<'a>(rows: &'a mut [Row], operands: &Operands) -> &'a mut [Row; 2] {
+    rows[operands.output[0].into()..].first_chunk_mut().expect("every wave has the result rows")
+}
+
+impl Part {
+    /// Gives the flags.
+    #[inline(always)]
+    fn compute(&self, wave: &mut Wave, half: usize, results: [usize; 2]) -> Result<u32, Unsupported> {
+        let mut operands = Operands { output: results.map(|row| row as u16), ..Operands::default() };
+        for (index, (source, rows)) in self.sources.iter().zip(&mut operands.inputs).enumerate() {
+            *rows = source.prepare(wave, half, 2 * index).map(|row| row as u16);
+        }
+        let mode = Mode(wave.scalar(MODE));
+        let flags = if mode.is_ieee() {
+            (self.definition.run)(&mut wave.rows, &operands, u32::MAX)
+        } else {
+            self.compute_under(mode, &mut wave.rows, operands)?
+        };
+        if self.output != Output::default() {
+            self.finish(result_rows(&mut wave.rows, &operands));
+        }
+        Ok(flags)
+    }
+
+    fn result_type(&self) -> Type {
+        self.definition.signature.value.unwrap_or(Type::Flag)
+    }
+
+    #[inline(never)]
+    fn compute_under(
+        &self,
+        mode: Mode,
+        rows: &mut [Row],
+        mut operands: Operands,
+    ) -> Result<u32, Unsupported> {
+        let inputs = &mut operands.inputs;
+        let mut definition = self.definition;
+        if let Some(direction) = mode.direction(self.result_type()) {
+            definition = self.directed.ok_or_else(Unsupported::directed_rounding)?;
+            let spare = 2 * self.sources.len();
+            (rows[spare], inputs[self.sources.len()]) = (Row::splat(direction), [spare as u16; 2]);
+        }
+        // Classifying a float is the one float operation that sees denormals in every mode.
+        let classifies = matches!(self.definition.signature.inputs, [_, Type::B16 | Type::B32])
+            && self.result_type() == Type::Flag;
+        for (index, (source, input)) in self.sources.iter().zip(inputs).enumerate() {
+            if source.kind.is_float() && !classifies {
+                let mut words = input.map(|row| rows[usize::from(row)]);
+                change_values(&mut words, |raw| mode.input(source.kind, raw));
+                *input = [2 * index as u16, 2 * index as u16 + 1];
+                rows[2 * index..][..2].copy_from_slice(&words);
+            }
+        }
+        let flags = (definition.run)(rows, &operands, u32::MAX);
+        change_values(result_rows(rows, &operands), |raw| mode.output(self.result_type(), raw));
+        Ok(flags)
+    }
+
+    #[inline(always)]
+    fn finish(&self, results: &mut [Row; 2]) {
+        let Output { omod, clamp, to_half, field } = self.output;
+        if omod != 0 || clamp {
+            change_values(results, |raw| scale_and_clamp(self.result_type(), raw, omod, clamp));
+        }
+        if to_half {
+            results[0].update(|word| f16::from_f32(f32::from_bits(word)).to_bits().into());
+        }
+        if let Some(field) = field {
+            results[0].update(|word| field.place(word));
+        }
+    }
+}
+
+fn change_values([low, high]: &mut [Row; 2], change: impl Fn(u64) -> u64) {
+    for (low, high) in low.0.iter_mut().zip(&mut high.0) {
+        let value = change(u64::from(*low) | u64::from(*high) << 32);
+        (*low, *high) = (value as u32, (value >> 32) as u32);
+    }
+}
