@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, elf};
+use ruzstd::decoding::StreamingDecoder;
 
 use crate::code_object::Elf;
 use crate::{Processor, Target};
@@ -15,6 +16,11 @@ const COMPRESSED: &[u8] = b"CCOB";
 const ELF: &[u8] = b"\x7fELF";
 const HOST_SECTION: &str = ".hip_fatbin";
 const MOST_UNPACKED_BYTES: u64 = 4 << 30;
+/// Up to here any ratio is believed, since a large array of equal values packs into almost nothing.
+const ALWAYS_UNPACKED_BYTES: u64 = 256 << 20;
+const HIGHEST_RATIO: u64 = 1000;
+/// The window that zstd asks every decoder to allow.
+const ORDINARY_WINDOW_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BundleError {
@@ -149,9 +155,14 @@ fn unpack(bytes: &[u8]) -> Result<(Vec<u8>, usize), BundleError> {
         return Err(damaged("it unpacks to more than 4 GiB"));
     }
     let mut stream = fields.0;
+    if size > ALWAYS_UNPACKED_BYTES && size / HIGHEST_RATIO > stream.len() as u64 {
+        return Err(damaged(format!("it unpacks to more than {HIGHEST_RATIO} times its size")));
+    }
+    // The decoder fills its window before it hands out a byte.
+    let window = size.next_power_of_two().max(ORDINARY_WINDOW_BYTES);
     let decoder: Box<dyn Read> = match method {
         0 => Box::new(flate2::bufread::ZlibDecoder::new(&mut stream)),
-        1 => Box::new(ruzstd::decoding::StreamingDecoder::new(&mut stream).map_err(damaged)?),
+        1 => Box::new(StreamingDecoder::new_with_max_window_size(&mut stream, window).map_err(damaged)?),
         _ => return Err(damaged(format!("compression method {method} is unknown"))),
     };
     let mut contents = Vec::new();

@@ -6,6 +6,7 @@ use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{
     LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, SymbolKind, elf,
 };
+use serde::Deserialize;
 
 use crate::kernel::{KernelMetadata, Metadata};
 use crate::{Descriptor, Kernel, Processor, SourceMap};
@@ -16,6 +17,9 @@ const NT_AMDGPU_METADATA: u32 = 32;
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_RELATIVE64: u32 = 13;
 const MOST_IMAGE_BYTES: u64 = 4 << 30;
+/// Real metadata has six levels. Each level costs stack, and memory for the length that it claims.
+const DEEPEST_METADATA: usize = 16;
+const SMALLEST_RELOCATION_BYTES: usize = 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CodeObjectError {
@@ -191,18 +195,25 @@ fn read_pointers(elf: &Elf) -> Result<Vec<(u64, u64)>, CodeObjectError> {
             }
             (other, ..) => return Err(damaged(format!("relocation type {other} cannot be loaded"))),
         };
+        if pointers.len() > elf.data().len() / SMALLEST_RELOCATION_BYTES {
+            return Err(damaged("its relocation tables overlap"));
+        }
         pointers.push((place, base.wrapping_add_signed(relocation.addend())));
     }
     Ok(pointers)
 }
 
 fn read_metadata(elf: &Elf) -> Result<Vec<KernelMetadata>, CodeObjectError> {
-    let mut kernels = Vec::new();
+    let (mut kernels, mut unread) = (Vec::new(), elf.data().len() as u64);
     for header in elf.elf_program_headers() {
         let Some(mut notes) = header.notes(LittleEndian, elf.data())? else { continue };
+        unread =
+            unread.checked_sub(header.p_filesz(LittleEndian)).ok_or_else(|| damaged("its notes overlap"))?;
         while let Some(note) = notes.next()? {
             if note.name() == b"AMDGPU" && note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA {
-                kernels.extend(rmp_serde::from_slice::<Metadata>(note.desc())?.kernels);
+                let mut reader = rmp_serde::Deserializer::from_read_ref(note.desc());
+                reader.set_max_depth(DEEPEST_METADATA);
+                kernels.extend(Metadata::deserialize(&mut reader)?.kernels);
             }
         }
     }
