@@ -1,11 +1,11 @@
 //! Reads the triangles of OBJ and PLY files.
 
-use std::io::{BufRead, Cursor, Read};
+mod ply;
+
+use std::io::Cursor;
 use std::path::Path;
 
 use glam::Vec3;
-use ply_rs_bw::parser::{ParseError, Parser, Reader};
-use ply_rs_bw::ply::DefaultElement;
 
 use crate::Mesh;
 use crate::scene::MOST_TRIANGLES;
@@ -19,7 +19,7 @@ const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 pub fn read(path: &Path) -> Result<Mesh, String> {
     let parse = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "obj" => parse_obj,
-        Some(extension) if extension == "ply" => parse_ply,
+        Some(extension) if extension == "ply" => ply::parse,
         _ => return Err("a scene file's name must end in .obj or .ply".to_owned()),
     };
     let metadata = path.metadata().map_err(|error| error.to_string())?;
@@ -77,7 +77,7 @@ fn geometry_of_obj(text: &str) -> String {
 }
 
 fn parse_obj(bytes: &[u8]) -> Result<Mesh, String> {
-    let text = geometry_of_obj(&String::from_utf8_lossy(bytes));
+    let text = geometry_of_obj(&String::from_utf8_lossy(bytes).to_ascii_lowercase());
     let mut reader = Cursor::new(&text);
     let options = tobj::LoadOptions { triangulate: true, ..Default::default() };
     let loaded = tobj::load_obj_buf(&mut reader, &options, |_| Ok(Default::default()));
@@ -98,39 +98,4 @@ fn parse_obj(bytes: &[u8]) -> Result<Mesh, String> {
         vertices: mesh.positions.chunks_exact(3).map(Vec3::from_slice).collect(),
         triangles: mesh.indices.as_chunks().0.to_vec(),
     })
-}
-
-/// The header's comments may be in any encoding, and the parser takes only UTF-8.
-fn with_ascii_header(bytes: &[u8]) -> impl BufRead {
-    const END: &[u8] = b"\nend_header";
-    let (header, rest) =
-        bytes.split_at(bytes.windows(END.len()).position(|window| window == END).unwrap_or(0));
-    Cursor::new(header.iter().copied().filter(u8::is_ascii).collect::<Vec<_>>()).chain(rest)
-}
-
-fn parse_ply(bytes: &[u8]) -> Result<Mesh, String> {
-    let one_line = |error: ParseError| error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-    let (parser, mut reader) = (Parser::<DefaultElement>::new(), Reader::new(with_ascii_header(bytes)));
-    let header = parser.read_header(&mut reader).map_err(one_line)?;
-    // An element without properties takes no bytes, so the parser would go on making them.
-    if header.elements.values().any(|element| element.count > bytes.len()) {
-        return Err("its header counts more elements than the file can hold".to_owned());
-    }
-    let payload = parser.read_payload(&mut reader, &header).map_err(one_line)?;
-    let elements = |name| payload.get(name).into_iter().flatten();
-    let mut mesh = Mesh::default();
-    for vertex in elements("vertex") {
-        let along = |axis| {
-            let coordinate = vertex.get(axis).and_then(|coordinate| coordinate.to_f32_lossy());
-            coordinate.ok_or_else(|| format!("its vertices have no number `{axis}`"))
-        };
-        mesh.vertices.push(Vec3::new(along("x")?, along("y")?, along("z")?));
-    }
-    for (number, face) in elements("face").enumerate() {
-        let list = face.get("vertex_indices").or_else(|| face.get("vertex_index"));
-        let list = list.ok_or("its faces have no list `vertex_indices`")?.to_u32_list();
-        let list = list.ok_or_else(|| format!("face {number} is not a list of whole numbers from 0 up"))?;
-        mesh.triangles.extend((2..list.len()).map(|last| [list[0], list[last - 1], list[last]]));
-    }
-    Ok(mesh)
 }

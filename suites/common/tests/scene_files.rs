@@ -44,6 +44,7 @@ fn obj_dialects_give_the_same_square() {
     for text in [
         format!("\u{feff}{}", plain.replace('\n', "\r\n")),
         plain.replace('\n', "\r"),
+        plain.to_uppercase(),
         plain.replace(' ', "\t").trim_end().to_owned(),
         plain.replace(" 0\n", " 0 0.5 0.5 0.5 1 # with a colour\n"),
         format!("{OBJ_VERTICES}f -4 -3 \\\n -2 -1\n"),
@@ -64,6 +65,12 @@ fn ply_dialects_give_the_same_square() {
         plain.replace("vertex_indices", "vertex_index").replace("uchar int", "uint8 uint32"),
         plain.replace("made by", "créé par").replace(" 0\n", " 0.0e+00 \n"),
         plain.trim_end().to_owned(),
+        plain.replace('\n', "\r"),
+        plain.replace('\n', "\r\r\n"),
+        plain.replace('\n', " \n\n\t"),
+        plain.replace(' ', "\u{a0}"),
+        plain.to_uppercase(),
+        plain.replace("a tool", "a tool that writes end_header\nobj_info 1"),
     ] {
         assert_eq!(load("square.Ply", &text), Ok(square()), "{text:?}");
     }
@@ -91,6 +98,20 @@ fn binary_ply_is_read_in_both_byte_orders() {
 }
 
 #[test]
+fn binary_data_may_begin_with_the_bytes_of_a_line_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        for first in [*b"\n\r\n\x3f", *b"\r\n\r\x3f"].map(f32::from_le_bytes) {
+            let mut corners = SQUARE;
+            corners[0].x = first;
+            let mut bytes = ply_header("binary_little_endian", "float").replace('\n', end).into_bytes();
+            bytes.extend(corners.iter().flat_map(Vec3::to_array).flat_map(f32::to_le_bytes));
+            bytes.extend([3].into_iter().chain((0..3).flat_map(i32::to_le_bytes)));
+            assert_eq!(load("a.ply", bytes), Ok(vec![[corners[0], corners[1], corners[2]]]), "{end:?}");
+        }
+    }
+}
+
+#[test]
 fn bad_files_are_refused_with_their_cause() {
     let obj = |rest: &str| format!("{OBJ_VERTICES}{rest}");
     let endless = "ply\nformat binary_little_endian 1.0\nelement nothing 99999999999\nend_header\n";
@@ -110,6 +131,15 @@ fn bad_files_are_refused_with_their_cause() {
         ("a.ply", ascii_ply("3 0 1 -1\n"), "face 0 is not a list"),
         ("a.ply", ascii_ply("3 0 1 2\n").replace(" z\n", " w\n"), "no number `z`"),
         ("a.ply", ascii_ply(""), "end of file"),
+        ("a.ply", ascii_ply("3 0 1 2\n3 0 2 3\n"), "more data than its header counts"),
+        ("a.ply", ascii_ply("").replace("face 1", "face 10000001"), "the limit is 10000000 triangles"),
+        (
+            "a.ply",
+            ascii_ply("").replace("float y", "real y"),
+            "Line 6: Couldn't parse line: 'property real y'",
+        ),
+        ("a.ply", obj("f 1 2 3\n"), "it does not begin with `ply`"),
+        ("a.ply", "ply\nformat ascii 1.0\n".to_owned(), "has no `end_header`"),
         ("a.ply", endless.to_owned(), "more elements than"),
     ] {
         let message = load(name, &text).unwrap_err();

@@ -21,7 +21,8 @@ pub(super) struct Test {
 }
 
 pub(super) fn read(bytes: &[u8]) -> Result<Vec<Test>, String> {
-    let text = decode(bytes);
+    // As XML prescribes.
+    let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = Reader::from_str(&text);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
@@ -72,15 +73,15 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Test>, String> {
     Ok(tests)
 }
 
-/// UTF-16 by its byte-order mark, else UTF-8, else Latin-1.
+/// UTF-16 by its byte-order mark or its first character, else UTF-8, else Latin-1.
 fn decode(bytes: &[u8]) -> String {
     let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes[2..].as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };
     let says_latin = || String::from_utf8_lossy(&bytes[..bytes.len().min(80)]).to_lowercase();
     match bytes {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        [0xff, 0xfe, ..] | [b'<', 0, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, b'<', ..] => wide(u16::from_be_bytes),
         _ if str::from_utf8(bytes).is_err() && !says_latin().contains("utf-8") => {
             bytes.iter().copied().map(char::from).collect()
         }
@@ -150,11 +151,13 @@ mod tests {
     #[test]
     fn every_encoding_gives_the_same_tests() {
         let marked = format!("\u{feff}{FILE}");
-        let encodings: [Vec<u8>; 5] = [
+        let encodings: [Vec<u8>; 7] = [
             FILE.into(),
             marked.clone().into(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            FILE.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            FILE.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             FILE.chars().map(|character| character as u8).collect(),
         ];
         for bytes in encodings {
@@ -166,6 +169,20 @@ mod tests {
                 [("é & b", Verdict::Fail, "1 < 0 & \u{1b}", 1.5), ("é & b #2", Verdict::Pass, "", 0.0)]
             );
         }
+    }
+
+    #[test]
+    fn every_line_end_gives_the_same_message() {
+        for end in ["\n", "\r\n", "\r"] {
+            let file = format!("<testcase><failure>a{end}b<![CDATA[{end}c]]></failure></testcase>");
+            assert_eq!(read(file.as_bytes()).unwrap()[0].message.trim(), "a\nb\nc");
+        }
+    }
+
+    #[test]
+    fn nesting_has_no_limit() {
+        let file = format!("{}<testcase name='deep'/>{}", "<a>".repeat(100_000), "</a>".repeat(100_000));
+        assert_eq!(read(file.as_bytes()).unwrap()[0].name, "deep");
     }
 
     #[test]

@@ -18,6 +18,7 @@ use crate::kernel::Script;
 use crate::suggest::advice;
 
 const MOST_CASES: usize = 1_000_000;
+pub(super) const MOST_CELLS: usize = 5_000_000;
 
 pub(crate) struct CaseSpec {
     pub name: String,
@@ -60,13 +61,15 @@ pub(super) struct CaseReader<'a> {
     kind: &'a Kind,
     folder: &'a Path,
     timeout: Duration,
+    /// With more cases than this, the matrix would have too many cells.
+    room: usize,
     names: HashSet<String>,
     cases: Vec<CaseSpec>,
 }
 
 impl<'a> CaseReader<'a> {
-    pub fn new(kind: &'a Kind, folder: &'a Path, timeout: Duration) -> Self {
-        Self { kind, folder, timeout, names: HashSet::new(), cases: Vec::new() }
+    pub fn new(kind: &'a Kind, folder: &'a Path, timeout: Duration, room: usize) -> Self {
+        Self { kind, folder, timeout, room, names: HashSet::new(), cases: Vec::new() }
     }
 
     pub fn read(&mut self, top: Node) -> Result<()> {
@@ -75,6 +78,18 @@ impl<'a> CaseReader<'a> {
 
     pub fn finish(self) -> Vec<CaseSpec> {
         self.cases
+    }
+
+    fn check_room(&self, case: Node, added: usize) -> Result<()> {
+        match added.saturating_add(self.cases.len()) {
+            total if total > MOST_CASES => {
+                Err(case.error(format!("a suite may have at most {MOST_CASES} cases")))
+            }
+            total if total > self.room => Err(case
+                .error(format!("a matrix may have at most {MOST_CELLS} cells"))
+                .help("each case counts once for every target, toolchain and library version")),
+            _ => Ok(()),
+        }
     }
 
     fn expand(&mut self, case: Node) -> Result<()> {
@@ -90,11 +105,13 @@ impl<'a> CaseReader<'a> {
                 (Body::Kernel(kernel::read_script(case, self.folder)?.into()), kernel::CASE_KEYS)
             }
         };
-        let entries = entries.iter().filter(|entry| !own_keys.contains(&entry.key));
-        let axes: Vec<_> = entries.map(read_axis).try_collect()?;
-        let count = axes.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.values.len()));
-        if count.saturating_add(self.cases.len()) > MOST_CASES {
-            return Err(case.error(format!("a suite may have at most {MOST_CASES} cases")));
+        let (mut axes, mut count) = (Vec::new(), 1_usize);
+        self.check_room(case, count)?;
+        for entry in entries.iter().filter(|entry| !own_keys.contains(&entry.key)) {
+            let axis = read_axis(entry)?;
+            count = count.saturating_mul(axis.values.len());
+            self.check_room(case, count)?;
+            axes.push(axis);
         }
         let swept = axes.iter().rfind(|axis| axis.is_range).map(|axis| axis.key);
         for values in axes.iter().map(|axis| &axis.values).multi_cartesian_product() {

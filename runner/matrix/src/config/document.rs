@@ -1,5 +1,7 @@
 //! Reads TOML while keeping each value's place, so that every mistake can be pointed at.
 
+mod text;
+
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -47,22 +49,18 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let failed = |cause: &dyn Display| {
-            ConfigError::plain(format!("cannot read {}: {cause}", for_display(path).display()))
-        };
-        let bytes = std::fs::read(path).map_err(|error| failed(&error))?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|byte| *byte == b'\n').count();
-            failed(&format!("line {line} is not UTF-8")).help("save the file as UTF-8, which TOML requires")
-        })?;
-        Ok(Self { path: path.to_owned(), text: text.trim_start_matches('\u{feff}').to_owned() })
+        let failed =
+            |cause| ConfigError::plain(format!("cannot read {}: {cause}", for_display(path).display()));
+        Ok(Self { path: path.to_owned(), text: text::read(path).map_err(failed)? })
     }
 
     /// Hands the top-level table to `read`.
     pub fn parse<T>(&self, read: impl FnOnce(Node) -> Result<T>) -> Result<T> {
-        let table = toml::de::DeTable::parse(&self.text)
-            .map_err(|error| self.error(error.span().unwrap_or(0..0), error.message()))?;
+        let table = toml::de::DeTable::parse(&self.text).map_err(|error| {
+            let span = error.span().unwrap_or(0..0);
+            let help = text::syntax_advice(&self.text, span.start);
+            ConfigError { help, ..self.error(span, text::plain_words(error.message())) }
+        })?;
         read(Node { document: self, value: &Spanned::new(0..0, DeValue::Table(table.into_inner())) })
     }
 
@@ -276,6 +274,9 @@ impl<'a> Node<'a> {
         let (written, path) = (self.text()?, self.written_path()?);
         path.canonicalize().map_err(|cause| {
             let error = self.error(format!("cannot open `{written}`: {cause}"));
+            if written.contains(|it: char| it == '\\' || it.is_control()) {
+                return error.help("separate folders with `/`");
+            }
             let siblings = path.parent().and_then(|folder| folder.read_dir().ok());
             let names = siblings.into_iter().flatten().flatten().map(|entry| entry.file_name());
             let mut names: Vec<_> = names.map(|name| Path::new(written).with_file_name(name)).collect();

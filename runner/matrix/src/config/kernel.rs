@@ -34,8 +34,8 @@ fn read_buffer(entry: &Entry, folder: &Path) -> Result<Buffer> {
     let untyped = || entry.key_error("this buffer has no `type`").help(advice("", Element::ALL));
     let mut read = |node: Node| {
         let (data, length) = match node.raw().as_str() {
-            Some("index") => return Ok(Data::Index),
-            Some("random") => return Ok(Data::Random(seed)),
+            Some(_) if says(node, "index", folder) => return Ok(Data::Index),
+            Some(_) if says(node, "random", folder) => return Ok(Data::Random(seed)),
             Some(name) => {
                 let path = folder.join(name);
                 let (found, bytes) = file::read(&path, element)
@@ -61,9 +61,8 @@ fn read_buffer(entry: &Entry, folder: &Path) -> Result<Buffer> {
         }
     };
     let data = node.optional("data", &mut read)?;
-    let oracle = node.optional("expect", |node| match node.raw().as_str() {
-        Some("agree") => Ok(Oracle::Agreement),
-        _ => read(node).map(Oracle::Data),
+    let oracle = node.optional("expect", |node| {
+        if says(node, "agree", folder) { Ok(Oracle::Agreement) } else { read(node).map(Oracle::Data) }
     })?;
     let tolerance = node.optional("tolerance", |node| match node.number()? {
         tolerance if tolerance >= 0.0 => Ok(tolerance),
@@ -77,6 +76,12 @@ fn read_buffer(entry: &Entry, folder: &Path) -> Result<Buffer> {
         oracle,
         tolerance: tolerance.unwrap_or(0.0),
     })
+}
+
+/// In any letter case, unless that spelling is the name of a file.
+fn says(node: Node, word: &str, folder: &Path) -> bool {
+    let text = node.raw().as_str().unwrap_or_default();
+    text == word || (text.eq_ignore_ascii_case(word) && !folder.join(text).exists())
 }
 
 fn encode(node: Node, element: Element) -> Result<Vec<u8>> {

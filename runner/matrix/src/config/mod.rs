@@ -103,7 +103,7 @@ impl Matrix {
         let timeout = top.optional("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT);
         let mut suites = Vec::<Suite>::new();
         for item in top.require("suites", r#"["suites/bvh"]"#)?.some_items()? {
-            let suite = Suite::load(item, top, timeout, drivers)?;
+            let suite = Suite::load(&suites, item, top, timeout, drivers)?;
             if suites.iter().any(|other| other.name == suite.name) {
                 return Err(item.error(format!("two suites are named `{}`", suite.name)));
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gfxmatrix_suite::{Driver, ParameterError, Parameters};
 
-use super::cases::CaseReader;
+use super::cases::{CaseReader, MOST_CELLS};
 use super::{CaseSpec, CommandSuite, Document, Drivers, Node, Result, Version, command, library, steps};
 use crate::command::scene;
 use crate::shrink::Reducible;
@@ -87,22 +87,39 @@ impl Kind {
 
 impl Suite {
     /// `item` is the entry in the matrix's `suites`: a folder, or the file itself.
-    pub(super) fn load(item: Node, matrix: Node, timeout: Duration, drivers: Drivers) -> Result<Self> {
+    pub(super) fn load(
+        earlier: &[Self],
+        item: Node,
+        matrix: Node,
+        timeout: Duration,
+        drivers: Drivers,
+    ) -> Result<Self> {
         let path = item.path()?;
         let file = if path.is_dir() { path.join("suite.toml") } else { path };
         if !file.exists() {
             return Err(item.error("this folder has no suite.toml"));
         }
-        Document::read(&file)?.parse(|top| Self::read(top, &file, matrix, timeout, drivers))
+        let taken: usize = earlier.iter().map(|suite| suite.cases.len() * suite.versions.len()).sum();
+        let room = (MOST_CELLS / platforms(matrix)?).saturating_sub(taken);
+        Document::read(&file)?.parse(|top| Self::read(top, &file, matrix, timeout, drivers, room))
     }
 
-    fn read(top: Node, file: &Path, matrix: Node, timeout: Duration, drivers: Drivers) -> Result<Self> {
+    /// The matrix has `room` for that many more pairs of a case and a version.
+    fn read(
+        top: Node,
+        file: &Path,
+        matrix: Node,
+        timeout: Duration,
+        drivers: Drivers,
+        room: usize,
+    ) -> Result<Self> {
         let kind = Kind::read(top, drivers)?;
         let name = top.require("name", r#""NAME""#)?.name()?;
         let folder = file.parent().unwrap_or(file).to_owned();
         let timeout = top.optional("timeout", Node::duration)?.unwrap_or(timeout);
 
-        let mut reader = CaseReader::new(&kind, &folder, timeout);
+        let versions = library::read_versions(top, matrix)?;
+        let mut reader = CaseReader::new(&kind, &folder, timeout, room / versions.len());
         reader.read(top)?;
         let mut files = extra_case_files(&folder);
         for extra in &files {
@@ -120,16 +137,26 @@ impl Suite {
             files,
             include: top.each("include", Node::folder)?,
             library: top.optional("library", Node::name)?,
-            versions: library::read_versions(top, matrix)?,
+            versions,
             cases,
         })
     }
 }
 
+/// How many pairs of a target and a toolchain the matrix has.
+fn platforms(matrix: Node) -> Result<usize> {
+    let toolchains = matrix.entries_of("toolchain")?.len() + matrix.entries_of("stack")?.len();
+    Ok(matrix.each("targets", Ok)?.len().max(1) * toolchains.max(1))
+}
+
 fn extra_case_files(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.join(EXTRA_CASES).read_dir().into_iter().flatten().flatten();
     let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "toml"));
+    files.retain(|file| {
+        // Editors and macOS leave hidden files with the same ending.
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name.ends_with(".toml") && !name.starts_with('.')
+    });
     files.sort();
     files
 }
