@@ -12,6 +12,7 @@ mod expectations;
 mod fleet;
 mod hardware;
 mod html;
+mod input;
 mod kernels;
 mod libraries;
 mod processes;
