@@ -1,14 +1,16 @@
 # Extra arguments for `gfxmatrix run`, as in: make run ARGS='--target gfx942'
 ARGS ?=
+# With GFXMATRIX=PATH, that program serves in place of a release build.
+PROGRAM := $(or $(GFXMATRIX),target/release/gfxmatrix)
 
 .PHONY: release run test test-hip test-fleet test-report test-install lint vendor examples bench dist
 
 release:
 	@scripts/install-tools run
-	cargo build --release --locked --bin gfxmatrix
+	$(if $(GFXMATRIX),,cargo build --release --locked --bin gfxmatrix)
 
 run: release
-	target/release/gfxmatrix run $(ARGS)
+	"$(PROGRAM)" run $(ARGS)
 
 test:
 	@scripts/install-tools test
@@ -27,9 +29,19 @@ test-fleet: release
 test-report: release
 	scripts/test-report
 
+# The archive for other machines, in target/dist/.
+dist:
+	@scripts/install-tools run
+	scripts/dist
+
+# Tries that archive and `cargo install --git` as a new user.
+test-install: dist
+	scripts/test-install
+
 lint:
 	@scripts/install-tools lint
 	scripts/lint
+	fuzz/run lint
 	scripts/lint-web
 	scripts/lint-workflows
 
@@ -41,8 +53,8 @@ vendor:
 examples: vendor release
 	@scripts/install-tools examples
 	examples/rocrand/check
-	target/release/gfxmatrix run --matrix examples/rocprim
-	target/release/gfxmatrix build --matrix examples/cuda
+	"$(PROGRAM)" run --matrix examples/rocprim
+	"$(PROGRAM)" build --matrix examples/cuda
 	examples/surfel-library/check
 	scripts/follow-tutorial
 
