@@ -179,7 +179,9 @@ fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error
     }
     Err(Error::Usage(match found[..] {
         [only] => return Ok(only),
-        [emulated, twin] if coordinates(&emulated.cell) == coordinates(&twin.cell) => return Ok(emulated),
+        [emulated, twin] if coordinates(&emulated.cell) == coordinates(&twin.cell) => {
+            return Ok(if emulated.outcome.seed.is_some() { emulated } else { twin });
+        }
         [] => {
             let along =
                 |axis: usize| run.results.iter().map(|result| coordinates(&result.cell)[axis]).collect();

@@ -73,6 +73,8 @@ pub(crate) struct CommandCase {
     hardware_limits: Limits,
     /// How many it leases.
     pub gpus: usize,
+    /// Its repeats on the emulator may run at the same time.
+    pub may_overlap: bool,
     /// Its keys but the name and the parameters, as they were written.
     pub written: toml::Table,
 }
@@ -107,7 +109,7 @@ impl Sieve {
 impl Limits {
     fn read(case: Node, device: &str, style: &str) -> Result<Self> {
         let special = case.get(device);
-        let own: &[&str] = if device == "hardware" { &["gpus"] } else { &[] };
+        let own: &[&str] = if device == "hardware" { &["gpus"] } else { &["overlap"] };
         special.iter().try_for_each(|table| table.allow_keys(&[LIMIT_KEYS, own].concat()))?;
         for (table, (key, styles)) in itertools::iproduct!(special.into_iter().chain([case]), STYLE_KEYS) {
             if let Some(node) = table.get(key).filter(|_| !styles.contains(&style)) {
@@ -156,6 +158,7 @@ impl CommandCase {
         };
         let hardware_limits = Limits::read(case, "hardware", key)?;
         let gpus = case.get("hardware").and_then(|table| table.get("gpus")).map(|node| node.count(MOST_GPUS));
+        let overlap = case.get("emulator").and_then(|table| table.get("overlap")).map(Node::boolean);
         let own = entries.iter().filter(|entry| entry.key != "name" && CASE_KEYS.contains(&entry.key));
         let read = Self {
             style,
@@ -165,6 +168,7 @@ impl CommandCase {
             limits: Limits::read(case, "emulator", key)?,
             hardware_limits,
             gpus: gpus.transpose()?.unwrap_or(1) as usize,
+            may_overlap: overlap.transpose()?.unwrap_or(false),
             written: own
                 .map(|entry| Ok((entry.key.into(), entry.value.to_toml()?)))
                 .collect::<Result<_>>()?,

@@ -22,6 +22,8 @@ use crate::{Error, Matrix, interrupt, sources};
 
 /// How often a waiting thread tries a lease that another runner holds.
 const POLL: Duration = Duration::from_millis(10);
+/// After this long with no try, a wait for a lease counts as a new one.
+const PAUSE: Duration = Duration::from_secs(10);
 
 /// What a case asks for: `count` of these cards, the earlier ones by preference.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,8 +47,8 @@ struct Slot {
     idle: Option<Held>,
     /// Why this run no longer uses it.
     retired: Option<String>,
-    /// Since when other runners have kept it from us.
-    wanted_since: Option<Instant>,
+    /// The first and the last of the tries that other runners have foiled, one after another.
+    wanted: Option<(Instant, Instant)>,
 }
 
 impl Pool {
@@ -75,7 +77,7 @@ impl Pool {
                 Standing::Sick(cause) | Standing::Withheld(cause) => Some(cause.clone()),
             };
             let worker = Worker::for_gpu(log, environment, settings.probe_timeout);
-            Slot { idle: Some(Held::new(index, worker)), retired, wanted_since: None }
+            Slot { idle: Some(Held::new(index, worker)), retired, wanted: None }
         };
         let slots = Mutex::new(cards.iter().enumerate().map(slot).collect());
         Ok(Self { cards, settings, surveys, stacks, state, slots, freed: Condvar::new() })
@@ -195,12 +197,16 @@ impl Pool {
             if turns.contains_key(&at) { self.state.try_lock(id, LEASE) } else { Ok(None) }
         };
         let (lock, limit) = (lock(), self.settings.lease_timeout);
-        let waited = slot.wanted_since.get_or_insert_with(Instant::now).elapsed();
+        let since = slot
+            .wanted
+            .filter(|(_, last)| last.elapsed() < PAUSE)
+            .map_or_else(Instant::now, |(first, _)| first);
+        let waited = slot.wanted.insert((since, Instant::now())).0.elapsed();
         slot.retired = match (lock, self.state.quarantine_of(id)) {
             (_, Some(quarantine)) => Some(quarantine),
             (Err(cause), _) => Some(self.state.explain(&cause)),
             (Ok(Some(lock)), _) => {
-                slot.wanted_since = None;
+                slot.wanted = None;
                 return Some(Some(lock));
             }
             (Ok(None), _) => (waited > limit).then(|| {

@@ -151,9 +151,11 @@ impl<'a> Trial<'a> {
 
     /// The only error is an interrupt.
     pub fn run(&self, worker: &mut Worker, group: &Group, spare: Option<&Spare>) -> Result<Tallies, Error> {
-        let ledger = match (group, self.gpus, spare) {
-            (Group::Whole, None, Some(spare)) if self.policy.repeat > 1 => {
-                self.repeat_at_once(worker, spare)?
+        // A command may write to files of its own choice, so only its author can let it run beside itself.
+        let may_overlap = self.gpus.is_none() && self.case.command().is_none_or(|case| case.may_overlap);
+        let ledger = match spare {
+            Some(spare) if may_overlap && self.policy.repeat > 1 => {
+                self.repeat_at_once(worker, group, spare)?
             }
             _ => self.repeat_in_turn(worker, group)?,
         };

@@ -42,7 +42,12 @@ impl Trial<'_> {
     }
 
     /// Gives what `repeat_in_turn` would, for a case whose attempts do not depend on each other.
-    pub(super) fn repeat_at_once(&self, worker: &mut Worker, spare: &Spare) -> Result<Ledger, Error> {
+    pub(super) fn repeat_at_once(
+        &self,
+        worker: &mut Worker,
+        group: &Group,
+        spare: &Spare,
+    ) -> Result<Ledger, Error> {
         let repeat = self.policy.repeat;
         let progress = Mutex::new(Progress {
             ledger: Ledger::new(repeat),
@@ -59,7 +64,8 @@ impl Trial<'_> {
         };
         let step = |worker: &mut Worker, index: u32| {
             let round = super::Round::once(attempt_seed(self.policy.seed, index));
-            let attempts = self.attempt_anywhere(worker, &mut None, &Group::Whole, round, &|_| true)?;
+            let is_due = &|test: &str| lock().ledger.is_due(test, index);
+            let attempts = self.attempt_anywhere(worker, &mut None, group, round, is_due)?;
             let Progress { ledger, folded, waiting, .. } = &mut *lock();
             waiting.insert(index, attempts);
             while let Some(attempts) = waiting.remove(folded).filter(|_| ledger.wants(*folded)) {

@@ -70,8 +70,8 @@ fn a_hunt_on_the_emulator_ends_with_its_time_or_its_count() {
 fn the_repeats_of_one_case_fill_idle_slots_and_end_as_in_order() {
     let by_seed = "echo $GFXMATRIX_SEED; test $((GFXMATRIX_SEED % 3)) != 1";
     let outcome = |body: &str, jobs| {
-        let run =
-            Project::host_commands("", &script("one", body)).run(&format!("--repeat 12 --jobs {jobs}"), 1);
+        let run = Project::host_commands("", &(script("one", body) + "emulator.overlap = true"))
+            .run(&format!("--repeat 12 --jobs {jobs}"), 1);
         ["verdict", "runs", "failures", "seed", "message", "attempts"]
             .map(|key| run.results()[0][key].clone())
     };
@@ -80,4 +80,10 @@ fn the_repeats_of_one_case_fill_idle_slots_and_end_as_in_order() {
         "echo >>begun; while [ $GFXMATRIX_SEED = 0 ] && [ $(wc -l <begun) -lt 12 ]; do sleep 0.05; done; {by_seed}"
     );
     assert_eq!(outcome(&overtaken, 3), outcome(by_seed, 1));
+}
+
+#[test]
+fn a_command_runs_beside_itself_only_if_it_allows_that() {
+    let project = Project::host_commands("", &script("one", "mkdir mine && sleep 0.05 && rmdir mine"));
+    assert_eq!(project.run("--repeat 6 --jobs 3", 0).results()[0]["runs"], 6);
 }

@@ -30,6 +30,7 @@ fn both_keeps_the_checks_on_and_says_where_the_two_disagree() {
         host.run("--device both --case one", 0).rows(&["target", "verdict", "device"]),
         ["gfx942 pass emulator", "gfx942 pass hardware", "gfx1100 pass emulator", "gfx1100 skip none"]
     );
+    assert_has(&host.call("replay out --target gfx942", 0), "Reproduced exactly");
     let run = host.run("--device both --case overflow --target gfx942", 1);
     assert_eq!(
         (run.column("verdict"), run.findings()),
