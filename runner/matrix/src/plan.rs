@@ -108,7 +108,6 @@ impl<'m> Plan<'m> {
 
     /// The same cells, for a fleet that has GPUs for exactly these targets. Those that then have
     /// `wants_gpu` never fall back to the emulator, and the others never take a GPU.
-    #[allow(dead_code)]
     pub(crate) fn assuming(&self, gpus: &[String]) -> Self {
         let place = |planned: &Planned<'m>| {
             let wants_gpu = planned.wants_gpu && gpus.contains(&planned.cell.target);
