@@ -38,6 +38,20 @@ wide! {
     }
 }
 
+/// Starts loading the values into the host's cache.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<T: bytemuck::Pod>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytemuck::cast_slice::<T, u8>(values).chunks(64) {
+        // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().cast())
+        };
+    }
+}
+
 /// A capability: only `detect` makes one that is wide.
 #[derive(Clone, Copy)]
 pub struct Simd {

@@ -3,6 +3,7 @@
 use gfxmatrix_isa::sgpr;
 
 use crate::lanes::{ROW_LANES, Row, low_bits};
+use crate::simd::prefetch;
 
 /// State that is no SGPR in hardware lives after the SGPRs, so that one index reaches everything scalar.
 pub const SCC: u8 = 128;
@@ -20,6 +21,8 @@ const SOURCE_ROWS: usize = 8;
 pub const RESULT_ROWS: [[usize; 2]; 2] = [[SOURCE_ROWS, SOURCE_ROWS + 1], [SOURCE_ROWS + 2, SOURCE_ROWS + 3]];
 /// The register that holds a DPP source after its lanes have moved. Two words.
 pub const DPP_REGISTER: i32 = -2;
+const MOST_VECTOR_REGISTERS: u32 = 512;
+const PREFETCHED_ROWS: usize = 16;
 
 #[derive(Clone)]
 pub struct Wave {
@@ -42,12 +45,26 @@ impl Wave {
         Self { pc, scalars: [0; 256], rows: Vec::new(), halves: wave_size as usize / ROW_LANES }
     }
 
+    /// Makes room for this many, so that adding them copies nothing.
+    pub fn reserve_registers(&mut self, count: u32) {
+        self.rows.reserve_exact(row_of(count.min(MOST_VECTOR_REGISTERS) as i32, self.halves));
+    }
+
     /// Registers are added as decoded code first names them.
     pub fn provide_registers(&mut self, count: u16) {
         let rows = row_of(count.into(), self.halves);
         if self.rows.len() < rows {
             self.rows.resize(rows, Row::ZERO);
         }
+    }
+
+    /// Compilers use the lowest registers first.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        let registers = self.rows.get(row_of(0, self.halves)..).unwrap_or_default();
+        prefetch(&registers[..registers.len().min(PREFETCHED_ROWS)]);
+        prefetch(&self.scalars[..32]);
+        prefetch(&self.scalars[sgpr::VCC.into()..=ZERO.into()]);
     }
 
     /// All but the sink.

@@ -95,9 +95,9 @@ impl DefinedMemory {
 }
 
 fn all_defined(shadow: &[u8], access: &Access, transfer: &Transfer) -> bool {
-    let mut all = true;
+    let (mut all, shadow) = (true, &shadow[transfer.offsets.origin..]);
     with_constant_size!(access.bytes, BYTES => lanes::for_each(access.lanes, |lane| {
-        all &= Readable::get(shadow, transfer.offsets.of(lane)) == [DEFINED; BYTES];
+        all &= Readable::get(shadow, transfer.offsets.past_origin(lane)) == [DEFINED; BYTES];
     }));
     all
 }

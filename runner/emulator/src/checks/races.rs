@@ -6,11 +6,12 @@
 use super::log::{Account, Log};
 use super::polls::Polls;
 use crate::execute::memory::{Access, Transfer};
-use crate::lanes;
+use crate::lanes::{self, Row};
 use crate::launch::Position;
 use crate::{FindingKind, MemoryPlace};
 
 const MOST_WAVES: usize = 32;
+const MOST_DEFERRED_READS: usize = 1024;
 
 pub struct LdsAccess<'a> {
     pub access: &'a Access,
@@ -31,11 +32,43 @@ struct Touch {
     is_atomic: bool,
 }
 
+impl Touch {
+    /// Each word that `size` bytes at `offset` lie in, and this touch of its share of them.
+    #[inline(always)]
+    fn by_word(self, offset: usize, size: usize) -> impl Iterator<Item = (usize, Self)> {
+        let (first, bytes) = (offset / 4, ((1u32 << size) - 1) << (offset % 4));
+        let share = move |index: usize| (bytes >> (4 * (index - first)) & 15) as u8;
+        (first..(offset + size).div_ceil(4)).map(move |index| (index, Self { bytes: share(index), ..self }))
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Word {
     write: Touch,
     /// The latest reads of two different waves, so that one is always by a wave other than a writer's.
     reads: [Touch; 2],
+}
+
+impl Word {
+    #[inline(always)]
+    fn record_read(&mut self, touch: Touch) {
+        let bytes = if self.reads[0].wave != touch.wave {
+            self.reads[1] = self.reads[0];
+            0
+        } else if self.reads[0].clock == touch.clock {
+            self.reads[0].bytes
+        } else {
+            0
+        };
+        self.reads[0] = Touch { bytes: bytes | touch.bytes, ..touch };
+    }
+}
+
+/// A read by some lanes, whose offsets are the next rows of `Races::deferred_offsets`.
+struct DeferredRead {
+    touch: Touch,
+    lanes: u64,
+    size: u8,
 }
 
 /// Reused by successive workgroups, whose clocks run on, so that nothing needs clearing.
@@ -44,6 +77,11 @@ pub struct Races {
     words: Vec<Word>,
     /// `known[a][b]`: wave `b`'s accesses up to this clock come before whatever wave `a` does next.
     known: Vec<[u32; MOST_WAVES]>,
+    /// Until the first write after a barrier, reads cannot race. They are only listed, and the next barrier
+    /// drops the list.
+    is_deferring: bool,
+    deferred: Vec<DeferredRead>,
+    deferred_offsets: Vec<Row>,
 }
 
 impl Races {
@@ -61,10 +99,14 @@ impl Races {
             *known = all;
             known[wave] = known[wave].saturating_add(1);
         }
+        self.is_deferring = true;
+        self.deferred.clear();
+        self.deferred_offsets.clear();
     }
 
+    #[inline(always)]
     pub fn check(&mut self, lds: &LdsAccess, polls: &mut Polls, log: &mut Log) {
-        let (wave, size) = (lds.position.wave, lds.access.bytes);
+        let wave = lds.position.wave;
         let Some(clock) = self.known.get(wave).map(|known| known[wave]) else { return };
         let touch = Touch {
             clock,
@@ -73,6 +115,34 @@ impl Races {
             bytes: 0,
             is_atomic: lds.access.is_atomic(),
         };
+        if self.is_deferring && !lds.writes && self.deferred.len() < MOST_DEFERRED_READS {
+            let (lanes, offsets) = (lds.access.lanes, &lds.transfer.offsets.relative);
+            self.deferred.push(DeferredRead { touch, lanes, size: lds.access.bytes as u8 });
+            lanes::rows(lanes).for_each(|(half, _)| self.deferred_offsets.push(offsets[half]));
+        } else {
+            self.check_now(lds, touch, polls, log);
+        }
+    }
+
+    fn record_deferred_reads(&mut self) {
+        let mut rows = self.deferred_offsets.drain(..);
+        for DeferredRead { touch, lanes, size } in self.deferred.drain(..) {
+            for ((_, lanes), offsets) in lanes::rows(lanes).zip(&mut rows) {
+                for offset in lanes::each(lanes.into()).map(|lane| offsets.0[lane] as usize) {
+                    for (index, touch) in touch.by_word(offset, size.into()) {
+                        self.words[index].record_read(touch);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn check_now(&mut self, lds: &LdsAccess, touch: Touch, polls: &mut Polls, log: &mut Log) {
+        if std::mem::take(&mut self.is_deferring) {
+            self.record_deferred_reads();
+        }
+        let (wave, size, clock) = (lds.position.wave, lds.access.bytes, touch.clock);
         // Lanes often read the same word, and only the first of them can race.
         let (mut seen, mut first_race) = ([u32::MAX; 32], None);
         for lane in lanes::each(lds.access.lanes) {
@@ -80,10 +150,7 @@ impl Races {
             if std::mem::replace(&mut seen[offset / 4 % 32], offset as u32) == offset as u32 && !lds.writes {
                 continue;
             }
-            let mut bytes = ((1u32 << size) - 1) << (offset % 4);
-            for index in offset / 4..(offset + size).div_ceil(4) {
-                let touch = Touch { bytes: (bytes & 15) as u8, ..touch };
-                bytes >>= 4;
+            for (index, touch) in touch.by_word(offset, size) {
                 let race = if lds.writes {
                     let is_silent = || lds.lds[offset..][..size] == lds.transfer.data.bytes(lane)[..size];
                     self.write(index, touch, is_silent, polls)
@@ -128,17 +195,8 @@ impl Races {
 
     #[inline(always)]
     fn read(&mut self, index: usize, touch: Touch, polls: &mut Polls) -> Option<(Touch, &'static str)> {
-        let word = &mut self.words[index];
-        let bytes = if word.reads[0].wave != touch.wave {
-            word.reads[1] = word.reads[0];
-            0
-        } else if word.reads[0].clock == touch.clock {
-            word.reads[0].bytes
-        } else {
-            0
-        };
-        word.reads[0] = Touch { bytes: bytes | touch.bytes, ..touch };
-        let write = word.write;
+        self.words[index].record_read(touch);
+        let write = self.words[index].write;
         if !self.conflicts(write, touch) {
             return None;
         }

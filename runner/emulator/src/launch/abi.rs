@@ -207,6 +207,7 @@ impl<'a> Dispatch<'a> {
         let descriptor = &self.kernel.descriptor;
         let skipped = if descriptor.preloaded_arguments().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
         let mut wave = Wave::new(self.kernel.entry.wrapping_add(skipped), self.wave_size());
+        wave.reserve_registers(self.kernel.resources.vgprs);
         wave.set_scalar(MODE, descriptor.float_mode() | IEEE_AND_DX10_CLAMP);
         wave.scalars
             .iter_mut()
@@ -219,15 +220,17 @@ impl<'a> Dispatch<'a> {
     }
 
     fn user_sgprs(&self, block_address: u64) -> impl Iterator<Item = u32> {
-        let pointer = |at: usize| bytemuck::cast::<u64, [u32; 2]>(block_address + at as u64).to_vec();
+        let words =
+            |value: u64, count: usize| [value as u32, (value >> 32) as u32, 0, 0].into_iter().take(count);
+        let pointer = |at: usize| words(block_address + at as u64, 2);
         let values = [
-            SCRATCH_DESCRIPTOR.to_vec(),
+            SCRATCH_DESCRIPTOR.into_iter().take(4),
             pointer(0),
             pointer(QUEUE_AT),
             pointer(ARGUMENTS_AT),
-            vec![0, 0],
-            vec![0, 0],
-            vec![self.scratch_per_lane() as u32],
+            words(0, 2),
+            words(0, 2),
+            words(self.scratch_per_lane() as u64, 1),
         ];
         let descriptor = &self.kernel.descriptor;
         let enabled = values.into_iter().zip(descriptor.user_sgpr_enables()).filter(|(_, enabled)| *enabled);

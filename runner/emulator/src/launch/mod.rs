@@ -172,7 +172,17 @@ impl<'a> Grid<'a> {
         }
     }
 
+    /// The resident waves do not fit the host's cache, so the next one is fetched during this turn.
+    fn prefetch_upcoming_wave(&self) {
+        if let Some(Task::Run(id)) = self.context.schedule.upcoming()
+            && let Some(group) = &self.slots[id.slot]
+        {
+            group.waves[id.index].registers.prefetch();
+        }
+    }
+
     fn run_wave(&mut self, id: WaveId) -> Result<(), Abort> {
+        self.prefetch_upcoming_wave();
         let Context {
             work: Work { dispatch, object, .. },
             program,

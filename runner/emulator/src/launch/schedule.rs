@@ -84,6 +84,11 @@ impl Schedule {
         Some(task)
     }
 
+    /// Unless something is queued before it.
+    pub fn upcoming(&self) -> Option<Task> {
+        self.queue.peek().map(|Reverse((_, task))| *task)
+    }
+
     fn add(&mut self, task: Task, delay: u64) {
         self.queue.push(Reverse((self.now + delay, task)));
     }

@@ -93,6 +93,11 @@ impl Writable for Cells<'_> {
 }
 
 impl Cells<'_> {
+    #[inline(always)]
+    pub fn skip(self, bytes: usize) -> Self {
+        Self(&self.0[bytes..])
+    }
+
     /// Changes four or eight bytes, and gives their old value. Only an aligned update is indivisible.
     pub fn update(mut self, offset: usize, bytes: usize, change: impl Fn(u64) -> u64) -> u64 {
         let cells = &self.0[offset..][..bytes];

@@ -75,22 +75,23 @@ impl Data {
         }
     }
 
+    /// `from` starts at the offsets' origin.
     #[inline(always)]
     pub fn gather(&mut self, from: &(impl Readable + ?Sized), offsets: &Offsets, lanes: u64, bytes: usize) {
         with_constant_size!(bytes, BYTES => lanes::for_each(
             lanes,
             #[inline(always)]
-            |lane| self.set_bytes(lane, &from.get::<BYTES>(offsets.of(lane))),
+            |lane| self.set_bytes(lane, &from.get::<BYTES>(offsets.past_origin(lane))),
         ))
     }
 
-    /// Where lanes overlap, the last one's bytes stay.
+    /// `to` starts at the offsets' origin. Where lanes overlap, the last one's bytes stay.
     #[inline(always)]
     pub fn scatter(&self, to: &mut (impl Writable + ?Sized), offsets: &Offsets, lanes: u64, bytes: usize) {
         with_constant_size!(bytes, BYTES => lanes::for_each(
             lanes,
             #[inline(always)]
-            |lane| to.put::<BYTES>(offsets.of(lane), Readable::get(&self.bytes(lane)[..], 0)),
+            |lane| to.put::<BYTES>(offsets.past_origin(lane), Readable::get(&self.bytes(lane)[..], 0)),
         ))
     }
 }
@@ -104,6 +105,12 @@ pub struct Offsets {
 impl Offsets {
     #[inline(always)]
     pub fn of(&self, lane: usize) -> usize {
-        self.origin + lanes::word(&self.relative, lane) as usize
+        self.origin + self.past_origin(lane)
+    }
+
+    /// It fits 32 bits, which halves the cost of a bounds check.
+    #[inline(always)]
+    pub fn past_origin(&self, lane: usize) -> usize {
+        lanes::word(&self.relative, lane) as usize
     }
 }

@@ -145,12 +145,17 @@ impl Spaces<'_> {
             (Space::Global, Global::Exclusive(memory)) => memory.contents(*buffer),
             (Space::Global, Global::Shared(memory)) => {
                 let _whole = memory.keep_whole(access);
-                return data.gather(&memory.cells(*buffer), offsets, access.lanes, access.bytes);
+                return data.gather(
+                    &memory.cells(*buffer).skip(offsets.origin),
+                    offsets,
+                    access.lanes,
+                    access.bytes,
+                );
             }
             (Space::Lds, _) => self.lds,
             (Space::Scratch, _) => self.scratch,
         };
-        data.gather(contents, offsets, access.lanes, access.bytes);
+        data.gather(&contents[offsets.origin..], offsets, access.lanes, access.bytes);
     }
 
     #[inline(always)]
@@ -159,13 +164,14 @@ impl Spaces<'_> {
             (Space::Global, Global::Exclusive(memory)) => memory.contents_mut(*buffer),
             (Space::Global, Global::Shared(memory)) => {
                 let _whole = memory.keep_whole(access);
-                data.scatter(&mut memory.cells(*buffer), offsets, access.lanes, access.bytes);
+                let mut cells = memory.cells(*buffer).skip(offsets.origin);
+                data.scatter(&mut cells, offsets, access.lanes, access.bytes);
                 return memory.complete_stores();
             }
             (Space::Lds, _) => self.lds,
             (Space::Scratch, _) => self.scratch,
         };
-        data.scatter(contents, offsets, access.lanes, access.bytes);
+        data.scatter(&mut contents[offsets.origin..], offsets, access.lanes, access.bytes);
     }
 
     /// If other threads can reach the place, does one lane's atomic there and gives the old value.
