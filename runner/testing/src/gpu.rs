@@ -1,7 +1,7 @@
 //! An emulator with one code object loaded.
 
 use bytemuck::Pod;
-use gfxmatrix_emulator::{Emulator, Error, Launch, Options};
+use gfxmatrix_emulator::{Checks, Emulator, Error, Launch, Options};
 use gfxmatrix_isa::Target;
 
 const INSTRUCTION_LIMIT: u64 = 200_000_000;
@@ -15,7 +15,11 @@ pub struct Gpu {
 impl Gpu {
     /// With all checks, and a limit that ends a runaway kernel.
     pub fn new(target: &Target, code: &[u8]) -> Self {
-        let options = Options { instruction_limit: Some(INSTRUCTION_LIMIT), ..Options::default() };
+        Self::with_checks(target, code, Checks::ALL)
+    }
+
+    pub fn with_checks(target: &Target, code: &[u8], checks: Checks) -> Self {
+        let options = Options { checks, instruction_limit: Some(INSTRUCTION_LIMIT), ..Options::default() };
         Self::with_options(target, code, options)
     }
 

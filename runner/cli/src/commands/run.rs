@@ -81,6 +81,9 @@ pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status, Error> {
         }
     }?;
     drop(progress);
+    // The reports need as much memory again.
+    drop(plan);
     crate::release::remember(&matrix, &folder);
+    drop(matrix);
     report(&folder)
 }

@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use gfxmatrix_isa::{Generation, Isa, Kernel, Model, sgpr};
 
+use super::register_pool;
 use crate::Launch;
 use crate::execute::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::lanes::low_bits;
@@ -207,6 +208,7 @@ impl<'a> Dispatch<'a> {
         let descriptor = &self.kernel.descriptor;
         let skipped = if descriptor.preloaded_arguments().is_empty() { 0 } else { PRELOAD_PROLOGUE_BYTES };
         let mut wave = Wave::new(self.kernel.entry.wrapping_add(skipped), self.wave_size());
+        wave.rows = register_pool::take();
         wave.reserve_registers(self.kernel.resources.vgprs);
         wave.set_scalar(MODE, descriptor.float_mode() | IEEE_AND_DX10_CLAMP);
         wave.scalars

@@ -3,6 +3,7 @@
 mod abi;
 mod hostcall;
 mod nodes;
+mod register_pool;
 mod schedule;
 mod threads;
 mod turn;
@@ -266,6 +267,7 @@ impl<'a> Grid<'a> {
             }
         }
         if barrier.live == 0 {
+            group.waves.drain(..).for_each(|wave| register_pool::give_back(wave.registers.rows));
             self.slots[id.slot] = None;
             self.free_slots.push(id.slot);
             self.context.schedule.end_workgroup();

@@ -60,6 +60,19 @@ fn only_unordered_lds_accesses_race() {
 }
 
 #[test]
+fn a_write_races_with_every_read_since_the_barrier() {
+    for kernels in Kernels::for_each_target("sharing.hip") {
+        let run = |kernel| run(&kernels, kernel, Launch::new(1, 256), seeded(0));
+        for outcome in ["write_after_read", "write_after_many_reads"].map(run) {
+            let finding = outcome.only(Race);
+            assert_eq!((line(finding), place(finding)), (kernels.line("table[101] = 2"), ("LDS", 404)));
+            assert!(finding.message.ends_with(&format!("sharing.hip:{}", kernels.line("// the early read"))));
+        }
+        assert_eq!(run("write_after_barrier").clean()[101], 3001);
+    }
+}
+
+#[test]
 fn a_seed_fixes_the_schedule_whatever_the_checks() {
     let kernels = Kernels::build("sharing.hip", "gfx1100", &[]);
     let order = |seed, checks| {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gfxmatrix_emulator::Launch;
+use gfxmatrix_emulator::{Checks, Launch};
 use gfxmatrix_instruction_tests::inputs::{self, ROW};
 use gfxmatrix_instruction_tests::{EXACT_FLAGS, OUTPUT_WORDS, Program, Random};
 use gfxmatrix_isa::functions;
@@ -63,20 +63,24 @@ impl Twin {
             let instructions = function.instructions(target.model().unwrap().isa, target.wave_size());
             self.compiled.extend(instructions.filter_map(|(_, decoded)| Some(decoded.ok()?.mnemonic)));
         }
-        let mut gpu = Gpu::new(&target, &code);
+        self.compare(Gpu::new(&target, &code)).map_err(fail)?;
+        // Without checks, the emulator takes shorter paths.
+        self.compare(Gpu::with_checks(&target, &code, Checks::NONE))
+            .map_err(|what| fail(what + ", with no checks"))
+    }
+
+    fn compare(&self, mut gpu: Gpu) -> Result<(), String> {
         let (input, output) = (gpu.upload("in", &self.input), gpu.upload("out", &vec![0u64; OUTPUT_WORDS]));
-        gpu.launch("test", self.launch, &[input, output, self.salt])
-            .map_err(|error| fail(error.to_string()))?;
+        gpu.launch("test", self.launch, &[input, output, self.salt]).map_err(|error| error.to_string())?;
         let actual = gpu.download::<u64>(output, OUTPUT_WORDS);
         if let Some(at) = (0..OUTPUT_WORDS).find(|at| actual[*at] != self.expected[*at]) {
             let (row, thread, got, wanted) = (at / ROW, at % ROW, actual[at], self.expected[at]);
-            return Err(fail(format!("row {row}, thread {thread} is {got:#x}, and on the host {wanted:#x}")));
+            return Err(format!("row {row}, thread {thread} is {got:#x}, and on the host {wanted:#x}"));
         }
         match gpu.emulator.take_findings().first() {
-            Some(found) => Err(fail(format!(
-                "{} at {:#x}, {}: {}",
-                found.kind, found.site.address, found.site, found.message
-            ))),
+            Some(found) => {
+                Err(format!("{} at {:#x}, {}: {}", found.kind, found.site.address, found.site, found.message))
+            }
             None => Ok(()),
         }
     }

@@ -1,6 +1,9 @@
 //! One access by some lanes to one space, and how its bytes map to registers.
 
-use super::{Data, Space};
+use std::array::from_fn;
+
+use super::data::Offsets;
+use super::{Data, Readable, Space, with_constant_size};
 use crate::lanes::{self, low_bits};
 use crate::semantics::atomic::Update;
 use crate::wave::{Wave, row_of};
@@ -54,6 +57,31 @@ impl Access {
 
     pub fn words(&self) -> usize {
         self.bytes.div_ceil(4).min(4)
+    }
+
+    /// Whether a load needs no shaping, and is no poll, whose data the scheduler looks at.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.bytes >= 4 && !self.policy.is_scalar && !self.policy.is_coherent
+    }
+
+    /// For such a load: gathers and delivers in one pass. `from` starts at the offsets' origin.
+    #[inline(always)]
+    pub fn load_into_rows(&self, from: &[u8], offsets: &Offsets, wave: &mut Wave) {
+        let (halves, first) = (wave.halves, row_of(self.register, wave.halves));
+        for (half, lanes) in lanes::rows(self.lanes) {
+            let (offsets, mut rows) =
+                (&offsets.relative[half], wave.rows[first + half..].iter_mut().step_by(halves));
+            with_constant_size!(self.bytes, BYTES => {
+                let mut rows: [_; BYTES / 4] = from_fn(|_| rows.next().expect("the wave has every register that its code names"));
+                lanes::for_each(lanes.into(), #[inline(always)] |lane| {
+                    let bytes: [u8; BYTES] = Readable::get(from, offsets.0[lane] as usize);
+                    for (row, word) in rows.iter_mut().zip(bytes.as_chunks().0) {
+                        row.0[lane] = u32::from_le_bytes(*word);
+                    }
+                });
+            }, 4 8 16 12)
+        }
     }
 
     /// Moves a load's bytes into its registers.

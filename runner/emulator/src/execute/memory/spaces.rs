@@ -84,6 +84,13 @@ impl Spaces<'_> {
         }
     }
 
+    /// `None` if other threads can reach it.
+    #[inline(always)]
+    pub(super) fn unshared(&self, space: Space, buffer: BufferId) -> Option<&[u8]> {
+        let is_shared = space == Space::Global && matches!(self.global, Global::Shared(_));
+        (!is_shared).then(|| self.contents(space, buffer))
+    }
+
     /// Picks the buffer of the first lane, and gives the lanes that lie within it.
     #[inline(always)]
     pub(super) fn locate(&self, access: &Access, offset: u64, transfer: &mut Transfer) -> u64 {

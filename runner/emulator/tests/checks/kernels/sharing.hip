@@ -119,6 +119,48 @@ neighbouring_bytes(int* data, int* flags, int* out) {
     out[THREAD] = bytes[THREAD];
 }
 
+// The flag puts the write after the reads under every schedule, but orders nothing in LDS.
+template <int later_reads, bool has_barrier> DEVICE void overwrite_after_reads(int* flags, int* out) {
+    SHARED int table[256];
+    table[THREAD] = 1;
+    barrier();
+    if (THREAD == 101 || THREAD == 70) {
+        int sum = table[THREAD]; // the early read
+#pragma nounroll
+        for (int read = 0; read < later_reads; read++) {
+            sum += table[read % 64];
+        }
+        out[THREAD] = sum;
+        add(flags, sum);
+    }
+    if (has_barrier) {
+        barrier();
+    }
+    if (THREAD == 255) {
+        while (get(flags) != 2 * (1 + later_reads)) {
+        }
+        asm volatile("" ::: "memory");
+        table[101] = 2;
+        asm volatile("" ::: "memory");
+        out[0] = table[flags[1]];
+    }
+}
+
+KERNEL
+write_after_read(int* data, int* flags, int* out) {
+    overwrite_after_reads<0, false>(flags, out);
+}
+
+KERNEL
+write_after_many_reads(int* data, int* flags, int* out) {
+    overwrite_after_reads<3000, false>(flags, out);
+}
+
+KERNEL
+write_after_barrier(int* data, int* flags, int* out) {
+    overwrite_after_reads<3000, true>(flags, out);
+}
+
 // The compiler expands this into a plain load and a compare-and-swap loop.
 KERNEL
 expanded_atomic(int* data, int* flags, int* out) {
