@@ -133,7 +133,12 @@ impl Run {
                 }
                 self.results.extend(tests.into_iter().map(unreached));
             }
-            Event::Result { cell, outcome } => {
+            Event::Result { cell, mut outcome } => {
+                // Parsing leaves room for four of each, and a run may hold millions of results.
+                outcome.attempts.shrink_to_fit();
+                outcome.findings.shrink_to_fit();
+                outcome.kernels.shrink_to_fit();
+                outcome.devices.shrink_to_fit();
                 let result = self.results.get_mut(cell).ok_or("a result belongs to no planned cell")?;
                 *result = CaseResult::new(result.cell.clone(), outcome, self.header.policy.repeat);
             }
@@ -145,6 +150,9 @@ impl Run {
     }
 
     pub(crate) fn with_tests_in_place(mut self, splits: &Splits) -> Self {
+        if splits.is_empty() {
+            return self;
+        }
         let mut results: Vec<_> = self.results.into_iter().map(Some).collect();
         let places =
             (0..results.len()).flat_map(|place| splits.get(&place).cloned().unwrap_or(place..place + 1));

@@ -56,6 +56,12 @@ enum Executor {
 }
 
 pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status, Error> {
+    // The plan is gone before the reports begin, since they need as much memory again.
+    carry_out(arguments, drivers)?.map_or(Ok(Status::Passed), |folder| report(&folder))
+}
+
+/// Gives the run's folder. A Slurm job has no run of its own.
+fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf>, Error> {
     let RunArguments { scope, out, jobs, seed, repeat, checks, hunt, sharding, resume, executor, batch } =
         arguments;
     matrix::catch_interrupts().map_err(infrastructure)?;
@@ -71,7 +77,7 @@ pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status, Error> {
         // Where Slurm does not confine a job to its cores, it sees all those of the node.
         let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
         let options = RunOptions { jobs: jobs.given().or(granted).unwrap_or(options.jobs), ..options };
-        return batch.run(&plan, &folder, options, &mut progress).map(|()| Status::Passed);
+        return batch.run(&plan, &folder, options, &mut progress).map(|()| None);
     }
     let folder = match executor {
         Executor::Local if resume => plan.resume(&options, &mut progress),
@@ -81,9 +87,6 @@ pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status, Error> {
         }
     }?;
     drop(progress);
-    // The reports need as much memory again.
-    drop(plan);
     crate::release::remember(&matrix, &folder);
-    drop(matrix);
-    report(&folder)
+    Ok(Some(folder))
 }

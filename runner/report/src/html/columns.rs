@@ -5,12 +5,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// JavaScript's numbers lose the last digits of anything larger.
 const LARGEST_EXACT: u64 = 1 << 53;
 
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub(super) struct Columns {
     length: usize,
     columns: BTreeMap<&'static str, Column>,
@@ -19,31 +21,36 @@ pub(super) struct Columns {
 /// Code 0 stands for null, or for a row without this field.
 #[derive(Default)]
 struct Column {
-    known: HashMap<Value, usize>,
+    /// By their JSON text, which is a tenth the size of a `Value` that is an object.
+    known: HashMap<Box<str>, usize>,
     codes: Vec<usize>,
 }
 
 impl Columns {
     pub fn push(&mut self, row: impl IntoIterator<Item = (&'static str, Value)>) {
-        for (name, value) in row.into_iter().filter(|(_, value)| !value.is_null()) {
+        for (name, mut value) in row.into_iter().filter(|(_, value)| !value.is_null()) {
+            keep_digits(&mut value);
             let Column { known, codes } = self.columns.entry(name).or_default();
             let next = known.len() + 1;
             codes.resize(self.length, 0);
-            codes.push(*known.entry(value).or_insert(next));
+            codes.push(*known.entry(value.to_string().into()).or_insert(next));
         }
         self.length += 1;
     }
+}
 
-    pub fn into_json(self) -> Value {
-        let column = |(name, Column { known, codes }): (&str, Column)| {
-            let mut values = vec![Value::Null; known.len() + 1];
-            known.into_iter().for_each(|(value, code)| values[code] = value);
-            values.iter_mut().for_each(keep_digits);
-            (name.to_owned(), Value::from_iter([("values", Value::from(values)), ("codes", codes.into())]))
-        };
-        let mut table = json!({ "length": self.length });
-        table["columns"] = Value::Object(self.columns.into_iter().map(column).collect());
-        table
+impl Serialize for Column {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            values: Vec<&'a RawValue>,
+            codes: &'a [usize],
+        }
+        let mut values = vec![RawValue::NULL; self.known.len() + 1];
+        for (text, code) in &self.known {
+            values[*code] = serde_json::from_str(text).map_err(serde::ser::Error::custom)?;
+        }
+        Stored { values, codes: &self.codes }.serialize(serializer)
     }
 }
 

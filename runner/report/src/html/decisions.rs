@@ -36,7 +36,7 @@ impl Html<'_> {
             json!({ "status": comparison.status(), "names": [comparison.old.name, comparison.new.name] });
         self.data["comparison"]["changes"] = changes;
         self.data["comparison"]["baseline"] =
-            (!is_one_run).then(|| rows::table(comparison.old.run, old_folder, &older, |_| Vec::new())).into();
+            json!((!is_one_run).then(|| rows::table(comparison.old.run, old_folder, &older, |_| Vec::new())));
         self.pages.push(("comparison", comparison_page(comparison)));
         self
     }

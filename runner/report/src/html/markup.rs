@@ -1,7 +1,7 @@
 //! Renders a page as HTML, and puts data where no text can end its element.
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::page::{Block, Page, Span, Tone};
 use crate::printable;
@@ -45,6 +45,6 @@ pub(super) fn escape(text: &str) -> String {
 }
 
 /// JSON holds `<` only within strings, where its escape means the same.
-pub(super) fn script_json(value: &Value) -> String {
-    value.to_string().replace('<', "\\u003c")
+pub(super) fn script_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the page's data has only text keys").replace('<', "\\u003c")
 }

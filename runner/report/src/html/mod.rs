@@ -14,6 +14,7 @@ use std::path::Path;
 
 use gfxmatrix_results::Run;
 use itertools::Itertools;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::markup::{escape, script_json};
@@ -33,6 +34,13 @@ pub struct Html<'a> {
     trend_places: HashMap<usize, usize>,
 }
 
+#[derive(Serialize)]
+struct Data {
+    #[serde(flatten)]
+    rest: Value,
+    results: rows::Table,
+}
+
 impl<'a> Html<'a> {
     pub fn new(run: &'a Run, folder: &'a Path) -> Self {
         let mut data = json!({
@@ -42,8 +50,8 @@ impl<'a> Html<'a> {
             "seconds": run.seconds,
             "header": run.header,
             "parts": summary::parts(run),
-        "gpus": hardware::inventory(run),
-        "ladders": ladder::climbs(run),
+            "gpus": hardware::inventory(run),
+            "ladders": ladder::climbs(run),
         });
         columns::keep_digits(&mut data);
         Self { run, folder, data, pages: overview::pages(run), trend_places: HashMap::new() }
@@ -57,7 +65,7 @@ impl<'a> Html<'a> {
     pub fn render(self) -> String {
         let Self { run, folder, mut data, pages, trend_places } = self;
         let causes = overview::causes(run);
-        data["results"] = rows::table(run, folder, &run.results.iter().collect_vec(), |place| {
+        let results = rows::table(run, folder, &run.results.iter().collect_vec(), |place| {
             let trend = trend_places.get(&place).copied();
             vec![("cause", causes.of_result[place].into()), ("trend", trend.into())]
         });
@@ -71,7 +79,7 @@ impl<'a> Html<'a> {
             style = assets::style(),
             summary = summary::step_summary(run).to_html(),
             templates = pages.iter().filter(|(_, page)| !page.0.is_empty()).map(template).join("\n"),
-            data = script_json(&data),
+            data = script_json(&Data { rest: data, results }),
             script = assets::script(),
         )
     }

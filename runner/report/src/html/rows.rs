@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use gfxmatrix_results::{Build, CaseResult, DeviceUse, Evidence, Run, Status, Timing, Verdict};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::attachments::Attachments;
@@ -19,13 +20,22 @@ const MOST_ERROR_CHARACTERS: usize = 16_000;
 
 type Fields = Vec<(&'static str, Value)>;
 
+#[derive(Serialize)]
+pub(super) struct Table {
+    #[serde(flatten)]
+    columns: Columns,
+    logs: Value,
+    excerpts: Value,
+    builds: Value,
+}
+
 /// `extra` gives further fields for a result.
 pub(super) fn table(
     run: &Run,
     folder: &Path,
     results: &[&CaseResult],
     extra: impl Fn(usize) -> Fields,
-) -> Value {
+) -> Table {
     let (attachments, builds) = (Attachments::gather(results, folder), Builds::of(run));
     let excerpts = Excerpts::gather(run, folder);
     let lacking: HashMap<_, _> = run.gaps().into_iter().map(|gap| (gap.target, gap.required)).collect();
@@ -46,11 +56,8 @@ pub(super) fn table(
         let own = stored(result).into_iter().chain(wording(result)).chain(commands(result, run, folder));
         columns.push(own.chain(context).chain(extra(place)));
     }
-    let mut table = columns.into_json();
-    table["logs"] = json!(attachments.logs);
-    table["excerpts"] = json!(excerpts.found);
-    table["builds"] = run.builds.iter().map(build).collect();
-    table
+    let builds = run.builds.iter().map(build).collect();
+    Table { columns, logs: json!(attachments.logs), excerpts: json!(excerpts.found), builds }
 }
 
 fn stored(CaseResult { cell, outcome, .. }: &CaseResult) -> Fields {
