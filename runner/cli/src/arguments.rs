@@ -81,6 +81,8 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         repeat: Option<NonZero<u32>>,
     },
+    /// Write the triangles of a generator, a mesh file or a case as OBJ
+    Scene(crate::scene::SceneArguments),
     #[command(flatten)]
     Devices(crate::devices::Command),
     #[command(flatten)]

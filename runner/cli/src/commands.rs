@@ -34,6 +34,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Doctor { file: None, matrix, .. } => doctor(matrix.as_deref(), drivers),
         Command::Replay(result) => replay(&find(result, drivers)?),
         Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
+        Command::Scene(arguments) => crate::scene::write(arguments, drivers),
         Command::Devices(command) => crate::devices::dispatch(command, drivers),
         Command::Fleet(command) => crate::fleet::dispatch(command, drivers),
         Command::Release(command) => crate::release::dispatch(command, drivers),

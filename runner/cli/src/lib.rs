@@ -12,6 +12,7 @@ mod output;
 mod progress;
 mod release;
 mod reports;
+mod scene;
 
 use std::process::ExitCode;
 

@@ -20,6 +20,7 @@ mod memo;
 mod paths;
 mod plan;
 mod replay;
+pub mod scene;
 mod schedule;
 mod selection;
 mod shrink;

@@ -20,5 +20,6 @@ mod programs;
 mod project;
 mod release;
 mod runs;
+mod scenes;
 mod stored;
 mod units;

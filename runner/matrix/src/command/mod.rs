@@ -6,7 +6,6 @@ mod judge;
 mod junit;
 mod locks;
 mod reported;
-pub(crate) mod scene;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -26,6 +25,7 @@ use crate::build::{Builder, Installation, Recipe};
 use crate::config::{CommandCase, Style};
 use crate::context::Context;
 use crate::hardware::Lease;
+use crate::scene;
 use crate::trial::Round;
 use crate::worker::{Attempt, Exit, Invocation, Lost, Ran, Watch, Worker};
 
@@ -186,7 +186,7 @@ impl Session<'_> {
         let scene = scene::of(self.parameters, self.folder());
         if let Some(scene) = scene.map_err(|error| Error::Infrastructure(error.to_string()))? {
             let path = work.path().join("scene.obj");
-            scene::write(&scene, &path).map_err(Error::io(&path))?;
+            scene::write(&scene, &path)?;
             own.push(("scene", path.display().to_string()));
         }
         for (name, value) in &own {

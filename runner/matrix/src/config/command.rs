@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::rules::patterns;
 use super::{Node, Result, Steps, Variables, steps};
-use crate::command::scene;
 use crate::globs::Globs;
+use crate::scene;
 use crate::template::{self, CASE_NAMES, Template};
 
 pub(super) const SUITE_KEYS: &[&str] = &["build", "build_timeout", "inputs", "include", "env"];

@@ -7,7 +7,7 @@ use gfxmatrix_suite::{Driver, ParameterError, Parameters};
 
 use super::cases::{CaseReader, MOST_CELLS};
 use super::{CaseSpec, CommandSuite, Document, Drivers, Node, Result, Version, command, library, steps};
-use crate::command::scene;
+use crate::scene;
 use crate::shrink::Reducible;
 use crate::template::{TARGET_NAMES, Template};
 

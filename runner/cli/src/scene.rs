@@ -1,0 +1,73 @@
+//! `scene`: writes a scene's triangles, for a viewer or another program.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use clap::Args;
+use gfxmatrix_matrix::{DeviceChoice, Drivers, Error, Matrix, Plan, Selection, scene};
+use gfxmatrix_results::Status;
+use gfxmatrix_suite::{Parameters, Value};
+
+use crate::arguments::DEFAULT_MATRIX;
+use crate::output;
+
+#[derive(Args)]
+pub struct SceneArguments {
+    /// A generator, such as surfels or mesh, or an .obj or .ply file
+    #[arg(required_unless_present = "case", conflicts_with_all = ["case", "suite", "matrix"])]
+    scene: Option<String>,
+    /// How many triangles the generator makes
+    #[arg(long, value_name = "N", conflicts_with = "case")]
+    count: Option<u32>,
+    /// Fixes the generator [default: 0]
+    #[arg(long, value_name = "N", conflicts_with = "case")]
+    seed: Option<u32>,
+    /// The triangles to use, such as 0-11,14
+    #[arg(long, value_name = "LIST", conflicts_with = "case")]
+    keep: Option<String>,
+    /// Take the scene of this case instead, such as lbvh/surfels-42
+    #[arg(long, value_name = "G")]
+    case: Option<String>,
+    /// That case's suite
+    #[arg(long, value_name = "G")]
+    suite: Option<String>,
+    /// That case's matrix, its folder, or a bundle
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_MATRIX)]
+    matrix: PathBuf,
+    /// The OBJ file to write [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status, Error> {
+    let SceneArguments { scene: source, count, seed, keep, case, suite, matrix, out } = arguments;
+    if let Some(path) =
+        out.as_ref().filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ply")))
+    {
+        return Err(Error::Usage(format!("{}: scenes are written as OBJ only", path.display())));
+    }
+    let scene = if source.is_some() {
+        let given = [
+            ("scene", source.map(Value::Text)),
+            ("count", count.map(Value::from)),
+            ("seed", seed.map(Value::from)),
+            ("keep", keep.map(Value::Text)),
+        ];
+        let given = given.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        scene::from_parameters(&Parameters(given.collect()))?
+    } else {
+        let matrix = Matrix::load(&matrix, drivers)?;
+        let selection =
+            Selection { case: Vec::from_iter(case), suite: Vec::from_iter(suite), ..Selection::default() };
+        scene::from_plan(&Plan::new(&matrix, &selection, DeviceChoice::Emulator)?)?
+    };
+    if let Some(path) = out {
+        scene::write(&scene, &path)?;
+        output::line(format_args!("Wrote {} to {}", scene.size(), path.display()))?;
+    } else if let Err(source) = scene::write_to(&scene, io::stdout().lock())
+        && source.kind() != ErrorKind::BrokenPipe
+    {
+        return Err(Error::Io { path: "standard output".into(), source });
+    }
+    Ok(Status::Passed)
+}
