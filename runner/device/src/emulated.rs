@@ -1,15 +1,21 @@
 //! The emulator as a `Device`.
 
+use std::num::NonZero;
+
 use gfxmatrix_emulator::{Emulator, Finding, Options};
 use gfxmatrix_isa::Target;
 
 use crate::{Arguments, Buffer, Device, DeviceError, KernelUses, Launch, Module, Properties};
+
+/// A smaller launch is soon over, and is worth more as one that replays.
+const LEAST_WAVES_FOR_THREADS: u64 = 256;
 
 /// Cheap to make: use a new one for each attempt, so that a seed alone fixes what happens.
 pub struct Emulated {
     emulator: Emulator,
     wave_size: u32,
     kernels: KernelUses,
+    threads: NonZero<usize>,
 }
 
 impl Emulated {
@@ -18,7 +24,13 @@ impl Emulated {
             emulator: Emulator::new(target, options)?,
             wave_size: target.wave_size(),
             kernels: KernelUses::new(),
+            threads: NonZero::<usize>::MIN,
         })
+    }
+
+    /// Lets a large launch use this many threads, if no check is on. The seed then does not fix its schedule.
+    pub fn with_threads(self, threads: NonZero<usize>) -> Self {
+        Self { threads, ..self }
     }
 
     /// What the checks have found so far, also after a launch that failed.
@@ -72,6 +84,13 @@ impl Device for Emulated {
         launch: Launch,
         arguments: &Arguments,
     ) -> Result<(), DeviceError> {
+        let count = |extents: [u32; 3]| extents.into_iter().map(u64::from).fold(1, u64::saturating_mul);
+        let waves = count(launch.grid).saturating_mul(count(launch.block).div_ceil(self.wave_size.into()));
+        self.emulator.set_threads(if waves < LEAST_WAVES_FOR_THREADS {
+            NonZero::<usize>::MIN
+        } else {
+            self.threads
+        });
         let before = self.executed_instructions();
         let launched = self.emulator.launch(module.0, kernel, launch, arguments.bytes());
         let instructions = self.executed_instructions() - before;

@@ -1,6 +1,7 @@
 //! Finds one result of a stored run, and runs it again.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::Path;
 
 use gfxmatrix_results::{CaseResult, DeviceKind, FindingKind, Journal, Level, Outcome, Policy, Run, Status};
@@ -46,7 +47,8 @@ impl Stored {
         let result = pick(&run, selection)?.clone();
         if result.outcome.seed.is_none() {
             let CaseResult { cell, outcome, .. } = &result;
-            return Err(Error::Usage(format!("{cell} never ran: its verdict is {}", outcome.verdict)));
+            let cause = outcome.message.lines().take(1).map(|line| format!(": {line}")).join("");
+            return Err(Error::Usage(format!("{cell} never ran: its verdict is {}{cause}", outcome.verdict)));
         }
         let matrix = Matrix::load(matrix.unwrap_or(run.header.sources.matrix.as_ref()), drivers)?;
         Ok(Self { run, result, matrix })
@@ -62,10 +64,17 @@ impl Stored {
         let found = self.find_gpus(recipe, case)?;
         let gpus = found.as_ref().map(|(pool, need)| Gpus { pool, need });
         let outcome = match &Program::new(&builder, recipe, Ok(built)) {
-            Ok(program) => {
-                Trial { program, case, parameters, policy, expect: &|_| None, gpus, keeps_files: false }
-                    .run_alone(&mut worker, self.result.cell.case_and_test().1)?
+            Ok(program) => Trial {
+                program,
+                case,
+                parameters,
+                policy,
+                expect: &|_| None,
+                gpus,
+                keeps_files: false,
+                threads: NonZero::<usize>::MIN,
             }
+            .run_alone(&mut worker, self.result.cell.case_and_test().1)?,
             Err(outcome) => (**outcome).clone(),
         };
         let old = &self.result.outcome;

@@ -90,6 +90,7 @@ impl Stored {
                 expect: &|_| expect.cloned(),
                 gpus,
                 keeps_files: false,
+                threads: NonZero::<usize>::MIN,
             }
             .run_alone(&mut worker, cell.case_and_test().1)
         };

@@ -68,6 +68,36 @@ fn agreement_finds_a_wave_width_fault_without_a_reference() {
 }
 
 #[test]
+fn a_lone_large_launch_without_checks_is_shared_among_the_job_slots() {
+    let case = |groups: u32| {
+        format!(
+            "[[case]]\nname = '{groups}'\nbuffers.latest = {{ type = 'u64', data = [0], expect = [0] }}\n\
+             launch = {{ kernel = 'clocks', grid = {groups}, block = 64, arguments = 'latest' }}\n"
+        )
+    };
+    let project = project(&["gfx942"], &(case(64) + &case(1024)));
+    let source = "extern \"C\" __global__ void clocks(unsigned long* latest) {\n\
+                  __atomic_fetch_max(latest, __builtin_readcyclecounter(), __ATOMIC_RELAXED);\n}";
+    project.write("demo/k.hip", source);
+    // A thread's clock counts the instructions that it has executed.
+    let busiest_thread = |flags: &str| -> u64 {
+        let run = project.run(flags, 1);
+        run.column("message")[0]
+            .split([' ', ','])
+            .skip_while(|word| *word != "is")
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    let alone = busiest_thread("--case 1024 --checks none --jobs 1");
+    assert!(busiest_thread("--case 1024 --checks none --jobs 4") < alone / 3);
+    assert_eq!(busiest_thread("--case 1024 --jobs 4"), alone);
+    assert_eq!(busiest_thread("--case 1024 --checks none --jobs 4 --repeat 4"), alone);
+    assert_eq!(busiest_thread("--case 64 --checks none --jobs 4"), busiest_thread("--case 64 --jobs 1"));
+}
+
+#[test]
 fn prebuilt_code_runs_where_there_is_some() {
     let project = project(
         &["gfx942", "gfx90a", "gfx950"],

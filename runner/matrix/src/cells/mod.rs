@@ -5,6 +5,7 @@ mod lanes;
 mod recorder;
 
 use std::collections::{HashMap, HashSet};
+use std::num::NonZero;
 
 use gfxmatrix_results::{Evidence, Expectation, Level, Outcome, Policy, Verdict};
 use itertools::Itertools;
@@ -57,9 +58,12 @@ impl Cells<'_> {
         if self.plan.hunt.is_on() {
             return host.hunt(queues, recorder);
         }
+        // Job slots that no attempt will ever fill are shared out as threads.
+        let attempts = queues[0].items.len().saturating_mul(self.policy.repeat as usize);
+        let threads = NonZero::new(workers.len() / attempts.max(1)).unwrap_or(NonZero::<usize>::MIN);
         let run = |worker: &mut _, unit: &&Unit, spare: &Spare| {
-            let tallies =
-                host.with_trial(unit.planned, |trial| trial.run(worker, &unit.group, Some(spare)))?;
+            let run = |trial: Trial| Trial { threads, ..trial }.run(worker, &unit.group, Some(spare));
+            let tallies = host.with_trial(unit.planned, run)?;
             Ok(tallies.unwrap_or_else(|tally| vec![(WHOLE.to_owned(), *tally)]))
         };
         lanes::serve(&mut queues, run, |unit, tallies| host.record(unit, tallies, recorder))
@@ -138,7 +142,9 @@ impl Host<'_> {
                 let gpus = if let Place::Gpu(gpus) = place { Some(gpus) } else { None };
                 let (parameters, keeps_files) =
                     (&case.parameters, gpus.is_some() || self.cells.plan.hunt.is_on());
-                return work(Trial { program, case, parameters, policy, expect, gpus, keeps_files }).map(Ok);
+                let threads = NonZero::<usize>::MIN;
+                return work(Trial { program, case, parameters, policy, expect, gpus, keeps_files, threads })
+                    .map(Ok);
             }
         };
         let mut tally = Tally::new(None);

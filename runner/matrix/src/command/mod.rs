@@ -8,6 +8,7 @@ mod locks;
 mod reported;
 
 use std::io::Read;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,6 +70,7 @@ pub(crate) struct Session<'a> {
     /// Unless the case or a test has its own.
     pub timeout: Duration,
     pub checks: Vec<FindingKind>,
+    pub threads: NonZero<usize>,
     /// Without one, it runs on the emulator.
     pub lease: Option<&'a Lease<'a>>,
     pub keeps_files: bool,
@@ -222,7 +224,7 @@ impl Session<'_> {
             target: self.recipe.target.name.clone(),
             checks: self.checks.clone(),
             seed,
-            jobs: 1,
+            jobs: self.threads.get(),
             report,
             compiler: toolchain.stack.inner_compiler.clone().or(found),
             compiler_flags: self.installation.compiler_flags.clone(),

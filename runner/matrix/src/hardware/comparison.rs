@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::num::NonZero;
 use std::path::Path;
 use std::time::Duration;
 
@@ -263,6 +264,7 @@ impl<'a> Bench<'a> {
         let task =
             Task::Kernel { script: Script { buffers, steps }, role: Role::Record(self.folder.to_owned()) };
         Job {
+            threads: NonZero::<usize>::MIN,
             task,
             target: target.to_string(),
             code: self.folder.join("code"),

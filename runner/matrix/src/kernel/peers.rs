@@ -1,6 +1,7 @@
 //! What the other targets make of a case. They run whether or not they are selected, so that a result
 //! does not depend on the selection.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -52,6 +53,7 @@ fn record(
     let Ok(Product::Code(code)) = builder.build(worker, recipe)?.product else { return Ok(None) };
     let folder = builder.cache.scratch()?;
     let job = Job {
+        threads: NonZero::<usize>::MIN,
         task: Task::Kernel { script: script.clone(), role: Role::Record(folder.path().to_owned()) },
         target: recipe.target.name.clone(),
         code,

@@ -4,6 +4,7 @@ mod diagnosis;
 mod repeats;
 
 use std::collections::HashSet;
+use std::num::NonZero;
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -88,6 +89,8 @@ pub(crate) struct Trial<'a> {
     pub gpus: Option<Gpus<'a>>,
     /// A failure holds on to its work folder.
     pub keeps_files: bool,
+    /// For one large launch on the emulator, if no check is on.
+    pub threads: NonZero<usize>,
 }
 
 impl<'a> Trial<'a> {
@@ -215,6 +218,7 @@ impl<'a> Trial<'a> {
             parameters,
             timeout: self.case.timeout,
             checks: self.checks(),
+            threads: self.threads,
             lease,
             keeps_files: self.keeps_files,
         })
@@ -276,7 +280,8 @@ impl<'a> Trial<'a> {
             _ => unreachable!("only drivers and kernel suites have code objects"),
         };
         let (target, root) = (recipe.target.name.clone(), builder.matrix.source_root().to_owned());
-        let job = Job { task, target, code: code.to_owned(), checks: self.checks(), root };
+        let job =
+            Job { task, target, code: code.to_owned(), checks: self.checks(), threads: self.threads, root };
         let started = Instant::now();
         let attempt = match lease {
             Some(lease) => lease.attempt(&job, recipe.toolchain.stack.runtime.as_deref(), self.case.timeout),

@@ -1,5 +1,6 @@
 //! Runs one case once, on a fresh emulator or on a GPU, inside a worker.
 
+use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub(crate) struct Job {
     pub target: String,
     pub code: PathBuf,
     pub checks: Vec<FindingKind>,
+    pub threads: NonZero<usize>,
     /// Paths in messages and findings are made relative to this.
     pub root: PathBuf,
 }
@@ -172,8 +174,8 @@ impl Prepared {
     }
 
     pub fn run(&self, seed: u64) -> Result<Attempt, DeviceError> {
-        let mut device =
-            Emulated::new(&self.target, Options { seed, checks: self.checks, ..Options::default() })?;
+        let options = Options { seed, checks: self.checks, ..Options::default() };
+        let mut device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
         let attempt = self.judge(&mut device);
         Ok(Attempt {
             findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
