@@ -1,4 +1,4 @@
-//! Runs and a history in format 1, which every later version must open. Never rewrite these fixtures.
+//! Runs, a bundle and a history in format 1, which every later version must open. Never rewrite these fixtures.
 
 use serde_json::Value;
 
@@ -64,6 +64,24 @@ fn gate_and_compare_see_every_stored_result() {
     assert_has(&printed, "regressed on wave64 targets only: gfx942");
     assert_has(&printed, "Left out: 1 cell");
     project.call("compare flaky --library stream-k@fixed --library stream-k@unaligned", 1);
+}
+
+#[test]
+fn a_stored_bundle_runs_whichever_version_wrote_it() {
+    let project = with_fixtures();
+    let manifest = project.read("bundle/bundle.json");
+    let rewrite = |key: &str, value: Value| {
+        let mut manifest: Value = serde_json::from_str(&manifest).unwrap();
+        manifest[key] = value;
+        project.write("bundle/bundle.json", &manifest.to_string());
+    };
+    let rows = || project.run("--bundle bundle", 0).rows(&["suite", "target", "verdict", "evidence"]);
+    let stored = ["squares gfx942 pass emulated", "greeting gfx942 pass compiled"];
+    assert_eq!(rows(), stored);
+    rewrite("version", "0.0.1".into());
+    assert_eq!(rows(), stored);
+    rewrite("format", 99.into());
+    assert_has(&project.call("run --bundle bundle", 2), "is in format 99");
 }
 
 #[test]

@@ -11,13 +11,16 @@ use crate::Error;
 use crate::build::Recipe;
 use crate::sources::digest;
 
+/// A later version reads every earlier format.
+pub(super) const FORMAT: u32 = 1;
 pub(super) const FILE_NAME: &str = "bundle.json";
 pub(super) const OBJECTS: &str = "objects";
 pub(crate) const PROGRAM: &str = "gfxmatrix";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    /// Of gfxmatrix.
+    pub format: u32,
+    /// Of the gfxmatrix that wrote it.
     pub version: String,
     pub matrix: PathBuf,
     pub sources: Sources,
@@ -73,6 +76,7 @@ pub(crate) struct Installed {
 
 #[derive(Deserialize)]
 struct Versioned {
+    format: u32,
     version: String,
 }
 
@@ -85,10 +89,11 @@ impl Manifest {
     pub fn read(folder: &Path) -> Result<(Self, String), Error> {
         let path = folder.join(FILE_NAME);
         let text = fs::read(&path).map_err(Error::io(&path))?;
-        let Versioned { version } = serde_json::from_slice(&text).map_err(|cause| damaged(folder, cause))?;
-        if version != env!("CARGO_PKG_VERSION") {
+        let Versioned { format, version } =
+            serde_json::from_slice(&text).map_err(|cause| damaged(folder, cause))?;
+        if format > FORMAT {
             return Err(Error::Usage(format!(
-                "this bundle is for gfxmatrix {version}\nhelp: run it with its own {}",
+                "this bundle is in format {format}, which needs gfxmatrix {version}\nhelp: run it with its own {}",
                 folder.join(PROGRAM).display()
             )));
         }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use gfxmatrix_results::{Build, FindingKind};
 use itertools::Itertools;
 
-use super::manifest::{Bundled, Entry, FILE_NAME, OBJECTS, PROGRAM};
+use super::manifest::{Bundled, Entry, FILE_NAME, FORMAT, OBJECTS, PROGRAM};
 use super::packer::Packer;
 use super::{Installed, Made, Manifest};
 use crate::build::{Builder, Built, Product, Recipe};
@@ -56,6 +56,7 @@ impl Plan<'_> {
         }
         take_configuration(&mut packer, self.matrix)?;
         let manifest = Manifest {
+            format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             matrix: self.matrix.path.clone(),
             sources,
