@@ -1,5 +1,9 @@
 //! Families spell one operation in several ways. These rules give the spelling that defines it.
 
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
 const SHARED: &[(&str, &str)] =
     &[("_nc_", "_"), ("fmac_", "fma_"), ("fmaak_", "fma_"), ("fmamk_", "fma_"), ("cvt_pkrtz", "cvt_pk_rtz")];
 
@@ -49,16 +53,34 @@ const VECTOR: &[(&str, &str)] = &[
     ("cvt_rpi_", "cvt_nearest_"),
 ];
 
-fn rewrite(name: &str, rules: &[(&str, &str)]) -> String {
-    SHARED.iter().chain(rules).fold(name.to_owned(), |name, (from, to)| {
-        if name.contains(from) { name.replacen(from, to, 1) } else { name }
-    })
+/// Trying every rule costs more than the rest of lowering, and each attempt lowers its code anew.
+struct Speller {
+    rules: &'static [(&'static str, &'static str)],
+    known: Mutex<FxHashMap<String, String>>,
+}
+
+impl Speller {
+    const fn new(rules: &'static [(&'static str, &'static str)]) -> Self {
+        Self { rules, known: Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }
+    }
+
+    fn canonical(&self, name: &str) -> String {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(name).cloned().unwrap_or_else(|| {
+            let rules = SHARED.iter().chain(self.rules);
+            let canonical = rules.fold(name.to_owned(), |name, (from, to)| name.replacen(from, to, 1));
+            known.insert(name.to_owned(), canonical.clone());
+            canonical
+        })
+    }
 }
 
 pub fn canonical_scalar(name: &str) -> String {
-    rewrite(name, SCALAR)
+    static SPELLER: Speller = Speller::new(SCALAR);
+    SPELLER.canonical(name)
 }
 
 pub fn canonical_vector(name: &str) -> String {
-    rewrite(name, VECTOR)
+    static SPELLER: Speller = Speller::new(VECTOR);
+    SPELLER.canonical(name)
 }
