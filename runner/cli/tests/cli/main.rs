@@ -7,6 +7,7 @@ mod checks;
 mod commands;
 mod configuration;
 mod ctest;
+mod damage;
 mod exec;
 mod expectations;
 mod fleet;

@@ -1,46 +1,15 @@
 //! The journal reader on damaged input.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::process::Command;
 
 use gfxmatrix_results::{Journal, JournalError};
 
 use super::{counting, with_gtest};
+use crate::damage::damaged;
 use crate::project::{Project, assert_has};
 
 const MUTANTS: u64 = 1500;
-const NUMBERS: [&str; 7] = ["0", "1", "-1", "4294967295", "18446744073709551615", "1e308", "null"];
-
-/// One of the ways in which a disk, a copy or an editor may spoil a file.
-fn mutate(journal: &mut Vec<u8>, seed: (u64, u64)) {
-    let mut hasher = DefaultHasher::new();
-    let mut below = |limit: usize| {
-        seed.hash(&mut hasher);
-        hasher.finish() as usize % limit.max(1)
-    };
-    let mut lines: Vec<_> = journal.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::to_vec).collect();
-    let (at, one, other) = (below(journal.len()), below(lines.len()), below(lines.len()));
-    match below(7) {
-        _ if journal.is_empty() => {}
-        0 => journal[at] = below(256) as u8,
-        1 => journal.truncate(at),
-        2 => drop(journal.splice(at..at, b"[".repeat(below(1000)))),
-        3 => *journal = [&lines[..one], &lines[other..]].concat().concat(),
-        4 => {
-            lines.swap(one, other);
-            *journal = lines.concat();
-        }
-        _ => {
-            let numbers: Vec<_> = (1..journal.len())
-                .filter(|at| journal[at - 1] == b':' && journal[*at].is_ascii_digit())
-                .collect();
-            let Some(&start) = numbers.get(below(numbers.len())) else { return };
-            let length = journal[start..].iter().take_while(|byte| b"0123456789.e-".contains(byte)).count();
-            journal.splice(start..start + length, NUMBERS[below(NUMBERS.len())].bytes());
-        }
-    }
-}
 
 #[test]
 fn any_damage_gives_a_run_or_an_error_and_never_a_panic() {
@@ -49,8 +18,7 @@ fn any_damage_gives_a_run_or_an_error_and_never_a_panic() {
     let (original, folder) = (project.read("out/journal.jsonl"), project.path("out"));
     let (mut read, mut refused) = (0, 0);
     for mutant in 0..MUTANTS {
-        let mut journal = original.clone().into_bytes();
-        (0..=mutant % 3).for_each(|step| mutate(&mut journal, (mutant, step)));
+        let journal = damaged(&original, mutant);
         fs::write(folder.join("journal.jsonl"), &journal).unwrap();
         match Journal::read(&folder) {
             Ok(run) => {

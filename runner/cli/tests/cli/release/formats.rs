@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{json, shell};
+use crate::damage::damaged;
 use crate::project::{Project, assert_has};
 
 /// Each with the exit code of its run, and the rule by which the gate refuses it.
@@ -82,6 +83,22 @@ fn a_stored_bundle_runs_whichever_version_wrote_it() {
     assert_eq!(rows(), stored);
     rewrite("format", 99.into());
     assert_has(&project.call("run --bundle bundle", 2), "is in format 99");
+}
+
+#[test]
+fn a_damaged_manifest_gives_a_run_or_an_error_and_never_a_panic() {
+    let project = with_fixtures();
+    // Without the space, `damaged` finds the numbers.
+    let manifest = project.read("bundle/bundle.json").replace("\": ", "\":");
+    let is_accepted = |seed: &u64| {
+        std::fs::write(project.path("bundle/bundle.json"), damaged(&manifest, *seed)).unwrap();
+        let output = project.command(&format!("run --bundle bundle --out out-{seed}")).output().unwrap();
+        let (code, errors) = (output.status.code(), String::from_utf8_lossy(&output.stderr));
+        assert!(matches!(code, Some(0..=3)) && !errors.contains("panicked"), "seed {seed}: {errors}");
+        code == Some(0)
+    };
+    let (accepted, refused): (Vec<_>, Vec<_>) = (0..200).partition(is_accepted);
+    assert!(!accepted.is_empty() && !refused.is_empty(), "the damage is too heavy or too light");
 }
 
 #[test]
