@@ -3,7 +3,7 @@
 use gfxmatrix_isa::sgpr;
 
 use super::operand::{Uniform, Words};
-use super::scalar::DirectScalar;
+use super::scalar::{DirectScalar, NarrowBitwise};
 use super::vector::{Input, Origin, Output, Part, VectorOp};
 use crate::lanes::Row;
 use crate::semantics::{Operands, VectorRun};
@@ -13,6 +13,7 @@ use crate::wave::{SINK, Wave};
 // guard against Spectre mispredict an indirect jump whenever its target changes.
 #[repr(u16)]
 pub enum Step {
+    Bitwise(NarrowBitwise) = 1,
     Scalar(DirectScalar) = 101,
     Vector(DirectVector) = 404,
     Fill(Fill) = 909,

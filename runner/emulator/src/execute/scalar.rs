@@ -83,7 +83,44 @@ pub fn lower(instruction: &Instruction, footprint: &mut Footprint) -> Lowered<Sc
     Ok(ScalarOp { definition, directed: semantics::directed_scalar(name), direct })
 }
 
+/// A bitwise instruction on one word, as wave32 code has for every lane mask. Constants are part of the factors.
+pub struct NarrowBitwise {
+    factors: [u32; 4],
+    sources: [u8; 2],
+    dst: u8,
+    extra_dst: u8,
+    extra_is_old_exec: bool,
+    flag_dst: u8,
+}
+
+impl NarrowBitwise {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        let ([a, b], factors) = (self.sources.map(|source| wave.scalar(source)), &self.factors);
+        let value = factors[0] ^ a & factors[1] ^ b & (factors[2] ^ a & factors[3]);
+        wave.set_scalar(self.flag_dst, (value != 0).into());
+        wave.set_scalar(self.dst, value);
+        wave.set_scalar(self.extra_dst, std::hint::select_unpredictable(self.extra_is_old_exec, b, value));
+    }
+}
+
 impl DirectScalar {
+    pub fn narrowed(&self) -> Option<NarrowBitwise> {
+        let (Function::Bitwise(factors), [dst, SINK]) = (self.function, self.dst) else { return None };
+        let [(a, a_constant), (b, b_constant)] = [0, 1].map(|source| self.sources[source].word(0));
+        let [one, of_a, of_b, of_both] = factors.map(|factor| factor as u32);
+        let (of_a_alone, of_b_alone) = (of_a ^ b_constant & of_both, of_b ^ a_constant & of_both);
+        let constant = one ^ a_constant & of_a ^ b_constant & of_b_alone;
+        factors.iter().all(|factor| factor >> 32 == 0).then_some(NarrowBitwise {
+            factors: [constant, of_a_alone, of_b_alone, of_both],
+            sources: [a, b],
+            dst,
+            extra_dst: self.extra_dst[0],
+            extra_is_old_exec: self.extra_is_old_exec,
+            flag_dst: self.flag_dst,
+        })
+    }
+
     #[inline(always)]
     pub fn run(&self, wave: &mut Wave) {
         let (a, b) = (self.sources[0].read(wave), self.sources[1].read(wave));
@@ -128,5 +165,39 @@ impl ScalarOp {
         inputs.iter_mut().zip(signature.inputs).for_each(|(input, kind)| *input = mode.input(*kind, *input));
         let (value, flag) = (definition.run)(inputs[0], inputs[1], inputs[2], inputs[3]);
         Ok((mode.output(output, value), flag))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn narrowing_keeps_every_bitwise_function_of_registers_and_constants() {
+        let words = [0xcccc_00ff_u32, 0xaaaa_0f0f];
+        for (table, constants) in (0..16).flat_map(|table| (0..4).map(move |constants| (table, constants))) {
+            let source = |index: usize| match constants >> index & 1 {
+                0 => Uniform::Word(index as u8),
+                _ => Uniform::Constant(words[index].into()),
+            };
+            let general = DirectScalar {
+                function: Function::Bitwise([0, 1, 2, 3].map(|bit| (table >> bit & 1) * u64::from(u32::MAX))),
+                sources: [source(0), source(1), Uniform::ZERO].map(Uniform::words),
+                dst: [1, SINK],
+                extra_dst: [2, SINK],
+                extra_is_old_exec: constants < 2,
+                flag_dst: SCC,
+            };
+            let mut expected = Wave::new(0, 32);
+            expected.scalars[..2].copy_from_slice(&words);
+            let mut actual = expected.clone();
+            general.run(&mut expected);
+            general.narrowed().unwrap().run(&mut actual);
+            assert_eq!(
+                actual.kept_scalars(),
+                expected.kept_scalars(),
+                "table {table}, constants {constants}"
+            );
+        }
     }
 }

@@ -54,6 +54,7 @@ impl Program {
         }
         for step in &self.steps[stretch.steps.clone()] {
             match step {
+                Step::Bitwise(bitwise) => bitwise.run(wave),
                 Step::Scalar(scalar) => scalar.run(wave),
                 Step::Vector(vector) => vector.run(wave),
                 Step::Fill(fill) => fill.run(wave),
@@ -108,7 +109,9 @@ impl Program {
     fn steps_of(&self, op: &Op, index: usize, after: Exit) -> Option<Vec<Step>> {
         let general = || vec![Step::General(index as u32)];
         Some(match &op.action {
-            Action::Alu(Alu::Scalar(scalar)) => vec![Step::Scalar(scalar.direct)],
+            Action::Alu(Alu::Scalar(scalar)) => {
+                vec![scalar.direct.narrowed().map_or(Step::Scalar(scalar.direct), Step::Bitwise)]
+            }
             Action::Alu(Alu::Vector(vector)) => {
                 direct::vector_steps(vector, self.setting.halves()).unwrap_or_else(general)
             }
