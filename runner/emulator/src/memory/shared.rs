@@ -75,10 +75,21 @@ macro_rules! each_atom {
     };
 }
 
+/// Not inlined, since LLVM would then take every aligned word apart into bytes too.
+#[inline(never)]
+fn load_narrow<const BYTES: usize>(cells: &[AtomicU8]) -> [u8; BYTES] {
+    let mut bytes = [0; BYTES];
+    each_atom!(cells, bytes, |atom, part| *part = atom.load(Acquire).to_le_bytes(), AtomicU16 2);
+    bytes
+}
+
 impl Readable for Cells<'_> {
     #[inline(always)]
     fn get<const BYTES: usize>(&self, offset: usize) -> [u8; BYTES] {
-        let (cells, mut bytes) = (&self.0[offset..][..BYTES], [0; BYTES]);
+        let (cells, mut bytes) = (&self.0[offset..offset + BYTES], [0; BYTES]);
+        if atoms::<AtomicU32>(cells).is_none() {
+            return load_narrow(cells);
+        }
         each_atom!(cells, bytes, |atom, part| *part = atom.load(Acquire).to_le_bytes());
         bytes
     }

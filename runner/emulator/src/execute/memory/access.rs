@@ -67,7 +67,7 @@ impl Access {
 
     /// For such a load: gathers and delivers in one pass. `from` starts at the offsets' origin.
     #[inline(always)]
-    pub fn load_into_rows(&self, from: &[u8], offsets: &Offsets, wave: &mut Wave) {
+    pub fn load_into_rows(&self, from: &(impl Readable + ?Sized), offsets: &Offsets, wave: &mut Wave) {
         let (halves, first) = (wave.halves, row_of(self.register, wave.halves));
         for (half, lanes) in lanes::rows(self.lanes) {
             let (offsets, mut rows) =
@@ -75,7 +75,7 @@ impl Access {
             with_constant_size!(self.bytes, BYTES => {
                 let mut rows: [_; BYTES / 4] = from_fn(|_| rows.next().expect("the wave has every register that its code names"));
                 lanes::for_each(lanes.into(), #[inline(always)] |lane| {
-                    let bytes: [u8; BYTES] = Readable::get(from, offsets.0[lane] as usize);
+                    let bytes: [u8; BYTES] = from.get(offsets.0[lane] as usize);
                     for (row, word) in rows.iter_mut().zip(bytes.as_chunks().0) {
                         row.0[lane] = u32::from_le_bytes(*word);
                     }

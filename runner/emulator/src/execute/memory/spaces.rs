@@ -5,6 +5,7 @@ use super::{Access, Kind, Transfer};
 use crate::lanes::{self, ROW_LANES, Row};
 use crate::memory::{BufferId, Layout, Memory, SharedMemory};
 use crate::semantics::atomic::Update;
+use crate::wave::Wave;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
@@ -84,11 +85,14 @@ impl Spaces<'_> {
         }
     }
 
-    /// `None` if other threads can reach it.
+    /// For a plain load that nothing observes.
     #[inline(always)]
-    pub(super) fn unshared(&self, space: Space, buffer: BufferId) -> Option<&[u8]> {
-        let is_shared = space == Space::Global && matches!(self.global, Global::Shared(_));
-        (!is_shared).then(|| self.contents(space, buffer))
+    pub(super) fn read_into_rows(&self, access: &Access, transfer: &Transfer, wave: &mut Wave) {
+        let Transfer { buffer, offsets, .. } = transfer;
+        if let (Space::Global, Global::Shared(memory)) = (access.space, &self.global) {
+            return access.load_into_rows(&memory.cells(*buffer).skip(offsets.origin), offsets, wave);
+        }
+        access.load_into_rows(&self.contents(access.space, *buffer)[offsets.origin..], offsets, wave);
     }
 
     /// Picks the buffer of the first lane, and gives the lanes that lie within it.

@@ -166,13 +166,8 @@ impl<O: Observer> Execution<'_, '_, O> {
     #[inline(always)]
     fn perform(&mut self, access: &Access) {
         match access.kind {
-            Kind::Load { .. }
-                if self.observer.is_none()
-                    && access.is_plain()
-                    && let Some(contents) = self.spaces.unshared(access.space, self.transfer.buffer) =>
-            {
-                let offsets = &self.transfer.offsets;
-                access.load_into_rows(&contents[offsets.origin..], offsets, self.wave);
+            Kind::Load { .. } if self.observer.is_none() && access.is_plain() => {
+                self.spaces.read_into_rows(access, self.transfer, self.wave);
             }
             Kind::Load { .. } => {
                 self.load(access);
