@@ -31,6 +31,14 @@ fn race<const N: usize>(contenders: [&dyn Fn() -> f64; N]) -> [f64; N] {
     (0..ROUNDS).fold([f64::MAX; N], |best, _| std::array::from_fn(|at| best[at].min(contenders[at]())))
 }
 
+/// Copies that share nothing show what the host's cores can give, when other machines use them too.
+fn slowest_of(copies: NonZero<usize>, seconds: impl Fn() -> f64 + Sync) -> f64 {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..copies.get()).map(|_| scope.spawn(&seconds)).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).fold(0.0, f64::max)
+    })
+}
+
 struct Emulation<'a> {
     target: &'a str,
     code: &'a [u8],
@@ -88,8 +96,12 @@ fn main() {
             if is_wanted(&row) {
                 let emulation = emulation(workload);
                 let on = |threads| emulation.seconds(Checks::NONE, threads, ClockId::Monotonic);
-                let [alone, together] = race([&|| on(one), &|| on(cores)]);
-                println!("{row}  {:5.2} times as fast on {cores} threads", alone / together);
+                let [alone, together, apart] =
+                    race([&|| on(one), &|| on(cores), &|| slowest_of(cores, || on(one))]);
+                let (gain, room) = (alone / together, cores.get() as f64 * alone / apart);
+                println!(
+                    "{row}  {gain:5.2} times as fast on {cores} threads  (separate launches: {room:.2})"
+                );
             }
         }
     }
