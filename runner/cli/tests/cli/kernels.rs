@@ -69,32 +69,36 @@ fn agreement_finds_a_wave_width_fault_without_a_reference() {
 
 #[test]
 fn a_lone_large_launch_without_checks_is_shared_among_the_job_slots() {
+    // Each host thread has its own clock, so a reading occurs at most once on each. No workgroup ends before
+    // all have started, so that a quick thread cannot take another's share.
+    const COUNT_THREADS: &str = r#"
+        extern "C" __global__ void count(unsigned* threads, unsigned* tally, unsigned workgroups) {
+            unsigned long clock = __builtin_readcyclecounter();
+            if (clock < 256) {
+                __atomic_fetch_max(threads, __atomic_add_fetch(tally + clock, 1, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+            }
+            __atomic_fetch_add(tally + 256, 1, __ATOMIC_RELAXED);
+            while (__atomic_load_n(tally + 256, __ATOMIC_RELAXED) != workgroups) {}
+        }"#;
     let case = |groups: u32| {
         format!(
-            "[[case]]\nname = '{groups}'\nbuffers.latest = {{ type = 'u64', data = [0], expect = [0] }}\n\
-             launch = {{ kernel = 'clocks', grid = {groups}, block = 64, arguments = 'latest' }}\n"
+            "[[case]]\nname = '{groups}'\nbuffers.threads = {{ type = 'u32', data = [0], expect = [0] }}\n\
+             buffers.tally = {{ type = 'u32', data = {:?} }}\n\
+             launch = {{ kernel = 'count', grid = {groups}, block = 1, arguments = ['threads', 'tally', {{ u32 = {groups} }}] }}\n",
+            [0; 257]
         )
     };
-    let project = project(&["gfx942"], &(case(64) + &case(1024)));
-    let source = "extern \"C\" __global__ void clocks(unsigned long* latest) {\n\
-                  __atomic_fetch_max(latest, __builtin_readcyclecounter(), __ATOMIC_RELAXED);\n}";
-    project.write("demo/k.hip", source);
-    // A thread's clock counts the instructions that it has executed.
-    let busiest_thread = |flags: &str| -> u64 {
-        let run = project.run(flags, 1);
-        run.column("message")[0]
-            .split([' ', ','])
-            .skip_while(|word| *word != "is")
-            .nth(1)
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
-    let alone = busiest_thread("--case 1024 --checks none --jobs 1");
-    assert!(busiest_thread("--case 1024 --checks none --jobs 4") < alone / 3);
-    assert_eq!(busiest_thread("--case 1024 --jobs 4"), alone);
-    assert_eq!(busiest_thread("--case 1024 --checks none --jobs 4 --repeat 4"), alone);
-    assert_eq!(busiest_thread("--case 64 --checks none --jobs 4"), busiest_thread("--case 64 --jobs 1"));
+    let project = project(&["gfx942"], &(case(64) + &case(512)));
+    project.write("demo/k.hip", COUNT_THREADS);
+    for (flags, threads) in [
+        ("--case 512 --checks none --jobs 4", 4),
+        ("--case 512 --checks none --jobs 1", 1),
+        ("--case 512 --jobs 4", 1),
+        ("--case 512 --checks none --jobs 4 --repeat 4", 1),
+        ("--case 64 --checks none --jobs 4", 1),
+    ] {
+        assert_has(project.run(flags, 1).column("message")[0].as_ref(), &format!(" is {threads},"));
+    }
 }
 
 #[test]

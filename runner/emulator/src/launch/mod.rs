@@ -105,7 +105,7 @@ impl<'a> Grid<'a> {
     pub fn new(context: Context<'a>) -> Self {
         Self {
             began: *context.clock,
-            next_workgroup: context.share.first,
+            next_workgroup: 0,
             context,
             slots: Vec::new(),
             free_slots: Vec::new(),
@@ -139,7 +139,12 @@ impl<'a> Grid<'a> {
     }
 
     fn dispatch(&mut self) {
-        let Context { work: Work { dispatch, block_address, .. }, schedule, checks, .. } = &mut self.context;
+        let Context { work: Work { dispatch, block_address, .. }, schedule, checks, share, .. } =
+            &mut self.context;
+        self.next_workgroup = share.claim(self.next_workgroup);
+        if self.next_workgroup >= dispatch.workgroup_count() {
+            return;
+        }
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
         let id = dispatch.workgroup_id(self.next_workgroup);
         let count = dispatch.waves_in(id);
@@ -155,7 +160,7 @@ impl<'a> Grid<'a> {
         if let Some(checks) = checks {
             checks.start_workgroup(slot, self.next_workgroup);
         }
-        self.next_workgroup += self.context.share.of;
+        self.next_workgroup += 1;
         self.continue_dispatching();
     }
 
@@ -167,9 +172,9 @@ impl<'a> Grid<'a> {
         let resident = self.resident_workgroups();
         let Context { work: Work { dispatch, .. }, schedule, share, .. } = &mut self.context;
         let has_more = self.next_workgroup < dispatch.workgroup_count();
-        self.dispatcher_waits = has_more && resident == dispatch.residency().div_ceil(share.of as usize);
+        self.dispatcher_waits = has_more && resident == share.room(dispatch);
         if has_more && !self.dispatcher_waits {
-            schedule.dispatch_later(resident * dispatch.waves_per_workgroup());
+            schedule.dispatch_later(share.load(resident * dispatch.waves_per_workgroup()));
         }
     }
 

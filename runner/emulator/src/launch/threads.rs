@@ -1,6 +1,6 @@
 //! Spreads one launch's workgroups over threads. Such a launch has no checks, and does not replay.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::{Abort, Context, Dispatch, Grid, Work};
 use crate::execute::memory::Global;
@@ -9,22 +9,42 @@ use crate::program::Program;
 
 /// Fewer waves than this do not pay for a thread.
 const LEAST_WAVES_FOR_A_THREAD: u64 = 16;
+/// A thread starts workgroups as if it held this many times its waves, which leaves them to a quicker thread.
+const RESTRAINT: usize = 16;
 
-/// The workgroups that one thread runs: every `of`-th, from `first`. Each thread starts its own in order, so
-/// a kernel that waits for an earlier workgroup still ends.
-#[derive(Clone, Copy)]
-pub struct Share<'a> {
-    pub first: u64,
-    pub of: u64,
+/// What the threads of a launch have in common.
+#[derive(Default)]
+struct Team {
+    threads: usize,
+    next_workgroup: AtomicU64,
     /// A thread has ended the launch, and the others may be spinning on its work.
-    abandoned: Option<&'a AtomicBool>,
+    abandoned: AtomicBool,
 }
 
+/// One thread's part in a launch. Workgroups start in order, so a kernel that waits for an earlier one still ends.
+#[derive(Clone, Copy)]
+pub struct Share<'a>(Option<&'a Team>);
+
 impl Share<'_> {
-    pub const WHOLE: Self = Self { first: 0, of: 1, abandoned: None };
+    pub const WHOLE: Self = Self(None);
+
+    /// The workgroup to start now, which may be past the last. `next` is the first that this thread has not seen.
+    pub fn claim(&self, next: u64) -> u64 {
+        self.0.map_or(next, |team| team.next_workgroup.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// How many workgroups the thread may hold at once.
+    pub fn room(&self, dispatch: &Dispatch) -> usize {
+        self.0.map_or(dispatch.residency(), |team| (at_once(dispatch) as usize).div_ceil(team.threads))
+    }
+
+    /// What its resident waves count for, in the pace of dispatch.
+    pub fn load(&self, waves: usize) -> usize {
+        if self.0.is_some() { waves * RESTRAINT } else { waves }
+    }
 
     pub fn is_abandoned(&self) -> bool {
-        self.abandoned.is_some_and(|abandoned| abandoned.load(Ordering::Relaxed))
+        self.0.is_some_and(|team| team.abandoned.load(Ordering::Relaxed))
     }
 }
 
@@ -37,8 +57,12 @@ impl Drop for Abandon<'_> {
     }
 }
 
+fn at_once(dispatch: &Dispatch) -> u64 {
+    dispatch.workgroup_count().min(dispatch.residency() as u64)
+}
+
 pub fn useful_threads(dispatch: &Dispatch) -> usize {
-    let workgroups = dispatch.workgroup_count().min(dispatch.residency() as u64);
+    let workgroups = at_once(dispatch);
     let waves = workgroups * dispatch.waves_per_workgroup() as u64;
     workgroups.min(waves / LEAST_WAVES_FOR_A_THREAD).max(1) as usize
 }
@@ -50,22 +74,16 @@ pub fn run_on_threads(
     memory: &mut Memory,
     clock: &mut u64,
 ) -> Result<(), Abort> {
-    let (memory, abandoned, began, of) =
-        (&SharedMemory::new(memory), &AtomicBool::new(false), *clock, programs.len());
-    let run = move |first: usize, program| {
-        let (share, mut clock) =
-            (Share { first: first as u64, of: of as u64, abandoned: Some(abandoned) }, began);
-        let abandon = Abandon(abandoned);
+    let team = &Team { threads: programs.len(), ..Team::default() };
+    let (memory, began) = (&SharedMemory::new(memory), *clock);
+    let run = move |program| {
+        let (share, abandon, mut clock) = (Share(Some(team)), Abandon(&team.abandoned), began);
         let context = Context { share, ..work.context(program, Global::Shared(memory), &mut clock) };
         let outcome = Grid::new(context).run().inspect(|()| std::mem::forget(abandon));
         (outcome, clock - began)
     };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = programs
-            .iter_mut()
-            .enumerate()
-            .map(|(first, program)| scope.spawn(move || run(first, program)))
-            .collect();
+        let threads: Vec<_> = programs.iter_mut().map(|program| scope.spawn(move || run(program))).collect();
         let mut first_failure = Ok(());
         for thread in threads {
             let (outcome, executed) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

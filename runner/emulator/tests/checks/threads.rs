@@ -45,6 +45,10 @@ fn workgroups_can_wait_for_each_other_across_threads() {
         gpu.run("chain", Launch::new(100, 64), &[out]);
         assert_eq!(gpu.download::<i32>(out, 100)[99], 5050);
 
+        let out = gpu.upload("out", &[0; 2]);
+        gpu.run("meet", Launch::new(500, 64), &[out, 500]);
+        assert_eq!(gpu.download::<i32>(out, 2), [500; 2]);
+
         let out = gpu.upload("out", &[0]);
         let outcome = gpu.launch("wait_for_a_fault", Launch::new(100, 64), &[out]);
         assert!(

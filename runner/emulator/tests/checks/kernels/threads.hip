@@ -19,6 +19,18 @@ chain(int* out) {
     put(out + GROUP, before + GROUP + 1);
 }
 
+// Each workgroup waits until all have started.
+KERNEL
+meet(int* out, u64 workgroups) {
+    if (THREAD != 0) {
+        return;
+    }
+    add(out, 1);
+    while (get(out) != workgroups) {
+    }
+    add(out + 1, 1);
+}
+
 // Neighbouring bytes belong to different workgroups, and the words after them are not aligned.
 KERNEL
 interleave(u8* out) {
