@@ -97,7 +97,7 @@ fn a_lone_large_launch_without_checks_is_shared_among_the_job_slots() {
         ("--case 512 --checks none --jobs 4 --repeat 4", 1),
         ("--case 64 --checks none --jobs 4", 1),
     ] {
-        assert_has(project.run(flags, 1).column("message")[0].as_ref(), &format!(" is {threads},"));
+        assert_has(project.run(flags, 1).column("message")[0], &format!(" is {threads},"));
     }
 }
 
