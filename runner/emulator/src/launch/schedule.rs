@@ -29,10 +29,34 @@ pub struct WaveId {
     pub index: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Task {
     Dispatch,
     Run(WaveId),
+}
+
+/// A time and a task as one number, which compares without branches. At equal times the dispatcher is first,
+/// and then the waves in their order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry(u128);
+
+impl Entry {
+    fn new(time: u64, task: Task) -> Self {
+        let task = match task {
+            Task::Dispatch => 0,
+            Task::Run(WaveId { slot, index }) => (slot as u64 + 1) << 32 | index as u64,
+        };
+        Self(u128::from(time) << 64 | u128::from(task))
+    }
+
+    fn time(self) -> u64 {
+        (self.0 >> 64) as u64
+    }
+
+    fn task(self) -> Task {
+        let (slot, index) = ((self.0 >> 32) as u32 as usize, self.0 as u32 as usize);
+        slot.checked_sub(1).map_or(Task::Dispatch, |slot| Task::Run(WaveId { slot, index }))
+    }
 }
 
 /// A turn ends when either runs out.
@@ -53,7 +77,7 @@ pub struct Schedule {
     now: u64,
     /// A wave has waited long since a workgroup last ended, perhaps for one that has not started.
     is_held_up: bool,
-    queue: BinaryHeap<Reverse<(u64, Task)>>,
+    queue: BinaryHeap<Reverse<Entry>>,
 }
 
 impl Schedule {
@@ -79,18 +103,18 @@ impl Schedule {
     }
 
     pub fn next(&mut self) -> Option<Task> {
-        let Reverse((time, task)) = self.queue.pop()?;
-        self.now = time;
-        Some(task)
+        let Reverse(entry) = self.queue.pop()?;
+        self.now = entry.time();
+        Some(entry.task())
     }
 
     /// Unless something is queued before it.
     pub fn upcoming(&self) -> Option<Task> {
-        self.queue.peek().map(|Reverse((_, task))| *task)
+        self.queue.peek().map(|Reverse(entry)| entry.task())
     }
 
     fn add(&mut self, task: Task, delay: u64) {
-        self.queue.push(Reverse((self.now + delay, task)));
+        self.queue.push(Reverse(Entry::new(self.now + delay, task)));
     }
 
     pub fn dispatch_later(&mut self, resident_waves: usize) {
