@@ -4,10 +4,10 @@ use gfxmatrix_isa::sgpr;
 
 use super::operand::{Uniform, Words};
 use super::scalar::{DirectScalar, NarrowBitwise};
-use super::vector::{Input, Origin, Output, Part, VectorOp};
+use super::vector::{Field, Input, Origin, Output, Part, VectorOp};
 use crate::lanes::Row;
-use crate::semantics::{Operands, VectorRun};
-use crate::wave::{SINK, Wave};
+use crate::semantics::{self, Operands, VectorRun};
+use crate::wave::{SINK, Wave, ZERO};
 
 // The discriminants are scattered so that LLVM compares them, and makes no jump table. Virtual machines that
 // guard against Spectre mispredict an indirect jump whenever its target changes.
@@ -25,6 +25,8 @@ pub enum Step {
     } = 1616,
     /// Any other ALU instruction, by its index in the program.
     General(u32) = 2525,
+    Extract(Extract) = 3636,
+    Move(Move) = 707,
 }
 
 /// Where a wave leaves a stretch.
@@ -78,7 +80,57 @@ impl Fill {
     }
 }
 
-/// `None` if the instruction has modifiers, or cannot write as it goes.
+/// One row of `v_mov_b32`, which is common enough to save its call.
+pub struct Move {
+    row: u16,
+    /// A row, or else the scalar register and the constant.
+    from: Option<u16>,
+    register: u8,
+    constant: u32,
+    lanes: u8,
+}
+
+impl Move {
+    fn of(part: &Part, half: usize, halves: usize) -> Option<Self> {
+        let is_move = std::ptr::eq(part.definition, semantics::vector("mov_b32")?);
+        let source = part.sources.first().filter(|source| is_move && source.input == Input::default())?;
+        let (from, (register, constant)) = match source.origin {
+            Origin::Rows(first) => (Some((first + half) as u16), (ZERO, 0)),
+            Origin::Uniform(uniform) => (None, uniform.words().word(0)),
+            Origin::Mask(_) | Origin::LaneNumber => return None,
+        };
+        let (row, lanes) = ((part.dst.rows(halves)?[0] + half) as u16, sgpr::EXEC + half as u8);
+        Some(Self { row, from, register, constant, lanes })
+    }
+
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        let values = match self.from {
+            Some(from) => wave.rows[usize::from(from)],
+            None => Row::splat(wave.scalar(self.register) | self.constant),
+        };
+        let lanes = wave.scalar(self.lanes);
+        wave.rows[usize::from(self.row)].merge(&values, lanes, u32::MAX);
+    }
+}
+
+/// Puts part of each word of a row in a spare row.
+pub struct Extract {
+    row: u16,
+    from: u16,
+    field: Field,
+}
+
+impl Extract {
+    #[inline(always)]
+    pub fn run(&self, wave: &mut Wave) {
+        let mut values = wave.rows[usize::from(self.from)];
+        values.update(|word| self.field.extract(word));
+        wave.rows[usize::from(self.row)] = values;
+    }
+}
+
+/// `None` if the instruction has other modifiers, or cannot write as it goes.
 pub fn vector_steps(op: &VectorOp, halves: usize) -> Option<Vec<Step>> {
     let reads_result = |first: &Part, second: &Part| {
         let (written, read) = (first.dst.rows(halves).unwrap_or_default(), second.sources.iter());
@@ -93,6 +145,10 @@ pub fn vector_steps(op: &VectorOp, halves: usize) -> Option<Vec<Step>> {
     for part in &op.parts {
         let output = part.dst.rows(halves).filter(|_| part.output == Output::default())?;
         for half in 0..halves {
+            if let Some(step) = Move::of(part, half, halves) {
+                steps.push(Step::Move(step));
+                continue;
+            }
             let mut fills = Vec::new();
             let in_half = |rows: [usize; 2]| rows.map(|row| (row + half) as u16);
             let mut operands = Operands { output: in_half(output), ..Operands::default() };
@@ -105,6 +161,10 @@ pub fn vector_steps(op: &VectorOp, halves: usize) -> Option<Vec<Step>> {
                     Fill { row, register, constant, spreads }
                 };
                 match source.origin {
+                    Origin::Rows(_) if let Some(field) = source.only_field() => {
+                        let from = std::mem::replace(&mut input[0], spare.into());
+                        steps.push(Step::Extract(Extract { row: spare.into(), from, field }));
+                    }
                     _ if source.input != Input::default() => return None,
                     Origin::LaneNumber => return None,
                     // The first half would overwrite what the second reads.

@@ -40,8 +40,10 @@ impl Program {
         if !Mode(mode).is_ieee() || mode & INDEX_MODE != 0 {
             return Ok(None);
         }
-        let Some(index) = look_up(&self.stretch_at, pc).or_else(|| self.add_stretch(object, pc, wave)) else {
-            return Ok(None);
+        let index = match look_up(&self.stretch_at, pc) {
+            Some(index) => index,
+            None if let Some(index) = self.add_stretch(object, pc, wave) => index,
+            None => return Ok(None),
         };
         let stretch = &self.stretches[index];
         if !(1..=most).contains(&stretch.end.instructions) {
@@ -58,6 +60,8 @@ impl Program {
                 Step::Scalar(scalar) => scalar.run(wave),
                 Step::Vector(vector) => vector.run(wave),
                 Step::Fill(fill) => fill.run(wave),
+                Step::Move(step) => step.run(wave),
+                Step::Extract(extract) => extract.run(wave),
                 Step::Branch { condition, if_zero, exit } if (condition.read(wave) == 0) == *if_zero => {
                     return Ok(Some(*exit));
                 }

@@ -66,7 +66,7 @@ impl Field {
     }
 
     #[inline(always)]
-    fn extract(self, word: u32) -> u32 {
+    pub fn extract(self, word: u32) -> u32 {
         self.extend(word << (32 - self.low - self.bits), 32 - self.bits)
     }
 
@@ -97,6 +97,11 @@ impl Source {
     pub fn rows(&self, halves: usize) -> Option<[usize; 2]> {
         let Origin::Rows(first) = self.origin else { return None };
         Some([first, first + if self.kind.bits() == 64 { halves } else { 0 }])
+    }
+
+    /// The part of the word that is taken, if nothing else happens to it.
+    pub fn only_field(&self) -> Option<Field> {
+        self.input.field.filter(|_| Input { field: None, ..self.input } == Input::default())
     }
 
     /// Gives the rows that hold this source's value, which are `spare` and the next if it needs work.
