@@ -80,7 +80,9 @@ impl RegisterSet {
 
     #[inline(always)]
     pub fn union(&self, other: &Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+        let mut both = *self;
+        both.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own |= other);
+        both
     }
 
     #[inline(always)]

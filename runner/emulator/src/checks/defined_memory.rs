@@ -96,9 +96,10 @@ impl DefinedMemory {
 
 fn all_defined(shadow: &[u8], access: &Access, transfer: &Transfer) -> bool {
     let (mut all, shadow) = (true, &shadow[transfer.offsets.origin..]);
-    with_constant_size!(access.bytes, BYTES => lanes::for_each(access.lanes, |lane| {
+    let (lanes, bytes) = transfer.offsets.coalesced(access.lanes, access.bytes);
+    with_constant_size!(bytes, BYTES => lanes::for_each(lanes, |lane| {
         all &= Readable::get(shadow, transfer.offsets.past_origin(lane)) == [DEFINED; BYTES];
-    }));
+    }), 4 32 8 16 12 2 1);
     all
 }
 
@@ -176,9 +177,10 @@ impl WaveChecks<'_, '_> {
             return self.store_bits(access, transfer, spaces, &undefined, taint.origin);
         }
         let Some(shadow) = self.shadow(access.space, transfer.buffer) else { return };
-        with_constant_size!(access.bytes, BYTES => {
-            lanes::for_each(access.lanes, |lane| shadow.put(transfer.offsets.of(lane), [DEFINED; BYTES]))
-        });
+        let (lanes, bytes) = transfer.offsets.coalesced(access.lanes, access.bytes);
+        with_constant_size!(bytes, BYTES => {
+            lanes::for_each(lanes, |lane| shadow.put(transfer.offsets.of(lane), [DEFINED; BYTES]))
+        }, 4 32 8 16 12 2 1);
     }
 
     #[cold]

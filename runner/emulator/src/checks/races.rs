@@ -11,6 +11,7 @@ use crate::launch::Position;
 use crate::{FindingKind, MemoryPlace};
 
 const MOST_WAVES: usize = 32;
+const WHOLE_WORD: u8 = 0b1111;
 const MOST_DEFERRED_READS: usize = 1024;
 
 pub struct LdsAccess<'a> {
@@ -37,7 +38,7 @@ impl Touch {
     #[inline(always)]
     fn by_word(self, offset: usize, size: usize) -> impl Iterator<Item = (usize, Self)> {
         let (first, bytes) = (offset / 4, ((1u32 << size) - 1) << (offset % 4));
-        let share = move |index: usize| (bytes >> (4 * (index - first)) & 15) as u8;
+        let share = move |index: usize| (bytes >> (4 * (index - first))) as u8 & WHOLE_WORD;
         (first..(offset + size).div_ceil(4)).map(move |index| (index, Self { bytes: share(index), ..self }))
     }
 }
@@ -77,6 +78,8 @@ pub struct Races {
     words: Vec<Word>,
     /// `known[a][b]`: wave `b`'s accesses up to this clock come before whatever wave `a` does next.
     known: Vec<[u32; MOST_WAVES]>,
+    /// Touches up to this clock came before the last barrier, whichever wave made them.
+    settled: u32,
     /// Until the first write after a barrier, reads cannot race. They are only listed, and the next barrier
     /// drops the list.
     is_deferring: bool,
@@ -94,10 +97,11 @@ impl Races {
     }
 
     pub fn synchronise(&mut self) {
-        let all = std::array::from_fn(|wave| self.known.get(wave).map_or(0, |known| known[wave]));
+        let clocks = self.known.iter().enumerate().map(|(wave, known)| known[wave]);
+        self.settled = clocks.fold(self.settled, u32::max);
         for (wave, known) in self.known.iter_mut().enumerate() {
-            *known = all;
-            known[wave] = known[wave].saturating_add(1);
+            *known = [self.settled; MOST_WAVES];
+            known[wave] = self.settled.saturating_add(1);
         }
         self.is_deferring = true;
         self.deferred.clear();
@@ -137,6 +141,23 @@ impl Races {
         }
     }
 
+    /// Records a write for as long as it covers whole words that nothing has touched since the last barrier.
+    /// Gives the lanes that are left.
+    #[inline(always)]
+    fn write_settled_words(&mut self, LdsAccess { access, transfer, .. }: &LdsAccess, touch: Touch) -> u64 {
+        let (lanes, size) = transfer.offsets.coalesced(access.lanes, access.bytes);
+        let is_settled = |word: &Word| word.write.clock.max(word.reads[0].clock) <= self.settled;
+        for lane in lanes::each(lanes) {
+            let offset = transfer.offsets.of(lane);
+            let words = &mut self.words[offset / 4..][..size / 4];
+            if !(offset | size).is_multiple_of(4) || !words.iter().all(is_settled) {
+                return access.lanes >> lane << lane;
+            }
+            words.iter_mut().for_each(|word| word.write = Touch { bytes: WHOLE_WORD, ..touch });
+        }
+        0
+    }
+
     #[inline(never)]
     fn check_now(&mut self, lds: &LdsAccess, touch: Touch, polls: &mut Polls, log: &mut Log) {
         if std::mem::take(&mut self.is_deferring) {
@@ -145,7 +166,8 @@ impl Races {
         let (wave, size, clock) = (lds.position.wave, lds.access.bytes, touch.clock);
         // Lanes often read the same word, and only the first of them can race.
         let (mut seen, mut first_race) = ([u32::MAX; 32], None);
-        for lane in lanes::each(lds.access.lanes) {
+        let lanes = if lds.writes { self.write_settled_words(lds, touch) } else { lds.access.lanes };
+        for lane in lanes::each(lanes) {
             let offset = lds.transfer.offsets.of(lane);
             if std::mem::replace(&mut seen[offset / 4 % 32], offset as u32) == offset as u32 && !lds.writes {
                 continue;

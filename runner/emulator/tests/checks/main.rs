@@ -2,6 +2,7 @@
 
 mod bounds;
 mod livelock;
+mod patterns;
 mod reported;
 mod sharing;
 mod threads;

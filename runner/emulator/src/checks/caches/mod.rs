@@ -13,7 +13,7 @@ use gfxmatrix_isa::{Generation, Model};
 use rustc_hash::FxHashMap;
 
 use crate::execute::control::Maintenance;
-use crate::execute::memory::{Access, Policy, Transfer};
+use crate::execute::memory::{Access, Pattern, Policy, Transfer};
 use crate::lanes;
 use crate::memory::{BufferId, Memory, Place};
 use cache::Cache;
@@ -115,10 +115,15 @@ impl Caches {
         let (policy, line_start) = (access.policy, !(*line_bytes - 1));
         let (near, mut far) =
             (Self::near_cache(near, client, policy.is_scalar), client.far.map(|at| &mut far[at]));
-        for offset in lanes::each(access.lanes).map(|lane| transfer.offsets.of(lane)) {
+        // A broadcast across two lines comes back to the first, which a full cache may have dropped by then.
+        let (lanes, bytes) = match transfer.offsets.pattern(access.lanes) {
+            Pattern::Consecutive => transfer.offsets.coalesced(access.lanes, access.bytes),
+            _ => (access.lanes, access.bytes),
+        };
+        for offset in lanes::each(lanes).map(|lane| transfer.offsets.of(lane)) {
             // Loading a line again changes nothing, so lanes that share one need no special care.
             let mut start = offset & line_start;
-            while start < offset + access.bytes {
+            while start < offset + bytes {
                 if !near.load((transfer.buffer, start), policy.skips_near, evictions)
                     && let Some(far) = &mut far
                 {

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::data::Offsets;
+use super::offsets::Offsets;
 use super::{Data, Readable, Space, with_constant_size};
 use crate::lanes::{self, low_bits};
 use crate::semantics::atomic::Update;
@@ -69,17 +69,11 @@ impl Access {
     #[inline(always)]
     pub fn load_into_rows(&self, from: &(impl Readable + ?Sized), offsets: &Offsets, wave: &mut Wave) {
         let (halves, first) = (wave.halves, row_of(self.register, wave.halves));
-        for (half, lanes) in lanes::rows(self.lanes) {
-            let (offsets, mut rows) =
-                (&offsets.relative[half], wave.rows[first + half..].iter_mut().step_by(halves));
+        for (half, _) in lanes::rows(self.lanes) {
+            let mut rows = wave.rows[first + half..].iter_mut().step_by(halves);
             with_constant_size!(self.bytes, BYTES => {
-                let mut rows: [_; BYTES / 4] = from_fn(|_| rows.next().expect("the wave has every register that its code names"));
-                lanes::for_each(lanes.into(), #[inline(always)] |lane| {
-                    let bytes: [u8; BYTES] = from.get(offsets.0[lane] as usize);
-                    for (row, word) in rows.iter_mut().zip(bytes.as_chunks().0) {
-                        row.0[lane] = u32::from_le_bytes(*word);
-                    }
-                });
+                let rows = from_fn(|_| rows.next().expect("the wave has every register that its code names"));
+                offsets.read_row::<BYTES, { BYTES / 4 }>(from, self.lanes, half, rows)
             }, 4 8 16 12)
         }
     }

@@ -1,5 +1,6 @@
 //! The bytes of one access, on their way between memory and registers.
 
+use super::offsets::{OCTET, OCTET_BYTES, Offsets, Pattern};
 use crate::lanes::{self, ROW_LANES, Row};
 
 /// Up to 16 bytes for each lane, laid out as registers are: a pair of rows for each word.
@@ -78,39 +79,30 @@ impl Data {
     /// `from` starts at the offsets' origin.
     #[inline(always)]
     pub fn gather(&mut self, from: &(impl Readable + ?Sized), offsets: &Offsets, lanes: u64, bytes: usize) {
-        with_constant_size!(bytes, BYTES => lanes::for_each(
-            lanes,
-            #[inline(always)]
-            |lane| self.set_bytes(lane, &from.get::<BYTES>(offsets.past_origin(lane))),
-        ))
+        for (half, _) in lanes::rows(lanes) {
+            with_constant_size!(bytes, BYTES => {
+                let words = self.0.first_chunk_mut().expect("no lane has more than four words");
+                let rows = words.each_mut().map(|word| &mut word[half]);
+                offsets.read_row::<BYTES, { BYTES.div_ceil(4) }>(from, lanes, half, rows)
+            })
+        }
     }
 
     /// `to` starts at the offsets' origin. Where lanes overlap, the last one's bytes stay.
     #[inline(always)]
     pub fn scatter(&self, to: &mut (impl Writable + ?Sized), offsets: &Offsets, lanes: u64, bytes: usize) {
+        if offsets.pattern(lanes) == Pattern::Consecutive {
+            for first in lanes::each(offsets.coalesced(lanes, bytes).0) {
+                let words: [_; OCTET] =
+                    std::array::from_fn(|lane| self.word(0, first / OCTET * OCTET + lane).to_le_bytes());
+                to.put::<OCTET_BYTES>(offsets.past_origin(first), bytemuck::cast(words));
+            }
+            return;
+        }
         with_constant_size!(bytes, BYTES => lanes::for_each(
             lanes,
             #[inline(always)]
             |lane| to.put::<BYTES>(offsets.past_origin(lane), Readable::get(&self.bytes(lane)[..], 0)),
         ))
-    }
-}
-
-/// Where each lane's bytes start, within one buffer, the LDS or the wave's scratch.
-pub struct Offsets {
-    pub relative: [Row; 2],
-    pub origin: usize,
-}
-
-impl Offsets {
-    #[inline(always)]
-    pub fn of(&self, lane: usize) -> usize {
-        self.origin + self.past_origin(lane)
-    }
-
-    /// It fits 32 bits, which halves the cost of a bounds check.
-    #[inline(always)]
-    pub fn past_origin(&self, lane: usize) -> usize {
-        lanes::word(&self.relative, lane) as usize
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod address;
 mod data;
 mod lowering;
+mod offsets;
 mod spaces;
 mod transfer;
 
@@ -11,6 +12,7 @@ pub use access::{Access, Kind, Policy};
 pub(crate) use data::with_constant_size;
 pub use data::{Data, Readable, Writable};
 pub use lowering::lower;
+pub use offsets::Pattern;
 pub use spaces::{Global, Space, Spaces};
 pub use transfer::{Observer, Transfer};
 

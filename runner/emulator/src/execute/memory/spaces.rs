@@ -100,15 +100,20 @@ impl Spaces<'_> {
     pub(super) fn locate(&self, access: &Access, offset: u64, transfer: &mut Transfer) -> u64 {
         let Some(window) = self.window(access, offset, &transfer.addresses) else { return 0 };
         (transfer.buffer, transfer.offsets.origin) = (window.buffer, window.origin);
-        let mut inside = 0;
-        for (half, _) in lanes::rows(access.lanes) {
+        let mut outside = 0;
+        for (half, lanes) in lanes::rows(access.lanes) {
             let (low, high) = (&transfer.addresses.low[half].0, &transfer.addresses.high[half].0);
-            let (mut relative, mut row) = (Row::ZERO, 0);
+            let (mut relative, mut excess, active, mut any) = (Row::ZERO, Row::ZERO, Row::spread(lanes), 0);
             for lane in 0..ROW_LANES {
                 relative.0[lane] = low[lane].wrapping_sub(window.low);
-                let excess = relative.0[lane].saturating_sub(window.last)
+                excess.0[lane] = relative.0[lane].saturating_sub(window.last)
                     | (high[lane] ^ window.high) & window.high_bits;
-                row |= u32::from(excess == 0) << lane;
+                any |= excess.0[lane] & active.0[lane];
+            }
+            if any != 0 {
+                std::hint::cold_path();
+                let row = (0..ROW_LANES).fold(0, |row, lane| row | u32::from(excess.0[lane] != 0) << lane);
+                outside |= u64::from(row) << (ROW_LANES * half);
             }
             if access.space == Space::Scratch {
                 let starts = (ROW_LANES * half..).map(|lane| (lane * self.scratch_per_lane) as u32);
@@ -119,9 +124,8 @@ impl Spaces<'_> {
                     .for_each(|(offset, start)| *offset = offset.wrapping_add(start));
             }
             transfer.offsets.relative[half] = relative;
-            inside |= u64::from(row) << (ROW_LANES * half);
         }
-        inside & access.lanes
+        access.lanes & !outside
     }
 
     #[inline(always)]

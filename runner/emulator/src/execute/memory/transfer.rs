@@ -1,7 +1,7 @@
 //! Executes a memory instruction, and shows each step to an observer.
 
 use super::address::Addresses;
-use super::data::Offsets;
+use super::offsets::Offsets;
 use super::{Access, Data, Kind, MemoryOp, Piece, Space, Spaces};
 use crate::execute::Stop;
 use crate::lanes::{self, Row};
@@ -21,7 +21,7 @@ impl Transfer {
     pub const EMPTY: Self = Self {
         data: Data::ZERO,
         addresses: Addresses { low: [Row::ZERO; 2], high: [Row::ZERO; 2], base: 0 },
-        offsets: Offsets { relative: [Row::ZERO; 2], origin: 0 },
+        offsets: Offsets::ZERO,
         buffer: 0,
     };
 
@@ -62,13 +62,20 @@ impl MemoryOp {
         observer: Option<&mut O>,
     ) -> Result<[u64; 3], Stop> {
         let routes = self.addressing.resolve(wave, &mut transfer.addresses)?;
+        // In scratch, equal addresses are different places.
+        let lanes = routes.lanes[Space::Global as usize] | routes.lanes[Space::Lds as usize];
+        transfer.offsets.find_pattern(&transfer.addresses.low, lanes, self.pieces[0].bytes);
         let mut execution = Execution { wave, spaces, transfer, observer, descriptor_end: routes.end };
         let used = routes.lanes.iter().rfold(0, |used, lanes| used << 1 | u64::from(*lanes != 0));
         for &Piece { offset, bytes, register } in &self.pieces {
-            for space in lanes::each(used) {
+            let access = |space: usize| {
                 let (space, lanes) = (Space::ALL[space], routes.lanes[space]);
-                let access = Access { space, kind: self.kind, policy: self.policy, lanes, bytes, register };
-                execution.access(access, offset)?;
+                Access { space, kind: self.kind, policy: self.policy, lanes, bytes, register }
+            };
+            if used.is_power_of_two() {
+                execution.access(access(lanes::first(used)), offset)?;
+            } else {
+                lanes::each(used).try_for_each(|space| execution.access_apart(access(space), offset))?;
             }
         }
         Ok(routes.lanes)
@@ -84,6 +91,12 @@ impl<O: Observer> Execution<'_, '_, O> {
         }
         self.perform(&access);
         Ok(())
+    }
+
+    /// For a flat instruction whose lanes go to several spaces. It keeps a loop out of the common path.
+    #[inline(never)]
+    fn access_apart(&mut self, access: Access, offset: u64) -> Result<(), Stop> {
+        self.access(access, offset)
     }
 
     #[inline(always)]
