@@ -37,7 +37,7 @@ impl Register {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RegisterSet([u64; REGISTER_COUNT / 64]);
 
 impl RegisterSet {
@@ -88,6 +88,20 @@ impl RegisterSet {
     #[inline(always)]
     pub fn intersection(&self, other: &Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+
+    /// With `others` added, or else taken out.
+    pub fn with(&self, others: &Self, adds: bool) -> Self {
+        if adds {
+            self.union(others)
+        } else {
+            Self(std::array::from_fn(|word| self.0[word] & !others.0[word]))
+        }
+    }
+
+    #[inline(always)]
+    pub fn meets(&self, other: &Self) -> bool {
+        !self.intersection(other).is_empty()
     }
 
     #[inline(always)]

@@ -1,25 +1,64 @@
-//! `barrier`: waves of one workgroup that meet at different barrier instructions.
+//! `barrier`: waves of one workgroup that meet at different barrier instructions, and never get back in step.
+//!
+//! Hardware only counts arrivals. Kernels use that to give waves different roles, or to run some a phase behind
+//! the others, and then every wave passes equally many barriers.
 
 use super::log::{Description, Log};
-use crate::FindingKind;
 use crate::position::Position;
+use crate::{FindingKind, lanes};
 
-/// The first wave to arrive since the barrier last opened.
+/// The masks are sets of waves.
 #[derive(Default)]
-pub struct BarrierRound(Option<Position>);
+pub struct Barriers {
+    /// The first wave to arrive since the barrier last opened, and all that have.
+    first: Option<Position>,
+    arrived: u64,
+    /// The first two waves that met at different instructions, and all that have been in such a round.
+    apart: Option<[Position; 2]>,
+    is_round_mixed: bool,
+    mixed: u64,
+    ended: u64,
+    arrivals: [u32; 32],
+}
 
-impl BarrierRound {
-    pub fn arrive(&mut self, position: Position, log: &mut Log) {
-        let first = *self.0.get_or_insert(position);
-        if first.pc == position.pc {
-            return;
+impl Barriers {
+    pub fn arrive(&mut self, position: Position) {
+        self.arrived |= 1 << position.wave;
+        self.arrivals[position.wave] = self.arrivals[position.wave].saturating_add(1);
+        let first = *self.first.get_or_insert(position);
+        if first.pc != position.pc {
+            self.is_round_mixed = true;
+            // The earlier instruction is reported whichever wave came first, so that schedules agree.
+            self.apart.get_or_insert(if first.pc < position.pc {
+                [first, position]
+            } else {
+                [position, first]
+            });
         }
-        // The earlier instruction is reported whichever wave came first, so that schedules agree.
-        let (here, there) = if first.pc < position.pc { (first, position) } else { (position, first) };
+        self.mixed |= if self.is_round_mixed { self.arrived } else { 0 };
+    }
+
+    pub fn open(&mut self) {
+        (self.first, self.arrived, self.is_round_mixed) = (None, 0, false);
+    }
+
+    pub fn end_wave(&mut self, wave: usize, log: &mut Log) {
+        self.ended |= 1 << wave;
+        self.report_if_uneven(log);
+    }
+
+    pub fn report_if_uneven(&mut self, log: &mut Log) {
+        let counts = |waves: u64| lanes::each(waves).map(|wave| self.arrivals[wave]);
+        let is_uneven = counts(self.mixed & self.ended)
+            .min()
+            .is_some_and(|least| counts(self.mixed).any(|it| it > least));
+        let Some([here, there]) = self.apart.take_if(|_| is_uneven) else { return };
+        self.mixed = 0;
         log.report(FindingKind::Barrier, here, |log| Description {
             place: None,
             message: format!(
-                "wave {} waits at this barrier while wave {} waits at another, at {}",
+                "waves pass different numbers of barriers: wave {} waits at this one while wave {} waits at \
+                 another, at {}",
                 here.wave,
                 there.wave,
                 log.line(there.pc)
@@ -28,6 +67,6 @@ impl BarrierRound {
     }
 
     pub fn first_pc(&self) -> u64 {
-        self.0.map_or(0, |position| position.pc)
+        self.first.map_or(0, |position| position.pc)
     }
 }

@@ -70,7 +70,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     pub fn before(&mut self, op: &Op, wave: &mut Wave, global: &Global) {
         (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
         if self.state.waits.awaits_any(&op.touched) {
-            self.check_wait(op, lanes::first(self.exec));
+            self.check_wait(op, wave);
         }
         if self.shared.follows_replays {
             self.follow_replays(op, wave);
@@ -123,7 +123,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     /// At the workgroup's barrier.
     pub fn arriving(&mut self) {
         let position = self.position(lanes::first(self.exec));
-        self.group.barrier.arrive(position, &mut self.shared.log);
+        self.group.barriers.arrive(position);
         self.shared.livelock.passed_barrier(self.id);
     }
 
@@ -167,6 +167,10 @@ fn is_scalar_query(op: &Op) -> bool {
 }
 
 impl Observer for WaveChecks<'_, '_> {
+    fn is_lds_marker(&mut self, address: u32) -> bool {
+        self.shared.lds_markers.explain(self.pc, address)
+    }
+
     fn dropped(&mut self, access: &Access, place: Option<(usize, i64)>, spaces: &Spaces) {
         if !access.is_staged() {
             self.define_dropped(access);

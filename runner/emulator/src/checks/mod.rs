@@ -6,6 +6,7 @@ mod defined_memory;
 mod defined_registers;
 mod hooks;
 mod in_flight;
+mod lds_markers;
 mod livelock;
 mod log;
 mod polls;
@@ -26,14 +27,16 @@ pub use hooks::WaveChecks;
 
 use crate::barrier::Barrier;
 use crate::dispatch::Dispatch;
+use crate::execute::Setting;
 use crate::memory::{Memory, Place};
 use crate::position::{Position, WaveId};
 use crate::{Checks, Finding, FindingKind};
-use barriers::BarrierRound;
+use barriers::Barriers;
 use caches::Caches;
 use defined_memory::DefinedMemory;
 use defined_registers::DefinedRegisters;
 use in_flight::InFlight;
+use lds_markers::LdsMarkers;
 use livelock::Livelock;
 use log::{Findings, Log};
 use polls::Polls;
@@ -124,6 +127,9 @@ impl DeviceChecks {
         object: &'l CodeObject,
     ) -> Option<LaunchChecks<'l>> {
         let enabled = self.enabled;
+        // For reading the code, where neither of the last two matters.
+        let (isa, wave_size) = (dispatch.model.isa, dispatch.wave_size());
+        let setting = Setting { isa, wave_size, sramecc: false, image_base: 0 };
         self.writers.start_launch(dispatch.waves_per_workgroup());
         (enabled != Checks::NONE).then(|| LaunchChecks {
             shared: Shared {
@@ -133,7 +139,8 @@ impl DeviceChecks {
                 defined: &mut self.defined,
                 writers: &mut self.writers,
                 caches: enabled.has(FindingKind::StaleRead).then(|| Caches::new(dispatch.model)),
-                polls: Polls::new(object, dispatch.model.isa, dispatch.wave_size()),
+                polls: Polls::new(object, setting),
+                lds_markers: LdsMarkers::new(object, setting, dispatch.kernel.entry),
                 livelock: Livelock::default(),
                 follows_replays: enabled.has(FindingKind::MissingWait)
                     && dispatch.model.isa.capabilities().replay_counter,
@@ -157,6 +164,7 @@ struct Shared<'l> {
     writers: &'l mut Writers,
     caches: Option<Caches>,
     polls: Polls<'l>,
+    lds_markers: LdsMarkers<'l>,
     livelock: Livelock,
     follows_replays: bool,
 }
@@ -169,7 +177,7 @@ struct GroupState {
     defined_lds: Vec<u8>,
     races: Races,
     in_flight: Vec<InFlight>,
-    barrier: BarrierRound,
+    barriers: Barriers,
     publications: Publications,
 }
 
@@ -212,11 +220,12 @@ impl<'l> LaunchChecks<'l> {
     pub fn barrier_released(&mut self, slot: usize) {
         let (group, _) = &mut self.slots[slot];
         group.races.synchronise();
-        group.barrier = BarrierRound::default();
+        group.barriers.open();
     }
 
     pub fn wave_ended(&mut self, id: WaveId) {
         self.slots[id.slot].0.land_transfers(id.index, |_, _| true);
+        self.slots[id.slot].0.barriers.end_wave(id.index, &mut self.shared.log);
         std::mem::take(&mut self.slots[id.slot].1[id.index]).stale_polls.report(&mut self.shared.log);
         self.shared.livelock.disturb();
     }
@@ -236,13 +245,14 @@ impl<'l> LaunchChecks<'l> {
         }
         let position =
             |id: WaveId, pc, lane| Position { pc, workgroup: self.slots[id.slot].0.id, wave: id.index, lane };
-        let barrier_pc = |slot: usize| self.slots[slot].0.barrier.first_pc();
+        let barrier_pc = |slot: usize| self.slots[slot].0.barriers.first_pc();
         Some(livelock.explain(log, memory, position, barrier_pc))
     }
 
     pub fn finish(mut self) {
-        for wave in self.slots.into_iter().flat_map(|(_, waves)| waves) {
-            wave.stale_polls.report(&mut self.shared.log);
+        for (mut group, waves) in self.slots {
+            group.barriers.report_if_uneven(&mut self.shared.log);
+            waves.into_iter().for_each(|wave| wave.stale_polls.report(&mut self.shared.log));
         }
     }
 }

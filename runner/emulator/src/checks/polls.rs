@@ -1,18 +1,27 @@
-//! Recognises loads that synchronise. In machine code an atomic load can look like any other.
+//! Recognises loads that synchronise. In machine code an atomic load can look like any other, so this follows
+//! what the code does with the value, along every path that leaves the load.
+
+use std::rc::Rc;
 
 use gfxmatrix_isa::Opcode::*;
-use gfxmatrix_isa::{Class, CodeObject, Instruction, Isa, Value, decode};
-use rustc_hash::FxHashMap;
+use gfxmatrix_isa::{Class, CodeObject, Form, Format, Instruction, Operand, Value, decode, sgpr};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::registers::RegisterSet;
+use crate::execute::control::Control;
+use crate::execute::{self, Action, Op, Setting};
+use crate::registers::{Register, RegisterSet};
 
-/// The most instructions in a loop that counts as a poll.
-const LONGEST_LOOP: usize = 32;
+/// The most steps that one search takes, over all its paths.
+const MOST_STEPS: usize = 16384;
+/// The most instructions between a first guess and its compare-and-swap.
+const LONGEST_GUESS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Data,
-    /// It spins on one address.
+    /// Its value decides a branch. It is a poll only if it turns out to read the same place again.
+    Condition,
+    /// Its value decides a branch, after which a loop reads the same address again, with no barrier between.
     Poll,
     /// It fetches the first guess for a compare-and-swap, which corrects it.
     Guess,
@@ -20,71 +29,208 @@ pub enum Role {
 
 pub struct Polls<'l> {
     object: &'l CodeObject,
-    isa: Isa,
-    wave_size: u32,
-    known: FxHashMap<u64, Role>,
+    setting: Setting,
+    ops: FxHashMap<u64, Option<Rc<Op>>>,
+    searches: FxHashMap<u64, Rc<Search>>,
+    roles: FxHashMap<u64, Role>,
+}
+
+/// What becomes of one load's value.
+#[derive(Default)]
+struct Search {
+    decides: bool,
+    /// After deciding, the load itself runs again with the same address.
+    spins: bool,
+    /// Other loads of the same form that follow the decision, as a loop follows its peeled first turn.
+    repeats: Vec<u64>,
+}
+
+/// What is known on one path from the load, before the instruction at `pc`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Path {
+    pc: u64,
+    /// The registers that depend on the value, until it has decided a branch.
+    dependent: RegisterSet,
+    /// The value has gone to LDS or scratch, so that any load from there may bring it back.
+    is_spilled: bool,
+    has_decided: bool,
+    has_met_barrier: bool,
+    /// Keeps the search from taking a path that moves the address for one that leaves it alone.
+    has_set_address: bool,
+    /// Since the turn of the loop began.
+    has_set_exec: bool,
+    /// Only a second turn knows the masks that are set just before the load.
+    is_second_turn: bool,
+    /// The lane masks that hold every lane. A loop ends once it has taken such a mask out of EXEC.
+    full: RegisterSet,
 }
 
 impl<'l> Polls<'l> {
-    pub fn new(object: &'l CodeObject, isa: Isa, wave_size: u32) -> Self {
-        Self { object, isa, wave_size, known: FxHashMap::default() }
+    pub fn new(object: &'l CodeObject, setting: Setting) -> Self {
+        let (ops, searches, roles) = Default::default();
+        Self { object, setting, ops, searches, roles }
     }
 
     pub fn role(&mut self, pc: u64) -> Role {
-        if let Some(known) = self.known.get(&pc) {
+        if let Some(known) = self.roles.get(&pc) {
             return *known;
         }
-        let role = match self.spins(pc) {
-            Some(()) => Role::Poll,
-            None if self.precedes_swap(pc) => Role::Guess,
-            None => Role::Data,
+        let search = self.search(pc);
+        let role = if search.spins || search.repeats.iter().any(|other| self.search(*other).spins) {
+            Role::Poll
+        } else if self.precedes_swap(pc) {
+            Role::Guess
+        } else if search.decides {
+            Role::Condition
+        } else {
+            Role::Data
         };
-        self.known.insert(pc, role);
+        self.roles.insert(pc, role);
         role
     }
 
     pub fn synchronises(&mut self, pc: u32) -> bool {
-        self.role(pc.into()) != Role::Data
+        matches!(self.role(pc.into()), Role::Poll | Role::Guess)
     }
 
-    fn code_from(&self, mut pc: u64) -> impl Iterator<Item = (u64, Instruction)> {
-        let instructions = std::iter::from_fn(move || {
-            let instruction = decode(self.isa, self.wave_size, self.object.code_from(pc)?).ok()?;
-            let address = pc;
-            pc += u64::from(instruction.bytes);
-            Some((address, instruction))
-        });
-        instructions.take(LONGEST_LOOP)
-    }
-
-    fn precedes_swap(&self, pc: u64) -> bool {
-        let is_load = self.code_from(pc).next().is_some_and(|(_, first)| !has_effect(&first));
-        let next_effect = self.code_from(pc).find(|(_, instruction)| has_effect(instruction));
-        is_load && next_effect.is_some_and(|(_, swap)| swap.opcode.class() == Class::CompareSwap)
-    }
-
-    /// The access sits in a short loop that has no other effect and does not move its address.
-    fn spins(&self, pc: u64) -> Option<()> {
-        let (_, access) = self.code_from(pc).next().filter(|(_, access)| access.dst.is_some())?;
-        let (end, start) = self.code_from(pc).find_map(|(address, instruction)| {
-            let target = (address + 4).wrapping_add_signed(4 * i64::from(instruction.immediate));
-            (instruction.opcode.class() == Class::Branch && target <= pc).then_some((address, target))
-        })?;
-        let body: Vec<_> = self.code_from(start).take_while(|(address, _)| *address <= end).collect();
-        let address = RegisterSet::of(access.address_operands());
-        let moves_address = |instruction: &Instruction| {
-            let is_constant =
-                matches!(instruction.opcode, S_MOV_B32 | S_MOV_B64 | V_MOV_B16 | V_MOV_B32 | V_MOV_B64)
-                    && matches!(instruction.src[0].value, Value::InlineInteger(_) | Value::Literal(_));
-            !is_constant && !RegisterSet::of([&instruction.dst]).intersection(&address).is_empty()
+    fn op(&mut self, pc: u64) -> Option<Rc<Op>> {
+        let Self { object, setting, ops, .. } = self;
+        let lower = || {
+            let instruction = decode(setting.isa, setting.wave_size, object.code_from(pc)?).ok()?;
+            execute::lower(instruction, pc, setting).ok().map(Rc::new)
         };
-        let disqualifies = |(at, instruction): &(u64, Instruction)| {
-            *at != pc && has_effect(instruction)
-                || moves_address(instruction)
-                || instruction.paired.as_deref().is_some_and(moves_address)
-        };
-        (body.last()?.0 == end && !body.iter().any(disqualifies)).then_some(())
+        ops.entry(pc).or_insert_with(lower).clone()
     }
+
+    fn precedes_swap(&mut self, mut pc: u64) -> bool {
+        for step in 0..LONGEST_GUESS {
+            let Some(op) = self.op(pc) else { break };
+            if has_effect(&op.instruction) {
+                return step > 0 && op.instruction.opcode.class() == Class::CompareSwap;
+            }
+            pc += u64::from(op.instruction.bytes);
+        }
+        false
+    }
+
+    fn search(&mut self, pc: u64) -> Rc<Search> {
+        if !self.searches.contains_key(&pc) {
+            let load = self.op(pc).filter(|op| op.instruction.dst.is_some());
+            let search = load.map(|load| self.follow(pc, &load)).unwrap_or_default();
+            self.searches.insert(pc, Rc::new(search));
+        }
+        self.searches[&pc].clone()
+    }
+
+    /// Takes the shortest paths first, since a poll's way back is mostly shorter than the work that it guards.
+    fn follow(&mut self, start: u64, load: &Rc<Op>) -> Search {
+        let address = RegisterSet::of(load.instruction.address_operands());
+        let next = start + u64::from(load.instruction.bytes);
+        let first = Path { pc: next, dependent: load.footprint.writes, ..Path::default() };
+        // Each path, with the instruction that led to it and the index of the path before.
+        let mut steps = vec![(first, load.clone(), None)];
+        let (mut search, mut seen) = (Search::default(), FxHashSet::default());
+        for index in 0..MOST_STEPS {
+            let Some(&(path, ..)) = steps.get(index) else { break };
+            search.decides |= path.has_decided;
+            let Some(op) = self.op(path.pc).filter(|_| !path.has_decided || !path.has_met_barrier) else {
+                continue;
+            };
+            if path.has_decided && path.pc == start && !path.is_second_turn {
+                let again = Path { full: path.full, is_second_turn: true, ..first };
+                steps.extend(seen.insert(again).then(|| (again, load.clone(), None)));
+                continue;
+            }
+            if path.has_decided && path.pc == start {
+                let indices = std::iter::successors(Some(index), |index| steps[*index].2);
+                let turn: Vec<_> = indices.map(|index| &*steps[index].1).collect();
+                search.spins = !varying(&turn).meets(&address);
+                if search.spins {
+                    break;
+                }
+                continue;
+            }
+            let form = |it: &Instruction| (it.opcode, it.format, it.immediate);
+            if path.has_decided && form(&op.instruction) == form(&load.instruction) {
+                search.repeats.push(path.pc);
+            }
+            // The caller may decide.
+            search.decides |= op.instruction.opcode == S_SETPC_B64;
+            let paths = path.successors(&op, &address).filter(|path| seen.insert(*path));
+            steps.extend(paths.map(|path| (path, op.clone(), Some(index))));
+        }
+        search
+    }
+}
+
+impl Path {
+    fn successors(mut self, op: &Op, address: &RegisterSet) -> impl Iterator<Item = Self> {
+        let (instruction, writes) = (&op.instruction, &op.footprint.writes);
+        let next = self.pc + u64::from(instruction.bytes);
+        let takes_all_lanes = self.follow_masks(op);
+        self.follow_value(op);
+        self.has_set_address |= writes.meets(address);
+        self.has_met_barrier |= instruction.opcode.class() == Class::Barrier;
+        let is_lost = !self.has_decided && !self.is_spilled && self.dependent.is_empty();
+        let targets = match op.action {
+            _ if is_lost || takes_all_lanes || instruction.opcode == S_SETPC_B64 => [None, None],
+            Action::Control(Control::End | Control::Trap | Control::Illegal) => [None, None],
+            Action::Control(Control::Branch { target, .. }) => {
+                [Some(target), Some(next).filter(|_| !op.footprint.reads.is_empty())]
+            }
+            _ => [Some(next), None],
+        };
+        targets.into_iter().flatten().map(move |pc| Self { pc, ..self })
+    }
+
+    fn follow_value(&mut self, op: &Op) {
+        let (instruction, writes) = (&op.instruction, &op.footprint.writes);
+        let is_local = matches!(instruction.format, Format::Lds | Format::Scratch);
+        let depends = op.footprint.reads.meets(&self.dependent)
+            || instruction.format != Format::Scalar && self.dependent.contains(Register::Scalar(sgpr::EXEC))
+            || is_local && self.is_spilled;
+        if depends && matches!(op.action, Action::Control(Control::Branch { .. })) {
+            (self.has_decided, self.is_spilled, self.dependent) = (true, false, RegisterSet::default());
+        } else {
+            self.is_spilled |= depends && is_local && instruction.opcode.class() == Class::Store;
+            self.dependent = self.dependent.with(writes, depends);
+        }
+    }
+
+    /// Says whether the instruction takes every lane out of a loop, as on the way of a search that has found.
+    fn follow_masks(&mut self, op: &Op) -> bool {
+        let Instruction { opcode, form, dst, src: [one, other, ..], .. } = op.instruction;
+        let is_exec = |operand: Operand| operand.value == Value::Sgpr(sgpr::EXEC);
+        let is_full = |operand: Operand| match operand.value {
+            Value::Sgpr(sgpr::EXEC) => !self.has_set_exec,
+            Value::Sgpr(register) => self.full.contains(Register::Scalar(register)),
+            value => value == Value::InlineInteger(-1),
+        };
+        let gives_full = match opcode {
+            S_MOV_B32 | S_MOV_B64 => is_full(one),
+            S_OR_B32 | S_OR_B64 => is_full(one) || is_full(other),
+            S_AND_B32 | S_AND_B64 => is_exec(one) && is_full(other) || is_full(one) && is_exec(other),
+            _ => false,
+        };
+        let ends_turn = matches!(opcode, S_ANDN2_B32 | S_ANDN2_B64) && is_exec(dst);
+        let takes_all = ends_turn && is_full(other);
+        self.full = self.full.with(&op.footprint.writes, false);
+        self.full =
+            self.full.with(&RegisterSet::of([&dst]), gives_full && form == Form::Plain && !is_exec(dst));
+        self.has_set_exec |= op.footprint.writes.contains(Register::Scalar(sgpr::EXEC));
+        self.has_set_exec &= !ends_turn;
+        takes_all
+    }
+}
+
+/// The registers that may differ from one turn of a loop to the next. `turn` lists its instructions backwards.
+fn varying(turn: &[&Op]) -> RegisterSet {
+    let written = turn.iter().fold(RegisterSet::default(), |all, op| all.union(&op.footprint.writes));
+    turn.iter().rfold(written, |varying, op| {
+        // Scalar loads fetch what does not change, such as a kernel's arguments.
+        let is_fresh = op.instruction.is_memory() && op.instruction.format != Format::ScalarMemory;
+        varying.with(&op.footprint.writes, is_fresh || op.footprint.reads.meets(&varying))
+    })
 }
 
 /// It writes memory, meets a barrier, calls or ends.

@@ -55,7 +55,8 @@ impl WaveChecks<'_, '_> {
         !access.policy.is_coherent
             || !access.is_atomic()
                 && flag.writer.pc != data.pc
-                && (polls.role(flag.seen_at), polls.role(self.pc)) == (Role::Poll, Role::Data)
+                && polls.role(flag.seen_at) == Role::Poll
+                && matches!(polls.role(self.pc), Role::Data | Role::Condition)
     }
 
     fn report_publication(&mut self, flag: Writer, data: Writer, place: Place, memory: &Memory) {

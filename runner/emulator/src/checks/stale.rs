@@ -22,7 +22,7 @@ struct StaleRead {
     writer: Option<(u64, [u32; 3])>,
 }
 
-/// Stale loads that may be polls. Each is a fault only if the same instruction never reads there again.
+/// Stale loads that may be polls. Each is a fault only if the wave never polls there again.
 #[derive(Default)]
 pub struct StalePolls(Vec<StaleRead>);
 
@@ -76,9 +76,11 @@ impl WaveChecks<'_, '_> {
                 done += length;
             }
         }
-        let is_reread = |read: &StaleRead| {
-            read.position.pc == self.pc
-                && lanes::each(access.lanes).any(|lane| transfer.place(lane) == read.loaded)
+        let polls = &mut self.shared.polls;
+        let mut is_reread = |read: &StaleRead| {
+            lanes::each(access.lanes).any(|lane| transfer.place(lane) == read.loaded)
+                && (read.position.pc == self.pc
+                    || polls.role(read.position.pc) != Role::Data && polls.role(self.pc) == Role::Poll)
         };
         self.state.stale_polls.0.retain(|read| !is_reread(read));
         if let Some((lane, byte, bytes)) = first_stale {
@@ -109,7 +111,7 @@ impl WaveChecks<'_, '_> {
         let polls = &mut self.state.stale_polls.0;
         match self.shared.polls.role(self.pc) {
             Role::Data if !access.policy.is_coherent => read.report(&mut self.shared.log),
-            Role::Data | Role::Poll if polls.len() < MOST_POLLS => polls.push(read),
+            Role::Data | Role::Condition | Role::Poll if polls.len() < MOST_POLLS => polls.push(read),
             _ => {}
         }
     }

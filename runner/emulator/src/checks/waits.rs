@@ -7,12 +7,14 @@ use std::collections::VecDeque;
 use gfxmatrix_isa::Format;
 
 use super::WaveChecks;
+use super::defined_registers::affects_result;
 use super::log::Description;
-use crate::FindingKind;
 use crate::execute::control::Wait;
 use crate::execute::memory::{Counter, Kind, MemoryOp, Space, StagedOp};
 use crate::execute::{Action, Op};
-use crate::registers::RegisterSet;
+use crate::registers::{Register, RegisterSet};
+use crate::wave::Wave;
+use crate::{FindingKind, lanes};
 
 /// Hardware stalls before a counter overflows, so anything older than this has completed.
 const MOST_OUTSTANDING: usize = 64;
@@ -22,6 +24,8 @@ const COUNTERS: usize = Counter::Tensors as usize + 1;
 #[derive(Clone, Copy, Default)]
 struct Outstanding {
     fills: RegisterSet,
+    /// The bits of those registers that it leaves alone, as a load of one half does.
+    spares: u32,
     pc: u64,
     /// Its number among the wave's stores, or 0.
     store: u32,
@@ -76,6 +80,7 @@ impl Waits {
         let (format, fills) = (op.instruction.format, op.footprint.writes);
         let entry = |lanes: u64| Outstanding {
             fills: if lanes == 0 { RegisterSet::default() } else { fills },
+            spares: !access.data_bits(),
             pc,
             store: 0,
         };
@@ -105,24 +110,27 @@ impl Waits {
     /// Permutes go through the LDS unit.
     #[inline(never)]
     pub fn issue_permute(&mut self, op: &Op, pc: u64) {
-        self.push(Counter::Lds, Outstanding { fills: op.footprint.writes, pc, store: 0 });
+        self.push(Counter::Lds, Outstanding { fills: op.footprint.writes, pc, ..Outstanding::default() });
     }
 
     pub fn issue_staged(&mut self, op: &Op, staged: &StagedOp, pc: u64) {
         self.issued_stores += u32::from(staged.writes_global);
         let store = if staged.writes_global { self.issued_stores } else { 0 };
-        self.push(staged.counter, Outstanding { fills: op.footprint.writes, pc, store });
+        self.push(staged.counter, Outstanding { fills: op.footprint.writes, spares: 0, pc, store });
     }
 
     /// A barrier's state arrives as a scalar load does, and global wave sync counts as LDS.
     pub fn issue_sync(&mut self, op: &Op, pc: u64) {
         let counter = if op.instruction.format == Format::Lds { Counter::Lds } else { Counter::Scalar };
-        self.push(counter, Outstanding { fills: RegisterSet::of([&op.instruction.dst]), pc, store: 0 });
+        self.push(
+            counter,
+            Outstanding { fills: RegisterSet::of([&op.instruction.dst]), pc, ..Outstanding::default() },
+        );
     }
 
     pub fn issue_ray(&mut self, op: &Op, has_own_counter: bool, pc: u64) {
         let counter = if has_own_counter { Counter::Rays } else { Counter::Loads };
-        self.push(counter, Outstanding { fills: op.footprint.writes, pc, store: 0 });
+        self.push(counter, Outstanding { fills: op.footprint.writes, pc, ..Outstanding::default() });
     }
 
     pub fn issue_maintenance(&mut self) {
@@ -184,26 +192,39 @@ impl Waits {
     }
 }
 
+/// Whether an instruction that names `register` as a source uses any of these of its bits.
+fn reads_bits(op: &Op, wave: &mut Wave, register: Register, bits: u32) -> bool {
+    match &op.action {
+        Action::Memory(access) => {
+            RegisterSet::of(op.instruction.address_operands()).contains(register)
+                || access.data_bits() & bits != 0
+        }
+        Action::Alu(alu) => affects_result(op, alu, wave, register, bits),
+        _ => true,
+    }
+}
+
 impl WaveChecks<'_, '_> {
     #[cold]
-    pub(super) fn check_wait(&mut self, op: &Op, lane: usize) {
-        let waits = &self.state.waits;
+    pub(super) fn check_wait(&mut self, op: &Op, wave: &mut Wave) {
+        let (waits, lane) = (&self.state.waits, lanes::first(wave.exec()));
+        let loads =
+            |register| waits.queues.iter().flatten().filter(move |entry| entry.fills.contains(register));
         // A second load into a register queues behind the first.
         let only_reads_count = matches!(op.action, Action::Memory(_) | Action::Staged(_) | Action::Ray(_))
             || op.instruction.format == Format::Lds;
-        let read =
-            waits.awaited.intersection(&op.footprint.reads).iter().next().map(|register| (register, "read"));
+        let is_read = |register: &Register| {
+            let bits = loads(*register).fold(0, |bits, entry| bits | !entry.spares);
+            bits == u32::MAX || reads_bits(op, wave, *register, bits)
+        };
+        let read = waits.awaited.intersection(&op.footprint.reads).iter().find(is_read);
+        let read = read.map(|register| (register, "read"));
         let written =
             waits.awaited.intersection(&op.footprint.writes).iter().next().filter(|_| !only_reads_count);
         let Some((register, verb)) = read.or(written.map(|register| (register, "overwritten"))) else {
             return;
         };
-        let load = waits
-            .queues
-            .iter()
-            .flatten()
-            .rfind(|entry| entry.fills.contains(register))
-            .map_or(0, |entry| entry.pc);
+        let load = loads(register).next_back().map_or(0, |entry| entry.pc);
         let register = register.name(self.shared.dispatch.model.isa.capabilities());
         self.shared.log.report(FindingKind::MissingWait, self.position(lane), |log| Description {
             place: None,

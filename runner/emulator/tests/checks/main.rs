@@ -1,6 +1,7 @@
 //! Each check finds its faults in compiled kernels, and stays silent on correct ones.
 
 mod bounds;
+mod idioms;
 mod limits;
 mod livelock;
 mod patterns;

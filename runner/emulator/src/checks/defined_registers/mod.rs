@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use gfxmatrix_isa::sgpr;
 
-pub use probe::PATTERNS;
+pub use probe::{PATTERNS, affects_result};
 
 use super::WaveChecks;
 use super::log::{Description, Log, memory_place};

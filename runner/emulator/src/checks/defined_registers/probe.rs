@@ -20,20 +20,8 @@ impl DefinedRegisters {
         let (touched, writes) = (op.touched, op.footprint.writes);
         let inputs: Vec<_> = self.undefined.intersection(&touched).iter().collect();
         let shadow = &mut self.shadow(wave).bits;
-        let save = |wave: &mut Wave, registers: RegisterSet| {
-            registers.iter().fold(Vec::new(), |mut all, register| {
-                all.extend_from_slice(words(wave, register));
-                all
-            })
-        };
         let before = save(wave, touched);
-        let run = |wave: &mut Wave| {
-            // The real execution that follows reports anything unsupported.
-            let _ = alu.run(wave);
-            let after = save(wave, writes);
-            spread(wave, touched, &before);
-            after
-        };
+        let run = |wave: &mut Wave| try_out(op, alu, wave, &before);
         let actual = run(wave);
         let mut differences = vec![0; actual.len()];
         // An equality holds for one value only, which no fixed pattern would hit.
@@ -61,6 +49,32 @@ impl DefinedRegisters {
         spread(shadow, writes, &differences);
         self.recount(writes.iter(), origin);
     }
+}
+
+/// Whether these bits of `register` can change what `alu` is about to write.
+pub fn affects_result(op: &Op, alu: &Alu, wave: &mut Wave, register: Register, bits: u32) -> bool {
+    let before = save(wave, op.touched);
+    let actual = try_out(op, alu, wave, &before);
+    PATTERNS.into_iter().any(|pattern| {
+        words(wave, register).iter_mut().for_each(|value| *value = *value & !bits | pattern & bits);
+        try_out(op, alu, wave, &before) != actual
+    })
+}
+
+/// Gives what `alu` writes, and sets the registers that it touches back to `before`.
+fn try_out(op: &Op, alu: &Alu, wave: &mut Wave, before: &[u32]) -> Vec<u32> {
+    // The real execution that follows reports anything unsupported.
+    let _ = alu.run(wave);
+    let after = save(wave, op.footprint.writes);
+    spread(wave, op.touched, before);
+    after
+}
+
+fn save(wave: &mut Wave, registers: RegisterSet) -> Vec<u32> {
+    registers.iter().fold(Vec::new(), |mut all, register| {
+        all.extend_from_slice(words(wave, register));
+        all
+    })
 }
 
 /// Copies `values` into `registers`, in order.

@@ -36,6 +36,9 @@ impl Transfer {
 
 /// An atomic is shown as a load and then a store, one lane at a time.
 pub trait Observer {
+    /// Whether the code means this address to lie beyond LDS.
+    fn is_lds_marker(&mut self, address: u32) -> bool;
+
     /// These lanes' accesses are dropped. `place` is the first of them, if it is a mistake.
     fn dropped(&mut self, access: &Access, place: Option<(usize, i64)>, spaces: &Spaces);
 
@@ -64,6 +67,15 @@ pub struct Execution<'a, 'm, O> {
 }
 
 impl MemoryOp {
+    /// The bits of each data register that a load fills, or that a store takes.
+    pub fn data_bits(&self) -> u32 {
+        match self.kind {
+            Kind::Load { kept, .. } => !kept,
+            Kind::Store { low } => (lanes::low_bits(8 * self.pieces[0].bytes.min(4) as u32) as u32) << low,
+            Kind::Atomic { .. } => u32::MAX,
+        }
+    }
+
     /// Gives the lanes that went to each space.
     #[inline(always)]
     pub fn run<O: Observer>(
@@ -184,12 +196,9 @@ impl<O: Observer> Execution<'_, '_, O> {
         (outside, groups)
     }
 
-    /// Hardware drops a write beyond LDS, so Triton masks a lane by giving it the largest signed address. An
-    /// instruction's offset may be added to that.
-    fn masked_in_lds(&self, access: &Access) -> u64 {
-        const MASKED: std::ops::Range<u64> = 0x7fff_ffff..0x8001_0000;
-        let is_store = access.space == Space::Lds && matches!(access.kind, Kind::Store { .. });
-        let is_masked = |lane: &usize| is_store && MASKED.contains(&self.transfer.addresses.of(*lane));
+    fn masked_in_lds(&mut self, access: &Access) -> u64 {
+        let Some(observer) = self.observer.as_mut().filter(|_| access.space == Space::Lds) else { return 0 };
+        let is_masked = |lane: &usize| observer.is_lds_marker(self.transfer.addresses.of(*lane) as u32);
         lanes::each(access.lanes).filter(is_masked).fold(0, |mask, lane| mask | 1 << lane)
     }
 
