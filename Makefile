@@ -14,11 +14,15 @@ run: release
 
 test:
 	@scripts/install-tools test
-	cargo test --workspace --locked $(if $(GFXMATRIX_SAMPLES),-- --include-ignored)
+	cargo test --workspace --locked $(if $(GFXMATRIX_SAMPLES),-- --include-ignored --skip hip_7::)
 
-# The HIP back end, loaded and linked, on Debian's runtime and on our own.
+# The HIP back end, loaded and linked, on Debian's runtime and on our own. Also the drop-in runtime against
+# the library and the headers of HIP 7.2.4, while Debian has them.
 test-hip: vendor
 	@scripts/install-tools test
+	if [ -d vendor/debian-experimental/hip-runtime ] && [ -d vendor/debian-experimental/hip ]; \
+	then cargo test --workspace --locked --test cli -- --ignored hip_7::; \
+	else echo 'skipped: Debian no longer has HIP 7.2.4'; fi
 	scripts/test-hip
 
 # Single instructions, against results that were captured on AMD GPUs.

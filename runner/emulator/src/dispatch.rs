@@ -33,6 +33,9 @@ const SCRATCH_DESCRIPTOR: [u32; 4] = [0, 1 << 31, u32::MAX, 1 << 23];
 /// The hidden arguments that point to the hostcall buffer and to the heap.
 pub const HOST_SERVICES: [&str; 2] = ["hidden_hostcall_buffer", "hidden_heap_v1"];
 
+/// The hidden argument that points to a cooperative launch's counters. It is null in other launches.
+const GRID_SYNC: &str = "hidden_multigrid_sync_arg";
+
 /// A launch as its caller asks for it.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -52,6 +55,8 @@ pub struct Dispatch<'a> {
     work_items: [u32; 3],
     stack_bytes: u32,
     services: [u64; 2],
+    /// Only a cooperative launch has one.
+    grid_sync: Option<u64>,
     block: Vec<u8>,
 }
 
@@ -65,8 +70,8 @@ impl<'a> Dispatch<'a> {
     }
 
     /// For a launch that has passed `check`. `services` are the values of `HOST_SERVICES`.
-    pub fn new(request: Request<'a>, model: Model, services: [u64; 2]) -> Self {
-        let draft = Self { services, ..Self::draft(request, model) };
+    pub fn new(request: Request<'a>, model: Model, services: [u64; 2], grid_sync: Option<u64>) -> Self {
+        let draft = Self { services, grid_sync, ..Self::draft(request, model) };
         Self { block: draft.launch_block(request.arguments), ..draft }
     }
 
@@ -77,7 +82,16 @@ impl<'a> Dispatch<'a> {
         // HIP shrinks a workgroup that is larger than its grid.
         launch.block = from_fn(|axis| launch.block[axis].min(work_items[axis]));
         launch.grid = from_fn(|axis| work_items[axis].div_ceil(launch.block[axis]));
-        Self { kernel, launch, model, work_items, stack_bytes, services: [0; 2], block: Vec::new() }
+        Self {
+            kernel,
+            launch,
+            model,
+            work_items,
+            stack_bytes,
+            services: [0; 2],
+            grid_sync: None,
+            block: Vec::new(),
+        }
     }
 
     fn check_shape(
@@ -184,6 +198,9 @@ impl<'a> Dispatch<'a> {
 
     /// How many workgroups fit on the device at once, by wave slots and LDS.
     pub fn residency(&self) -> usize {
+        if self.grid_sync.is_some() {
+            return self.workgroup_count() as usize;
+        }
         let each = self.model.workgroups_per_compute_unit(self.waves_per_workgroup(), self.lds_bytes());
         self.model.compute_units as usize * each.max(1)
     }
@@ -229,6 +246,7 @@ impl<'a> Dispatch<'a> {
                 (self.work_items[axis] % self.launch.block[axis]).into()
             }
             (_, Some(axis)) if kind.starts_with("hidden_group_size") => self.launch.block[axis].into(),
+            (GRID_SYNC, _) => self.grid_sync.unwrap_or(0),
             ("hidden_grid_dims", _) => DIMENSIONS,
             ("hidden_dynamic_lds_size", _) => self.launch.dynamic_lds_bytes.into(),
             ("hidden_shared_base", _) => SHARED_APERTURE >> 32,

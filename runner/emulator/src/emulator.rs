@@ -1,5 +1,6 @@
 //! The emulated device, as its host sees it.
 
+mod cooperative;
 mod host_memory;
 
 use std::num::NonZero;
@@ -38,6 +39,8 @@ pub struct Emulator {
     printer: Printer,
     /// Holds the current launch's dispatch packet and arguments.
     launch_block: Option<BufferId>,
+    /// Set up by the first cooperative launch.
+    grid_sync: Option<u64>,
     threads: usize,
     launches: u64,
     executed: u64,
@@ -59,6 +62,7 @@ impl Emulator {
             hostcall: None,
             printer: |_| 0,
             launch_block: None,
+            grid_sync: None,
             threads: 1,
             launches: 0,
             executed: 0,
@@ -130,6 +134,10 @@ impl Emulator {
         self.modules.get(module)?.as_ref()?.object.kernel(name)
     }
 
+    pub fn kernels(&self, module: usize) -> &[Kernel] {
+        self.modules.get(module).and_then(Option::as_ref).map_or(&[], |module| module.object.kernels())
+    }
+
     /// The addresses of a `__device__` or `__constant__` variable.
     pub fn variable(&self, module: usize, name: &str) -> Option<Range<u64>> {
         let Module { object, base, .. } = self.modules.get(module)?.as_ref()?;
@@ -182,7 +190,9 @@ impl Emulator {
         }
         let services = self.hostcall.as_ref().map_or([0; 2], |hostcall| hostcall.addresses(&self.memory));
         let request = Request { kernel: &kernel, launch, call, arguments, stack_bytes: self.stack_bytes };
-        let dispatch = Dispatch::new(request, self.model, services);
+        let grid_sync =
+            (call == LaunchCall::Cooperative).then(|| self.prepare_grid_sync(launch)).transpose()?;
+        let dispatch = Dispatch::new(request, self.model, services, grid_sync);
         let block_address = self.place_launch_block(dispatch.block())?;
         let Module { object, programs, .. } = self.modules[module].as_mut().ok_or_else(no_such_kernel)?;
         let limit = self.options.instruction_limit.unwrap_or(u64::MAX);

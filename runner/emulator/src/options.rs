@@ -54,6 +54,8 @@ pub enum LaunchCall {
     Runtime,
     /// `hipModuleLaunchKernel`.
     Module,
+    /// `hipLaunchCooperativeKernel`. All workgroups are resident at once, so the caller must know that they fit.
+    Cooperative,
     /// `hipExtModuleLaunchKernel`, with the work-items along each axis. The last workgroups may be partial.
     Extended([u32; 3]),
 }

@@ -3,16 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::mem::{ManuallyDrop, replace, take};
-use std::sync::OnceLock;
 
 use gfxmatrix_exec_protocol::{Event, ProblemKind};
 
-use crate::report;
-use crate::runtime::{major_version, with};
+use crate::kernels::DEVICE_FAULT;
+use crate::report::{self, Cause};
+use crate::runtime::with;
+use crate::settings::major_version;
 use crate::status::{Result, Status};
-
-/// Once a kernel has faulted under HIP 7, every call of every thread gives this.
-pub static DEVICE_FAULT: OnceLock<Status> = OnceLock::new();
 
 #[derive(Default)]
 struct Thread {
@@ -20,8 +18,6 @@ struct Thread {
     last_status: i32,
     /// The next launch comes from `<<<>>>`.
     is_configured: bool,
-    /// The problem that the present call has reported.
-    cause: Option<(ProblemKind, String)>,
     /// The refused launches that `last_error` stands for, counted by their messages.
     unseen: BTreeMap<String, u64>,
 }
@@ -29,21 +25,19 @@ struct Thread {
 // It is never dropped, so that static destructors can still make calls.
 thread_local!(static THREAD: RefCell<ManuallyDrop<Thread>> = RefCell::default());
 
-pub fn note_cause(kind: ProblemKind, message: &str) {
-    THREAD.with_borrow_mut(|thread| thread.cause = Some((kind, message.to_owned())));
-}
-
 /// Whether a kernel is lost if this call fails. It covers the calls that we lack.
 fn runs_kernel(call: &str) -> bool {
     (call.contains("Launch") && !call.contains("HostFunc"))
-        || ["AddKernelNode", "KernelNodeSetParams", "GraphAddNode"].iter().any(|end| call.ends_with(end))
+        || ["AddKernelNode", "KernelNodeSetParams", "GraphAddNode", "GraphNodeSetParams", "ExecNodeSetParams"]
+            .iter()
+            .any(|end| call.ends_with(end))
 }
 
 /// Gives the code that the call returns.
 pub fn conclude(call: &str, result: Result) -> i32 {
-    let (is_configured, cause) = THREAD.with_borrow_mut(|thread| {
-        (replace(&mut thread.is_configured, call == "__hipPopCallConfiguration"), thread.cause.take())
-    });
+    let is_configured = THREAD
+        .with_borrow_mut(|thread| replace(&mut thread.is_configured, call == "__hipPopCallConfiguration"));
+    let cause = report::take_cause();
     // `<<<>>>` and hipExtLaunchKernelGGL drop the status that these return.
     let is_dropped = is_configured || matches!(call, "hipLaunchByPtr" | "hipExtLaunchKernel");
     let failure = result.err().filter(|_| DEVICE_FAULT.get().is_none());
@@ -63,12 +57,7 @@ pub fn conclude(call: &str, result: Result) -> i32 {
 }
 
 /// Gives the message of a refused launch whose status the program does not get.
-fn report_failure(
-    call: &str,
-    status: Status,
-    cause: Option<(ProblemKind, String)>,
-    is_dropped: bool,
-) -> Option<String> {
+fn report_failure(call: &str, status: Status, cause: Cause, is_dropped: bool) -> Option<String> {
     if !matches!(cause, Some((ProblemKind::UnsupportedCall, _))) && status != Status::NotReady {
         report::event(&Event::FailedCall(format!("{call} failed with hipError{status:?}")));
     }

@@ -1,19 +1,24 @@
 //! Prepares and runs kernel launches.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
-use gfxmatrix_emulator::{Error, Launch, LaunchCall, Refusal};
+use gfxmatrix_emulator::{Emulator, Error, Launch, LaunchCall, Refusal};
 use gfxmatrix_exec_protocol::{Event, Launched, ProblemKind};
-use gfxmatrix_isa::Kernel;
+use gfxmatrix_isa::{Kernel, Target};
 
 use crate::c::{Array, Pointer, aborts, library};
-use crate::calls::DEVICE_FAULT;
+use crate::memory::Allocations;
 use crate::modules::Function;
+use crate::occupancy::Occupancy;
 use crate::report;
-use crate::runtime::{Runtime, major_version};
+use crate::settings::major_version;
 use crate::status::{Result, Status, require};
 
 pub const MOST_WORKGROUP_SIZE: u32 = 1024;
+
+/// Once a kernel has faulted under HIP 7, every call of every thread gives this.
+pub static DEVICE_FAULT: OnceLock<Status> = OnceLock::new();
 
 /// The keys in a launch's `extra` list.
 const BUFFER_POINTER: u64 = 1;
@@ -26,6 +31,8 @@ pub struct Dim3(pub [u32; 3]);
 
 #[derive(Clone)]
 pub struct KernelCall {
+    /// The stub or the handle by which the program named the function.
+    pub key: u64,
     pub function: Arc<Function>,
     pub launch: Launch,
     pub through: LaunchCall,
@@ -57,12 +64,12 @@ pub fn fitted(kernel: &Kernel, bytes: &[u8]) -> Vec<u8> {
     bytes.iter().copied().chain(std::iter::repeat(0)).take(needed).collect()
 }
 
-impl Runtime {
+impl KernelCall {
     /// Refuses what a real runtime would, with its code.
-    pub fn check_launch(&self, call: &KernelCall) -> Result {
-        let KernelCall { function, launch, through, arguments } = call;
-        let Err(error) = self.emulator.check_launch(&function.kernel, *launch, *through, arguments) else {
-            return Ok(());
+    pub fn check(&self, emulator: &Emulator, target: &Target) -> Result {
+        let Self { function, launch, through, arguments, .. } = self;
+        let Err(error) = emulator.check_launch(&function.kernel, *launch, *through, arguments) else {
+            return self.check_residency(emulator, target);
         };
         report::problem(ProblemKind::Refused, error.to_string());
         Err(match (error, through) {
@@ -73,32 +80,56 @@ impl Runtime {
                 Status::InvalidConfiguration
             }
             (Error::Refused { cause: Refusal::LaunchBounds, .. }, _) => Status::LaunchFailure,
+            (Error::Refused { cause: Refusal::Shape, .. }, LaunchCall::Cooperative) => {
+                Status::InvalidConfiguration
+            }
+            (_, LaunchCall::Cooperative) if launch.dynamic_lds_bytes > emulator.model().lds_bytes => {
+                Status::CooperativeLaunchTooLarge
+            }
             _ => Status::InvalidValue,
         })
     }
 
+    /// The workgroups of a cooperative launch wait for each other, so all must fit on the device at once.
+    fn check_residency(&self, emulator: &Emulator, target: &Target) -> Result {
+        if self.through != LaunchCall::Cooperative {
+            return Ok(());
+        }
+        let (Launch { grid, block, dynamic_lds_bytes }, kernel) = (self.launch, &self.function.kernel);
+        let occupancy = Occupancy { kernel, target, model: emulator.model() };
+        let most = occupancy.on_device(block.iter().product(), dynamic_lds_bytes as usize);
+        let count: u128 = grid.map(u128::from).iter().product();
+        require(count <= most.into(), Status::CooperativeLaunchTooLarge).inspect_err(|_| {
+            let message = format!(
+                "cooperative launch of `{}` refused: it has {count} workgroups, and {most} fit on the device",
+                kernel.name
+            );
+            report::problem(ProblemKind::Refused, message);
+        })
+    }
+
     /// A fault or a trap ends as it does under ROCm. A proved hang aborts, since it would never return.
-    pub fn run_kernel(&mut self, call: &KernelCall) -> Result {
-        let KernelCall { function, launch, through, arguments } = call;
+    pub fn run(&self, emulator: &mut Emulator, allocations: &Allocations) -> Result {
+        let Self { function, launch, through, arguments, .. } = self;
         let Function { module, kernel, .. } = &**function;
         DEVICE_FAULT.get().map_or(Ok(()), |status| Err(*status))?;
-        self.emulator.kernel(*module, &kernel.name).ok_or(Status::InvalidDeviceFunction)?;
-        if self.modules.launched.insert((*module, kernel.entry)) {
+        emulator.kernel(*module, &kernel.name).ok_or(Status::InvalidDeviceFunction)?;
+        if !function.is_reported.swap(true, Ordering::Relaxed) {
             let wave_size = kernel.descriptor.wave_size();
             report::event(&Event::Kernel(Launched { name: kernel.name.clone(), wave_size }));
         }
         report::event(&Event::Launch);
-        let before = self.emulator.executed_instructions();
-        let outcome = self.with_mirrors(|Self { emulator, .. }| {
+        let before = emulator.executed_instructions();
+        let outcome = allocations.with_mirrors(emulator, |emulator| {
             library::with_default_floats(|| {
                 aborts::while_emulating(|| {
                     emulator.launch_through(*module, &kernel.name, *launch, *through, arguments)
                 })
             })
         });
-        let instructions = self.emulator.executed_instructions() - before;
+        let instructions = emulator.executed_instructions() - before;
         report::event(&Event::Executed { kernel: kernel.name.clone(), instructions });
-        self.report_findings();
+        emulator.take_findings().into_iter().for_each(report::finding);
         let Err(error) = outcome? else { return Ok(()) };
         let message = error.to_string();
         let status = match error {
@@ -132,9 +163,5 @@ impl Runtime {
         // On a GPU the launch has returned by then, and only later calls fail.
         DEVICE_FAULT.get_or_init(|| status);
         Ok(())
-    }
-
-    pub fn report_findings(&mut self) {
-        self.emulator.take_findings().into_iter().for_each(report::finding);
     }
 }

@@ -5,13 +5,14 @@ use std::ffi::CString;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use gfxmatrix_emulator::Emulator;
 use gfxmatrix_exec_protocol::{Event, LoadedCode, ProblemKind};
-use gfxmatrix_isa::{Bundle, Kernel};
+use gfxmatrix_isa::{Bundle, Kernel, Target};
 
 use crate::c::Pointer;
 use crate::handles::{Handle, Handles};
-use crate::runtime::Runtime;
 use crate::status::{Result, Status};
 use crate::{mappings, report};
 
@@ -20,6 +21,8 @@ pub struct Function {
     pub module: usize,
     pub kernel: Kernel,
     pub name: CString,
+    /// Whether the report names it yet.
+    pub is_reported: AtomicBool,
 }
 
 /// It is loaded when first used, as most of a large library's never are.
@@ -33,41 +36,54 @@ pub struct FatBinary {
 }
 
 pub struct Modules {
+    target: Target,
+    reported_libraries: HashSet<PathBuf>,
     pub fat_binaries: Handles<FatBinary>,
     /// From the host's stand-in for a kernel or variable to its fat binary and device name.
     pub registered: HashMap<u64, (Handle, String)>,
     pub loaded: Handles<usize>,
+    /// HIP loads a library when it is first used, so that is when an error shows.
+    pub libraries: Handles<Result<usize>>,
     pub functions: Handles<Arc<Function>>,
     by_name: HashMap<(usize, String), Handle>,
-    /// The kernels that the report already names.
-    pub launched: HashSet<(usize, u64)>,
     /// Why the last module that lacked the target's code was refused.
     pub last_lack: Option<String>,
 }
 
 impl Modules {
-    pub fn new() -> Self {
-        Self {
+    pub fn new(target: Target) -> Self {
+        let mut modules = Self {
+            target,
+            reported_libraries: HashSet::new(),
+            libraries: Handles::new(Status::InvalidValue),
             fat_binaries: Handles::new(Status::InvalidDeviceFunction),
             registered: HashMap::new(),
             loaded: Handles::new(Status::InvalidHandle),
             functions: Handles::new(Status::InvalidHandle),
             by_name: HashMap::new(),
-            launched: HashSet::new(),
             last_lack: None,
+        };
+        modules.report_libraries();
+        modules
+    }
+
+    fn report_libraries(&mut self) {
+        let code = mappings::all().into_iter().filter(|mapping| mapping.is_executable);
+        for file in code.filter_map(|mapping| mapping.file) {
+            if self.reported_libraries.insert(file.clone()) {
+                report::event(&Event::Library(file));
+            }
         }
     }
-}
 
-impl Runtime {
     pub fn register_fat_binary(&mut self, image: Pointer) -> Handle {
-        self.modules.fat_binaries.add(FatBinary { image, loaded: None, lack: None, managed: Vec::new() })
+        self.fat_binaries.add(FatBinary { image, loaded: None, lack: None, managed: Vec::new() })
     }
 
-    pub fn unregister_fat_binary(&mut self, handle: Handle) -> Result {
-        self.modules.registered.retain(|_, (owner, _)| *owner != handle);
-        if let Some(Ok(module)) = self.modules.fat_binaries.remove(handle)?.loaded {
-            self.unload(module);
+    pub fn unregister_fat_binary(&mut self, emulator: &mut Emulator, handle: Handle) -> Result {
+        self.registered.retain(|_, (owner, _)| *owner != handle);
+        if let Some(Ok(module)) = self.fat_binaries.remove(handle)?.loaded {
+            self.unload(emulator, module);
         }
         Ok(())
     }
@@ -78,37 +94,37 @@ impl Runtime {
         let name = file.map_or("a binary".into(), |path| path.display().to_string());
         let lack = Some(format!("{name} keeps its device code {form}, which the runtime cannot load"));
         let loaded = Some(Err(Status::NoBinaryForGpu));
-        self.modules.fat_binaries.add(FatBinary { image, loaded, lack, managed: Vec::new() })
+        self.fat_binaries.add(FatBinary { image, loaded, lack, managed: Vec::new() })
     }
 
-    fn load_fat_binary(&mut self, handle: Handle) -> Result<usize> {
-        let FatBinary { image, loaded, lack, managed } = self.modules.fat_binaries.get(handle)?;
+    fn load_fat_binary(&mut self, emulator: &mut Emulator, handle: Handle) -> Result<usize> {
+        let FatBinary { image, loaded, lack, managed } = self.fat_binaries.get(handle)?;
         if let Some(outcome) = *loaded {
             // Each test that needs it must hear, and not only the first.
             lack.iter().for_each(|message| report::problem(ProblemKind::NoCode, message.clone()));
             return outcome;
         }
         let (image, managed) = (*image, managed.clone());
-        let earlier = self.modules.last_lack.take();
-        let outcome = self.load_from_memory(image);
-        let lack = std::mem::replace(&mut self.modules.last_lack, earlier);
-        let binary = self.modules.fat_binaries.get(handle)?;
+        let earlier = self.last_lack.take();
+        let outcome = self.load_from_memory(emulator, image);
+        let lack = std::mem::replace(&mut self.last_lack, earlier);
+        let binary = self.fat_binaries.get(handle)?;
         (binary.loaded, binary.lack) = (Some(outcome), lack);
         for (name, storage) in managed {
-            if let Some(pointer) = self.emulator.variable(outcome?, &name) {
-                self.emulator.write(pointer.start, &storage.start.to_le_bytes())?;
+            if let Some(pointer) = emulator.variable(outcome?, &name) {
+                emulator.write(pointer.start, &storage.start.to_le_bytes())?;
             }
         }
         outcome
     }
 
     /// HIP is not told an image's length, so a damaged one is kept within readable memory.
-    pub fn load_from_memory(&mut self, image: Pointer) -> Result<usize> {
+    pub fn load_from_memory(&mut self, emulator: &mut Emulator, image: Pointer) -> Result<usize> {
         let (bytes, file) = mappings::readable_from(image.address());
-        self.load(image.bytes(bytes)?, file)
+        self.load(emulator, image.bytes(bytes)?, file)
     }
 
-    pub fn load(&mut self, image: &[u8], origin: Option<PathBuf>) -> Result<usize> {
+    pub fn load(&mut self, emulator: &mut Emulator, image: &[u8], origin: Option<PathBuf>) -> Result<usize> {
         self.report_libraries();
         let name = origin.as_ref().map_or("an image in memory".into(), |path| path.display().to_string());
         let refuse = |cause: &dyn std::error::Error| {
@@ -118,58 +134,54 @@ impl Runtime {
         let Some((target_id, code)) = bundle.select(&self.target) else {
             let held = bundle.entries().map(|(id, _)| id).collect::<Vec<_>>().join(", ");
             let message = format!("{name} has no code for {}; it has: {held}", self.target);
-            report::problem(ProblemKind::NoCode, self.modules.last_lack.insert(message).clone());
+            report::problem(ProblemKind::NoCode, self.last_lack.insert(message).clone());
             return Err(Status::NoBinaryForGpu);
         };
-        let module = self.emulator.load(code).inspect_err(|error| refuse(error))?;
+        let module = emulator.load(code).inspect_err(|error| refuse(error))?;
         let (target_id, digest) = (target_id.to_owned(), blake3::hash(code).to_string());
         report::event(&Event::CodeObject(LoadedCode { origin, target_id, digest }));
         Ok(module)
     }
 
-    pub fn unload(&mut self, module: usize) {
-        self.modules.functions.all.retain(|_, function| function.module != module);
-        self.modules.by_name.retain(|(owner, _), _| *owner != module);
-        self.emulator.unload(module);
+    pub fn unload(&mut self, emulator: &mut Emulator, module: usize) {
+        self.functions.all.retain(|_, function| function.module != module);
+        self.by_name.retain(|(owner, _), _| *owner != module);
+        emulator.unload(module);
     }
 
-    pub fn function_named(&mut self, module: usize, name: &str) -> Result<Handle> {
+    pub fn function_named(&mut self, emulator: &Emulator, module: usize, name: &str) -> Result<Handle> {
         let key = (module, name.to_owned());
-        if let Some(handle) = self.modules.by_name.get(&key) {
+        if let Some(handle) = self.by_name.get(&key) {
             return Ok(*handle);
         }
-        let kernel = self.emulator.kernel(module, name).ok_or(Status::NotFound)?.clone();
+        let kernel = emulator.kernel(module, name).ok_or(Status::NotFound)?.clone();
         let name = CString::new(name).unwrap_or_default();
-        let handle = self.modules.functions.add(Arc::new(Function { module, kernel, name }));
-        self.modules.by_name.insert(key, handle);
+        let handle =
+            self.functions.add(Arc::new(Function { module, kernel, name, is_reported: false.into() }));
+        self.by_name.insert(key, handle);
         Ok(handle)
     }
 
     /// Takes the host's stand-in for a kernel, or a function's handle.
-    pub fn function_handle(&mut self, key: u64) -> Result<Handle> {
-        match self.modules.registered.get(&key).cloned() {
+    pub fn function_handle(&mut self, emulator: &mut Emulator, key: u64) -> Result<Handle> {
+        match self.registered.get(&key).cloned() {
             Some((binary, name)) => {
-                self.load_fat_binary(binary).and_then(|it| self.function_named(it, &name))
+                self.load_fat_binary(emulator, binary).and_then(|it| self.function_named(emulator, it, &name))
             }
-            None => self.modules.functions.get(key).map(|_| key),
+            None => self.functions.get(key).map(|_| key),
         }
         .or(Err(Status::InvalidDeviceFunction))
     }
 
-    pub fn function(&mut self, key: u64) -> Result<Arc<Function>> {
-        let handle = self.function_handle(key)?;
-        self.modules.functions.get(handle).cloned()
-    }
-
     /// The addresses of the variable that the host knows as `symbol`.
-    pub fn symbol(&mut self, symbol: Pointer) -> Result<Range<u64>> {
-        let registered = self.modules.registered.get(&symbol.address());
+    pub fn symbol(&mut self, emulator: &mut Emulator, symbol: Pointer) -> Result<Range<u64>> {
+        let registered = self.registered.get(&symbol.address());
         let (binary, name) = registered.cloned().ok_or(Status::InvalidSymbol)?;
-        let managed = &self.modules.fat_binaries.get(binary)?.managed;
+        let managed = &self.fat_binaries.get(binary)?.managed;
         if let Some((_, storage)) = managed.iter().find(|(managed, _)| *managed == name) {
             return Ok(storage.clone());
         }
-        let module = self.load_fat_binary(binary)?;
-        self.emulator.variable(module, &name).ok_or(Status::InvalidSymbol)
+        let module = self.load_fat_binary(emulator, binary)?;
+        emulator.variable(module, &name).ok_or(Status::InvalidSymbol)
     }
 }

@@ -11,7 +11,7 @@ const REGISTERS: u64 = 65536;
 /// Every feature bit of `hipDeviceArch_t` but funnel shifts, extended barriers, surfaces and child launches.
 const ARCH_BITS: u64 = 0x97ff;
 /// The numbers of `hipDeviceAttribute_t`. One that the table lacks is zero: the device does not offer it.
-const ATTRIBUTES: [std::ops::RangeInclusive<i32>; 2] = [0..=91, 10_000..=10_020];
+const ATTRIBUTES: [std::ops::RangeInclusive<i32>; 2] = [0..=92, 10_000..=10_020];
 
 #[derive(Clone, Copy)]
 pub enum Layout {
@@ -88,9 +88,12 @@ impl Properties<'_> {
             Property(72,    [NO,   648], 4, REGISTERS),           // regsPerMultiprocessor
             Property(24,    [772,  652], 4, 1),                   // managedMemory
             Property(4,     [NO,   684], 4, 1),                   // canUseHostPointerForRegisteredMem
+            Property(10,    [656,  688], 4, 1),                   // cooperativeLaunch
             Property(75,    [NO,   696], 8, lds),                 // sharedMemPerBlockOptin
             Property(25,    [NO,   712], 4, waves * lanes / threads), // maxBlocksPerMultiProcessor
             Property(90,    [NO,   728], 4, 1),                   // hostRegisterSupported
+            Property(88,    [NO,   744], 4, 1),                   // memoryPoolsSupported
+            Property(89,    [NO,    NO], 4, 1),                   // virtual memory management
             Property(10002, [376, 1416], 8, lds),                 // maxSharedMemoryPerMultiProcessor
             Property(10000, [352, 1424], 4, CLOCK_KHZ),           // clockInstructionRate
             Property(NO,    [356, 1428], 4, ARCH_BITS),           // arch

@@ -1,43 +1,34 @@
-//! Appends to the report. Each event is one write, so it survives a kill and mixes well with other processes'.
+//! Tells the runner what has happened.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::Path;
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::process;
 
 use gfxmatrix_emulator::{self as emulator, Site};
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
 use gfxmatrix_results::{Finding, FindingKind, Level};
 
-use crate::c::library;
-use crate::calls;
-use crate::runtime::settings;
+use crate::events;
+use crate::settings::settings;
 use crate::status::Status;
 
-/// The newline comes first to end a line that another process left unfinished.
-/// A path that is not UTF-8 is the only thing that JSON cannot hold.
-pub fn line(event: &Event) -> Option<String> {
-    serde_json::to_string(event).ok().map(|json| format!("\n{json}"))
+/// The problem that a call has reported, with its message.
+pub type Cause = Option<(ProblemKind, String)>;
+
+// It is never dropped, so that static destructors can still make calls.
+thread_local!(static CAUSE: RefCell<ManuallyDrop<Cause>> = RefCell::default());
+
+pub fn take_cause() -> Cause {
+    CAUSE.with_borrow_mut(|cause| cause.take())
 }
 
 pub fn event(event: &Event) {
-    settings().into_iter().for_each(|settings| append(&settings.report, event));
-}
-
-/// The file is opened anew each time, since programs close descriptors that they do not know.
-pub fn append(path: &Path, event: &Event) {
-    let Some(line) = line(event) else { return };
-    let file = File::options().append(true).create(true).open(path);
-    if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
-        // Going on would lose findings, and so pass what should fail.
-        let _ = writeln!(io::stderr(), "gfxmatrix: cannot write {}: {error}", path.display());
-        library::abort();
-    }
+    settings().into_iter().for_each(|settings| events::append(&settings.report, event));
 }
 
 /// Reports why the present call fails.
 pub fn problem(kind: ProblemKind, message: String) {
-    calls::note_cause(kind, &message);
+    CAUSE.with_borrow_mut(|cause| **cause = Some((kind, message.clone())));
     settled_problem(kind, message);
 }
 

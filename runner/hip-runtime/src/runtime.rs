@@ -1,94 +1,36 @@
 //! The process's one emulated device, and the lock around it.
 
-use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use gfxmatrix_emulator::{Checks, Emulator, FindingKind, Options};
-use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind, REPORT_VARIABLE, SETTINGS_VARIABLE, Settings};
+use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
 use gfxmatrix_isa::Target;
 
-use crate::c::aborts;
+use crate::c::{Pointer, aborts};
 use crate::graph::Graphs;
-use crate::memory::Allocations;
-use crate::modules::Modules;
+use crate::memory::{Allocations, VirtualMemory};
+use crate::modules::{Function, Modules};
+use crate::settings::{settings, target};
 use crate::status::{Result, Status, require};
 use crate::streams::Streams;
-use crate::{mappings, printf, report};
+use crate::transfers::{Extent, Place, Region};
+use crate::work::Work;
+use crate::{events, printf, report};
 
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
 /// This process was forked while a thread, which it does not have, held the lock.
 static IS_LOST: AtomicBool = AtomicBool::new(false);
-/// What the name without a version stands for.
-const PLAIN_VERSION: i32 = 6;
-static MAJOR_VERSION: AtomicI32 = AtomicI32::new(PLAIN_VERSION);
 
 pub struct Runtime {
     pub target: Target,
     pub emulator: Emulator,
     pub allocations: Allocations,
+    pub virtual_memory: VirtualMemory,
     pub modules: Modules,
     pub streams: Streams,
     pub graphs: Graphs,
-    reported_libraries: HashSet<PathBuf>,
-}
-
-/// `None` if the program was not started by gfxmatrix.
-pub fn settings() -> Option<&'static Settings> {
-    static SETTINGS: LazyLock<Option<Settings>> = LazyLock::new(|| {
-        let settings =
-            std::env::var(SETTINGS_VARIABLE).ok().and_then(|json| serde_json::from_str(&json).ok());
-        if settings.is_none() {
-            let _ = writeln!(std::io::stderr(), "gfxmatrix: no device; start this with `gfxmatrix exec`");
-            report_escape();
-        }
-        settings
-    });
-    SETTINGS.as_ref()
-}
-
-/// The program may have cleared its environment since it started, so this reads the one that it started with.
-fn report_escape() {
-    let environment = std::fs::read("/proc/self/environ").unwrap_or_default();
-    let mut entries = environment.split(|byte| *byte == 0);
-    let path = entries.find_map(|entry| entry.strip_prefix(REPORT_VARIABLE.as_bytes())?.strip_prefix(b"="));
-    let Some(path) = path else { return };
-    let program = std::env::current_exe().unwrap_or_default();
-    let message = format!(
-        "{} used HIP, but had lost {SETTINGS_VARIABLE} from its environment, and so escaped the emulator and its checks",
-        program.display()
-    );
-    let problem = Problem::new(ProblemKind::Escaped, message, std::process::id());
-    report::append(OsStr::from_bytes(path).as_ref(), &Event::Problem(problem));
-}
-
-pub fn target() -> Result<Target> {
-    settings().and_then(|settings| settings.target.parse().ok()).ok_or(Status::NoDevice)
-}
-
-/// Any other version wins over that of the plain name, which clang links beside the one that a program asks
-/// for, and which programs open by hand. Of the others, the oldest wins.
-pub fn set_major_version(major: i32) {
-    if major != PLAIN_VERSION && (major_version() == PLAIN_VERSION || major < major_version()) {
-        MAJOR_VERSION.store(major, Ordering::Relaxed);
-    }
-}
-
-pub fn major_version() -> i32 {
-    MAJOR_VERSION.load(Ordering::Relaxed)
-}
-
-/// The release whose behaviour each soname follows.
-pub fn minor_version() -> i32 {
-    match major_version() {
-        5 => 7,
-        6 => 4,
-        _ => 0,
-    }
 }
 
 /// A panic has already been reported, and later calls may well work.
@@ -117,7 +59,10 @@ pub fn with<T>(act: impl FnOnce(&mut Runtime) -> Result<T>) -> Result<T> {
 impl Runtime {
     fn new() -> Result<Self> {
         let (settings, target) = (settings().ok_or(Status::NoDevice)?, target()?);
-        aborts::install_handlers();
+        aborts::install_handlers(&settings.report, |what| {
+            let message = report::our_fault(&format!("the emulator {what}"));
+            events::line(&Event::Problem(Problem::new(ProblemKind::Internal, message, 0))).unwrap_or_default()
+        });
         let is_on = |kind: &FindingKind| settings.checks.iter().any(|on| on.to_string() == kind.name());
         let checks = FindingKind::ALL.into_iter().filter(is_on).fold(Checks::NONE, Checks::with);
         let options = Options { seed: settings.seed, checks, ..Options::default() };
@@ -127,25 +72,52 @@ impl Runtime {
         })?;
         emulator.set_threads(settings.jobs.try_into().unwrap_or(std::num::NonZero::<usize>::MIN));
         emulator.set_printer(printf::print);
-        let mut runtime = Self {
+        Ok(Self {
+            modules: Modules::new(target.clone()),
             target,
             emulator,
-            allocations: Allocations::default(),
-            modules: Modules::new(),
+            allocations: Allocations::new(),
+            virtual_memory: VirtualMemory::new(),
             streams: Streams::new(),
             graphs: Graphs::new(),
-            reported_libraries: HashSet::new(),
-        };
-        runtime.report_libraries();
-        Ok(runtime)
+        })
     }
 
-    pub fn report_libraries(&mut self) {
-        let code = mappings::all().into_iter().filter(|mapping| mapping.is_executable);
-        for file in code.filter_map(|mapping| mapping.file) {
-            if self.reported_libraries.insert(file.clone()) {
-                report::event(&Event::Library(file));
-            }
+    /// Takes the host's stand-in for a kernel, or a function's handle.
+    pub fn function(&mut self, key: u64) -> Result<Arc<Function>> {
+        let handle = self.modules.function_handle(&mut self.emulator, key)?;
+        self.modules.functions.get(handle).cloned()
+    }
+
+    pub fn symbol(&mut self, symbol: Pointer) -> Result<Range<u64>> {
+        self.modules.symbol(&mut self.emulator, symbol)
+    }
+
+    /// The address says where memory lives, whatever direction the program states.
+    pub fn place(&self, pointer: Pointer) -> Place {
+        if self.emulator.owns(pointer.address()) {
+            Place::Device(pointer.address())
+        } else {
+            Place::Host(pointer)
         }
+    }
+
+    pub fn copying(&self, to: Region, from: Region, extent: Extent, direction: i32) -> Result<Work> {
+        if extent.is_empty() {
+            return Ok(Work::Nothing);
+        }
+        [to, from].iter().try_for_each(|region| region.check(extent, &self.emulator, &self.allocations))?;
+        Ok(Work::Copy { to, from, extent, direction })
+    }
+
+    pub fn filling(&self, to: Region, pattern: &[u8], extent: Extent) -> Result<Work> {
+        if extent.is_empty() {
+            return Ok(Work::Nothing);
+        }
+        if let Place::Host(pointer) = to.start {
+            self.allocations.containing(pointer.address()).ok_or(Status::InvalidValue)?;
+        }
+        to.check(extent, &self.emulator, &self.allocations)?;
+        Ok(Work::Fill { to, pattern: pattern.to_vec(), extent })
     }
 }

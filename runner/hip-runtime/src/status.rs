@@ -4,9 +4,6 @@ use std::ffi::CStr;
 
 use gfxmatrix_emulator::Error;
 
-use crate::c::Answer;
-use crate::calls;
-
 pub type Result<T = ()> = std::result::Result<T, Status>;
 
 macro_rules! statuses {
@@ -91,6 +88,8 @@ statuses! {
     CapturedEvent = 907 c"operation not permitted on an event last recorded in a capturing stream",
     StreamCaptureWrongThread = 908 c"attempt to terminate a thread-local capture sequence from another thread",
     GraphExecUpdateFailure = 910 c"the graph update was not performed because it included changes which violated constraints specific to instantiated graph update",
+    InvalidChannelDescriptor = 911 c"invalid channel descriptor",
+    InvalidTexture = 912 c"invalid texture reference",
     Unknown = 999 c"unknown error",
     RuntimeMemory = 1052 c"runtime memory call returned error",
     RuntimeOther = 1053 c"runtime call other than memory returned error",
@@ -105,22 +104,6 @@ pub fn describe(code: i32) -> Option<(&'static str, &'static CStr)> {
 /// Fails with `status` unless `condition` holds.
 pub fn require(condition: bool, status: Status) -> Result {
     if condition { Ok(()) } else { Err(status) }
-}
-
-impl Answer for Result {
-    type C = i32;
-
-    fn forced() -> Option<Self> {
-        calls::DEVICE_FAULT.get().copied().map(Err)
-    }
-
-    fn into_c(self, call: &str) -> i32 {
-        calls::conclude(call, self)
-    }
-
-    fn after_panic() -> Self {
-        Err(Status::Unknown)
-    }
 }
 
 impl From<Error> for Status {

@@ -89,6 +89,17 @@ impl Processor {
         PROCESSORS.iter().find(|processor| processor.name == name)
     }
 
+    /// The vector registers of one SIMD for each lane of a native wave, and how many a wave is given at a time.
+    pub fn vector_registers(&self) -> Option<(u32, u32)> {
+        Some(match (self.name, self.model?.isa) {
+            ("gfx1100" | "gfx1101" | "gfx1151", _) | (_, Isa::Gfx1201) => (1536, 24),
+            (_, Isa::Gfx900 | Isa::Gfx906 | Isa::Gfx908) => (256, 4),
+            (_, Isa::Gfx90a | Isa::Gfx942 | Isa::Gfx950) => (512, 8),
+            (_, Isa::Gfx1010) => (1024, 8),
+            (_, Isa::Gfx1030 | Isa::Gfx1100 | Isa::Gfx1151 | Isa::Gfx1250) => (1024, 16),
+        })
+    }
+
     /// The generic processor whose code this one also runs.
     pub(crate) fn generic(&self) -> Option<&'static str> {
         let Some(model) = self.model else {

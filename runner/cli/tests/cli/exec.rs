@@ -1,5 +1,6 @@
 //! `exec` and `doctor FILE`. Most of these programs declare HIP themselves, and need no ROCm.
 
+mod hip_7;
 mod verdicts;
 
 use std::fs;
@@ -54,7 +55,7 @@ fn the_api_works_from_a_compressed_fat_binary() {
         }
     }
     let printed = exec(&project, "--target gfx90a -- ./program errors", 0);
-    assert_says(&printed, "unsupported: the runtime does not support hipMallocArray");
+    assert_says(&printed, "unsupported: the runtime does not support hipImportExternalMemory");
     assert_says(&printed, "no kernel was launched");
     let printed = exec(&project, "--target gfx90a -- ./program device", 0);
     assert_says(&printed, "gfxmatrix emulated gfx90a|gfx90a:sramecc+:xnack-|64|60400000");
@@ -65,7 +66,7 @@ fn the_api_works_from_a_compressed_fat_binary() {
     assert_says(&printed, "program has no code for gfx90a:xnack+; it has: ");
 
     let printed = project.call("doctor program", 3);
-    for text in ["gfx11-generic  5 kernels", "gfx90a:xnack-  5 kernels", "lacks hipMallocArray"] {
+    for text in ["gfx11-generic  5 kernels", "gfx90a:xnack-  5 kernels", "lacks hipImportExternalMemory"] {
         assert_says(&printed, text);
     }
     assert_eq!(printed.matches("lacks").count(), 1, "{printed}");

@@ -34,6 +34,31 @@ impl Emulator {
         Ok(address)
     }
 
+    /// Gives addresses at which any access is a fault, until `set_mapped` puts memory there.
+    pub fn reserve(&mut self, name: &str, bytes: usize) -> Result<u64, Error> {
+        let buffer = self.memory.allocate(name, bytes)?;
+        let address = self.memory.address_of(buffer);
+        self.unmap_all(address).map(|()| address)
+    }
+
+    /// For a part of what `reserve` gave. That part keeps its contents while it is not mapped.
+    pub fn set_mapped(&mut self, address: u64, bytes: usize, is_mapped: bool) -> Result<(), Error> {
+        let Place { buffer, offset } = self.locate(address, 0)?;
+        let fits = bytes <= self.memory.buffer(buffer).bytes - offset;
+        let mapped = self.memory.mapped_mut(buffer).filter(|_| fits);
+        mapped.ok_or(Error::InvalidAddress { address, bytes })?.set(offset..offset + bytes, is_mapped);
+        Ok(())
+    }
+
+    /// Makes the buffer at this address as `reserve` gave it.
+    pub fn unmap_all(&mut self, address: u64) -> Result<(), Error> {
+        let buffer = self.locate(address, 0)?.buffer;
+        self.memory.unmap_all(buffer);
+        self.checks.freed(buffer);
+        self.checks.allocated(&self.memory, buffer);
+        Ok(())
+    }
+
     pub fn free(&mut self, address: u64) -> Result<(), Error> {
         let Place { buffer, offset: 0 } = self.locate(address, 0)? else {
             return Err(Error::NotABuffer(address));
@@ -87,9 +112,9 @@ impl Emulator {
 
     /// The live buffer that holds this address.
     pub fn buffer_at(&self, address: u64) -> Option<Range<u64>> {
-        let buffer = self.memory.locate_in_arena(address, 1).ok()?.buffer;
+        let buffer = self.memory.locate_in_arena(address, 0).ok()?.buffer;
         let start = self.memory.address_of(buffer);
-        Some(start..start + self.memory.buffer(buffer).bytes as u64)
+        Some(start..start + self.memory.buffer(buffer).bytes as u64).filter(|all| all.contains(&address))
     }
 
     fn locate(&self, address: u64, bytes: usize) -> Result<Place, Error> {

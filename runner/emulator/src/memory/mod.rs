@@ -3,6 +3,7 @@
 mod arena;
 mod bytes;
 mod garbage;
+mod mapped;
 mod shared;
 pub mod wave_sync;
 
@@ -12,6 +13,7 @@ use std::sync::Mutex;
 use arena::Arena;
 pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
+pub use mapped::Mapped;
 pub use shared::SharedMemory;
 
 use crate::Error;
@@ -30,6 +32,8 @@ pub struct Buffer {
     pub start: usize,
     pub bytes: usize,
     pub live: bool,
+    /// For a reserved range of addresses: the parts that have memory behind them.
+    mapped: Option<Box<Mapped>>,
     unwritten: LazyGarbage,
 }
 
@@ -38,6 +42,12 @@ impl Buffer {
     #[inline]
     pub fn padded_bytes(&self) -> usize {
         self.bytes.next_multiple_of(PADDING)
+    }
+
+    /// The offsets around this one that can be reached without a gap.
+    #[inline(always)]
+    pub fn reach(&self, offset: usize) -> Range<usize> {
+        self.mapped.as_ref().map_or(0..self.bytes, |mapped| mapped.around(offset))
     }
 
     /// Within the arena, with the padding.
@@ -66,10 +76,8 @@ pub struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
     /// In a buffer's guard gap, or in a freed buffer.
-    Near {
-        buffer: BufferId,
-        offset: i64,
-    },
+    Near { buffer: BufferId, offset: i64 },
+    /// Far from any buffer, or at a reserved address with no memory behind it.
     Wild,
 }
 
@@ -113,7 +121,7 @@ impl Memory {
     pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<BufferId, Error> {
         let first = self.find_granules(granules_for(bytes)).ok_or(Error::OutOfMemory(bytes as u64))?;
         let (start, unwritten) = (first * GRANULE + GUARD_GAP, LazyGarbage::default());
-        let buffer = Buffer { name: name.to_owned(), start, bytes, live: true, unwritten };
+        let buffer = Buffer { name: name.to_owned(), start, bytes, live: true, mapped: None, unwritten };
         let (id, granules) = (self.buffers.len(), buffer.granules());
         let Layout { owners, buffers, .. } = &mut self.layout;
         owners.resize(owners.len().max(granules.end), id);
@@ -124,12 +132,25 @@ impl Memory {
 
     /// The new buffer holds garbage, if the device has any.
     pub fn allocate_unwritten(&mut self, name: &str, bytes: usize) -> Result<BufferId, Error> {
-        let id = self.allocate(name, bytes)?;
+        self.allocate(name, bytes).inspect(|id| self.leave_unwritten(*id))
+    }
+
+    fn leave_unwritten(&mut self, id: BufferId) {
         if let Some(garbage) = self.garbage {
             let buffer = &mut self.layout.buffers[id];
             buffer.unwritten = LazyGarbage::new(garbage.with(id), buffer.padded_bytes());
         }
-        Ok(id)
+    }
+
+    /// Leaves the buffer its addresses, but neither memory nor contents.
+    pub fn unmap_all(&mut self, id: BufferId) {
+        self.release(id);
+        self.leave_unwritten(id);
+        self.layout.buffers[id].mapped = Some(Box::default());
+    }
+
+    pub fn mapped_mut(&mut self, id: BufferId) -> Option<&mut Mapped> {
+        self.layout.buffers[id].mapped.as_deref_mut()
     }
 
     /// Fills the start of a buffer now, for one whose accesses cannot all be seen.
@@ -192,7 +213,11 @@ impl Memory {
         self.layout.aliases.retain(|(_, buffer)| *buffer != id);
         let buffer = &mut self.layout.buffers[id];
         (buffer.live, buffer.unwritten) = (false, LazyGarbage::default());
-        let granules = buffer.granules();
+        self.release(id);
+    }
+
+    fn release(&mut self, id: BufferId) {
+        let granules = self.buffers[id].granules();
         self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
     }
 
@@ -242,10 +267,12 @@ impl Layout {
         let id = *self.owners.get(in_arena / GRANULE).ok_or(Miss::Wild)?;
         let buffer = &self.buffers[id];
         let offset = in_arena.wrapping_sub(buffer.start);
-        if buffer.live && offset <= buffer.bytes && bytes <= buffer.bytes - offset {
-            Ok(Place { buffer: id, offset })
-        } else {
+        if !buffer.live || offset > buffer.bytes || bytes > buffer.bytes - offset {
             Err(Miss::Near { buffer: id, offset: offset as i64 })
+        } else if buffer.mapped.is_some() && offset + bytes > buffer.reach(offset).end {
+            Err(Miss::Wild)
+        } else {
+            Ok(Place { buffer: id, offset })
         }
     }
 }

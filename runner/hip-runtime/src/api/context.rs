@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use super::device::{check_device, hipDeviceSynchronize, hipGetDevice, hipGetDeviceFlags, hipSetDeviceFlags};
-use crate::c::{Out, api};
+use super::export::api;
+use crate::c::Out;
 use crate::handles::Handle;
 use crate::status::{Result, Status, require};
 

@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::c::{Out, Pointer, Text, api};
+use super::export::api;
+use crate::c::{Array, Out, Pointer, Text};
 use crate::memory::DEVICE_BYTES;
 use crate::properties::{Layout, Properties};
 use crate::report;
@@ -20,6 +21,29 @@ static DEVICE_FLAGS: AtomicU32 = AtomicU32::new(0);
 #[repr(C)]
 #[derive(Default)]
 pub struct ChannelFormat([i32; 5]);
+
+/// `hipMemLocation`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub kind: i32,
+    pub id: i32,
+}
+
+impl Location {
+    pub const DEVICE: Self = Self { kind: 1, id: 0 };
+
+    /// `wrong_id` is the answer if it names a device that is not there.
+    pub fn check(self, wrong_id: Status) -> Result {
+        require(self.kind == Self::DEVICE.kind, Status::InvalidValue).and(require(self.id == 0, wrong_id))
+    }
+
+    /// The device's number, or -1 for the host.
+    pub fn ordinal(self) -> Result<i32> {
+        require((1..=4).contains(&self.kind), Status::InvalidValue)?;
+        Ok(if self.kind == Self::DEVICE.kind { self.id } else { -1 })
+    }
+}
 
 pub fn check_device(device: i32) -> Result {
     with(|_| require(device == 0, Status::InvalidDevice))
@@ -56,6 +80,10 @@ api!(
     }
     fn hipSetDevice(device: i32) -> Result {
         check_device(device)
+    }
+    fn hipSetValidDevices(devices: Array<i32>, count: i32) -> Result {
+        require(count == 0 || count == 1, Status::InvalidValue)?;
+        devices.first(count as usize)?.into_iter().try_for_each(check_device)
     }
     fn hipDeviceGet(device: Out<i32>, ordinal: i32) -> Result {
         check_device(ordinal).and_then(|()| device.set(0))
@@ -106,7 +134,7 @@ api!(
     fn hipDeviceReset() -> Result {
         with(|runtime| {
             runtime.streams = Streams::new();
-            runtime.free_all()
+            runtime.allocations.free_all(&mut runtime.emulator)
         })
     }
     fn hipSetDeviceFlags(flags: u32) -> Result {

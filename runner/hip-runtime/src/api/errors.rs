@@ -2,9 +2,10 @@
 
 use std::ffi::{CString, c_char};
 
-use crate::c::{Out, Text, api, library};
+use super::export::api;
+use crate::c::{Out, Text, library};
 use crate::calls;
-use crate::runtime::{major_version, minor_version};
+use crate::settings::{major_version, minor_version};
 use crate::status::{Result, Status, describe, require};
 
 fn known_name(code: i32) -> Result<*const c_char> {
@@ -61,5 +62,8 @@ api!(
         let found = shims.find(|found| *found != 0).unwrap_or(0);
         missing.offer((found == 0).into());
         address.set(found).and(require(found != 0, Status::InvalidValue))
+    }
+    fn hipGetDriverEntryPoint(name: Text, address: Out<u64>, flags: u64, missing: Out<i32>) -> Result {
+        hipGetProcAddress(name, address, 100 * major_version() + minor_version(), flags, missing)
     }
 );

@@ -1,15 +1,32 @@
 //! Fills.
 
-use super::copy::Pitched;
-use crate::c::{Pointer, api};
+use super::boxes::Pitched;
+use super::export::api;
+use crate::c::Pointer;
 use crate::handles::Handle;
+use crate::queue::submit;
+use crate::runtime::Runtime;
 use crate::status::{Result, Status};
 use crate::streams::NULL_STREAM;
-use crate::work::{Extent, Region, submit};
+use crate::transfers::{Extent, Region};
+use crate::work::Work;
 
 fn fill(to: Pointer, pattern: &[u8], count: usize, stream: Handle) -> Result {
     let bytes = count.checked_mul(pattern.len()).ok_or(Status::InvalidValue)?;
     submit(stream, |runtime| runtime.filling(Region::line(runtime.place(to)), pattern, Extent::line(bytes)))
+}
+
+/// The size is in patterns and rows.
+pub fn rectangle(
+    runtime: &Runtime,
+    start: Pointer,
+    pitch: usize,
+    pattern: &[u8],
+    [count, rows]: [usize; 2],
+) -> Result<Work> {
+    let width = count.saturating_mul(pattern.len());
+    let region = Pitched { start, pitch, width, rows }.region(runtime, [0; 3]);
+    runtime.filling(region, pattern, Extent([width, rows, 1]))
 }
 
 api!(
@@ -56,10 +73,43 @@ api!(
     fn hipMemset2D(start: Pointer, pitch: usize, value: i32, width: usize, rows: usize) -> Result {
         hipMemset2DAsync(start, pitch, value, width, rows, NULL_STREAM)
     }
-    fn hipStreamWriteValue32(stream: Handle, to: Pointer, value: u32, _flags: u32) -> Result {
-        fill(to, &value.to_le_bytes(), 1, stream)
+    fn hipMemsetD2D8Async(
+        to: Pointer,
+        pitch: usize,
+        value: u8,
+        count: usize,
+        rows: usize,
+        stream: Handle,
+    ) -> Result {
+        submit(stream, |runtime| rectangle(runtime, to, pitch, &value.to_le_bytes(), [count, rows]))
     }
-    fn hipStreamWriteValue64(stream: Handle, to: Pointer, value: u64, _flags: u32) -> Result {
-        fill(to, &value.to_le_bytes(), 1, stream)
+    fn hipMemsetD2D8(to: Pointer, pitch: usize, value: u8, count: usize, rows: usize) -> Result {
+        hipMemsetD2D8Async(to, pitch, value, count, rows, NULL_STREAM)
+    }
+    fn hipMemsetD2D16Async(
+        to: Pointer,
+        pitch: usize,
+        value: u16,
+        count: usize,
+        rows: usize,
+        stream: Handle,
+    ) -> Result {
+        submit(stream, |runtime| rectangle(runtime, to, pitch, &value.to_le_bytes(), [count, rows]))
+    }
+    fn hipMemsetD2D16(to: Pointer, pitch: usize, value: u16, count: usize, rows: usize) -> Result {
+        hipMemsetD2D16Async(to, pitch, value, count, rows, NULL_STREAM)
+    }
+    fn hipMemsetD2D32Async(
+        to: Pointer,
+        pitch: usize,
+        value: u32,
+        count: usize,
+        rows: usize,
+        stream: Handle,
+    ) -> Result {
+        submit(stream, |runtime| rectangle(runtime, to, pitch, &value.to_le_bytes(), [count, rows]))
+    }
+    fn hipMemsetD2D32(to: Pointer, pitch: usize, value: u32, count: usize, rows: usize) -> Result {
+        hipMemsetD2D32Async(to, pitch, value, count, rows, NULL_STREAM)
     }
 );

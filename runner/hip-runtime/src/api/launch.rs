@@ -5,15 +5,21 @@ use std::mem::ManuallyDrop;
 
 use gfxmatrix_emulator::{Launch, LaunchCall};
 
+use super::export::api;
 use super::stream::hipEventRecord;
-use crate::c::{Array, Out, Pointer, api};
+use crate::c::{Array, Out, Pointer};
+use crate::graph::Attribute;
 use crate::handles::Handle;
 use crate::kernels::{Dim3, KernelCall, fitted, gather_arguments};
+use crate::queue::submit;
+use crate::report;
 use crate::runtime::Runtime;
 use crate::status::{Result, Status, require};
-use crate::work::{Work, submit};
+use crate::work::Work;
 
 const MOST_ARGUMENT_BYTES: usize = 4096;
+/// A `hipLaunchAttributeID`.
+pub const COOPERATIVE: u32 = 2;
 
 /// What stands between `<<<` and `>>>`, until the kernel's stub asks for it.
 struct Configuration {
@@ -29,13 +35,49 @@ thread_local!(static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Configuration>>> =
 /// `hipKernelNodeParams`, which holds all that the other calls take as arguments.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct KernelNode {
-    block: Dim3,
-    extra: Array<Pointer>,
-    function: u64,
+pub struct KernelNode<List = Array<Pointer>> {
+    pub block: Dim3,
+    pub extra: List,
+    pub function: u64,
+    pub grid: Dim3,
+    pub arguments: List,
+    pub lds: u32,
+}
+
+/// `hipLaunchConfig_t`, and `HIP_LAUNCH_CONFIG`, which has a narrower size of LDS.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct LaunchConfig<Lds> {
     grid: Dim3,
-    arguments: Array<Pointer>,
-    lds: u32,
+    block: Dim3,
+    lds: Lds,
+    stream: Handle,
+    /// Each is an id, padding and a value.
+    attributes: Array<[u32; 2 + size_of::<Attribute>() / 4]>,
+    count: u32,
+}
+
+impl<Lds: TryInto<u32>> LaunchConfig<Lds> {
+    fn launch(
+        self,
+        function: u64,
+        arguments: Array<Pointer>,
+        extra: Array<Pointer>,
+        mut through: LaunchCall,
+    ) -> Result {
+        let Self { grid, block, lds, stream, attributes, count } = self;
+        for [id, _, value, ..] in attributes.first(count as usize)? {
+            match id {
+                COOPERATIVE if value != 0 => through = LaunchCall::Cooperative,
+                // The others that HIP knows are hints.
+                0..=3 | 8..=10 => {}
+                _ => return Err(report::unsupported(&format!("launch attribute {id}"))),
+            }
+        }
+        let node =
+            KernelNode { block, extra, function, grid, arguments, lds: lds.try_into().unwrap_or(u32::MAX) };
+        submit(stream, |runtime| node.call(runtime, through).map(Work::Kernel))
+    }
 }
 
 impl KernelNode {
@@ -43,8 +85,8 @@ impl KernelNode {
         let function = runtime.function(self.function)?;
         let arguments = gather_arguments(&function.kernel, self.arguments, self.extra)?;
         let launch = Launch { grid: self.grid.0, block: self.block.0, dynamic_lds_bytes: self.lds };
-        let call = KernelCall { function, launch, through, arguments };
-        runtime.check_launch(&call).map(|()| call)
+        let call = KernelCall { key: self.function, function, launch, through, arguments };
+        call.check(&runtime.emulator, &runtime.target).map(|()| call)
     }
 
     pub fn work(self, runtime: &mut Runtime) -> Result<Work> {
@@ -118,13 +160,13 @@ api!(
             value.bytes(bytes).map(|value| arguments[offset..][..bytes].copy_from_slice(value))
         })
     }
-    fn hipLaunchByPtr(function: u64) -> Result {
+    fn hipLaunchByPtr(key: u64) -> Result {
         let Configuration { launch, stream, arguments } = pop_configuration()?;
         submit(stream, |runtime| {
-            let function = runtime.function(function)?;
+            let function = runtime.function(key)?;
             let arguments = fitted(&function.kernel, &arguments);
-            let call = KernelCall { function, launch, through: LaunchCall::Runtime, arguments };
-            runtime.check_launch(&call).map(|()| Work::Kernel(call))
+            let call = KernelCall { key, function, launch, through: LaunchCall::Runtime, arguments };
+            call.check(&runtime.emulator, &runtime.target).map(|()| Work::Kernel(call))
         })
     }
     fn hipModuleLaunchKernel(
@@ -165,5 +207,52 @@ api!(
         let node = KernelNode { block, extra, function, grid, arguments, lds: narrow(lds) };
         let work = |runtime: &mut Runtime| node.call(runtime, LaunchCall::Extended(items)).map(Work::Kernel);
         between_events(start, stop, stream, || submit(stream, work))
+    }
+    fn hipLaunchCooperativeKernel(
+        function: u64,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Array<Pointer>,
+        lds: u32,
+        stream: Handle,
+    ) -> Result {
+        let node = KernelNode { block, extra: Array::NULL, function, grid, arguments, lds };
+        submit(stream, |runtime| node.call(runtime, LaunchCall::Cooperative).map(Work::Kernel))
+    }
+    fn hipModuleLaunchCooperativeKernel(
+        function: Handle,
+        grid_x: u32,
+        grid_y: u32,
+        grid_z: u32,
+        x: u32,
+        y: u32,
+        z: u32,
+        lds: u32,
+        stream: Handle,
+        arguments: Array<Pointer>,
+    ) -> Result {
+        hipLaunchCooperativeKernel(
+            function,
+            Dim3([grid_x, grid_y, grid_z]),
+            Dim3([x, y, z]),
+            arguments,
+            lds,
+            stream,
+        )
+    }
+    fn hipLaunchKernelExC(
+        config: Array<LaunchConfig<usize>>,
+        function: u64,
+        arguments: Array<Pointer>,
+    ) -> Result {
+        config.get(0)?.launch(function, arguments, Array::NULL, LaunchCall::Runtime)
+    }
+    fn hipDrvLaunchKernelEx(
+        config: Array<LaunchConfig<u32>>,
+        function: Handle,
+        arguments: Array<Pointer>,
+        extra: Array<Pointer>,
+    ) -> Result {
+        config.get(0)?.launch(function, arguments, extra, LaunchCall::Module)
     }
 );

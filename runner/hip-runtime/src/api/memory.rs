@@ -1,20 +1,26 @@
 //! Allocating and freeing.
 
-use super::copy::Pitched;
-use super::device::check_device;
-use crate::c::{Out, Pointer, api};
+use super::boxes::Pitched;
+use super::device::{Location, check_device};
+use super::export::api;
+use crate::c::{Out, Pointer};
 use crate::handles::Handle;
 use crate::memory::{DEVICE_BYTES, Kind};
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
-use crate::work::Extent;
+use crate::transfers::Extent;
 
 const PITCH_ALIGNMENT: usize = 256;
 const ATTACH_GLOBAL: u32 = 1;
 const ATTACH_HOST: u32 = 2;
 
 fn allocate(kind: Kind, bytes: usize, flags: u32) -> Result<u64> {
-    with(|runtime| runtime.streams.forbid_unsafe_call().and_then(|()| runtime.allocate(kind, bytes, flags)))
+    with(|runtime| {
+        runtime
+            .streams
+            .forbid_unsafe_call()
+            .and_then(|()| runtime.allocations.allocate(&mut runtime.emulator, kind, bytes, flags))
+    })
 }
 
 /// A failure leaves the pointer null.
@@ -69,21 +75,13 @@ api!(
     fn hipMemAllocHost(pointer: Out<u64>, bytes: usize) -> Result {
         hipHostMalloc(pointer, bytes, 0)
     }
-    fn hipMallocAsync(pointer: Out<u64>, bytes: usize, stream: Handle) -> Result {
-        with(|runtime| {
-            runtime.streams.streams.get(stream)?;
-            pointer.create(|| runtime.allocate(Kind::Device, bytes, 0))
-        })
-    }
-    /// Memory that a capture frees stays, since every launch of the graph uses it again.
-    fn hipFreeAsync(address: u64, stream: Handle) -> Result {
-        with(|runtime| match runtime.streams.streams.get(stream)?.frontier {
-            Some(_) => Ok(()),
-            None => runtime.free(address),
-        })
-    }
     fn hipFree(address: u64) -> Result {
-        with(|runtime| runtime.streams.forbid_unsafe_call().and_then(|()| runtime.free(address)))
+        with(|runtime| {
+            runtime
+                .streams
+                .forbid_unsafe_call()
+                .and_then(|()| runtime.allocations.free(&mut runtime.emulator, address))
+        })
     }
     fn hipHostFree(address: u64) -> Result {
         hipFree(address)
@@ -92,10 +90,10 @@ api!(
         hipFree(address)
     }
     fn hipHostRegister(host: Pointer, bytes: usize, flags: u32) -> Result {
-        with(|runtime| runtime.register(host, bytes, flags))
+        with(|runtime| runtime.allocations.register(&mut runtime.emulator, host, bytes, flags))
     }
     fn hipHostUnregister(address: u64) -> Result {
-        with(|runtime| runtime.unregister(address))
+        with(|runtime| runtime.allocations.unregister(&mut runtime.emulator, address))
     }
     fn hipMemGetInfo(free: Out<usize>, total: Out<usize>) -> Result {
         free.offer(with(|runtime| Ok(runtime.allocations.free_bytes()))?);
@@ -113,5 +111,18 @@ api!(
     }
     fn hipStreamAttachMemAsync(stream: Handle, pointer: Pointer, bytes: usize, _flags: u32) -> Result {
         hipMemPrefetchAsync(pointer, bytes.max(1), 0, stream)
+    }
+    fn hipMemAdvise_v2(pointer: Pointer, bytes: usize, advice: i32, location: Location) -> Result {
+        hipMemAdvise(pointer, bytes, advice, location.ordinal()?)
+    }
+    fn hipMemPrefetchAsync_v2(
+        pointer: Pointer,
+        bytes: usize,
+        location: Location,
+        flags: u32,
+        stream: Handle,
+    ) -> Result {
+        require(flags == 0, Status::InvalidValue)?;
+        hipMemPrefetchAsync(pointer, bytes, location.ordinal()?, stream)
     }
 );

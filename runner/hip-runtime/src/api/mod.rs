@@ -1,18 +1,22 @@
 //! The calls, with C's names and argument order. A name that is not here answers `hipErrorNotSupported`.
 
+mod boxes;
 mod capture;
 mod context;
 mod copy;
 mod device;
 mod errors;
+pub mod export;
 mod fill;
 mod graph;
 mod launch;
+mod library;
 mod memory;
 mod module;
 mod occupancy;
 mod pointer;
+mod pool;
 mod rtc;
 mod stream;
-
-pub use device::ChannelFormat;
+mod values;
+mod virtual_memory;

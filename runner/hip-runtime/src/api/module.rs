@@ -2,7 +2,8 @@
 
 use std::ffi::c_char;
 
-use crate::c::{Array, Out, Pointer, Text, api};
+use super::export::api;
+use crate::c::{Array, Out, Pointer, Text};
 use crate::handles::Handle;
 use crate::runtime::with;
 use crate::status::{Result, Status};
@@ -30,15 +31,17 @@ api!(
         let registered = with(|runtime| {
             let Wrapper { magic, image, .. } = wrapper.get(0)?;
             Ok(match magic {
-                FAT_BINARY_MAGIC => runtime.register_fat_binary(image),
-                SPLIT_OFF_MAGIC => runtime.register_unreadable(image, "in a .kpack archive"),
-                _ => runtime.register_unreadable(image, &format!("in a form with the magic {magic:#010x}")),
+                FAT_BINARY_MAGIC => runtime.modules.register_fat_binary(image),
+                SPLIT_OFF_MAGIC => runtime.modules.register_unreadable(image, "in a .kpack archive"),
+                _ => runtime
+                    .modules
+                    .register_unreadable(image, &format!("in a form with the magic {magic:#010x}")),
             })
         });
         registered.unwrap_or(0)
     }
     fn __hipUnregisterFatBinary(binary: Handle) {
-        let _ = with(|runtime| runtime.unregister_fat_binary(binary));
+        let _ = with(|runtime| runtime.modules.unregister_fat_binary(&mut runtime.emulator, binary));
     }
     /// This and the next two take more arguments, which say nothing that the code object does not.
     fn __hipRegisterFunction(binary: Handle, stub: u64, _host_name: Text, name: Text) {
@@ -72,25 +75,47 @@ api!(
         let path = std::fs::canonicalize(path.path()?).or(Err(Status::FileNotFound))?;
         let image = std::fs::read(&path).or(Err(Status::FileNotFound))?;
         module.create(|| {
-            with(|runtime| runtime.load(&image, Some(path)).map(|it| runtime.modules.loaded.add(it)))
+            with(|runtime| {
+                runtime
+                    .modules
+                    .load(&mut runtime.emulator, &image, Some(path))
+                    .map(|it| runtime.modules.loaded.add(it))
+            })
         })
     }
     fn hipModuleLoadData(module: Out<Handle>, image: Pointer) -> Result {
         module.create(|| {
-            with(|runtime| runtime.load_from_memory(image).map(|it| runtime.modules.loaded.add(it)))
+            with(|runtime| {
+                runtime
+                    .modules
+                    .load_from_memory(&mut runtime.emulator, image)
+                    .map(|it| runtime.modules.loaded.add(it))
+            })
         })
     }
     /// ROCm ignores the options too.
     fn hipModuleLoadDataEx(module: Out<Handle>, image: Pointer) -> Result {
         hipModuleLoadData(module, image)
     }
+    fn hipModuleLoadFatBinary(module: Out<Handle>, image: Pointer) -> Result {
+        hipModuleLoadData(module, image)
+    }
+    fn hipModuleGetFunctionCount(count: Out<u32>, module: Handle) -> Result {
+        count.set(with(|it| Ok(it.emulator.kernels(*it.modules.loaded.get(module)?).len()))? as u32)
+    }
     fn hipModuleUnload(module: Handle) -> Result {
-        with(|runtime| runtime.modules.loaded.remove(module).map(|module| runtime.unload(module)))
+        with(|runtime| {
+            runtime
+                .modules
+                .loaded
+                .remove(module)
+                .map(|module| runtime.modules.unload(&mut runtime.emulator, module))
+        })
     }
     fn hipModuleGetFunction(function: Out<Handle>, module: Handle, name: Text) -> Result {
         with(|runtime| {
             let module = *runtime.modules.loaded.get(module)?;
-            function.set(runtime.function_named(module, &name.text()?)?)
+            function.set(runtime.modules.function_named(&runtime.emulator, module, &name.text()?)?)
         })
     }
     fn hipModuleGetGlobal(address: Out<u64>, bytes: Out<u64>, module: Handle, name: Text) -> Result {
@@ -103,7 +128,7 @@ api!(
         })
     }
     fn hipGetFuncBySymbol(function: Out<Handle>, stub: u64) -> Result {
-        function.set(with(|runtime| runtime.function_handle(stub))?)
+        function.set(with(|runtime| runtime.modules.function_handle(&mut runtime.emulator, stub))?)
     }
     fn hipKernelNameRef(function: Handle) -> *const c_char {
         with(|runtime| runtime.function(function)).map(|function| function.name.as_ptr()).unwrap_or_default()

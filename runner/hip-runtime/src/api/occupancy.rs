@@ -1,8 +1,8 @@
 //! A kernel's attributes and occupancy. Each call takes a host stub or a function's handle alike.
 
-use gfxmatrix_isa::{Kernel, Model};
-
-use crate::c::{Out, api};
+use super::export::api;
+use crate::c::Out;
+use crate::occupancy::Occupancy;
 use crate::properties::Properties;
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
@@ -10,8 +10,6 @@ use crate::status::{Result, Status, require};
 /// `hipFuncAttribute`.
 const MOST_DYNAMIC_LDS: i32 = 8;
 const CARVEOUT: i32 = 9;
-/// HIP counts on no more in a compute unit, though some have more slots.
-const MOST_WAVES: u32 = 32;
 
 /// `hipFuncAttributes`.
 #[repr(C)]
@@ -45,41 +43,27 @@ fn attributes(function: u64) -> Result<Attributes> {
     })
 }
 
-/// The compute units over which one of the kernel's workgroups may spread.
-fn units_for(kernel: &Kernel, model: Model) -> u32 {
-    if kernel.descriptor.uses_wgp_mode() { model.units_per_multiprocessor() } else { 1 }
-}
-
-/// How many workgroups those units hold at once. HIP counts the LDS of only one of them.
-fn occupancy(kernel: &Kernel, model: Model, size: u32, dynamic_lds_bytes: usize) -> u32 {
-    let waves = size.div_ceil(kernel.descriptor.wave_size()) as usize;
-    let lds = dynamic_lds_bytes.saturating_add(kernel.descriptor.lds_bytes() as usize);
-    let by_waves = (MOST_WAVES * units_for(kernel, model)) as usize / waves;
-    if size <= kernel.max_workgroup_size {
-        by_waves.min(model.lds_bytes as usize / lds.max(1)) as u32
-    } else {
-        0
-    }
+fn ask<T>(function: u64, question: impl FnOnce(Occupancy) -> T) -> Result<T> {
+    with(|runtime| {
+        let kernel = &runtime.function(function)?.kernel;
+        Ok(question(Occupancy { kernel, target: &runtime.target, model: runtime.emulator.model() }))
+    })
 }
 
 fn active_workgroups(count: Out<u32>, function: u64, size: i32, lds: usize) -> Result {
     require(size > 0, Status::InvalidValue)?;
-    with(|runtime| {
-        count.set(occupancy(&runtime.function(function)?.kernel, runtime.emulator.model(), size as u32, lds))
-    })
+    count.set(ask(function, |occupancy| occupancy.workgroups(size as u32, lds))?)
 }
 
 /// The largest workgroup among those that keep the most work-items resident. A limit of 0 is none.
 fn best_shape(grid: Out<u32>, size: Out<u32>, function: u64, lds: usize, limit: u32) -> Result {
-    with(|runtime| {
-        let (kernel, model) = (&runtime.function(function)?.kernel, runtime.emulator.model());
-        let most = kernel.max_workgroup_size.min(if limit == 0 { u32::MAX } else { limit });
-        let step = kernel.descriptor.wave_size().min(most).max(1);
+    ask(function, |occupancy| {
+        let most = occupancy.kernel.max_workgroup_size.min(if limit == 0 { u32::MAX } else { limit });
+        let step = occupancy.kernel.descriptor.wave_size().min(most).max(1);
         let sizes = (step..=most).step_by(step as usize);
-        let best = sizes.max_by_key(|size| size * occupancy(kernel, model, *size, lds)).unwrap_or(step);
-        grid.set(occupancy(kernel, model, best, lds) * (model.compute_units / units_for(kernel, model)))?;
-        size.set(best)
-    })
+        let best = sizes.max_by_key(|size| size * occupancy.workgroups(*size, lds)).unwrap_or(step);
+        grid.set(occupancy.on_device(best, lds)).and(size.set(best))
+    })?
 }
 
 api!(
@@ -173,5 +157,17 @@ api!(
         limit: u32,
     ) -> Result {
         best_shape(grid, size, function, lds, limit)
+    }
+    fn hipOccupancyAvailableDynamicSMemPerBlock(
+        bytes: Out<usize>,
+        function: u64,
+        count: i32,
+        size: i32,
+    ) -> Result {
+        require(count > 0 && size > 0, Status::InvalidValue)?;
+        bytes.set(ask(function, |it| {
+            let count = it.workgroups(size as u32, 0).clamp(1, count as u32);
+            (it.model.lds_bytes / count).saturating_sub(it.kernel.descriptor.lds_bytes()) as usize
+        })?)
     }
 );

@@ -1,10 +1,12 @@
 //! Questions about pointers.
 
 use super::context::CONTEXT;
-use crate::c::{Array, Out, Pointer, api};
+use super::export::api;
+use crate::c::{Array, Out, Pointer};
 use crate::memory::{Allocation, Kind};
 use crate::report;
-use crate::runtime::{major_version, with};
+use crate::runtime::with;
+use crate::settings::major_version;
 use crate::status::{Result, Status, require};
 
 /// `hipPointerAttribute_t`.
@@ -19,19 +21,17 @@ pub struct Attributes {
     flags: u32,
 }
 
-/// Device variables lie in a code object's image, which is no allocation of the program's.
+/// A mapping counts as an allocation, and so does the code object that holds a device variable.
 fn find(address: u64) -> Result<Allocation> {
     with(|runtime| {
-        let in_image = || {
-            let image = runtime.emulator.buffer_at(address)?;
-            Some(Allocation {
-                start: image.start,
-                bytes: (image.end - image.start) as usize,
-                kind: Kind::Device,
-                flags: 0,
-            })
+        let mapping = || runtime.virtual_memory.mapping_at(address).map(|it| (it.start, it.bytes));
+        let buffer =
+            || runtime.emulator.buffer_at(address).map(|it| (it.start, (it.end - it.start) as usize));
+        let other = || {
+            let (start, bytes) = mapping().or_else(buffer)?;
+            Some(Allocation { start, bytes, kind: Kind::Device, flags: 0, pool: None })
         };
-        runtime.allocations.containing(address).or_else(in_image).ok_or(Status::InvalidValue)
+        runtime.allocations.containing(address).or_else(other).ok_or(Status::InvalidValue)
     })
 }
 

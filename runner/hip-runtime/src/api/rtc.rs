@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use gfxmatrix_exec_protocol::Event;
 
-use crate::c::{Answer, Array, Out, Pointer, Text, api};
+use super::export::{Answer, api};
+use crate::c::{Array, Out, Pointer, Text};
 use crate::handles::{Handle, Handles};
 use crate::report;
 use crate::rtc::{Failure, Link, Program, Source};
-use crate::runtime::{lock, major_version, minor_version};
+use crate::runtime::lock;
+use crate::settings::{major_version, minor_version};
 use crate::status::Status;
 
 type Result<T = ()> = std::result::Result<T, Failure>;

@@ -1,30 +1,38 @@
 //! Streams, events and host functions.
 
-use std::sync::Arc;
-
-use crate::c::{Array, Out, api};
+use super::export::api;
+use crate::c::{Array, Out};
+use crate::graph::Attribute;
 use crate::handles::Handle;
+use crate::queue::{submit, with_destructors};
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
 use crate::streams::{Event, NON_BLOCKING, PER_THREAD_STREAM, Stream};
-use crate::work::{Work, submit};
+use crate::work::{HostCall, Work};
 
 const LEAST_PRIORITY: i32 = 1;
 const GREATEST_PRIORITY: i32 = -1;
 const DISABLE_TIMING: u32 = 2;
+/// Asks a capture for a node that records or awaits the event, where otherwise it only makes an edge.
+const EXTERNAL: u32 = 1;
+/// `hipStreamAttrID`.
+const POLICY: u32 = 3;
+const PRIORITY: u32 = 8;
+/// `hipSynchronizationPolicy`. The first is the default.
+const POLICIES: std::ops::RangeInclusive<i32> = 1..=4;
 
 /// `hipHostNodeParams`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct HostNode {
-    function: Option<extern "C" fn(usize)>,
-    data: usize,
+    pub function: Option<extern "C" fn(usize)>,
+    pub data: usize,
 }
 
 impl HostNode {
     pub fn work(self) -> Result<Work> {
         let function = self.function.ok_or(Status::InvalidValue)?;
-        Ok(Work::Host(Arc::new(move || function(self.data))))
+        Ok(Work::Host(HostCall { function, data: self.data }))
     }
 }
 
@@ -35,8 +43,11 @@ fn read<T>(stream: Handle, field: impl FnOnce(&Stream) -> T) -> Result<T> {
 api!(
     fn hipStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32) -> Result {
         require(flags <= NON_BLOCKING, Status::InvalidValue)?;
-        let new =
-            Stream { flags, priority: priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY), frontier: None };
+        let new = Stream {
+            flags,
+            priority: priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY),
+            ..Stream::default()
+        };
         stream.create(|| with(|runtime| Ok(runtime.streams.streams.add(new))))
     }
     fn hipStreamCreateWithFlags(stream: Out<Handle>, flags: u32) -> Result {
@@ -51,11 +62,7 @@ api!(
     }
     fn hipStreamDestroy(stream: Handle) -> Result {
         require(stream > PER_THREAD_STREAM, Status::InvalidHandle)?;
-        with(|runtime| {
-            // A capture that began here would otherwise never end.
-            let _ = runtime.end_capture(stream).and_then(|graph| runtime.graphs.templates.remove(graph));
-            runtime.streams.streams.remove(stream).map(drop)
-        })
+        with_destructors(|it| it.streams.destroy(&mut it.graphs, stream))
     }
     fn hipStreamSynchronize(stream: Handle) -> Result {
         with(|runtime| runtime.streams.synchronize(stream))
@@ -69,6 +76,30 @@ api!(
     fn hipStreamGetPriority(stream: Handle, priority: Out<i32>) -> Result {
         priority.set(read(stream, |stream| stream.priority)?)
     }
+    fn hipStreamGetId(stream: Handle, id: Out<u64>) -> Result {
+        id.set(read(stream, |_| stream)?)
+    }
+    fn hipStreamGetAttribute(stream: Handle, which: u32, value: Out<i32>) -> Result {
+        value.set(read(stream, |stream| match which {
+            POLICY => Ok(stream.policy.unwrap_or(*POLICIES.start())),
+            PRIORITY => Ok(stream.priority),
+            _ => Err(Status::InvalidValue),
+        })??)
+    }
+    fn hipStreamSetAttribute(stream: Handle, which: u32, value: Array<Attribute>) -> Result {
+        let policy = value.get(0)?[0] as i32;
+        with(|runtime| {
+            let stream = runtime.streams.streams.get(stream)?;
+            require(stream.frontier.is_none(), Status::StreamCaptureUnsupported)?;
+            require(which == POLICY && POLICIES.contains(&policy), Status::InvalidValue)?;
+            stream.policy = Some(policy);
+            Ok(())
+        })
+    }
+    fn hipStreamCopyAttributes(to: Handle, from: Handle) -> Result {
+        let policy = read(from, |stream| stream.policy)?;
+        with(|runtime| runtime.streams.streams.get(to).map(|stream| stream.policy = policy))
+    }
     fn hipStreamGetDevice(stream: Handle, device: Out<i32>) -> Result {
         device.set(read(stream, |_| 0)?)
     }
@@ -80,7 +111,10 @@ api!(
         greatest.offer(GREATEST_PRIORITY);
         Ok(())
     }
-    fn hipStreamWaitEvent(stream: Handle, event: Handle, _flags: u32) -> Result {
+    fn hipStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Result {
+        if flags == EXTERNAL {
+            return submit(stream, |runtime| runtime.streams.events.get(event).map(|_| Work::Wait(event)));
+        }
         with(|runtime| runtime.streams.wait(stream, event))
     }
     fn hipLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) -> Result {
@@ -92,8 +126,8 @@ api!(
         data: usize,
         flags: u32,
     ) -> Result {
-        let callback = callback.filter(|_| flags == 0).ok_or(Status::InvalidValue)?;
-        submit(stream, |_| Ok(Work::Host(Arc::new(move || callback(stream, 0, data)))))
+        let function = callback.filter(|_| flags == 0).ok_or(Status::InvalidValue)?;
+        submit(stream, |_| Ok(Work::Callback { function, stream, data }))
     }
     fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> Result {
         event.create(|| with(|runtime| Ok(runtime.streams.events.add(Event { flags, ..Event::default() }))))
@@ -105,10 +139,13 @@ api!(
         with(|runtime| runtime.streams.events.remove(event).map(drop))
     }
     fn hipEventRecord(event: Handle, stream: Handle) -> Result {
-        submit(stream, |_| Ok(Work::Record(event)))
+        hipEventRecordWithFlags(event, stream, 0)
     }
-    fn hipEventRecordWithFlags(event: Handle, stream: Handle, _flags: u32) -> Result {
-        hipEventRecord(event, stream)
+    fn hipEventRecordWithFlags(event: Handle, stream: Handle, flags: u32) -> Result {
+        if flags != EXTERNAL && with(|runtime| runtime.streams.mark(stream, event))? {
+            return Ok(());
+        }
+        submit(stream, |runtime| runtime.streams.events.get(event).map(|_| Work::Record(event)))
     }
     fn hipEventSynchronize(event: Handle) -> Result {
         with(|runtime| require(runtime.streams.events.get(event)?.frontier.is_none(), Status::CapturedEvent))

@@ -7,15 +7,11 @@
 
 use std::ffi::{CString, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{mem, ptr};
-
-use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
-
-use crate::report;
-use crate::runtime::settings;
 
 const SIGNALS: [(c_int, &str); 4] = [
     (libc::SIGABRT, "aborted, as it does when memory runs out"),
@@ -115,17 +111,15 @@ pub fn while_emulating<T>(launch: impl FnOnce() -> T) -> T {
     outcome
 }
 
-pub fn install_handlers() {
-    let path = settings().and_then(|settings| CString::new(settings.report.as_os_str().as_bytes()).ok());
-    let Some(path) = path else { return };
+/// `line_for` gives the report's line for what the emulator has done.
+pub fn install_handlers(report: &Path, line_for: impl Fn(&str) -> String) {
+    let Ok(path) = CString::new(report.as_os_str().as_bytes()) else { return };
     for ((signal, what), slot) in SIGNALS.into_iter().zip(&HANDLERS) {
-        let message = report::our_fault(&format!("the emulator {what}"));
-        let line = report::line(&Event::Problem(Problem::new(ProblemKind::Internal, message, 0)));
         // SAFETY: zeroes are a valid `sigaction`, and `handle` has the signature that SA_SIGINFO asks for.
         unsafe {
             let mut previous: libc::sigaction = mem::zeroed();
             libc::sigaction(signal, ptr::null(), &mut previous);
-            let handler = Handler { previous, report: path.clone(), line: line.unwrap_or_default() };
+            let handler = Handler { previous, report: path.clone(), line: line_for(what) };
             if previous.sa_sigaction != libc::SIG_IGN && slot.set(handler).is_ok() {
                 let sa_flags = previous.sa_flags | libc::SA_SIGINFO | libc::SA_ONSTACK;
                 let ours =

@@ -31,6 +31,11 @@ impl Pointer {
         Self(if self.is_null() { 0 } else { self.0.wrapping_add(bytes) })
     }
 
+    /// For an argument whose type depends on another.
+    pub fn as_out<T>(self) -> Out<T> {
+        Out(self, PhantomData)
+    }
+
     fn checked(self, bytes: usize) -> Result<*mut u8> {
         let fits = isize::try_from(bytes).is_ok() && self.0.checked_add(bytes).is_some();
         if self.is_null() || !fits { Err(Status::InvalidValue) } else { Ok(self.0 as *mut u8) }

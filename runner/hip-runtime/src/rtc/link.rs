@@ -5,7 +5,7 @@ use gfxmatrix_isa::{Bundle, BundleError};
 
 use super::Failure;
 use super::toolchain::{Logged, Toolchain};
-use crate::{report, runtime};
+use crate::{report, settings};
 
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 
@@ -18,7 +18,7 @@ pub struct Link {
 impl Link {
     /// Takes bitcode, IR text, or a bundle of either.
     pub fn add(&mut self, input: &[u8]) -> Result<(), Failure> {
-        let target = runtime::target()?;
+        let target = settings::target()?;
         let missing = || {
             report::problem(ProblemKind::NoCode, format!("a bundle to be linked has no code for {target}"));
             Failure::Linking

@@ -9,7 +9,7 @@ use gfxmatrix_exec_protocol::{ProblemKind, Settings, publish};
 use gfxmatrix_isa::Target;
 use tempfile::TempDir;
 
-use crate::{report, runtime};
+use crate::{report, settings};
 
 /// The error is text for the program's log.
 pub type Logged<T> = Result<T, String>;
@@ -30,7 +30,7 @@ fn describe(error: io::Error) -> String {
 impl Toolchain {
     pub fn new() -> Logged<Self> {
         let (settings, target) =
-            runtime::settings().zip(runtime::target().ok()).ok_or("there is no device")?;
+            settings::settings().zip(settings::target().ok()).ok_or("there is no device")?;
         let compiler = settings.compiler.as_deref().ok_or_else(|| {
             let message = "hiprtc needs clang and lld, and none was found; `gfxmatrix doctor` says more";
             report::problem(ProblemKind::UnsupportedCall, message.to_owned());

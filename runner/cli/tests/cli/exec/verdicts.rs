@@ -70,7 +70,7 @@ fn a_launch_that_could_not_be_emulated_is_never_a_pass_or_a_skip() {
         ("./parts instruction", "unsupported", "s_sendmsg"),
         ("./parts cooperative", "unsupported", "hipLaunchCooperativeKernel"),
         ("./parts split-off", "unsupported", "in a .kpack archive"),
-        ("./parts child-give-up", "unsupported", "hipMallocArray"),
+        ("./parts child-give-up", "unsupported", "hipImportExternalMemory"),
     ]);
     assert_has(&exec_on("gfx942", "./parts fine", 3), "no code for gfx942");
     let skipping = script("skips", &format!("{:?} cooperative; exit 77", BUILT.join("parts")));
@@ -80,7 +80,7 @@ fn a_launch_that_could_not_be_emulated_is_never_a_pass_or_a_skip() {
 #[test]
 fn a_program_may_cope_and_the_summary_names_what_failed() {
     assert_judged(&[
-        ("./parts probe", "pass", "does not support hipMallocArray"),
+        ("./parts probe", "pass", "does not support hipImportExternalMemory"),
         ("./parts bad-call", "pass", "hipSetDevice failed with hipErrorInvalidDevice"),
         ("./parts bad-source", "pass", "hiprtc could not compile bad.hip: bad.hip:1:1: error"),
     ]);

@@ -4,6 +4,7 @@ use gfxmatrix_isa::{BufferLayout, Capabilities, Form, Format, Instruction, Opera
 
 use super::Space;
 use super::descriptor::{Descriptor, Element};
+use super::routes::{Addresses, Range, Routes};
 use super::scaled::Scaled;
 use crate::execute::operand::{Uniform, scalar_destination};
 use crate::execute::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
@@ -58,44 +59,6 @@ pub struct Buffer {
 pub struct VectorPart {
     register: i32,
     words: u8,
-}
-
-/// Each lane's address is `base` plus its own 64 bits.
-pub struct Addresses {
-    pub low: [Row; 2],
-    pub high: [Row; 2],
-    pub base: u64,
-    /// For `Range::ByLane`: how many bytes from each address on are in range.
-    pub room: [Row; 2],
-}
-
-impl Addresses {
-    #[inline(always)]
-    pub fn of(&self, lane: usize) -> u64 {
-        let [low, high] = [lanes::word(&self.low, lane), lanes::word(&self.high, lane)];
-        self.base.wrapping_add(u64::from(low) | u64::from(high) << 32)
-    }
-
-    pub fn set(&mut self, lane: usize, address: u64) {
-        self.low[lane / ROW_LANES].0[lane % ROW_LANES] = address as u32;
-        self.high[lane / ROW_LANES].0[lane % ROW_LANES] = (address >> 32) as u32;
-    }
-}
-
-/// A buffer descriptor's range. Beyond it, loads give zero and stores are dropped, by design.
-#[derive(Clone, Copy, Default)]
-pub enum Range {
-    #[default]
-    Unlimited,
-    End(u64),
-    ByLane,
-}
-
-/// The lanes that go to each space.
-#[derive(Default)]
-pub struct Routes {
-    pub lanes: [u64; 3],
-    pub range: Range,
 }
 
 impl Addressing {

@@ -6,6 +6,7 @@ mod data;
 mod descriptor;
 mod lowering;
 mod offsets;
+mod routes;
 mod scaled;
 mod spaces;
 mod staged;

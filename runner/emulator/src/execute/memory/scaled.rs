@@ -3,7 +3,7 @@
 use gfxmatrix_isa::{Format, Instruction, Value};
 
 use super::Space;
-use super::address::{Addresses, Routes};
+use super::routes::{Addresses, Routes};
 use crate::execute::operand::{Uniform, vector_register};
 use crate::execute::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
 use crate::lanes::{self, Row, low_bits};

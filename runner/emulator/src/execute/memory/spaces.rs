@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::address::Addresses;
+use super::routes::Addresses;
 use super::{Access, Kind, Transfer};
 use crate::lanes::{self, ROW_LANES, Row};
 use crate::memory::wave_sync::{RESOURCES, Resource};
@@ -173,10 +173,11 @@ impl Spaces<'_> {
         let place = layout.locate(addresses.of(first).wrapping_add(offset), 1).ok()?;
         let is_widened = access.policy.is_scalar && matches!(access.kind, Kind::Load { .. });
         let buffer = layout.buffer(place.buffer);
-        let size = if is_widened { buffer.padded_bytes() } else { buffer.bytes };
+        let reach = buffer.reach(place.offset);
+        let size = if is_widened && reach.end == buffer.bytes { buffer.padded_bytes() } else { reach.end };
         let (own, room) =
             (lanes::word(&addresses.low, first), size.checked_sub(place.offset + access.bytes)?);
-        let (below, above) = (place.offset.min(own as usize), room.min(!own as usize));
+        let (below, above) = ((place.offset - reach.start).min(own as usize), room.min(!own as usize));
         Some(Window {
             buffer: place.buffer,
             origin: place.offset - below,

@@ -1,7 +1,7 @@
 //! Executes a memory instruction, and shows each step to an observer.
 
-use super::address::{Addresses, Range};
 use super::offsets::Offsets;
+use super::routes::{Addresses, Range};
 use super::{Access, Counter, Data, Kind, MemoryOp, Piece, Space, Spaces};
 use crate::execute::Stop;
 use crate::lanes::{self, Row};

@@ -13,7 +13,8 @@ use gfxmatrix_isa::sgpr;
 
 pub use lowering::lower;
 
-use super::address::{Addressing, Range};
+use super::address::Addressing;
+use super::routes::Range;
 use super::transfer::Execution;
 use super::{Counter, Observer, Policy, Space, Spaces, Transfer};
 use crate::execute::Stop;

@@ -1,6 +1,7 @@
 //! The steps that staged instructions are made of. Each is shown to the checks like any other access.
 
-use super::super::address::{Addressing, Range};
+use super::super::address::Addressing;
+use super::super::routes::Range;
 use super::super::transfer::Execution;
 use super::super::{Access, Counter, Data, Kind, Observer, Policy, Space};
 use crate::execute::Stop;

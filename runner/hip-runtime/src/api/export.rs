@@ -1,0 +1,102 @@
+//! How a call is exported, and how its answer reaches C.
+
+use std::ffi::c_char;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use gfxmatrix_exec_protocol::ProblemKind;
+
+use crate::c::{Text, library};
+use crate::kernels::DEVICE_FAULT;
+use crate::status::{Result, Status};
+use crate::{calls, report};
+
+/// Defines safe functions, and exports each under the prefix that the shims jump to, so that no name clashes.
+macro_rules! api {
+    ($($(#[$meta:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $answer:ty)? $body:block)*) => {$(
+        $(#[$meta])*
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        pub fn $name($($argument: $type),*) $(-> $answer)? $body
+
+        #[allow(unsafe_code, unused_parens)]
+        const _: () = {
+            #[unsafe(export_name = concat!("emulated_", stringify!($name)))]
+            extern "C" fn exported($($argument: $type),*) -> <($($answer)?) as $crate::api::export::Answer>::C {
+                $crate::api::export::guard(stringify!($name), || $name($($argument),*))
+            }
+        };
+    )*};
+}
+pub(crate) use api;
+
+/// What a call gives, and how C gets it.
+pub trait Answer: Sized {
+    type C;
+    /// What every call of this type gives now, without running.
+    fn forced() -> Option<Self> {
+        None
+    }
+    fn into_c(self, call: &str) -> Self::C;
+    fn after_panic() -> Self;
+}
+
+macro_rules! plain_answers {
+    ($($type:ty),*) => {$(
+        impl Answer for $type {
+            type C = Self;
+            fn into_c(self, _: &str) -> Self {
+                self
+            }
+            fn after_panic() -> Self {
+                Self::default()
+            }
+        }
+    )*};
+}
+plain_answers!((), u16, i32, u64, f32, *const c_char, super::device::ChannelFormat);
+
+impl Answer for Result {
+    type C = i32;
+
+    fn forced() -> Option<Self> {
+        DEVICE_FAULT.get().copied().map(Err)
+    }
+
+    fn into_c(self, call: &str) -> i32 {
+        calls::conclude(call, self)
+    }
+
+    fn after_panic() -> Self {
+        Err(Status::Unknown)
+    }
+}
+
+/// No panic may unwind into C.
+pub fn guard<A: Answer>(name: &str, call: impl FnOnce() -> A) -> A::C {
+    let answer = catch_unwind(AssertUnwindSafe(|| A::forced().unwrap_or_else(call))).unwrap_or_else(|_| {
+        report::problem(ProblemKind::Internal, report::our_fault(&format!("the runtime panicked in {name}")));
+        A::after_panic()
+    });
+    answer.into_c(name)
+}
+
+/// The shims call this for each name that has no export here. It gives a value of that call's type.
+#[expect(unsafe_code)]
+#[unsafe(no_mangle)]
+extern "C" fn gfxmatrix_hip_lacks(name: Text) -> u64 {
+    let name = name.text().unwrap_or_default();
+    let status = guard(&name, || -> Result { Err(report::unsupported(&name)) });
+    match name.as_str() {
+        "hipApiName" | "hipGetCmdName" | "amd_dbgapi_get_build_name" | "amd_dbgapi_get_git_hash" => {
+            c"".as_ptr() as u64
+        }
+        _ => status as u64,
+    }
+}
+
+/// Each shim calls this when it is loaded.
+#[expect(unsafe_code)]
+#[unsafe(no_mangle)]
+extern "C" fn gfxmatrix_hip_loaded_as(major: i32) {
+    crate::settings::set_major_version(major);
+    library::in_forked_children(crate::runtime::note_fork);
+}
