@@ -95,6 +95,11 @@ arrange() {
     find "$prefix" -mindepth 3 -maxdepth 3 -path "$prefix/lib/*-linux-gnu/*" -exec mv -t "$prefix/lib" {} +
     case $part in
     device-libs) ln -sr "$(dirname "$(find "$prefix" -name ockl.bc -print -quit)")" "$prefix/bitcode" ;;
+    rocblas | hipblaslt | rocsparse | ggml)
+        mkdir "$prefix/bin"
+        find "$prefix"/{libexec,share} -type f \( -name '*-test' -o -name '*-bench' -o -name 'test-*' -o -name '*.data' \) \
+            -not -path '*/lintian/*' -exec mv -t "$prefix/bin" {} +
+        ;;
     hip)
         local major minor patch
         IFS=. read -r major minor patch <"$prefix/VERSION"
@@ -144,20 +149,17 @@ fetch_system() {
 
 fetch_rocblas_6() {
     fetch_system
-    unpack debian-unstable rocblas '6.4.*' librocblas4 libroctx64-4
+    unpack debian-unstable rocblas '6.4.*' librocblas4{,-tests,-tests-data,-bench} libroctx64-4
 }
 
 fetch_rocblas() {
     fetch_rocblas_6
-    unpack debian-unstable rocblas-tests '6.4.*' librocblas4-tests librocblas4-tests-data librocblas4-bench
-    unpack debian-experimental rocblas '7.2.*' librocblas5 libroctx64-4
-    unpack debian-experimental rocblas-tests '7.2.*' librocblas5-tests librocblas5-tests-data librocblas5-bench
+    unpack debian-experimental rocblas '7.2.*' librocblas5{,-tests,-tests-data,-bench} libroctx64-4
 }
 
 fetch_hipblaslt() {
     fetch_system
-    unpack debian-experimental hipblaslt '7.2.*' libhipblaslt1
-    unpack debian-experimental hipblaslt-tests '7.2.*' libhipblaslt1-tests libhipblaslt1-tests-data libhipblaslt1-bench
+    unpack debian-experimental hipblaslt '7.2.*' libhipblaslt1{,-tests,-tests-data,-bench}
 }
 
 fetch_ggml() {
@@ -168,8 +170,7 @@ fetch_ggml() {
 
 fetch_rocsparse() {
     fetch_system
-    unpack debian-experimental rocsparse '7.2.*' librocsparse1 libroctx64-4
-    unpack debian-experimental rocsparse-tests '7.2.*' librocsparse1-tests librocsparse1-tests-data
+    unpack debian-experimental rocsparse '7.2.*' librocsparse1{,-tests,-tests-data} libroctx64-4
 }
 
 words=("$@")

@@ -272,7 +272,7 @@ impl Races {
             self.acquire(write, touch);
             return None;
         }
-        Some((write, "write"))
+        (!polls.may_race(touch.pc)).then_some((write, "write"))
     }
 
     #[inline(always)]
@@ -293,7 +293,7 @@ impl Races {
             }
         }
         let racing_read =
-            reads.into_iter().find(|read| self.conflicts(*read, touch) && !polls.synchronises(read.pc));
+            reads.into_iter().find(|read| self.conflicts(*read, touch) && !polls.may_race(read.pc));
         self.words[index].write = touch;
         race.or(racing_read.filter(|_| !touch.arrives).map(|read| (read, "read")))
     }

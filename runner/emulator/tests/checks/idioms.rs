@@ -23,10 +23,12 @@ fn polls_barriers_and_lds_markers_are_told_from_faults() {
             assert_eq!(place(alone("far_index").only(OutOfBounds)), ("LDS", 0xf0_0000));
 
             let in_pair = |kernel| run(&kernels, kernel, Launch::new(2, 32), seed);
-            for kernel in ["plain_poll", "poll_by_one_for_all"] {
+            for kernel in ["plain_poll", "poll_by_one_for_all", "sets_flag_if_clear", "raises_maximum"] {
                 assert_eq!(in_pair(kernel).clean()[..32], [1; 32]);
             }
-            assert_eq!(place(in_pair("sum_of_two_turns").only(StaleRead)), ("data", 0));
+            for kernel in ["sum_of_two_turns", "counts_flag_if_clear"] {
+                assert_eq!(place(in_pair(kernel).only(StaleRead)), ("data", 0));
+            }
         }
     }
 }

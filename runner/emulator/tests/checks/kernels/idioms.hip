@@ -136,6 +136,38 @@ sum_of_two_turns(int* data, int* out) {
     });
 }
 
+KERNEL
+sets_flag_if_clear(int* data, int* out) {
+    mail(data, out, [](int* box) {
+        if (*box == 0) {
+            *box = 1;
+        }
+        return 1;
+    });
+}
+
+KERNEL
+raises_maximum(int* data, int* out) {
+    mail(data, out, [](int* box) {
+        if (*box < 1) {
+            __hip_atomic_fetch_max(box, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+        }
+        return 1;
+    });
+}
+
+// The old value makes it count the flag twice.
+KERNEL
+counts_flag_if_clear(int* data, int* out) {
+    mail(data, out, [=](int* box) {
+        if (*box == 0) {
+            *box = 1;
+            add(data + 192, 1);
+        }
+        return 1;
+    });
+}
+
 template <bool catches_up> DEVICE void stagger(int* data, int* out) {
     const bool is_late = __builtin_amdgcn_readfirstlane(THREAD) >= 128;
     int sum = 1;

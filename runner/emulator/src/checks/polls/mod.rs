@@ -1,6 +1,8 @@
 //! Recognises loads that synchronise. In machine code an atomic load can look like any other, so this follows
 //! what the code does with the value, along every path that leaves the load.
 
+mod shortcut;
+
 use std::rc::Rc;
 
 use gfxmatrix_isa::Opcode::*;
@@ -15,6 +17,8 @@ use crate::registers::{Register, RegisterSet};
 const MOST_STEPS: usize = 16384;
 /// The most instructions between a first guess and its compare-and-swap.
 const LONGEST_GUESS: usize = 32;
+/// How many instructions after a load show whether it is a shortcut.
+const LONGEST_SHORTCUT: usize = 96;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -25,6 +29,8 @@ pub enum Role {
     Poll,
     /// It fetches the first guess for a compare-and-swap, which corrects it.
     Guess,
+    /// It only saves a write that may be repeated, as in `if (!*flag) *flag = true`.
+    Shortcut,
 }
 
 pub struct Polls<'l> {
@@ -80,6 +86,8 @@ impl<'l> Polls<'l> {
             Role::Poll
         } else if self.precedes_swap(pc) {
             Role::Guess
+        } else if search.decides && shortcut::is_shortcut(&self.straight_on(pc)) {
+            Role::Shortcut
         } else if search.decides {
             Role::Condition
         } else {
@@ -87,6 +95,11 @@ impl<'l> Polls<'l> {
         };
         self.roles.insert(pc, role);
         role
+    }
+
+    /// It is meant to meet other waves' writes.
+    pub fn may_race(&mut self, pc: u32) -> bool {
+        !matches!(self.role(pc.into()), Role::Data | Role::Condition)
     }
 
     pub fn synchronises(&mut self, pc: u32) -> bool {
@@ -102,15 +115,20 @@ impl<'l> Polls<'l> {
         ops.entry(pc).or_insert_with(lower).clone()
     }
 
-    fn precedes_swap(&mut self, mut pc: u64) -> bool {
-        for step in 0..LONGEST_GUESS {
-            let Some(op) = self.op(pc) else { break };
-            if has_effect(&op.instruction) {
-                return step > 0 && op.instruction.opcode.class() == Class::CompareSwap;
-            }
-            pc += u64::from(op.instruction.bytes);
-        }
-        false
+    /// The instructions from `pc` on, with their addresses, if no branch is taken.
+    fn straight_on(&mut self, mut pc: u64) -> Vec<(u64, Rc<Op>)> {
+        let next = || {
+            let op = self.op(pc)?;
+            let next = pc + u64::from(op.instruction.bytes);
+            Some((std::mem::replace(&mut pc, next), op))
+        };
+        std::iter::from_fn(next).take(LONGEST_SHORTCUT).collect()
+    }
+
+    fn precedes_swap(&mut self, pc: u64) -> bool {
+        let code = self.straight_on(pc);
+        let effect = code.iter().take(LONGEST_GUESS).find(|(_, op)| has_effect(&op.instruction));
+        effect.is_some_and(|(at, op)| *at != pc && op.instruction.opcode.class() == Class::CompareSwap)
     }
 
     fn search(&mut self, pc: u64) -> Rc<Search> {
