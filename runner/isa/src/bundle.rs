@@ -62,12 +62,16 @@ impl<'a> Bundle<'a> {
     /// The bundles in a host program, library or object file, or the one that any other file is.
     pub fn all_in(file: &'a [u8]) -> Result<impl Iterator<Item = Result<Self, BundleError>>, BundleError> {
         let is_host = file.starts_with(ELF) && header(file)?.e_machine(LittleEndian) != elf::EM_AMDGPU;
-        let mut rest = Some(file);
+        let (mut rest, mut data) = (Some(file), Vec::new());
         if is_host {
             let elf = Elf::parse(file)?;
             rest = elf.section_by_name(HOST_SECTION).map(|section| section.data()).transpose()?;
+            let others = elf.sections().filter(|section| section.name() != Ok(HOST_SECTION));
+            let loaded =
+                others.filter(|it| it.elf_section_header().sh_flags(LittleEndian).contains(elf::SHF_ALLOC));
+            data.extend(loaded.filter_map(|section| section.data().ok()));
         }
-        Ok(std::iter::from_fn(move || {
+        let registered = std::iter::from_fn(move || {
             let bytes = rest.take()?;
             let bundle = Self::parse(bytes);
             if let (Ok(bundle), true) = (&bundle, is_host) {
@@ -75,7 +79,27 @@ impl<'a> Bundle<'a> {
                 rest = after.iter().position(|byte| *byte != 0).map(|start| &after[start..]);
             }
             Some(bundle)
-        }))
+        });
+        Ok(registered.chain(data.into_iter().flat_map(Self::embedded_in).map(Ok)))
+    }
+
+    /// What a program carries for `hipModuleLoadData`. Only its first bytes mark it, so what cannot be read is
+    /// taken for other data.
+    fn embedded_in(data: &'a [u8]) -> impl Iterator<Item = Self> {
+        let marks = [ELF, PLAIN, COMPRESSED].into_iter();
+        let mut starts: Vec<_> = marks.flat_map(|mark| memchr::memmem::find_iter(data, mark)).collect();
+        starts.sort_unstable();
+        let mut end = 0;
+        starts.into_iter().filter_map(move |start| {
+            let bundle = (start >= end).then(|| Self::parse(&data[start..]).ok())??;
+            end = start + bundle.stored_bytes;
+            Some(bundle)
+        })
+    }
+
+    /// How much of its file it takes.
+    pub fn stored_bytes(&self) -> usize {
+        self.stored_bytes
     }
 
     fn plain(bytes: &'a [u8]) -> Result<Self, BundleError> {
