@@ -16,7 +16,7 @@ fn main() {
     println!("cargo::rerun-if-changed=shims");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let mut versions: Vec<(&str, Vec<&str>)> = Vec::new();
-    for word in SYMBOLS.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace) {
+    for word in words(SYMBOLS) {
         match versions.last_mut() {
             Some((_, names)) if !word.starts_with("hip_") => names.push(word),
             _ => versions.push((word, Vec::new())),
@@ -42,19 +42,29 @@ fn main() {
 
     // The shims only need the runtime's name at link time.
     link(&out, RUNTIME, "", &[]);
-    for major in 5..=7 {
-        let define = format!("-DMAJOR={major}");
-        // `nodelete` keeps the device alive for a program that closes the library and opens it again.
-        let flags = [&define, "-Wl,-z,nodelete,--no-as-needed", RUNTIME, "-Wl,-rpath,$ORIGIN"];
-        let versioned = [&flags[..], &["-Wl,--version-script=versions.map"]].concat();
-        link(&out, &format!("libamdhip64.so.{major}"), &shim(&names), &versioned);
-        link(&out, &format!("libhiprtc.so.{major}"), &shim(&rtc_names), &flags);
+    let versioned = ["-Wl,--version-script=versions.map"];
+    for major in ["5", "6", "7", "any"] {
+        shim(&out, &format!("libamdhip64.so.{major}"), &names, "gfxmatrix_hip_lacks", &versioned);
+        shim(&out, &format!("libhiprtc.so.{major}"), &rtc_names, "gfxmatrix_hip_lacks", &[]);
     }
+    fs::write(out.join("hsa.map"), "ROCR_1 { hsa_*; };").unwrap();
+    let (hsa, smi) = (words(include_str!("shims/hsa.txt")), words(include_str!("shims/smi.txt")));
+    shim(&out, "libhsa-runtime64.so.1", &hsa, "emulated_hsa_lacks", &["-Wl,--version-script=hsa.map"]);
+    shim(&out, "librocm_smi64.so.1", &smi, "emulated_rsmi_lacks", &[]);
 }
 
-fn shim(names: &[&str]) -> String {
+fn words(list: &str) -> Vec<&str> {
+    list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
+}
+
+/// `lacks` answers for the names that the runtime does not export.
+fn shim(out: &Path, soname: &str, names: &[&str], lacks: &str, flags: &[&str]) {
     let forward = |name: &&str| format!("FORWARD({name}, {})\n", export_for(name));
-    include_str!("shims/shim.h").to_owned() + &names.iter().map(forward).collect::<String>()
+    let source = include_str!("shims/shim.h").to_owned() + &names.iter().map(forward).collect::<String>();
+    let lacks = format!("-DLACKS=\"{lacks}\"");
+    // `nodelete` keeps the device alive for a program that closes the library and opens it again.
+    let own = [&lacks, "-Wl,-z,nodelete,--no-as-needed", RUNTIME, "-Wl,-rpath,$ORIGIN:$ORIGIN/.."];
+    link(out, soname, &source, &[&own, flags].concat());
 }
 
 fn link(out: &Path, soname: &str, source: &str, flags: &[&str]) {

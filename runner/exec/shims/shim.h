@@ -1,7 +1,9 @@
 // A shim gives the runtime one soname and the real library's symbol versions. The build script appends a
-// FORWARD line for each name. Jumps keep every argument where it is, whatever the call's signature.
+// FORWARD line for each name, and defines LACKS. Jumps keep every argument where it is, whatever the call's
+// signature.
 
-// `forward name, to` defines `name`. It jumps to `to` if the runtime has that, and else reports its own name.
+// `forward name, to` defines `name`. It jumps to `to` if the runtime has that, and else to LACKS with its own
+// name.
 __asm__(".macro forward name, to\n"
         ".pushsection .rodata\n"
         "1: .asciz \"\\name\"\n"
@@ -18,7 +20,7 @@ __asm__(".macro forward name, to\n"
         "  jz 2f\n"
         "  jmp *%r11\n"
         "2: leaq 1b(%rip), %rdi\n"
-        "  jmp gfxmatrix_hip_lacks@PLT\n"
+        "  jmp " LACKS "@PLT\n"
 #elif defined(__aarch64__)
         "  hint 34\n"
         "  adrp x16, :got:\\to\n"
@@ -27,7 +29,7 @@ __asm__(".macro forward name, to\n"
         "  br x16\n"
         "2: adrp x0, 1b\n"
         "  add x0, x0, :lo12:1b\n"
-        "  b gfxmatrix_hip_lacks\n"
+        "  b " LACKS "\n"
 #else
 #error "the drop-in runtime needs x86-64 or AArch64"
 #endif
@@ -37,8 +39,8 @@ __asm__(".macro forward name, to\n"
 
 #define FORWARD(name, to) __asm__("forward " #name ", " #to);
 
-void gfxmatrix_hip_loaded_as(int major);
+void gfxmatrix_hip_loaded(void);
 
 __attribute__((constructor)) static void announce(void) {
-    gfxmatrix_hip_loaded_as(MAJOR);
+    gfxmatrix_hip_loaded();
 }

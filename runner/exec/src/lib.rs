@@ -2,11 +2,13 @@
 //!
 //! Unpack the `Runtime`, start a command with its `environment`, then read the `Report`.
 
+mod allocators;
 mod endings;
 mod exports;
 mod inspect;
 mod report;
 mod runtime;
+mod tools;
 mod verdict;
 
 use std::io;
@@ -14,11 +16,13 @@ use std::path::{Path, PathBuf};
 
 pub use endings::is_fault;
 pub use gfxmatrix_exec_protocol::{
-    Ending, Event, Launched, LoadedCode, ObservedGpu, Problem, ProblemKind, Settings, publish,
+    Ending, Event, HIP_VERSIONS, Launched, LoadedCode, ObservedGpu, Problem, ProblemKind, Settings,
+    VERSION_VARIABLE, compiling_lock, publish,
 };
 pub use inspect::{Inspection, TargetCode};
 pub use report::Report;
 pub use runtime::Runtime;
+pub use tools::{Tools, headers_version};
 pub use verdict::Ruling;
 
 #[derive(Debug, thiserror::Error)]

@@ -26,6 +26,8 @@ pub struct Report {
     pub code_objects: BTreeSet<LoadedCode>,
     /// The programs and shared libraries that were mapped while HIP was in use, with links resolved.
     pub libraries: BTreeSet<PathBuf>,
+    /// The major version of HIP that each process had.
+    pub hip_versions: BTreeSet<u8>,
     /// Each emulated kernel's launches and wave instructions.
     pub executed: BTreeMap<String, (u64, u64)>,
     /// The real GPUs that took launches.
@@ -95,6 +97,7 @@ impl Report {
                 (*launches, *sum) = (*launches + 1, sum.saturating_add(instructions));
             }
             Event::Gpu(gpu) => self.gpus.extend([gpu]),
+            Event::HipVersion(major) => self.hip_versions.extend([major]),
             Event::Library(path) => self.libraries.extend([path]),
         }
     }

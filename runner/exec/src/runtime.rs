@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use gfxmatrix_exec_protocol::{REPORT_VARIABLE, SETTINGS_VARIABLE, publish};
+use gfxmatrix_exec_protocol::{HIP_VERSIONS, REPORT_VARIABLE, SETTINGS_VARIABLE, publish};
 use gfxmatrix_isa::Target;
 
-use crate::{Error, Settings};
+use crate::{Error, Settings, allocators};
 
 pub(crate) static IMPLEMENTATION: &[u8] = gfxmatrix_exec_embed::shared_library!(gfxmatrix_hip_runtime);
 const FOLDER_VARIABLE: &str = "GFXMATRIX_HIP_FOLDER";
@@ -21,16 +21,24 @@ macro_rules! built {
     };
 }
 
-static SHIMS: [(&str, &[u8]); 8] = [
+static SHIMS: [(&str, &[u8]); 12] = [
     built!("libamdhip64.so.5"),
     built!("libamdhip64.so.6"),
     built!("libamdhip64.so.7"),
+    built!("libamdhip64.so.any"),
     built!("libhiprtc.so.5"),
     built!("libhiprtc.so.6"),
     built!("libhiprtc.so.7"),
+    built!("libhiprtc.so.any"),
+    built!("libhsa-runtime64.so.1"),
+    built!("librocm_smi64.so.1"),
     built!("libgfxmatrix_redirect.so"),
     built!("libgfxmatrix_observe.so"),
 ];
+
+fn link_folder(major: u8) -> Option<PathBuf> {
+    HIP_VERSIONS.contains(&major).then(|| format!("hip-{major}").into())
+}
 
 /// The drop-in libraries, on disk.
 #[derive(Clone, Debug)]
@@ -44,9 +52,15 @@ impl Runtime {
         if IMPLEMENTATION.is_empty() {
             return Err(Error::NotEmbedded);
         }
-        // A name without a version stands for HIP 6, unless the process also loads another.
-        let plain = SHIMS.iter().filter_map(|(name, bytes)| Some((name.strip_suffix(".6")?, *bytes)));
+        // The names without a version are for linkers. The loader is led to the files that end in `.any`.
+        let plain = |name: &'static str| name.strip_suffix(".6").or(name.strip_suffix(".1"));
+        let plain = SHIMS.iter().filter_map(|(name, bytes)| Some((plain(name)?, *bytes)));
         let files = SHIMS.into_iter().chain(plain).chain([("libgfxmatrix_hip.so", IMPLEMENTATION)]);
+        let by_version = SHIMS.iter().filter_map(|(name, bytes)| {
+            let (plain, major) = name.rsplit_once('.')?;
+            Some((link_folder(major.parse().ok()?)?.join(plain), *bytes))
+        });
+        let files = files.map(|(name, bytes)| (PathBuf::from(name), bytes)).chain(by_version);
         let mut hasher = blake3::Hasher::new();
         for (_, bytes) in files.clone() {
             hasher.update(bytes);
@@ -68,6 +82,11 @@ impl Runtime {
     /// Holds `libamdhip64.so` and `libhiprtc.so`, so it also serves a linker's `-L`.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The folder in which `-lamdhip64` and `-lhiprtc` mean this major version. In `folder` they mean HIP 6.
+    pub fn folder_for(&self, major: Option<u8>) -> PathBuf {
+        major.and_then(link_folder).map_or_else(|| self.folder.clone(), |name| self.folder.join(name))
     }
 
     /// For a command on a real GPU: the variables that make it append its launches to `report`.
@@ -93,13 +112,18 @@ impl Runtime {
             }
             (name, list)
         };
-        Ok(vec![
+        let mut variables = vec![
             (SETTINGS_VARIABLE, serde_json::to_string(settings).map_err(|_| Error::NotText)?.into()),
             (REPORT_VARIABLE, settings.report.clone().into()),
             (FOLDER_VARIABLE, self.folder.clone().into()),
             leading("LD_AUDIT", &self.folder.join(REDIRECTOR)),
             leading("LD_LIBRARY_PATH", &self.folder),
             leading("LIBRARY_PATH", &self.folder),
-        ])
+        ];
+        if !settings.checks.is_empty() {
+            let switches = allocators::uncached(|name| env::var_os(name).is_some());
+            variables.extend(switches.map(|(name, value)| (name, value.into())));
+        }
+        Ok(variables)
     }
 }

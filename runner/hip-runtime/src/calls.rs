@@ -9,8 +9,8 @@ use gfxmatrix_exec_protocol::{Event, ProblemKind};
 use crate::kernels::DEVICE_FAULT;
 use crate::report::{self, Cause};
 use crate::runtime::with;
-use crate::settings::major_version;
 use crate::status::{Result, Status};
+use crate::version::major_version;
 
 #[derive(Default)]
 struct Thread {

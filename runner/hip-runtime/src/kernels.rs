@@ -12,8 +12,8 @@ use crate::memory::Allocations;
 use crate::modules::Function;
 use crate::occupancy::Occupancy;
 use crate::report;
-use crate::settings::major_version;
 use crate::status::{Result, Status, require};
+use crate::version::major_version;
 
 pub const MOST_WORKGROUP_SIZE: u32 = 1024;
 

@@ -25,4 +25,5 @@ mod settings;
 mod status;
 mod streams;
 mod transfers;
+mod version;
 mod work;

@@ -59,9 +59,16 @@ pub fn trap(site: &Site, message: String) {
     event(&Event::Problem(Problem { shift, ..Problem::new(ProblemKind::Trap, message, process::id()) }));
 }
 
+/// hiprtc's code names files relative to the working folder. A program's own name for its text is often no file.
+fn resolve(file: String) -> String {
+    let Some(name) = file.strip_prefix("./") else { return file };
+    let path = std::path::absolute(name).ok().filter(|path| path.exists());
+    path.map_or_else(|| name.to_owned(), |path| path.display().to_string())
+}
+
 fn at_site(kind: FindingKind, site: &Site, message: String) -> Finding {
     let Site { kernel, source, address, workgroup, wave, lane } = site.clone();
-    let (file, line) = source.map(|source| (source.file, source.line)).unzip();
+    let (file, line) = source.map(|source| (resolve(source.file), source.line)).unzip();
     let (level, buffer, offset, count) = (Level::Error, None, None, 1);
     Finding {
         kind,

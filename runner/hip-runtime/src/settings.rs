@@ -1,20 +1,15 @@
-//! What the runner has told this process, and the version of HIP that it presents.
+//! What the runner has told this process.
 
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicI32, Ordering};
 
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind, REPORT_VARIABLE, SETTINGS_VARIABLE, Settings};
 use gfxmatrix_isa::Target;
 
 use crate::events;
 use crate::status::{Result, Status};
-
-/// What the name without a version stands for.
-const PLAIN_VERSION: i32 = 6;
-static MAJOR_VERSION: AtomicI32 = AtomicI32::new(PLAIN_VERSION);
 
 /// `None` if the program was not started by gfxmatrix.
 pub fn settings() -> Option<&'static Settings> {
@@ -47,25 +42,4 @@ fn report_escape() {
 
 pub fn target() -> Result<Target> {
     settings().and_then(|settings| settings.target.parse().ok()).ok_or(Status::NoDevice)
-}
-
-/// Any other version wins over that of the plain name, which clang links beside the one that a program asks
-/// for, and which programs open by hand. Of the others, the oldest wins.
-pub fn set_major_version(major: i32) {
-    if major != PLAIN_VERSION && (major_version() == PLAIN_VERSION || major < major_version()) {
-        MAJOR_VERSION.store(major, Ordering::Relaxed);
-    }
-}
-
-pub fn major_version() -> i32 {
-    MAJOR_VERSION.load(Ordering::Relaxed)
-}
-
-/// The release whose behaviour each soname follows.
-pub fn minor_version() -> i32 {
-    match major_version() {
-        5 => 7,
-        6 => 4,
-        _ => 0,
-    }
 }

@@ -2,6 +2,7 @@
 //! Both ends come from one build, so none of this is a stored format.
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -12,6 +13,10 @@ use serde::{Deserialize, Serialize};
 pub const SETTINGS_VARIABLE: &str = "GFXMATRIX_HIP_SETTINGS";
 /// Holds the report's path. The audit libraries hand it on to a process whose environment was cleared.
 pub const REPORT_VARIABLE: &str = "GFXMATRIX_LAUNCH_REPORT";
+/// Holds the major version of HIP that the user has chosen, if any.
+pub const VERSION_VARIABLE: &str = "GFXMATRIX_HIP_VERSION";
+/// The major versions that the runtime follows.
+pub const HIP_VERSIONS: RangeInclusive<u8> = 5..=7;
 
 /// Paths must be absolute, since the program may change its folder.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +36,11 @@ pub struct Settings {
     pub cache: PathBuf,
 }
 
+/// hiprtc holds a shared lock on this file while it compiles, so that time limits can leave that time out.
+pub fn compiling_lock(report: &Path) -> PathBuf {
+    report.with_extension("compiling")
+}
+
 /// One line of the report.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
@@ -42,6 +52,8 @@ pub enum Event {
     Problem(Problem),
     CodeObject(LoadedCode),
     Library(PathBuf),
+    /// The major version that a process has from now on.
+    HipVersion(u8),
     /// Follows a launch on the emulator.
     Executed {
         kernel: String,

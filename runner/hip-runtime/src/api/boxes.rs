@@ -8,10 +8,10 @@ use crate::handles::Handle;
 use crate::queue::submit;
 use crate::report;
 use crate::runtime::Runtime;
-use crate::settings::major_version;
 use crate::status::{Result, Status, require};
 use crate::streams::NULL_STREAM;
 use crate::transfers::{Extent, Region};
+use crate::version::major_version;
 use crate::work::Work;
 
 /// `hipPitchedPtr`. What we hand to the program has a plain address.

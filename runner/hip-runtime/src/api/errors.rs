@@ -5,8 +5,8 @@ use std::ffi::{CString, c_char};
 use super::export::api;
 use crate::c::{Out, Text, library};
 use crate::calls;
-use crate::settings::{major_version, minor_version};
 use crate::status::{Result, Status, describe, require};
+use crate::version::{major_version, minor_version};
 
 fn known_name(code: i32) -> Result<*const c_char> {
     describe(code).map(|(name, _)| name.as_ptr().cast()).ok_or(Status::InvalidValue)
@@ -57,8 +57,9 @@ api!(
         }
         let text = |text: String| CString::new(text).unwrap_or_default();
         let name = text(name);
-        let mut shims =
-            (5..=7).map(|major| library::find_symbol(&text(format!("libamdhip64.so.{major}")), &name));
+        let mut shims = ["5", "6", "7", "any"]
+            .into_iter()
+            .map(|major| library::find_symbol(&text(format!("libamdhip64.so.{major}")), &name));
         let found = shims.find(|found| *found != 0).unwrap_or(0);
         missing.offer((found == 0).into());
         address.set(found).and(require(found != 0, Status::InvalidValue))

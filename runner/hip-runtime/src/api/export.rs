@@ -96,7 +96,6 @@ extern "C" fn gfxmatrix_hip_lacks(name: Text) -> u64 {
 /// Each shim calls this when it is loaded.
 #[expect(unsafe_code)]
 #[unsafe(no_mangle)]
-extern "C" fn gfxmatrix_hip_loaded_as(major: i32) {
-    crate::settings::set_major_version(major);
+extern "C" fn gfxmatrix_hip_loaded() {
     library::in_forked_children(crate::runtime::note_fork);
 }

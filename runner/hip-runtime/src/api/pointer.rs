@@ -6,8 +6,8 @@ use crate::c::{Array, Out, Pointer};
 use crate::memory::{Allocation, Kind};
 use crate::report;
 use crate::runtime::with;
-use crate::settings::major_version;
 use crate::status::{Result, Status, require};
+use crate::version::major_version;
 
 /// `hipPointerAttribute_t`.
 #[repr(C)]

@@ -11,8 +11,8 @@ use crate::handles::{Handle, Handles};
 use crate::report;
 use crate::rtc::{Failure, Link, Program, Source};
 use crate::runtime::lock;
-use crate::settings::{major_version, minor_version};
 use crate::status::Status;
+use crate::version::{major_version, minor_version};
 
 type Result<T = ()> = std::result::Result<T, Failure>;
 

@@ -44,14 +44,12 @@ impl Link {
         let toolchain = Toolchain::new()?;
         let processor = format!("-mcpu={}", toolchain.target.target_id());
         let flags = ["--target=amdgcn-amd-amdhsa", &processor, "-nogpulib", "-O3", "-flto"];
-        let inputs = self.inputs.iter().map(Vec::as_slice);
-        toolchain.cached(&flags.map(str::as_bytes).into_iter().chain(inputs).collect::<Vec<_>>(), || {
-            let mut arguments = flags.map(Into::into).to_vec();
-            for (index, input) in self.inputs.iter().enumerate() {
-                let extension = if input.starts_with(BITCODE_MAGIC) { "bc" } else { "ll" };
-                arguments.push(toolchain.write(format!("input{index}.{extension}"), input)?);
-            }
-            Ok(toolchain.run(arguments)?.0)
-        })
+        let mut arguments = flags.map(Into::into).to_vec();
+        for (index, input) in self.inputs.iter().enumerate() {
+            let extension = if input.starts_with(BITCODE_MAGIC) { "bc" } else { "ll" };
+            arguments.push(toolchain.write(format!("input{index}.{extension}"), input)?.into());
+        }
+        let inputs = flags.map(str::as_bytes).into_iter().chain(self.inputs.iter().map(Vec::as_slice));
+        toolchain.run_cached(&inputs.collect::<Vec<_>>(), &arguments, |code, _| code)
     }
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::toolchain::Toolchain;
+use crate::version::{major_version, minor_version};
 
-const BASE_FLAGS: [&str; 8] = [
+const BASE_FLAGS: [&str; 9] = [
     "-x",
     "hip",
     "--offload-device-only",
@@ -12,6 +13,8 @@ const BASE_FLAGS: [&str; 8] = [
     "-std=c++17",
     "-O3",
     "-gline-tables-only",
+    // The code is then the same in every working folder.
+    "-fdebug-compilation-dir=.",
     "-D__HIPCC_RTC__",
 ];
 /// They mean nothing to clang, but code that also serves NVIDIA's compiler passes them.
@@ -19,10 +22,18 @@ const IGNORED: [&str; 4] =
     ["-hip-pch", "-default-device", "--device-as-default-execution-space", "-lineinfo"];
 const ARCHITECTURE_OPTIONS: [&str; 3] = ["--gpu-architecture=", "--offload-arch=", "-arch="];
 
+const WITH_HEADERS: &str = include_str!("with_headers.h");
+const CORE: &str = include_str!("without_headers.h");
+const TYPES: &str = include_str!("types.h");
+const BEYOND_CORE: &str =
+    concat!(include_str!("vectors.h"), include_str!("intrinsics.h"), include_str!("math.h"));
+
 pub struct Options {
     pub flags: Vec<String>,
     /// What hiprtc supplies to every program.
-    pub prelude: &'static str,
+    pub prelude: String,
+    /// Those of a ROCm.
+    pub has_headers: bool,
     pub makes_bitcode: bool,
 }
 
@@ -51,10 +62,19 @@ impl Options {
         if !has_headers {
             flags.extend(["-nogpuinc", "-nogpulib"].map(str::to_owned));
         }
-        let prelude =
-            if has_headers { include_str!("with_headers.h") } else { include_str!("without_headers.h") };
-        Self { flags, prelude, makes_bitcode }
+        let (first, last) = if has_headers { (WITH_HEADERS, "") } else { (CORE, BEYOND_CORE) };
+        Self { flags, prelude: [first, &version_macros(), TYPES, last].concat(), has_headers, makes_bitcode }
     }
+}
+
+/// hiprtc states its own version, whichever release the headers are from.
+fn version_macros() -> String {
+    let (major, minor) = (major_version(), minor_version());
+    let macros =
+        [("_MAJOR", major), ("_MINOR", minor), ("_PATCH", 0), ("", major * 10_000_000 + minor * 100_000)];
+    macros
+        .map(|(part, value)| format!("#undef HIP_VERSION{part}\n#define HIP_VERSION{part} {value}\n"))
+        .concat()
 }
 
 fn architecture(option: &str) -> Option<&str> {

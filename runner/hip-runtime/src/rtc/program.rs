@@ -13,6 +13,9 @@ use crate::report;
 const NAME_VARIABLE: &str = "__hiprtc_name_";
 /// How far up a header's name may lead with `..`.
 const HEADER_DEPTH: usize = 8;
+/// Findings pass over files under `include/hip`, and name the program's line that called into them.
+const PRELUDE_NAME: &str = "<hiprtc>/include/hip/built_in.h";
+const WITHOUT_ROCM: &str = "It had only the built-in header; with ROCM_PATH set, it gets all of ROCm's.\n";
 
 pub struct Source {
     pub name: String,
@@ -74,8 +77,11 @@ impl Program {
             Ok((compiled, warnings)) => (Some(compiled), warnings),
             Err(errors) => {
                 let first = errors.lines().find(|line| line.contains("error")).or(errors.lines().next());
-                let message =
+                let mut message =
                     format!("hiprtc could not compile {}: {}", self.source.name, first.unwrap_or_default());
+                if errors.ends_with(WITHOUT_ROCM) {
+                    message += " (without ROCM_PATH, so with only the built-in header)";
+                }
                 report::event(&Event::FailedCall(message));
                 (None, errors)
             }
@@ -85,42 +91,49 @@ impl Program {
 
     fn build(&self, options: &[String]) -> Logged<(Compiled, String)> {
         let toolchain = Toolchain::new()?;
-        let Options { mut flags, prelude, makes_bitcode } = Options::new(&toolchain, options);
+        let Options { mut flags, prelude, has_headers, makes_bitcode } = Options::new(&toolchain, options);
         // clang would derive the unit's id from the scratch folder. Units that are linked must differ in it.
         let unit = blake3::hash(
             &[flags.concat().as_bytes(), &marked(&self.source.name, &self.source.text)].concat(),
         );
         flags.push(format!("-cuid={}", &unit.to_hex()[..16]));
-        let inputs = self.write_sources(&toolchain, prelude)?;
-        let run = |mode: &[&str]| {
-            toolchain.run(flags.iter().chain(&inputs).map(String::as_str).chain(mode.iter().copied()))
+        let inputs = self.write_sources(&toolchain, &prelude)?;
+        let arguments = |mode: &[&str]| -> Vec<_> {
+            flags
+                .iter()
+                .chain(&inputs)
+                .map(String::as_str)
+                .chain(mode.iter().copied())
+                .map(Into::into)
+                .collect()
         };
+        let advise = |errors: String| if has_headers { errors } else { errors + WITHOUT_ROCM };
         // The preprocessed text covers every header, wherever it was found.
-        let text = run(&["-E"])?
-            .0
-            .escape_ascii()
-            .to_string()
+        let text = (toolchain.run(&arguments(&["-E"])).map_err(advise)?.escape_ascii().to_string())
             .replace(&toolchain.scratch().as_os_str().as_encoded_bytes().escape_ascii().to_string(), "");
-        let (joined, folder) = (flags.join("\0"), std::env::current_dir().unwrap_or_default());
-        let cached = |part: &str, make: &dyn Fn() -> Logged<Vec<u8>>| {
-            toolchain.cached(&[part, &joined, &text, &folder.to_string_lossy()].map(str::as_bytes), make)
+        let joined = flags.join("\0");
+        let cached = |mode: &[&str], keep: fn(Vec<u8>, String) -> Vec<u8>| {
+            toolchain.run_cached(
+                &[&mode.concat(), &joined, &text].map(String::as_bytes),
+                &arguments(mode),
+                keep,
+            )
         };
-        let entry = cached("log and output", &|| {
-            let (output, log) = run(if makes_bitcode { &["-c", "-emit-llvm"] } else { &[] })?;
-            Ok([log.replace('\0', "").as_bytes(), &[0], &output].concat())
-        })?;
+        let entry = cached(if makes_bitcode { &["-c", "-emit-llvm"] } else { &[] }, |output, log| {
+            [log.replace('\0', "").as_bytes(), &[0], &output].concat()
+        });
+        let entry = entry.map_err(advise)?;
         let log = CStr::from_bytes_until_nul(&entry).unwrap_or_default();
         let output = entry[log.count_bytes() + 1..].to_vec();
         let mut names = Vec::new();
         if !self.expressions.is_empty() {
-            let listing = cached("names", &|| {
-                let ir = run(&["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])?.0;
+            let listing = cached(&["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"], |ir, _| {
                 let lines = ir.split_inclusive(|byte| *byte == b'\n');
-                Ok(lines
+                lines
                     .filter(|line| line[1..].starts_with(NAME_VARIABLE.as_bytes()))
                     .flatten()
                     .copied()
-                    .collect())
+                    .collect()
             })?;
             names = self.read_names(&String::from_utf8_lossy(&listing))?;
         }
@@ -150,9 +163,11 @@ impl Program {
             folder.join(".program.hip"),
             &[marked(&self.source.name, &self.source.text), names].concat(),
         )?;
-        // Programs include this, although the prelude has already supplied what it declares.
-        toolchain.write("builtin/hip/hip_runtime.h", b"")?;
-        let prelude = toolchain.write("builtin/prelude.h", &marked("<hiprtc>", prelude.as_bytes()))?;
+        // Programs include these, although the prelude has already supplied what they declare.
+        for name in ["runtime", "fp16", "vector_types"] {
+            toolchain.write(format!("builtin/hip/hip_{name}.h"), b"")?;
+        }
+        let prelude = toolchain.write("builtin/prelude.h", &marked(PRELUDE_NAME, prelude.as_bytes()))?;
         let paths = [
             ("-I", folder),
             ("-idirafter", toolchain.scratch().join("builtin")),

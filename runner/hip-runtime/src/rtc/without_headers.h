@@ -1,6 +1,5 @@
 // What hiprtc supplies when the toolchain has no ROCm: the core of the HIP language, on clang's builtins.
-// There is no device library, and so no transcendental function, printf or malloc.
-// Kernel suites get it too, and for NVIDIA targets as well.
+// Kernel suites get it too, and for NVIDIA targets as well. hiprtc adds the other headers of this folder.
 
 #define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
@@ -107,6 +106,18 @@ __RTC_INLINE int __rtc_read_lane(int word, int lane) {
 }
 #endif
 
+#define __RTC_MAKERS(name, T)                                                                                \
+    __RTC_INLINE name##2 make_##name##2(T x, T y) {                                                          \
+        return {x, y};                                                                                       \
+    }                                                                                                        \
+    __RTC_INLINE name##3 make_##name##3(T x, T y, T z) {                                                     \
+        return {x, y, z};                                                                                    \
+    }                                                                                                        \
+    __RTC_INLINE name##4 make_##name##4(T x, T y, T z, T w) {                                                \
+        return {x, y, z, w};                                                                                 \
+    }
+// hiprtc has vectors with operators in place of these.
+#ifndef __HIPCC_RTC__
 #define __RTC_VECTORS(name, T)                                                                               \
     struct alignas(2 * sizeof(T)) name##2 {                                                                  \
         T x, y;                                                                                              \
@@ -117,19 +128,12 @@ __RTC_INLINE int __rtc_read_lane(int word, int lane) {
     struct alignas(4 * sizeof(T)) name##4 {                                                                  \
         T x, y, z, w;                                                                                        \
     };                                                                                                       \
-    __RTC_INLINE name##2 make_##name##2(T x, T y) {                                                          \
-        return {x, y};                                                                                       \
-    }                                                                                                        \
-    __RTC_INLINE name##3 make_##name##3(T x, T y, T z) {                                                     \
-        return {x, y, z};                                                                                    \
-    }                                                                                                        \
-    __RTC_INLINE name##4 make_##name##4(T x, T y, T z, T w) {                                                \
-        return {x, y, z, w};                                                                                 \
-    }
+    __RTC_MAKERS(name, T)
 __RTC_VECTORS(int, int)
 __RTC_VECTORS(uint, unsigned)
 __RTC_VECTORS(float, float)
 __RTC_VECTORS(double, double)
+#endif
 
 __RTC_INLINE unsigned long long __activemask() {
     return __ballot(1);

@@ -21,7 +21,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         .args(HIP.split(' '))
         .arg(format!("{FIXTURES}/verdicts.hip")));
     let link = "link() { g++ verdicts.o \"$@\" -ldl -pthread; }; link -o parts -lamdhip64 && \
-                link -o parts7 -Wl,--no-as-needed -lamdhip64 -l:libamdhip64.so.7 && \
+                link -o parts7 -Wl,--no-as-needed -l:libamdhip64.so.7 -lamdhip64 && \
                 link -o deaths \"$0/deaths.cpp\" -lgtest -lamdhip64 && \
                 cc -static -o static \"$0/parent.c\" && cc -DGO -o go \"$0/parent.c\"";
     let mut command = Command::new(env!("CARGO_BIN_EXE_gfxmatrix"));
@@ -216,7 +216,7 @@ fn a_driver_cannot_hide_a_launch_that_went_wrong() {
 #[test]
 fn error_codes_follow_the_version_of_hip() {
     assert_has(&exec("./parts codes", 0), "version 60400000");
-    assert_has(&exec("./parts7 codes", 0), "version 70000000");
+    assert_has(&exec("./parts7 codes", 0), "version 70200000");
     assert_has(&exec("./parts7 outlive-fault", 1), "alive");
     exec("HIP_SKIP_ABORT_ON_GPU_ERROR=0 exec ./parts7 outlive-fault", 128 + 6);
 }

@@ -7,9 +7,9 @@ use crate::api::{copy, fill};
 use crate::c::{Array, Out, Pointer};
 use crate::handles::Handle;
 use crate::runtime::{Runtime, with};
-use crate::settings::major_version;
 use crate::status::{Result, Status, require};
 use crate::transfers::Extent;
+use crate::version::major_version;
 use crate::work::Work;
 
 /// `hipMemsetParams`.
