@@ -2,8 +2,7 @@
 ARGS ?=
 # With GFXMATRIX=PATH, that program serves in place of a release build.
 PROGRAM := $(or $(GFXMATRIX),target/release/gfxmatrix)
-
-.PHONY: release run test test-hip test-vectors test-fleet test-report test-install lint vendor examples bench dist
+.PHONY: release run test schemas test-hip test-vectors test-fleet test-report test-install lint vendor examples bench dist
 
 release:
 	@scripts/install-tools run
@@ -12,9 +11,13 @@ release:
 run: release
 	"$(PROGRAM)" run $(ARGS)
 
-test:
+# With GFXMATRIX_SAMPLES, it also runs the ignored tests. They need that folder, Debian's ROCm, mounts or ptrace.
+test: $(if $(GFXMATRIX_SAMPLES),vendor)
 	@scripts/install-tools test
 	cargo test --workspace --locked $(if $(GFXMATRIX_SAMPLES),-- --include-ignored --skip hip_7::)
+
+schemas:
+	for name in matrix suite results; do cargo run -q --bin gfxmatrix schema $$name >schemas/$$name.schema.json; done
 
 # The HIP back end, loaded and linked, on Debian's runtime and on our own. Also the drop-in runtime against
 # the library and the headers of HIP 7.2.4, while Debian has them.

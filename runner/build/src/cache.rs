@@ -1,16 +1,16 @@
 //! The build cache. Files appear by atomic rename and are checked when read, so runs can share it,
 //! and damage only costs a rebuild.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use gfxmatrix_config::{Error, Matrix};
 use serde::{Deserialize, Serialize};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
 use crate::digest::digest;
 use crate::inputs::Inputs;
+use crate::json;
 
 pub struct Cache {
     folder: PathBuf,
@@ -55,11 +55,11 @@ impl Cache {
         let cache = Self { folder };
         // With it, backups and runs that use another cache know this folder for one. Nothing else depends on it.
         if cache.folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
-            let _ = cache
-                .write(&cache.folder.join("CACHEDIR.TAG"), b"Signature: 8a477f597d28d172789f06886806bc55\n");
+            let _ =
+                write(&cache.folder.join("CACHEDIR.TAG"), b"Signature: 8a477f597d28d172789f06886806bc55\n");
         }
         if Self::chosen().is_none() && !cache.folder.join(".gitignore").exists() {
-            cache.write(&cache.folder.join(".gitignore"), b"*\n")?;
+            write(&cache.folder.join(".gitignore"), b"*\n")?;
         }
         Ok(cache)
     }
@@ -78,14 +78,14 @@ impl Cache {
 
     /// The entry and its code object, if both are intact.
     pub(crate) fn get(&self, key: &str) -> Option<(Entry, Vec<u8>)> {
-        let entry: Entry = serde_json::from_slice(&fs::read(self.entry_path(key)).ok()?).ok()?;
+        let entry: Entry = json::read(&self.entry_path(key)).ok()?;
         let code = fs::read(self.code_path(&entry.code)).ok()?;
         (entry.key == key && digest(&code) == entry.code).then_some((entry, code))
     }
 
     pub(crate) fn put_code(&self, code: &[u8]) -> Result<String, Error> {
         let name = digest(code);
-        self.write(&self.code_path(&name), code)?;
+        write(&self.code_path(&name), code)?;
         Ok(name)
     }
 
@@ -99,25 +99,18 @@ impl Cache {
         if fs::read_to_string(path).is_ok_and(|present| present == text) {
             return Ok(());
         }
-        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Error::io(path))?;
-        self.write(path, text.as_bytes())
+        write(path, text.as_bytes())
     }
 
     pub(crate) fn put(&self, entry: &Entry) -> Result<(), Error> {
-        self.write(&self.entry_path(&entry.key), serde_json::json!(entry).to_string().as_bytes())
+        json::write(&self.entry_path(&entry.key), entry)
     }
 
     pub fn scratch(&self) -> Result<TempDir, Error> {
         TempDir::new_in(&self.folder).map_err(Error::io(&self.folder))
     }
+}
 
-    fn write(&self, path: &Path, contents: &[u8]) -> Result<(), Error> {
-        // Unlike a temporary file's own, these permissions let other users share the cache.
-        let create = |path: &Path| fs::File::create_new(path);
-        let write = |mut file: NamedTempFile| {
-            file.write_all(contents)?;
-            file.persist(path).map(drop).map_err(|failure| failure.error)
-        };
-        tempfile::Builder::new().make_in(&self.folder, create).and_then(write).map_err(Error::io(path))
-    }
+fn write(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    gfxmatrix_results::publish(path, contents).map_err(Error::io(path))
 }

@@ -65,11 +65,7 @@ fn candidates() -> impl Iterator<Item = PathBuf> {
 }
 
 fn ask(compiler: &Path, arguments: &[&str]) -> Result<String, String> {
-    let failed = |error| format!("cannot be run: {error}");
-    let command = duct::cmd(compiler, arguments).stdin_null().stderr_to_stdout().stdout_capture().unchecked();
-    let handle = command.start().map_err(failed)?;
-    match handle.wait_timeout(PROBE_TIMEOUT).map_err(failed)? {
-        Some(output) => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        None => Err(handle.kill().map_or_else(failed, |()| "does not answer".to_owned())),
-    }
+    let output = gfxmatrix_process::query(duct::cmd(compiler, arguments).stderr_to_stdout(), PROBE_TIMEOUT);
+    let output = output.map_err(|error| format!("cannot be run: {error}"))?.ok_or("does not answer")?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

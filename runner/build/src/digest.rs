@@ -10,8 +10,6 @@ pub fn digest(contents: &[u8]) -> String {
 
 /// Reads piece by piece, since a test program may be huge.
 pub fn file_digest(path: &Path) -> Option<String> {
-    Some(
-        blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize().to_hex()[..32]
-            .to_owned(),
-    )
+    let hash = blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize();
+    Some(hash.to_hex()[..32].to_owned())
 }

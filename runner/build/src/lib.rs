@@ -8,6 +8,7 @@ pub mod compiler;
 pub mod context;
 mod digest;
 mod inputs;
+pub mod json;
 mod load;
 pub mod memo;
 mod parallel;
@@ -17,7 +18,7 @@ mod space;
 mod variables;
 pub mod walk;
 
-pub use builder::{Builder, Built, Installation, Product};
+pub use builder::{Builder, Built, Installation, Product, check_out};
 pub use bundling::write_bundle;
 pub use cache::Cache;
 pub use compiler::find_compiler;

@@ -4,16 +4,7 @@ use gfxmatrix_results::KernelResources;
 
 /// The kernels of a PTX file, and `None` for any other code. PTX says nothing of their resources.
 pub fn ptx_kernels(code: &[u8]) -> Option<Vec<KernelResources>> {
-    let kernel = |name: &str| KernelResources {
-        name: name.to_owned(),
-        sgprs: 0,
-        vgprs: 0,
-        agprs: 0,
-        sgpr_spills: 0,
-        vgpr_spills: 0,
-        lds_bytes: 0,
-        scratch_bytes: 0,
-    };
+    let kernel = |name: &str| KernelResources { name: name.to_owned(), ..KernelResources::default() };
     Some(gfxmatrix_device::Ptx::parse(code)?.kernels().map(kernel).collect())
 }
 

@@ -1,7 +1,9 @@
-//! Walks through folders.
+//! Walks through folders, and copies them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+use gfxmatrix_results::redact_bytes;
 use ignore::WalkBuilder;
 
 use crate::bundle::Manifest;
@@ -42,4 +44,30 @@ pub fn is_generated(folder: &Path) -> bool {
     folder.ends_with(".gfxmatrix-cache")
         || ["journal.jsonl", "CACHEDIR.TAG"].iter().any(|marker| folder.join(marker).exists())
         || Manifest::is_in(folder)
+}
+
+/// Copies a file or a folder. Links, pipes and files that cannot be read are left out, and text loses the
+/// credentials of its URLs.
+pub fn copy(from: &Path, to: &Path, keeps: fn(&Path) -> bool) -> io::Result<()> {
+    for entry in Walk::All.through(from, keeps).flatten().filter(|_| !from.is_symlink()) {
+        let (file, Ok(status)) = (entry.path(), entry.metadata()) else { continue };
+        let copy: PathBuf = to.iter().chain(file.strip_prefix(from).map_err(io::Error::other)?).collect();
+        fs::create_dir_all(if status.is_dir() { &copy } else { copy.parent().unwrap_or(to) })?;
+        if status.is_file() && fs::File::open(file).is_ok() {
+            match read_text(file)
+                .map(|text| (redact_bytes(&text), text))
+                .filter(|(masked, text)| masked != text)
+            {
+                Some((masked, _)) => fs::write(copy, masked)?,
+                None => _ = fs::copy(file, copy)?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `None` for a binary file, and for a huge one.
+pub fn read_text(path: &Path) -> Option<Vec<u8>> {
+    path.metadata().ok().filter(|status| status.is_file() && status.len() <= 32 << 20)?;
+    fs::read(path).ok().filter(|text| !text.contains(&0))
 }

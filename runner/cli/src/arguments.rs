@@ -1,7 +1,7 @@
 //! The flags that several commands share. The comments here are the help text.
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use gfxmatrix_build::load_matrix;
@@ -17,7 +17,7 @@ pub struct Scope {
     pub matrix: PathBuf,
     /// Where cases run
     #[arg(long, default_value = "auto", ignore_case = true)]
-    pub device: Device,
+    pub device: DeviceChoice,
     #[command(flatten)]
     pub globs: Globs,
 }
@@ -25,7 +25,7 @@ pub struct Scope {
 impl Scope {
     pub fn plan(self, matrix: &Matrix) -> Result<Plan<'_>, Error> {
         let given = Selection::from(self.globs);
-        let plan = Plan::new(matrix, &matrix.narrowed(given.clone()), self.device.into())?;
+        let plan = Plan::new(matrix, &matrix.narrowed(given.clone()), self.device)?;
         plan.require_matches(&given).map(|()| plan)
     }
 }
@@ -91,27 +91,10 @@ pub enum Checks {
     None,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Device {
-    Auto,
-    Emulator,
-    Hardware,
-    Both,
-    Gpu,
-    GpuAndEmulator,
-}
-
-impl From<Device> for DeviceChoice {
-    fn from(device: Device) -> Self {
-        match device {
-            Device::Auto => Self::Auto,
-            Device::Emulator => Self::Emulator,
-            Device::Hardware => Self::Hardware,
-            Device::Both => Self::Both,
-            Device::Gpu => Self::Gpu,
-            Device::GpuAndEmulator => Self::GpuAndEmulator,
-        }
-    }
+/// The matrix that is named, or else the usual one if there is one.
+pub fn optional_matrix(path: Option<&Path>, drivers: Drivers) -> Result<Option<Matrix>, Error> {
+    let path = path.or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
+    path.map(|path| load_matrix(path, drivers)).transpose()
 }
 
 pub fn with_plan(

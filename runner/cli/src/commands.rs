@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::Path;
 
 use clap::CommandFactory;
-use gfxmatrix_build::{build_all, load_matrix, write_bundle};
+use gfxmatrix_build::{build_all, write_bundle};
 use gfxmatrix_config::{Drivers, Error, Plan};
 use gfxmatrix_engine::Observer;
 use gfxmatrix_investigate::{Diagnosis, Shrunk, Stored, diagnose};
@@ -12,9 +12,8 @@ use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_report::{self as report, describe_result, rerun_command};
 use gfxmatrix_results::{Build, CaseResult, Cell, Status, Verdict, shell_word};
 
-use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, with_plan};
+use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, optional_matrix, with_plan};
 use crate::command_line::{Arguments, Command};
-use crate::errors::infrastructure;
 use crate::output;
 use crate::progress::Progress;
 
@@ -35,7 +34,9 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
             show_diagnoses(&crate::devices::doctor(&hardware)?)
         }
         Command::Doctor { file: Some(file), .. } => show_diagnoses(&crate::inspect::diagnose(&file)?),
-        Command::Doctor { file: None, matrix, .. } => doctor(matrix.as_deref(), drivers),
+        Command::Doctor { file: None, matrix, .. } => {
+            show_diagnoses(&diagnose(optional_matrix(matrix.as_deref(), drivers)?.as_ref())?)
+        }
         Command::Replay(result) => replay(&find(result, drivers)?),
         Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
         Command::Scene(arguments) => crate::scene::write(arguments, drivers),
@@ -44,7 +45,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Release(command) => crate::release::dispatch(command, drivers),
         Command::Install(command) => crate::install::dispatch(command, &Arguments::command()),
         Command::Worker => {
-            gfxmatrix_engine::worker::serve(drivers).map(|()| Status::Passed).map_err(infrastructure)
+            gfxmatrix_engine::worker::serve(drivers).map(|()| Status::Passed).map_err(Error::infrastructure)
         }
     };
     status.map(crate::status_code)
@@ -65,13 +66,13 @@ fn init(folder: &Path, is_cmake: bool, files: &[(&str, &str)]) -> Result<Status,
 
 fn list(plan: &Plan) -> Result<Status, Error> {
     output::page(&report::list_cells(plan.cells()))?;
-    plan.warnings().iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
+    plan.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     Ok(Status::Passed)
 }
 
 fn build(plan: &Plan, jobs: &Jobs, bundle: Option<&Path>) -> Result<Status, Error> {
-    catch_interrupts().map_err(infrastructure)?;
-    let mut progress = Progress::new(plan.build_count(), 0);
+    catch_interrupts().map_err(Error::infrastructure)?;
+    let mut progress = Progress::new(plan.recipes.len(), 0);
     let tell = move |build: &Build| progress.built(build);
     let builds = match bundle {
         Some(folder) => write_bundle(plan, folder, jobs.count(), tell)?,
@@ -85,11 +86,6 @@ fn build(plan: &Plan, jobs: &Jobs, bundle: Option<&Path>) -> Result<Status, Erro
         build.error.is_none() || plan.cells().filter(|cell| build.serves(cell)).all(is_declared)
     };
     Ok(if builds.iter().all(is_fine) { Status::Passed } else { Status::Failed })
-}
-
-fn doctor(path: Option<&Path>, drivers: Drivers) -> Result<Status, Error> {
-    let path = path.or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
-    show_diagnoses(&diagnose(path.map(|path| load_matrix(path, drivers)).transpose()?.as_ref())?)
 }
 
 fn show_diagnoses(found: &[Diagnosis]) -> Result<Status, Error> {
@@ -125,7 +121,7 @@ fn replay(stored: &Stored) -> Result<Status, Error> {
 }
 
 fn shrink(stored: &Stored, schedules: Option<NonZero<u32>>) -> Result<Status, Error> {
-    catch_interrupts().map_err(infrastructure)?;
+    catch_interrupts().map_err(Error::infrastructure)?;
     let header = &stored.run.header;
     match gfxmatrix_investigate::shrink(stored, schedules, |size| {
         output::note(format_args!("still fails with {size}"))

@@ -1,16 +1,15 @@
 //! The commands and flags for GPUs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{Drivers, Error};
 use gfxmatrix_engine::hardware::{Health, Inventory, ListedDevice, clear_devices};
 use gfxmatrix_investigate::{Diagnosis, compare_with_emulator};
 use gfxmatrix_results::{Hunt, Status};
 
-use crate::arguments::DEFAULT_MATRIX;
+use crate::arguments::optional_matrix;
 use crate::output;
 
 #[derive(Subcommand)]
@@ -49,11 +48,8 @@ impl From<HuntArguments> for Hunt {
     }
 }
 
-/// A bare number is in seconds.
-fn parse_duration(text: &str) -> Result<Duration, String> {
-    let text = if text.trim().parse::<f64>().is_ok() { format!("{}s", text.trim()) } else { text.to_owned() };
-    let time = humantime::parse_duration(&text).ok().filter(|time| !time.is_zero());
-    time.ok_or_else(|| "write a time above zero, such as 90s, 20m or 2h".to_owned())
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    gfxmatrix_config::parse_time(text).ok_or("write a time above zero, such as 90s, 20m or 2h")
 }
 
 #[derive(Args)]
@@ -86,8 +82,7 @@ pub fn dispatch(
         })?;
         return Ok(Status::Passed);
     }
-    let path = matrix.as_deref().or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
-    let inventory = Inventory::take(path.map(|path| load_matrix(path, drivers)).transpose()?.as_ref())?;
+    let inventory = Inventory::take(optional_matrix(matrix.as_deref(), drivers)?.as_ref())?;
     output::line(if json { format!("{:#}", serde_json::json!(inventory)) } else { describe(&inventory) })?;
     Ok(if inventory.is_sound() { Status::Passed } else { Status::Incomplete })
 }

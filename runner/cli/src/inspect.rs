@@ -9,8 +9,7 @@ use gfxmatrix_investigate::Diagnosis;
 use crate::exec::counted;
 
 pub fn diagnose(path: &Path) -> Result<Vec<Diagnosis>, Error> {
-    let Inspection { targets, calls, missing_calls } =
-        Inspection::of(path).map_err(|error| Error::Usage(error.to_string()))?;
+    let Inspection { targets, calls, missing_calls } = Inspection::of(path).map_err(Error::usage)?;
     let mut found: Vec<_> =
         targets.into_iter().map(|(subject, code)| Diagnosis { subject, state: describe(code) }).collect();
     if found.is_empty() {

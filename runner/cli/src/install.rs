@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 use clap_complete::Shell;
@@ -39,16 +39,6 @@ pub enum Described {
     Results,
 }
 
-impl Described {
-    fn schema(self) -> &'static [u8] {
-        match self {
-            Self::Matrix => include_bytes!("../../../schemas/matrix.schema.json"),
-            Self::Suite => include_bytes!("../../../schemas/suite.schema.json"),
-            Self::Results => include_bytes!("../../../schemas/results.schema.json"),
-        }
-    }
-}
-
 /// `all` describes the program.
 pub fn dispatch(command: Command, all: &clap::Command) -> Result<Status, Error> {
     let mut text = Vec::new();
@@ -58,16 +48,25 @@ pub fn dispatch(command: Command, all: &clap::Command) -> Result<Status, Error> 
         }
         Command::Man { out: Some(folder) } => fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(public_commands(all), &folder))
-            .map_err(failed(&folder))?,
+            .map_err(Error::io(&folder))?,
         Command::Man { out: None } => {
             let page = clap_mangen::Man::new(public_commands(all).disable_help_subcommand(true));
-            page.render(&mut text).map_err(crate::errors::infrastructure)?;
+            page.render(&mut text).map_err(Error::infrastructure)?;
         }
-        Command::Schema { file } => text.extend(file.schema()),
+        Command::Schema { file } => {
+            let schema = match file {
+                Described::Matrix => gfxmatrix_config::matrix_schema(),
+                Described::Suite => gfxmatrix_config::suite_schema(),
+                Described::Results => gfxmatrix_results::results_schema(),
+            };
+            text = format!("{:#}\n", schema.as_value()).into();
+        }
     }
     // These are files, so they bypass the filters that `output` has for terminals and CI logs.
     match std::io::stdout().write_all(&text) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(failed("standard output".as_ref())(error)),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::io("standard output".as_ref())(error))
+        }
         _ => Ok(Status::Passed),
     }
 }
@@ -80,8 +79,4 @@ fn public_commands(all: &clap::Command) -> clap::Command {
         .after_help(all.get_after_help().cloned().unwrap_or_default())
         .subcommand_required(true)
         .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
-}
-
-fn failed(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    move |source| Error::Io { path: path.to_owned(), source }
 }

@@ -4,7 +4,6 @@ mod arguments;
 mod command_line;
 mod commands;
 mod devices;
-mod errors;
 mod exec;
 mod fleet;
 mod foreground;
@@ -45,7 +44,7 @@ fn status_code(status: Status) -> u8 {
 
 fn error_code(error: &Error) -> u8 {
     match error {
-        Error::Config(_) | Error::Usage(_) => BAD_USAGE,
+        Error::Usage(_) => BAD_USAGE,
         Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
         Error::Journal(_) | Error::Io { .. } | Error::Infrastructure(_) | Error::Interrupted => {
             status_code(Status::Incomplete)

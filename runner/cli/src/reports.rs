@@ -13,8 +13,8 @@ use gfxmatrix_results::compare::{Comparison, Side};
 use gfxmatrix_results::gate::{Decision, Demands};
 use gfxmatrix_results::{Journal, Run, Status};
 
-use crate::errors::{from_history, infrastructure};
 use crate::output;
+use crate::release::from_history;
 
 /// Enough for a month of nights, in a chart that is still small.
 const RUNS_IN_CHARTS: usize = 30;
@@ -57,7 +57,7 @@ pub fn report_with(
 /// Writes the newer run's report to `path`, so that it opens on the comparison. `folders` hold the two runs.
 pub fn write_comparison(path: &Path, comparison: &Comparison, [old, new]: [&Path; 2]) -> Result<(), Error> {
     let html = Html::new(comparison.new.run, new).with_comparison(comparison, old);
-    html.led_by_comparison().write(path).map_err(infrastructure)
+    html.led_by_comparison().write(path).map_err(Error::infrastructure)
 }
 
 fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status, Error> {
@@ -68,7 +68,7 @@ fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status, Error> {
         report::keep_source_lines(run, folder),
         html.write(&folder.join("index.html")),
     ];
-    let written = files.into_iter().collect::<io::Result<()>>().map_err(infrastructure);
+    let written = files.into_iter().collect::<io::Result<()>>().map_err(Error::infrastructure);
     let shown = output::page(&summary);
     if output::is_on_github() {
         annotate(run);

@@ -13,7 +13,6 @@ use gfxmatrix_results::Status;
 
 use crate::arguments::{Checks, Jobs, Scope};
 use crate::devices::HuntArguments;
-use crate::errors::infrastructure;
 use crate::fleet::Sharding;
 use crate::progress::Progress;
 use crate::reports::report;
@@ -67,7 +66,7 @@ pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status, Error> {
 fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf>, Error> {
     let RunArguments { scope, out, jobs, seed, repeat, checks, hunt, sharding, resume, executor, batch } =
         arguments;
-    catch_interrupts().map_err(infrastructure)?;
+    catch_interrupts().map_err(Error::infrastructure)?;
     let batch = batch.map(|folder| Batch::read(&folder).map(|batch| (batch, folder))).transpose()?;
     let matrix = match &batch {
         Some((batch, _)) => batch.matrix(drivers)?,
@@ -86,7 +85,7 @@ fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf
         share,
         ..RunOptions::default()
     };
-    let mut progress = Progress::new(plan.build_count(), plan.cells().count());
+    let mut progress = Progress::new(plan.recipes.len(), plan.cells().count());
     if let Some((batch, folder)) = batch {
         // Where Slurm does not confine a job to its cores, it sees all those of the node.
         let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());

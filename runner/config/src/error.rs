@@ -5,13 +5,9 @@ use std::path::{Path, PathBuf};
 
 use gfxmatrix_results::JournalError;
 
-use crate::document::ConfigError;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    /// The command line asks for something that cannot be done.
+    /// The command line or the configuration asks for something that cannot be done.
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
@@ -26,6 +22,14 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn infrastructure(cause: impl ToString) -> Self {
+        Self::Infrastructure(cause.to_string())
+    }
+
+    pub fn usage(cause: impl ToString) -> Self {
+        Self::Usage(cause.to_string())
+    }
+
     pub fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |source| Self::Io { path: path.to_owned(), source }
     }

@@ -1,16 +1,15 @@
 //! Lists of patterns in which `*` matches any text, `/` included, `?` one character and `[a-c]` one of a set.
 
 use gfxmatrix_isa::Target;
-use glob::Pattern;
+use gfxmatrix_results::gate::Glob;
 
 /// Matches what any of its patterns does. An empty list matches everything.
 #[derive(Clone, Debug, Default)]
-pub struct Globs(Vec<(String, Option<Pattern>)>);
+pub struct Globs(pub(crate) Vec<Glob>);
 
 impl Globs {
     pub fn new(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let compile = |text: &str| (text.to_owned(), Pattern::new(&text.replace("**", "*")).ok());
-        Self(patterns.into_iter().map(|pattern| compile(pattern.as_ref())).collect())
+        Self(patterns.into_iter().map(|pattern| pattern.as_ref().to_owned().into()).collect())
     }
 
     /// Patterns for target names, which have one canonical spelling.
@@ -23,17 +22,14 @@ impl Globs {
 
     /// Whether some name that starts with `prefix` would match.
     pub fn may_continue(&self, prefix: &str) -> bool {
-        let starts = |(text, _): &(String, _)| {
+        let starts = |text: &str| {
             let ends = text.char_indices().map(|(at, character)| at + character.len_utf8());
             Self::new(ends.map(|end| &text[..end]).chain([""])).matches(prefix)
         };
-        self.0.is_empty() || self.0.iter().any(starts)
+        self.0.is_empty() || self.0.iter().map(Glob::as_str).any(starts)
     }
 
-    /// A name also matches itself, whatever brackets it holds.
     pub fn matches(&self, name: &str) -> bool {
-        let mut patterns = self.0.iter();
-        self.0.is_empty()
-            || patterns.any(|(text, glob)| text == name || glob.iter().any(|glob| glob.matches(name)))
+        Glob::any(&self.0, name)
     }
 }

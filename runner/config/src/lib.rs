@@ -12,11 +12,13 @@ pub mod scene;
 pub mod selection;
 pub mod suggest;
 pub mod template;
+mod values;
 
 pub use compiler::{Compiler, GOOD_MAJOR, NoCompiler};
-pub use document::{ConfigError, Resolver};
+pub use document::Resolver;
 pub use error::Error;
 pub use matrix::*;
 pub use plan::{DeviceChoice, Plan, Planned, WHOLE, gate_policy_for};
 pub use recipe::Recipe;
 pub use selection::Selection;
+pub use values::parse_time;

@@ -13,9 +13,8 @@ use crate::selection::{AXES, Filter, Selection, coordinates};
 
 /// The name under which a case stands among its own tests.
 pub const WHOLE: &str = "";
-const MOST_CELLS: usize = 5_000_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum DeviceChoice {
     /// A matching GPU, else the emulator.
     #[default]
@@ -25,9 +24,9 @@ pub enum DeviceChoice {
     Hardware,
     /// Each case twice: on the emulator, and on a matching GPU if there is one.
     Both,
-    /// As `Auto`, on a host that should have the GPUs: a case that suits one never falls back to the emulator.
+    /// As `auto`, on a host that should have the GPUs: a case that suits one never falls back to the emulator.
     Gpu,
-    /// As `Both`, on such a host.
+    /// As `both`, on such a host.
     GpuAndEmulator,
 }
 
@@ -41,7 +40,7 @@ pub struct Plan<'m> {
     pub is_promised_gpus: bool,
     pub recipes: Vec<Recipe<'m>>,
     pub cells: Vec<Planned<'m>>,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -56,10 +55,6 @@ pub struct Planned<'m> {
 
 impl<'m> Plan<'m> {
     pub fn new(matrix: &'m Matrix, selection: &Selection, device: DeviceChoice) -> Result<Self, Error> {
-        let size = matrix.suites.iter().map(|suite| suite.cases.len() * suite.versions.len()).sum::<usize>();
-        if size.saturating_mul(matrix.targets.len() * matrix.toolchains.len()) > MOST_CELLS {
-            return Err(Error::Usage(format!("a matrix may have at most {MOST_CELLS} cells")));
-        }
         let names = names(matrix);
         let cases = matrix.suites.iter().flat_map(|suite| &suite.cases);
         let holders: Vec<_> = cases.filter(|case| case.holds_tests()).map(|case| &*case.name).collect();
@@ -270,14 +265,6 @@ impl<'m> Plan<'m> {
         self.cells.iter().map(|planned| &planned.cell)
     }
 
-    pub fn build_count(&self) -> usize {
-        self.recipes.len()
-    }
-
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
-    }
-
     /// The targets that have cells.
     pub fn targets(&self) -> Vec<TargetInfo> {
         let is_used = |spec: &&TargetSpec| self.recipes.iter().any(|recipe| recipe.target.name == spec.name);
@@ -316,12 +303,12 @@ fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {
 }
 
 /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also the targets,
-/// floors and suites that the run did not answer for by itmatrix. If `partial`, only those it selected.
+/// floors and suites that the run did not answer for by itself. If `partial`, only those it selected.
 pub fn gate_policy_for(matrix: &Matrix, run: &Run, partial: bool) -> Result<GatePolicy, Error> {
     let selection =
         if partial { Selection::default().or(&run.header.selection) } else { Selection::default() };
     let plan = Plan::new(matrix, &selection, DeviceChoice::Auto)?;
-    let (mut policy, origin) = (matrix.gate_policy().clone(), matrix.argument.display().to_string());
+    let (mut policy, origin) = (matrix.gate.clone(), matrix.argument.display().to_string());
     (policy.checks, policy.suppressions) = (matrix.checks.clone(), Some(matrix.suppressions.clone()));
     let named = |name: &String| vec![Glob::from(name.clone())];
     let mut require = |scope, evidence| {

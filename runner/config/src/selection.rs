@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gfxmatrix_results::Cell;
+use gfxmatrix_results::gate::Scope;
 
 use crate::globs::Globs;
 use crate::suggest::advice;
@@ -63,6 +64,12 @@ impl Selection {
 
     pub fn filter(&self) -> Filter {
         Filter(self.axes().map(|(axis, patterns)| globs(axis, patterns)))
+    }
+
+    /// The form in which a run stores it.
+    pub fn scope(&self) -> Scope {
+        let [suite, case, target, library, toolchain] = self.filter().0.map(|globs| globs.0);
+        Scope { suite, case, target, library, toolchain }
     }
 
     /// Takes each axis that is left open from a stored selection.

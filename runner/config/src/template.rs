@@ -94,7 +94,12 @@ impl Values {
 
     pub fn add_flags(&mut self, flags: impl IntoIterator<Item = String>) {
         self.flags.extend(flags);
-        self.set("flags", self.flags.iter().map(|flag| shell_word(flag)).join(" "));
+        // Scripts use `$GFXMATRIX_FLAGS` without `eval`, so `=` and `,` alone must not bring quotes.
+        let word = |flag: &String| match flag.replace(['=', ','], "_") {
+            plain if shell_word(&plain) == plain => flag.clone(),
+            _ => shell_word(flag),
+        };
+        self.set("flags", self.flags.iter().map(word).join(" "));
     }
 
     pub fn all(&self) -> impl Iterator<Item = (&String, &String)> {

@@ -77,7 +77,7 @@ fn encodings(isa: Isa) -> BTreeMap<&'static str, Vec<Slot>> {
 #[test]
 #[ignore = "needs GFXMATRIX_SAMPLES"]
 fn every_instruction_of_real_libraries_is_supported() {
-    let Some(path) = sample("../facts/instructions-in-real-libraries.txt") else { return };
+    let path = sample("../facts/instructions-in-real-libraries.txt");
     let text = std::fs::read_to_string(path).unwrap();
     let needed: BTreeSet<_> = text.split_whitespace().collect();
     let known: BTreeSet<_> = Isa::ALL.into_iter().flat_map(mnemonics).collect();

@@ -6,7 +6,7 @@ use gfxmatrix_testing::{Gpu, Random, compile_file, families, sample};
 const NO_NODE: u32 = u32::MAX;
 
 fn on_every_family(name: &str, test: impl Fn(&mut Gpu)) {
-    let Some(path) = sample(&format!("kernels/{name}.hip")) else { return };
+    let path = sample(&format!("kernels/{name}.hip"));
     for target in families() {
         test(&mut Gpu::new(&target, &compile_file(&path, &target, &["-w"])));
     }

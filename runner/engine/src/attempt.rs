@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub type Attempts = Vec<(String, Attempt)>;
 
 /// What happened, before levels and suppressions have their say.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Attempt {
     pub verdict: Verdict,
     pub cause: Option<Cause>,
@@ -55,28 +55,7 @@ pub struct OnGpu {
 
 impl Attempt {
     pub fn new(verdict: Verdict, message: impl ToString) -> Self {
-        Self {
-            verdict,
-            cause: None,
-            message: message.to_string(),
-            notes: Vec::new(),
-            findings: Vec::new(),
-            outside_findings: Vec::new(),
-            trap: None,
-            instructions: None,
-            launched: false,
-            has_lost_launch: false,
-            is_last: false,
-            seconds: 0.0,
-            loaded: None,
-            during: None,
-            pictures: Vec::new(),
-            kernels: KernelUses::new(),
-            output: Arc::default(),
-            work: None,
-            gpu: None,
-            is_set_aside: false,
-        }
+        Self { verdict, message: message.to_string(), ..Self::default() }
     }
 
     pub fn went_wrong(&self) -> bool {

@@ -51,6 +51,7 @@ impl From<Cell> for Row {
 }
 
 /// One piece of other work.
+#[derive(Default)]
 pub struct Part {
     pub number: usize,
     /// For each of its cells, ours. `None` if that had its result already.
@@ -77,18 +78,8 @@ impl Ledger {
     pub(crate) fn new(folder: PathBuf, journal: Journal, header: Header, cells: Vec<Cell>) -> Self {
         let planned = cells.iter().map(key).zip(0..).collect();
         let rows = cells.into_iter().map(Row::from).collect();
-        Self {
-            journal,
-            folder,
-            header,
-            builds: Vec::new(),
-            seconds: 0.0,
-            opened: Instant::now(),
-            has_failure: false,
-            rows,
-            planned,
-            tests: HashMap::new(),
-        }
+        let (opened, (builds, seconds, has_failure, tests)) = (Instant::now(), Default::default());
+        Self { journal, folder, header, builds, seconds, opened, has_failure, rows, planned, tests }
     }
 
     /// Takes over the run in `folder`. The inner error is the empty journal of one that never began.
@@ -137,7 +128,7 @@ impl Ledger {
     /// Returns the run's folder.
     pub fn end(mut self, builder: &Builder) -> Result<PathBuf, Error> {
         let seconds = self.seconds + self.opened.elapsed().as_secs_f64();
-        let edited = crate::run::was_edited(builder, &self.folder);
+        let edited = crate::origin::was_edited(builder, &self.folder);
         self.write(Event::Ended { seconds, interrupted: interrupt::is_raised(), edited })
             .map(|()| self.folder)
     }

@@ -122,7 +122,7 @@ impl Whole {
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(folder.join(FILE_NAME)).ok()?).ok()
+        gfxmatrix_build::json::read(&folder.join(FILE_NAME)).ok()
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::Mutex;
 
 use gfxmatrix_build::{Product, load_matrix};
 use gfxmatrix_config::{DeviceChoice, Error, Matrix, Plan, Selection, Style, WHOLE};
+use gfxmatrix_engine::hardware::Lease;
 use gfxmatrix_engine::runners::{Group, Gtest, Listed, Runner, Setting, Tests};
 use gfxmatrix_engine::{Attempt, Attempts, Round, RunOptions, Silent};
 use gfxmatrix_fleet::{merge, take_shard};
@@ -31,7 +32,7 @@ static SEEN: Mutex<BTreeMap<Name, BTreeMap<u64, bool>>> = Mutex::new(BTreeMap::n
 /// A case's name ends in the percentage of its attempts that fail.
 struct Fake<'a>(Setting<'a>);
 
-fn fake<'a>(_: &'a Product, setting: Setting<'a>) -> Box<dyn Runner + 'a> {
+fn fake<'a>(_: &'a Product, setting: Setting<'a>, _: Option<&Lease>) -> Box<dyn Runner + 'a> {
     Box::new(Fake(setting))
 }
 

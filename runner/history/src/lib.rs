@@ -7,8 +7,8 @@ mod schema;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gfxmatrix_results::{CellName, Run};
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use gfxmatrix_results::{CellName, Journal, JournalError};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 pub use query::Remembered;
 
@@ -54,10 +54,17 @@ pub struct History {
     path: PathBuf,
 }
 
-/// One writer's changes. Others see all of them, or none.
-pub struct Writer<'h> {
-    transaction: Transaction<'h>,
-    path: &'h Path,
+/// What came of adding some runs.
+#[derive(Default)]
+pub struct Added {
+    pub new: usize,
+    /// Each has taken the place of an earlier state or a copy of itself.
+    pub known: usize,
+    /// They are left out, since their results would count again once merged.
+    pub shards: Vec<PathBuf>,
+    pub unreadable: Vec<JournalError>,
+    /// The other runs were to be dropped, and were not.
+    pub has_kept_others: bool,
 }
 
 fn at<T>(path: &Path, work: impl FnOnce() -> Result<T, Cause>) -> Result<T, HistoryError> {
@@ -98,20 +105,66 @@ impl History {
         Ok(Self { connection, path: path.to_owned() })
     }
 
-    /// Waits until no one else writes.
-    pub fn write(&mut self) -> Result<Writer<'_>, HistoryError> {
-        let Self { connection, path } = self;
-        // A transaction that began by reading could not wait for the lock, only fail.
-        let transaction = at(path, || {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    /// As `create`. A damaged file may be something else altogether, so it is kept under the name that is returned.
+    pub fn create_or_replace(file: &Path) -> Result<(Self, Option<PathBuf>), HistoryError> {
+        match Self::create(file).and_then(|history| history.check().map(|()| history)) {
+            Err(HistoryError { cause: Cause::Damaged(_), path }) => {
+                let mut names = (1..).map(|number| path.with_added_extension(format!("damaged-{number}")));
+                let aside = names.find(|name| !name.exists()).unwrap_or_default();
+                at(file, || Ok(std::fs::rename(file, &aside)?))?;
+                Ok((Self::create(file)?, Some(aside)))
+            }
+            checked => Ok((checked?, None)),
+        }
+    }
+
+    /// Waits until no one else writes. Others see all of the changes, or none.
+    fn write<T>(&mut self, change: impl FnOnce(&Connection) -> Result<T, Cause>) -> Result<T, HistoryError> {
+        at(&self.path, || {
+            // A transaction that began by reading could not wait for the lock, only fail.
+            let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             schema::set_up(&transaction)?;
-            Ok(transaction)
-        })?;
-        Ok(Writer { transaction, path })
+            let changed = change(&transaction)?;
+            Ok(transaction.commit().map(|()| changed)?)
+        })
+    }
+
+    /// A run that cannot be read does not keep out the others.
+    pub fn add_runs(&mut self, folders: &[PathBuf], drops_others: bool) -> Result<Added, HistoryError> {
+        // The history may be the only record of a run that cannot be read.
+        let is_plain = |folder: &PathBuf| Journal::read(folder).map(|run| run.header.shard.is_none());
+        let drops = drops_others
+            && folders.iter().try_fold(false, |any, it| is_plain(it).map(|it| any || it)).unwrap_or(false);
+        let mut added = Added { has_kept_others: drops_others && !drops, ..Added::default() };
+        self.write(|connection| {
+            if drops {
+                record::prune(connection, Some(0), None)?;
+            }
+            for folder in folders {
+                match Journal::read(folder) {
+                    Ok(run) if run.header.shard.is_some() => added.shards.push(folder.clone()),
+                    Ok(run) if record::add(connection, &run, &folder.canonicalize()?.to_string_lossy())? => {
+                        added.new += 1
+                    }
+                    Ok(_) => added.known += 1,
+                    Err(error) => added.unreadable.push(error),
+                }
+            }
+            Ok(added)
+        })
+    }
+
+    /// Forgets all but the newest `keep` runs, and those older than `max_age`. Returns their number.
+    pub fn prune(&mut self, keep: Option<u32>, max_age: Option<Duration>) -> Result<usize, HistoryError> {
+        let before = max_age
+            .and_then(|age| SystemTime::now().checked_sub(age))
+            .filter(|it| *it >= SystemTime::UNIX_EPOCH);
+        let before = before.map(|time| humantime::format_rfc3339_seconds(time).to_string());
+        self.write(|connection| Ok(record::prune(connection, keep, before.as_deref())?))
     }
 
     /// Looks for damage that only reading the whole file shows.
-    pub fn check(&self) -> Result<(), HistoryError> {
+    fn check(&self) -> Result<(), HistoryError> {
         at(&self.path, || {
             match self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
                 answer if answer == "ok" => Ok(()),
@@ -139,23 +192,5 @@ impl History {
                 Remembered::default()
             })
         })
-    }
-}
-
-impl Writer<'_> {
-    /// Takes the place of an earlier state or a copy of the same run. Says whether the run was new.
-    pub fn add(&self, run: &Run, folder: &Path) -> Result<bool, HistoryError> {
-        at(self.path, || record::add(&self.transaction, run, &folder.canonicalize()?.to_string_lossy()))
-    }
-
-    /// Forgets all but the newest `keep` runs, and those that started `before`. Returns their number.
-    pub fn prune(&self, keep: Option<u32>, before: Option<SystemTime>) -> Result<usize, HistoryError> {
-        let before = before.filter(|time| *time >= SystemTime::UNIX_EPOCH);
-        let before = before.map(|time| humantime::format_rfc3339_seconds(time).to_string());
-        at(self.path, || Ok(record::prune(&self.transaction, keep, before.as_deref())?))
-    }
-
-    pub fn commit(self) -> Result<(), HistoryError> {
-        at(self.path, || Ok(self.transaction.commit()?))
     }
 }

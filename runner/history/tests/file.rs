@@ -3,19 +3,20 @@
 use std::path::Path;
 
 use gfxmatrix_history::{Cause, History};
-use gfxmatrix_results::{Header, Run};
+use gfxmatrix_results::{Event, FORMAT, Header, Journal};
 
 fn add(file: &Path, started: &str, case: &str) -> bool {
     let cell = serde_json::json!({
         "suite": "s", "case": case, "target": "t", "library": "", "toolchain": "k", "device": "emulator",
     });
     let header = Header { started: started.into(), ..Header::default() };
-    let run = Run::new(header, vec![serde_json::from_value(cell).unwrap()]);
-    let mut history = History::create(file).unwrap();
-    let writer = history.write().unwrap();
-    let is_new = writer.add(&run, file.parent().unwrap()).unwrap();
-    writer.commit().unwrap();
-    is_new
+    let (folder, cells) = (file.with_file_name(started), vec![serde_json::from_value(cell).unwrap()]);
+    _ = std::fs::remove_dir_all(&folder);
+    Journal::create(&folder)
+        .unwrap()
+        .append(&Event::Started { format: FORMAT, header: header.into(), cells })
+        .unwrap();
+    History::create(file).unwrap().add_runs(&[folder], false).unwrap().new == 1
 }
 
 #[test]

@@ -42,7 +42,7 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>, Error> {
         plan.cells.len(),
         plan.recipes.len()
     );
-    note("matrix", Ok(itertools::join([size].iter().chain(plan.warnings()), "\n")));
+    note("matrix", Ok(itertools::join([size].iter().chain(&plan.warnings), "\n")));
     let cache = Cache::open(&matrix.root).and_then(|cache| cache.scratch().map(|_| cache));
     note("cache", cache.map(|cache| cache.folder().display().to_string()).map_err(|error| error.to_string()));
     for toolchain in &matrix.toolchains {
@@ -55,7 +55,7 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>, Error> {
         note(&toolchain.name, state);
     }
     let targets: Vec<_> = matrix.targets.iter().map(|spec| &spec.target).collect();
-    let pool = Pool::discover(Some(matrix), Some(&targets), None)?;
+    let pool = Pool::discover(Some(matrix), Some(&targets), None, false)?;
     for spec in &matrix.targets {
         note(&spec.name, pool.shortfall(Some(&spec.target)).map_or_else(|| check_evidence(spec, &pool), Err));
     }
@@ -115,7 +115,7 @@ fn check_evidence(
     pool: &Pool,
 ) -> Result<String, String> {
     let without_gpu = if target.model().is_some() { Evidence::Emulated } else { Evidence::Compiled };
-    let best = if pool.has_usable(target) { Evidence::Hardware } else { without_gpu };
+    let best = if pool.usable(target) > 0 { Evidence::Hardware } else { without_gpu };
     let found = format!("{}, wave{}, {best}", target.family(), target.wave_size());
     if best >= *required {
         return Ok(found);

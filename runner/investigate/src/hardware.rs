@@ -88,7 +88,7 @@ struct Comparer<'a> {
 
 /// Tests one GPU of each kind, in each wave width, with the written programs and `generated` more.
 pub fn compare_with_emulator(generated: u64, file: &Path) -> Result<Vec<Diagnosis>, Error> {
-    let pool = Pool::discover(None, None, None)?;
+    let pool = Pool::discover(None, None, None, false)?;
     let usable = pool.cards.iter().filter(|card| card.standing == Standing::Usable);
     let targets: Vec<_> =
         usable.map(|card| &card.identity.arch).unique().flat_map(|arch| in_each_width(arch)).collect();
@@ -100,7 +100,7 @@ pub fn compare_with_emulator(generated: u64, file: &Path) -> Result<Vec<Diagnosi
     }
     // A bad path shows before the work is done.
     fs::File::options().append(true).create(true).open(file).map_err(Error::io(file))?;
-    let compiler = &compiler::discover().map_err(|missing| Error::Infrastructure(missing.to_string()))?;
+    let compiler = &compiler::discover().map_err(Error::infrastructure)?;
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let mut comparer = Comparer::new(compiler, scratch.path()).map_err(Error::io(scratch.path()))?;
     let programs: Vec<_> =

@@ -8,11 +8,11 @@ use gfxmatrix_build::{Builder, file_digest, load_matrix};
 use gfxmatrix_config::selection::{AXES, coordinates};
 use gfxmatrix_config::{CaseSpec, Drivers, Error, Matrix, Recipe, Selection};
 use gfxmatrix_engine::hardware::{Gpus, Need, Pool, Setup};
-use gfxmatrix_engine::runners::{Shared, by_kind};
-use gfxmatrix_engine::{Program, Trial};
+use gfxmatrix_engine::runners::{Setting, Shared, by_kind};
+use gfxmatrix_engine::{Program, Trial, run_alone};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{
-    CaseResult, DeviceKind, FindingKind, Journal, Level, Outcome, Policy, Run, Status, redact,
+    CaseResult, DeviceKind, Expectation, FindingKind, Journal, Level, Outcome, Policy, Run, Status, redact,
 };
 use gfxmatrix_suite::{Parameters, Value};
 use itertools::Itertools;
@@ -33,6 +33,45 @@ pub struct Replay {
     /// What differs from the stored run: files, the code or gfxmatrix itself.
     pub changes: Vec<String>,
     pub status: Status,
+}
+
+/// A stored result's case, built anew and with its devices found.
+pub(crate) struct Rig<'a> {
+    stored: &'a Stored,
+    builder: Builder<'a>,
+    program: Result<Program, Box<Outcome>>,
+    /// The digest of what was compiled.
+    code: String,
+    gpus: Option<(Pool, Need)>,
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(stored: &'a Stored) -> Result<Self, Error> {
+        let ((recipe, case), builder) = (stored.locate()?, Builder::new(&stored.matrix)?);
+        let built = builder.build(&mut Worker::default(), recipe)?;
+        let (code, gpus) = (built.record.code.clone(), stored.find_gpus(recipe, case)?);
+        Ok(Self { stored, builder, program: Program::new(Ok(built)), code, gpus })
+    }
+
+    pub fn run(
+        &self,
+        parameters: &Parameters,
+        policy: &Policy,
+        expect: Option<&Expectation>,
+    ) -> Result<Outcome, Error> {
+        let ((recipe, case), shared) = (self.stored.locate()?, &Shared::new(by_kind));
+        let (builder, expect, warn) = (&self.builder, &|_: &str| expect.cloned(), &|_| ());
+        let (keeps_files, threads) = (false, NonZero::<usize>::MIN);
+        let setting =
+            Setting { builder, shared, recipe, case, parameters, policy, expect, warn, keeps_files, threads };
+        let gpus = self.gpus.as_ref().map(|(pool, need)| Gpus { pool, need });
+        match &self.program {
+            Ok(program) => {
+                run_alone(Trial { setting, program, gpus }, self.stored.result.cell.case_and_test().1)
+            }
+            Err(outcome) => Ok((**outcome).clone()),
+        }
+    }
 }
 
 impl Stored {
@@ -56,29 +95,9 @@ impl Stored {
 
     /// Runs the attempt that the result describes: the same parameters, seed, checks and suppressions.
     pub fn replay(&self) -> Result<Replay, Error> {
-        let (recipe, case) = self.locate()?;
-        let shared = &Shared::new(by_kind);
-        let (builder, mut worker) = (Builder::new(&self.matrix)?, Worker::default());
-        let built = builder.build(&mut worker, recipe)?;
-        let mut changes = self.changes(&built.record.code);
-        let (parameters, policy) = (&self.parameters()?, &self.policy());
-        let found = self.find_gpus(recipe, case)?;
-        let gpus = found.as_ref().map(|(pool, need)| Gpus { pool, need });
-        let outcome = match &Program::new(&builder, shared, recipe, Ok(built)) {
-            Ok(program) => Trial {
-                program,
-                case,
-                parameters,
-                policy,
-                expect: &|_| None,
-                warn: &|_| (),
-                gpus,
-                keeps_files: false,
-                threads: NonZero::<usize>::MIN,
-            }
-            .run_alone(&mut worker, self.result.cell.case_and_test().1)?,
-            Err(outcome) => (**outcome).clone(),
-        };
+        let rig = Rig::new(self)?;
+        let (mut changes, outcome) =
+            (self.changes(&rig.code), rig.run(&self.parameters()?, &self.policy(), None)?);
         let old = &self.result.outcome;
         let code = |outcome: &Outcome| outcome.loaded.as_ref().map(|loaded| loaded.code_objects.clone());
         // A test that ran in a batch also lists what the others loaded.
@@ -88,7 +107,7 @@ impl Stored {
         }
         let reproduced = (old.shown_verdict(), &*old.message, old.instructions)
             == (outcome.verdict, &*redact(&outcome.message), outcome.instructions);
-        let is_moved = self.result.cell.device == DeviceKind::Hardware && gpus.is_none();
+        let is_moved = self.result.cell.device == DeviceKind::Hardware && rig.gpus.is_none();
         changes.extend(is_moved.then(|| "the device, which was a GPU and is now the emulator".to_owned()));
         let outcome = Outcome { ran_on: is_moved.then_some(DeviceKind::Emulator), ..outcome };
         let result = CaseResult::new(self.result.cell.clone(), outcome, 1);
@@ -98,12 +117,12 @@ impl Stored {
     }
 
     /// What ran on a GPU runs on one again. If this host has none for it, the emulator stands in.
-    pub fn find_gpus(&self, recipe: Recipe, case: &CaseSpec) -> Result<Option<(Pool, Need)>, Error> {
+    fn find_gpus(&self, recipe: Recipe, case: &CaseSpec) -> Result<Option<(Pool, Need)>, Error> {
         if self.result.cell.device != DeviceKind::Hardware {
             return Ok(None);
         }
         let target = &recipe.target.target;
-        let pool = Pool::discover(Some(&self.matrix), Some(&[target]), None)?;
+        let pool = Pool::discover(Some(&self.matrix), Some(&[target]), None, false)?;
         match pool
             .need(target, case.command().map_or(1, |case| case.gpus))
             .and_then(|need| need.with(Setup::of(recipe, case)))
@@ -119,16 +138,10 @@ impl Stored {
         let gone = |what: &str, name: &str| {
             Error::Usage(format!("{} has no {what} `{name}`", matrix.path.display()))
         };
-        let suite = matrix
-            .suites
-            .iter()
-            .find(|it| it.name == cell.suite)
-            .ok_or_else(|| gone("suite", &cell.suite))?;
-        let case = suite
-            .cases
-            .iter()
-            .find(|it| it.name == cell.case_and_test().0)
-            .ok_or_else(|| gone("case", &cell.case))?;
+        let suite = matrix.suites.iter().find(|it| it.name == cell.suite);
+        let suite = suite.ok_or_else(|| gone("suite", &cell.suite))?;
+        let case = suite.cases.iter().find(|it| it.name == cell.case_and_test().0);
+        let case = case.ok_or_else(|| gone("case", &cell.case))?;
         let version = suite.versions.iter().find(|it| it.label == cell.library);
         let toolchain = matrix.toolchains.iter().find(|it| it.name == cell.toolchain);
         let target = matrix.targets.iter().find(|it| it.name == cell.target);

@@ -12,7 +12,7 @@ const MOST_NAMED_CASES: usize = 5;
 
 /// A generator's scene, or that of a file in the current folder.
 pub fn from_parameters(parameters: &Parameters) -> Result<Scene, Error> {
-    Scene::new(parameters, Path::new(""), &[]).map_err(|error| Error::Usage(error.to_string()))
+    Scene::new(parameters, Path::new(""), &[]).map_err(Error::usage)
 }
 
 /// The scene of the plan's one case that has a scene.
@@ -23,9 +23,7 @@ pub fn from_plan(plan: &Plan) -> Result<Scene, Error> {
         .collect();
     let scene = match cases[..] {
         [] => None,
-        [(suite, case)] => {
-            of(&case.parameters, &suite.folder).map_err(|error| Error::Usage(error.to_string()))?
-        }
+        [(suite, case)] => of(&case.parameters, &suite.folder).map_err(Error::usage)?,
         _ => {
             let mut names = cases.iter().map(|(suite, case)| format!("{} {}", suite.name, case.name));
             return Err(Error::Usage(format!(

@@ -5,18 +5,14 @@ use std::io::{ErrorKind, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gfxmatrix_build::Builder;
 use gfxmatrix_config::paths::for_display;
 use gfxmatrix_config::{CaseSpec, EXTRA_CASES, Error, Suite};
-use gfxmatrix_engine::hardware::Gpus;
-use gfxmatrix_engine::runners::{Shared, by_kind};
-use gfxmatrix_engine::{Program, Trial};
-use gfxmatrix_process::{Worker, interrupt};
-use gfxmatrix_results::{CaseResult, Cell, Expectation, FindingKind, Level, Outcome, Policy, Verdict};
+use gfxmatrix_process::interrupt;
+use gfxmatrix_results::{CaseResult, Cell, Expectation, FindingKind, Level, Outcome, Verdict};
 use gfxmatrix_suite::Parameters;
 use itertools::Itertools;
 
-use crate::replay::{Stored, leading_finding};
+use crate::replay::{Rig, Stored, leading_finding};
 
 /// Schedules that a candidate gets by default, if the failure depends on the schedule.
 const FLAKY_SCHEDULES: u32 = 20;
@@ -45,31 +41,9 @@ pub fn shrink(
     if !stored.verdict.is_failure() {
         return Err(Error::Usage(format!("{cell} did not fail: its verdict is {}", stored.verdict)));
     }
-    let (recipe, spec) = found.locate()?;
-    let shared = &Shared::new(by_kind);
-    let (builder, mut worker) = (Builder::new(&found.matrix)?, Worker::default());
-    let program = match Program::new(&builder, shared, recipe, Ok(builder.build(&mut worker, recipe)?)) {
-        Ok(program) => program,
-        Err(outcome) => return Ok(Shrunk::Vanished(outcome)),
-    };
-    let gpus = found.find_gpus(recipe, spec)?;
-    let gpus = gpus.as_ref().map(|(pool, need)| Gpus { pool, need });
-    let mut run = |parameters: &Parameters, policy: &Policy, expect: Option<&Expectation>| {
-        Trial {
-            program: &program,
-            case: spec,
-            parameters,
-            policy,
-            expect: &|_| expect.cloned(),
-            warn: &|_| (),
-            gpus,
-            keeps_files: false,
-            threads: NonZero::<usize>::MIN,
-        }
-        .run_alone(&mut worker, cell.case_and_test().1)
-    };
+    let ((recipe, spec), rig) = (found.locate()?, Rig::new(found)?);
     let mut parameters = found.parameters()?;
-    let mut smallest = run(&parameters, &found.policy(), None)?;
+    let mut smallest = rig.run(&parameters, &found.policy(), None)?;
     if smallest.verdict != stored.shown_verdict() {
         return Ok(Shrunk::Vanished(smallest.into()));
     }
@@ -96,7 +70,7 @@ pub fn shrink(
                 continue;
             };
             tried.push(candidate.clone());
-            let Ok(outcome) = run(&candidate, &undiagnosed, Some(&same_failure)) else { break 'cut };
+            let Ok(outcome) = rig.run(&candidate, &undiagnosed, Some(&same_failure)) else { break 'cut };
             if same_failure.is_met_by(&outcome) && outcome.shown_verdict() == same_failure.verdict[0] {
                 progress(&smaller.size());
                 (case, parameters, smallest) = (smaller, candidate, outcome);
@@ -117,8 +91,7 @@ pub fn shrink(
 
 /// The lines of a saved case, after its name.
 fn keys(spec: &CaseSpec, parameters: &Parameters) -> Result<String, Error> {
-    let mut keys =
-        toml::Table::try_from(parameters).map_err(|error| Error::Infrastructure(error.to_string()))?;
+    let mut keys = toml::Table::try_from(parameters).map_err(Error::infrastructure)?;
     match spec.command() {
         Some(command) => {
             keys.retain(|key, _| command.uses(key, true));

@@ -4,15 +4,18 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, ExitStatus};
 use std::time::{Duration, Instant};
 
+use gfxmatrix_exec::Event;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use signal_hook::consts::SIGTERM;
 
 use crate::interrupt;
+use crate::leftovers::LONGEST_WAIT;
 use crate::linux::REAPING_TIME;
 use crate::protocol::{Request, RunReply, send};
 use crate::supervise::{Command, Exit, Invocation, Ran, Watch, change_environment};
@@ -24,6 +27,8 @@ pub const WORKER_COMMAND: &str = "__worker";
 const POLL: Duration = Duration::from_millis(50);
 /// How long a worker gets to clear up and exit, before it is killed and again before it is abandoned.
 const GRACE: Duration = Duration::from_secs(5);
+/// A batch system signals a job's processes one by one, so a case may die before we hear the signal ourselves.
+const SIGNAL_LAG: Duration = Duration::from_secs(1);
 
 /// The error holds the output of a command that failed.
 pub type Executed = Result<(), String>;
@@ -78,17 +83,13 @@ impl Drop for Worker {
 }
 
 impl Worker {
-    fn new(log: Option<&Path>, environment: Vec<(String, Option<String>)>, grace: Option<Duration>) -> Self {
-        Self { log: log.map(Path::to_owned), environment, grace, process: None, is_stuck: false }
-    }
-
-    pub fn logging_to(log: PathBuf) -> Self {
-        Self::new(Some(&log), Vec::new(), None)
-    }
-
     /// `environment` decides which GPUs it sees.
-    pub fn for_gpu(log: Option<&Path>, environment: Vec<(String, Option<String>)>, grace: Duration) -> Self {
-        Self::new(log, environment, Some(grace))
+    pub fn new(
+        log: Option<&Path>,
+        environment: Vec<(String, Option<String>)>,
+        grace: Option<Duration>,
+    ) -> Self {
+        Self { log: log.map(Path::to_owned), environment, grace, process: None, is_stuck: false }
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -101,17 +102,7 @@ impl Worker {
 
     pub fn execute(&mut self, command: Command, timeout: Duration) -> Result<Executed, Lost> {
         let program = command.program.display().to_string();
-        let ran = self.run(
-            Invocation {
-                command,
-                timeout,
-                timed_tests: 0,
-                watch: Watch::Output,
-                may_linger: false,
-                patterns: None,
-            },
-            &|_| (),
-        )?;
+        let ran = self.run(Invocation::new(command, timeout, Watch::Output), &|_| ())?;
         Ok(match (ran.exit, ran.output.trim_end()) {
             (Exit::Code(0), _) => Ok(()),
             (Exit::TimedOut(limit), _) => return Err(Lost::TimedOut(limit)),
@@ -140,6 +131,9 @@ impl Worker {
         };
         match ran {
             Err(Lost::TimedOut(_)) => Err(Lost::TimedOut(timeout)),
+            Ok(ran) if ran.exit.is_termination() && interrupt::is_raised_within(SIGNAL_LAG) => {
+                Err(Lost::Interrupted)
+            }
             // What is stuck would hold up every later command of this worker.
             Ok(ran) if ran.is_stuck => {
                 self.process.iter_mut().for_each(|process| _ = process.child.kill());
@@ -148,6 +142,11 @@ impl Worker {
             }
             ran => ran,
         }
+    }
+
+    /// Waits for what its commands have left running, as the end of a command does.
+    pub fn settle(&mut self) -> Result<Vec<Event>, Lost> {
+        self.ask(&Request::<()>::Settle, LONGEST_WAIT + REAPING_TIME + GRACE)
     }
 
     /// Ends the process, and with it all that its commands left running.
@@ -176,8 +175,9 @@ impl Worker {
             Ok(reply) => Ok(serde_json::from_slice(&reply).map_err(io::Error::from)?),
             Err(lost) => {
                 self.stop();
-                // A batch system signals every process of a job, the worker included.
-                Err(if interrupt::is_raised() { Lost::Interrupted } else { lost })
+                let is_terminated = matches!(&lost, Lost::Died(status) if status.signal() == Some(SIGTERM));
+                let lag = if is_terminated { SIGNAL_LAG } else { Duration::ZERO };
+                Err(if interrupt::is_raised_within(lag) { Lost::Interrupted } else { lost })
             }
         }
     }

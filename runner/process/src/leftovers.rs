@@ -8,7 +8,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use crate::linux;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Processes that have all slept for so long are taken for servers, without and with HIP among them.
 const REST: Duration = Duration::from_secs(1);
 const REST_WITH_HIP: Duration = Duration::from_secs(5);
@@ -31,7 +31,7 @@ fn is_busy(process: &Pid) -> bool {
     thread_files(*process, "stat").any(|stat| matches!(linux::stat_field(&stat, 0), Some("R" | "D")))
 }
 
-pub(crate) fn hip_users() -> Vec<Pid> {
+fn hip_users() -> Vec<Pid> {
     linux::descendants().into_iter().filter(uses_hip).collect()
 }
 

@@ -10,6 +10,7 @@ pub mod interrupt;
 mod leftovers;
 mod linux;
 mod protocol;
+mod query;
 mod script;
 mod search;
 mod server;
@@ -18,6 +19,7 @@ mod transcript;
 
 pub use client::{Executed, Lost, WORKER_COMMAND, Worker};
 pub use leftovers::settle_leftovers;
+pub use query::query;
 pub use search::Patterns;
 pub use server::serve;
 pub use supervise::{Command, Exit, Invocation, Ran, Watch};

@@ -9,6 +9,8 @@ use crate::transcript::Progress;
 pub(crate) enum Request<Call> {
     /// Answered by `RunReply`s.
     Run(Box<Invocation>),
+    /// Answered by what the report must hear of the processes that commands have left running.
+    Settle,
     /// Answered once, by whatever the worker was given to serve.
     Call(Call),
 }

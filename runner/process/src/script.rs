@@ -15,6 +15,17 @@ const INTERPRETERS: [(&str, &str); 9] = [
     ("lua", "EW"),
 ];
 
+/// The last words of those that a wrapper has started, and of Python without the module that `-m` names.
+const COMPLAINTS: [&str; 7] = [
+    ": can't open file '",
+    ": No module named ",
+    ": Error while finding module specification for ",
+    "Can't open perl script ",
+    "sh: 0: cannot open ",
+    "ruby: No such file or directory -- ",
+    "ERROR: file or directory not found: ",
+];
+
 fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
@@ -32,6 +43,9 @@ fn script(command: &Command) -> Option<&str> {
     words.find(|word| !is_plain_flag(word)).filter(|word| !word.starts_with(['-', '+']))?.split("::").next()
 }
 
-pub(crate) fn is_missing(command: &Command) -> bool {
+pub(crate) fn is_missing(command: &Command, output: &str) -> bool {
+    // pytest adds its summary.
+    let mut last_lines = output.lines().rev().filter(|line| !line.is_empty()).take(2);
     script(command).is_some_and(|script| !command.folder.join(script).exists())
+        || last_lines.any(|line| COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
 }

@@ -9,6 +9,7 @@ use std::thread;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::leftovers::settle_leftovers;
 use crate::protocol::{Request, RunReply, send};
 use crate::{linux, supervise};
 
@@ -35,6 +36,13 @@ pub fn serve<Call: DeserializeOwned + Send + 'static, Reply: Serialize, Handler:
                 let tell = |progress| _ = send(&replies, &RunReply::Progress(Box::new(progress)));
                 send(&replies, &RunReply::Ended(supervise::run(&invocation, &tell).into()))
             }
+            Request::Settle => send(
+                &replies,
+                &settle_leftovers(|time| {
+                    thread::sleep(time);
+                    true
+                }),
+            ),
             Request::Call(call) => send(&replies, &handle(call)),
         })
     })?;

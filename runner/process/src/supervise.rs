@@ -12,6 +12,7 @@ use std::{fmt, thread};
 use gfxmatrix_exec::{Event, Report};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGKILL, SIGTERM};
 
 use crate::search::{Patterns, Search};
 use crate::transcript::{OutsideFailure, Progress, TestRun, Transcript};
@@ -47,6 +48,12 @@ pub struct Invocation {
     pub patterns: Option<Patterns>,
 }
 
+impl Invocation {
+    pub fn new(command: Command, timeout: Duration, watch: Watch) -> Self {
+        Self { command, timeout, timed_tests: 0, watch, may_linger: false, patterns: None }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Watch {
     Output,
@@ -66,6 +73,13 @@ pub enum Exit {
     NotStarted(String),
     /// The machine's fault.
     Broken(String),
+}
+
+impl Exit {
+    /// By SIGTERM, to the program or to the child of a shell.
+    pub(crate) fn is_termination(&self) -> bool {
+        [Self::Signal(SIGTERM), Self::Code(128 + SIGTERM)].contains(self)
+    }
 }
 
 impl fmt::Display for Exit {
@@ -101,17 +115,9 @@ pub struct Ran {
 
 impl Ran {
     pub fn ended(exit: Exit) -> Self {
-        Self {
-            exit,
-            seconds: 0.0,
-            output: String::new(),
-            report: Report::default(),
-            tests: Vec::new(),
-            outside_failures: Vec::new(),
-            matched: Vec::new(),
-            is_stuck: false,
-            lacks_script: false,
-        }
+        let (seconds, output, report, tests, outside_failures, matched, is_stuck, lacks_script) =
+            Default::default();
+        Self { exit, seconds, output, report, tests, outside_failures, matched, is_stuck, lacks_script }
     }
 }
 
@@ -142,8 +148,7 @@ pub(crate) fn run(invocation: &Invocation, tell: &dyn Fn(Progress)) -> Ran {
     later_events.into_iter().for_each(|event| report.add(event));
     // A launch may end in a later test than it began in, or in a server that is allowed to stay.
     let open = report.open_launches() + tests.iter().map(|test| test.report.open_launches()).sum::<i64>();
-    let is_over = || !invocation.may_linger || leftovers::hip_users().is_empty();
-    if open > 0 && report.gpus.is_empty() && matches!(exit, Exit::Code(_)) && is_over() {
+    if open > 0 && report.gpus.is_empty() && matches!(exit, Exit::Code(_)) && !invocation.may_linger {
         let starter = tests.iter_mut().map(|test| &mut test.report).rfind(|it| it.open_launches() > 0);
         starter.unwrap_or(&mut report).note_unfinished_launch();
     }
@@ -152,17 +157,9 @@ pub(crate) fn run(invocation: &Invocation, tell: &dyn Fn(Progress)) -> Ran {
         report.libraries =
             report.libraries.into_iter().map(|path| path.canonicalize().unwrap_or(path)).collect();
     }
-    Ran {
-        lacks_script: matches!(exit, Exit::Code(1..)) && script::is_missing(&invocation.command),
-        exit,
-        seconds: started.elapsed().as_secs_f64(),
-        output: output.into_text(),
-        report,
-        tests,
-        outside_failures,
-        matched,
-        is_stuck,
-    }
+    let (output, seconds) = (output.into_text(), started.elapsed().as_secs_f64());
+    let lacks_script = matches!(exit, Exit::Code(1..)) && script::is_missing(&invocation.command, &output);
+    Ran { exit, seconds, output, report, tests, outside_failures, matched, is_stuck, lacks_script }
 }
 
 /// Also says whether something had to be left running.
@@ -231,7 +228,7 @@ fn watch(
             transcript.take_progress(started.elapsed() > PROGRESS_DELAY).into_iter().for_each(tell);
             // The tests after it could only fail.
             if transcript.fatal_test.is_some_and(|at| at + 1 < transcript.tests.len()) {
-                break Exit::Signal(signal_hook::consts::SIGKILL);
+                break Exit::Signal(SIGKILL);
             }
         }
         let left = timeout.saturating_sub(since.elapsed());

@@ -21,8 +21,7 @@ mod sweeps;
 mod terminal;
 mod wording;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use gfxmatrix_results::Run;
@@ -44,12 +43,6 @@ pub fn write_reports(run: &Run, summary: &Page, folder: &Path) -> io::Result<()>
 }
 
 fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let written = tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).and_then(|file| {
-        let mut sink = BufWriter::new(file);
-        write(&mut sink)?;
-        sink.into_inner()?.persist(path)?;
-        Ok(())
-    });
+    let written = gfxmatrix_results::publish_with(path, false, write);
     written.map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::vocabulary::words;
 use crate::{DeviceKind, Expectation};
 
 /// One case on one target, with one library version and one toolchain.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cell {
     pub suite: String,
     pub case: String,
@@ -52,7 +53,7 @@ impl fmt::Display for Cell {
 }
 
 /// A case's place along a range of one parameter.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
     /// The case's name with that parameter left as a placeholder.
     pub name: String,
@@ -60,7 +61,7 @@ pub struct Sweep {
 }
 
 /// One compilation of a suite's source, or one pass through its build steps.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Build {
     pub suite: String,
@@ -82,7 +83,7 @@ pub struct Build {
 }
 
 /// Where a library version came from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LibrarySource {
     /// A git URL or a folder.
     pub location: String,
@@ -108,7 +109,7 @@ impl Build {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KernelResources {
     pub name: String,
     pub sgprs: u32,

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{FindingKind, Level};
 
 /// The first occurrence of a fault at one place in the source, and how often it came back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub kind: FindingKind,
     pub level: Level,
@@ -76,7 +77,7 @@ impl fmt::Display for Finding {
 }
 
 /// Each list holds alternatives, and an empty one matches everything.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Suppression {
     pub kind: Vec<FindingKind>,
     pub kernel: Vec<String>,

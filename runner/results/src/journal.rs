@@ -34,17 +34,6 @@ fn io_error(path: &Path) -> impl Fn(io::Error) -> JournalError {
     move |source| JournalError::Io { path: path.to_owned(), source }
 }
 
-/// Takes the events of a run.
-pub trait EventSink {
-    fn append(&mut self, event: &Event) -> Result<(), JournalError>;
-}
-
-impl EventSink for Journal {
-    fn append(&mut self, event: &Event) -> Result<(), JournalError> {
-        Self::append(self, event)
-    }
-}
-
 pub struct Journal {
     file: File,
     path: PathBuf,

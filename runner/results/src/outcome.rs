@@ -4,6 +4,7 @@ mod devices;
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use devices::{DeviceUse, KernelRun, Rerun, Timing};
@@ -12,7 +13,7 @@ use crate::{Cause, DeviceKind, Evidence, Finding, Verdict};
 
 const MOST_NOTES: usize = 32;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub verdict: Verdict,
     pub evidence: Evidence,
@@ -72,7 +73,7 @@ pub struct Outcome {
 }
 
 /// Which attempts an unfinished outcome counts, so that a resumed run takes exactly the others.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Checkpoint {
     /// It counts all attempts with a lower number.
@@ -83,21 +84,21 @@ pub struct Checkpoint {
     pub hunted: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Picture {
     pub caption: String,
     /// In Base64.
     pub png: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Loaded {
     /// Programs and shared libraries, with links resolved.
     pub libraries: Vec<String>,
     pub code_objects: Vec<LoadedCode>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LoadedCode {
     /// The file that held it. `None` for code that was built or read at run time.
     pub origin: Option<String>,
@@ -106,7 +107,7 @@ pub struct LoadedCode {
 }
 
 /// Attempts that gave one verdict in one place.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Attempts {
     pub verdict: Verdict,
     #[serde(default, skip_serializing_if = "Option::is_none")]

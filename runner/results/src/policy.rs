@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::scope::{Glob, Scope};
 use crate::vocabulary::words;
 use crate::{Evidence, FindingKind, Level, Resource, Suppression};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GatePolicy {
     pub requirements: Vec<Requirement>,
@@ -32,7 +33,7 @@ impl GatePolicy {
 }
 
 /// Each target, suite, library and toolchain that the scope names must have run.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Requirement {
     pub scope: Scope,
@@ -45,7 +46,7 @@ pub struct Requirement {
     pub origin: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Budget {
     pub scope: Scope,
@@ -61,7 +62,7 @@ pub struct Budget {
     pub origin: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Waiver {
     pub scope: Scope,

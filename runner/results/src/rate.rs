@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The normal quantile that leaves 2.5% on each side.
 const Z: f64 = 1.959_963_984_540_054;
 
 /// The share of schedules that fail, with 95% bounds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Rate {
     pub estimate: f64,
     pub low: f64,

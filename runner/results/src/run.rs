@@ -4,18 +4,18 @@ mod comparison;
 pub(crate) mod evidence;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::scope::Glob;
-use crate::{Build, Cell, Event, Evidence, FORMAT, Header, Outcome, Rate, Verdict};
+use crate::{Build, Cell, Event, Evidence, Header, Outcome, Rate, Verdict};
 
 pub use comparison::Disagreement;
 pub use evidence::Gap;
 
 /// In rising order of precedence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     /// All as expected.
@@ -26,7 +26,7 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseResult {
     #[serde(flatten)]
     pub cell: Cell,
@@ -207,37 +207,5 @@ impl Run {
         });
         let found: BTreeSet<_> = edited.chain(sick).collect();
         self.header.warnings.iter().cloned().chain(unused).chain(found).collect()
-    }
-
-    /// Writes `results.json`.
-    pub fn write_json(&self, mut sink: impl io::Write) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Stored<'run> {
-            format: u32,
-            status: Status,
-            seconds: Option<f64>,
-            run: &'run Header,
-            gaps: Vec<Gap>,
-            warnings: Vec<String>,
-            #[serde(skip_serializing_if = "Vec::is_empty")]
-            disagreements: Vec<Disagreement<'run>>,
-            results: &'run [CaseResult],
-            builds: &'run [Build],
-        }
-        let Self { header: run, builds, results, seconds, .. } = self;
-        let (status, gaps, warnings) = (self.status(), self.gaps(), self.warnings());
-        let stored = Stored {
-            format: FORMAT,
-            status,
-            seconds: *seconds,
-            run,
-            gaps,
-            warnings,
-            disagreements: self.disagreements(),
-            results,
-            builds,
-        };
-        serde_json::to_writer_pretty(&mut sink, &stored)?;
-        sink.write_all(b"\n")
     }
 }

@@ -1,12 +1,13 @@
 //! The part of a matrix that an entry of the policy covers.
 
 use glob::Pattern;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Build, Cell, CellName};
 
 /// A name in which `*` matches any text, `?` one character and `[a-c]` one of a set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
 pub struct Glob {
     text: String,
@@ -42,7 +43,7 @@ impl From<Glob> for String {
 }
 
 /// Globs for each axis. An empty list takes the whole axis.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Scope {
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -5,7 +5,7 @@ macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         pub enum $name {
             $($(#[$each])* #[serde(rename = $word)] $variant,)*
         }
@@ -40,6 +40,12 @@ words! {
         Skip = "skip",
         InfraError = "infra-error",
         NotRun = "not-run",
+    }
+}
+
+impl Default for Verdict {
+    fn default() -> Self {
+        Self::NotRun
     }
 }
 

@@ -40,20 +40,17 @@ pub fn families() -> impl Iterator<Item = Target> {
     FAMILIES.into_iter().map(target)
 }
 
-/// A path relative to `GFXMATRIX_SAMPLES`. If it is absent, says that the test is skipped.
-pub fn sample(relative: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("GFXMATRIX_SAMPLES").map(|root| Path::new(&root).join(relative));
-    let path = path.filter(|path| path.exists());
-    if path.is_none() {
-        eprintln!("skipped: GFXMATRIX_SAMPLES does not lead to {relative}");
-    }
+/// A path relative to `GFXMATRIX_SAMPLES`. A test that calls this is marked `ignore`.
+pub fn sample(relative: &str) -> PathBuf {
+    let path =
+        Path::new(&std::env::var_os("GFXMATRIX_SAMPLES").expect("GFXMATRIX_SAMPLES is set")).join(relative);
+    assert!(path.exists(), "GFXMATRIX_SAMPLES does not lead to {relative}");
     path
 }
 
 /// The rows of a sample that has one JSON value a line.
-pub fn sample_rows(relative: &str) -> Option<Vec<serde_json::Value>> {
-    let text = std::fs::read_to_string(sample(relative)?).unwrap();
-    Some(text.lines().map(|line| line.parse().unwrap()).collect())
+pub fn sample_rows(relative: &str) -> Vec<serde_json::Value> {
+    std::fs::read_to_string(sample(relative)).unwrap().lines().map(|line| line.parse().unwrap()).collect()
 }
 
 /// The seeds to test: `GFXMATRIX_SEEDS=FIRST..END` if it is set, else the first `count`.

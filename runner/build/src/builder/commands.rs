@@ -4,14 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{CommandSuite, Error, Source, Steps};
-use gfxmatrix_exec::Runtime;
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::Build;
 use itertools::Itertools;
 
-use super::library::Library;
-use super::state::Job;
-use super::{Builder, Failure, Recipe, steps, variables};
+use super::library::{self, Library};
+use super::state::{self, Job};
+use super::{Builder, Failure, Recipe, stand_in, variables};
 use crate::bundle::Installed;
 use crate::context::Context;
 use crate::digest::{digest, file_digest};
@@ -27,160 +26,132 @@ pub struct Installation {
     pub folders: Installed,
 }
 
-impl Builder<'_> {
-    pub fn runtime(&self) -> Result<Runtime, Error> {
-        let unpacked = self.runtime.get(String::new(), || Runtime::unpack(self.cache.folder()));
-        unpacked.map_err(|error| Error::Infrastructure(error.to_string()))
+/// What the target and the stack give to every command.
+pub(super) fn context(
+    builder: &Builder,
+    recipe: Recipe,
+    steps: &Steps,
+    include: Vec<String>,
+    extra: &[String],
+) -> Result<Context, Error> {
+    let (toolchain, target) = (recipe.toolchain, &recipe.target.target);
+    let stack = &toolchain.stack;
+    let mut context = Context::new(recipe.values(&builder.matrix.root), &stack.launcher);
+    let found = toolchain.compiler.as_ref().ok().map(|compiler| compiler.for_cpp());
+    context.values.set("compiler", stack.inner_compiler.clone().or(found).unwrap_or_default().display());
+    let own = ["-gline-tables-only".to_owned()].into_iter().chain(Recipe::code_object_flag(target));
+    let own = own.chain(recipe.wave_defines()).chain(include);
+    context.values.add_flags(target.compiler_flags().into_iter().chain(own).chain(recipe.flags(extra)));
+    if let Some(rocm) = &stack.runtime {
+        context.set("ROCM_PATH", rocm.display());
+        context.add_libraries(&rocm.join("lib"));
     }
+    context.add_libraries(builder.runtime()?.folder());
+    context.set_all(&stack.env);
+    let rocm = PathBuf::from(context.get("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".to_owned()));
+    let is_usable = !stack.launcher.is_empty() || rocm.join("lib/libamdhip64.so").exists();
+    let rocm = if is_usable || !steps.mention("rocm") { rocm } else { stand_in::for_rocm(builder, &rocm)? };
+    context.values.set("rocm", rocm.display());
+    Ok(context)
+}
 
-    /// Another run's build steps must not replace programs that this run is using, so each holds its own.
-    fn suites_folder(&self) -> Result<PathBuf, Error> {
-        let mut number = 0;
-        let first_free = || loop {
-            let folder = self.cache.folder().join(format!("suites-{number}"));
-            if let Some(lock) = steps::try_lock(&folder)? {
-                return Ok((folder, lock.into()));
-            }
-            number += 1;
-        };
-        self.suites_folder.get(String::new(), first_free).map(|(folder, _)| folder)
+/// Adds the suite's and the library's folders, but not yet the suite's own build folder.
+pub(super) fn suite_context(
+    builder: &Builder,
+    recipe: Recipe,
+    suite: &CommandSuite,
+    Installed { source, prefix, include, lib, own_lib, .. }: &Installed,
+    extra: &[String],
+) -> Result<Context, Error> {
+    let flags = include.iter().map(|folder| format!("-I{}", folder.display())).collect();
+    let mut context = context(builder, recipe, &suite.build, flags, extra)?;
+    let list = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display()).join(":");
+    context.values.set("suite", recipe.suite.folder.display());
+    context.values.set("library", &recipe.version.label);
+    context.values.set("source", source.display());
+    context.values.set("prefix", prefix.display());
+    context.values.set("include", list(include));
+    context.values.set("lib", list(lib));
+    lib.iter().chain(own_lib).rev().for_each(|folder| context.add_libraries(folder));
+    if prefix.is_dir() {
+        context.set("CMAKE_PREFIX_PATH", prefix.display());
     }
+    Ok(context)
+}
 
-    /// What the target and the stack give to every command.
-    pub(super) fn context(
-        &self,
-        recipe: Recipe,
-        steps: &Steps,
-        include: Vec<String>,
-        extra: &[String],
-    ) -> Result<Context, Error> {
-        let (toolchain, target) = (recipe.toolchain, &recipe.target.target);
-        let stack = &toolchain.stack;
-        let mut context = Context::new(recipe.values(&self.matrix.root), &stack.launcher);
-        let found = toolchain.compiler.as_ref().ok().map(|compiler| compiler.for_cpp());
-        context.values.set("compiler", stack.inner_compiler.clone().or(found).unwrap_or_default().display());
-        let own = ["-gline-tables-only".to_owned()].into_iter().chain(Recipe::code_object_flag(target));
-        let own = own.chain(recipe.wave_defines()).chain(include);
-        context.values.add_flags(target.compiler_flags().into_iter().chain(own).chain(recipe.flags(extra)));
-        if let Some(rocm) = &stack.runtime {
-            context.set("ROCM_PATH", rocm.display());
-            context.add_libraries(&rocm.join("lib"));
-        }
-        context.add_libraries(self.runtime()?.folder());
-        context.set_all(&stack.env);
-        let rocm = PathBuf::from(context.get("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".to_owned()));
-        let is_usable = !stack.launcher.is_empty() || rocm.join("lib/libamdhip64.so").exists();
-        let rocm = if is_usable || !steps.mention("rocm") { rocm } else { self.stand_in_for(&rocm)? };
-        context.values.set("rocm", rocm.display());
-        Ok(context)
+/// Completes what `suite_context` began.
+pub(super) fn prepare_commands(
+    mut context: Context,
+    recipe: Recipe,
+    suite: &CommandSuite,
+    folders: Installed,
+    cache: &Path,
+    extra: &[String],
+) -> Result<Installation, Error> {
+    for (name, folder) in [("build", &*folders.build), ("cache", cache)] {
+        fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        context.values.set(name, folder.display());
     }
+    context.export_values();
+    context.set("XDG_CACHE_HOME", cache.display());
+    context.set_all(&recipe.version.env);
+    context.set_all(&suite.env);
+    Ok(Installation { context, lib: folders.lib.clone(), compiler_flags: recipe.flags(extra), folders })
+}
 
-    /// Adds the suite's and the library's folders, but not yet the suite's own build folder.
-    pub(super) fn suite_context(
-        &self,
-        recipe: Recipe,
-        suite: &CommandSuite,
-        Installed { source, prefix, include, lib, own_lib, .. }: &Installed,
-        extra: &[String],
-    ) -> Result<Context, Error> {
-        let flags = include.iter().map(|folder| format!("-I{}", folder.display())).collect();
-        let mut context = self.context(recipe, &suite.build, flags, extra)?;
-        let list = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display()).join(":");
-        context.values.set("suite", recipe.suite.folder.display());
-        context.values.set("library", &recipe.version.label);
-        context.values.set("source", source.display());
-        context.values.set("prefix", prefix.display());
-        context.values.set("include", list(include));
-        context.values.set("lib", list(lib));
-        lib.iter().chain(own_lib).rev().for_each(|folder| context.add_libraries(folder));
-        if prefix.is_dir() {
-            context.set("CMAKE_PREFIX_PATH", prefix.display());
-        }
-        Ok(context)
+pub(super) fn install(
+    builder: &Builder,
+    worker: &mut Worker,
+    recipe: Recipe,
+    suite: &CommandSuite,
+    extra: &[String],
+    record: &mut Build,
+) -> Result<Installation, Failure> {
+    // From here on, new files count as this run's.
+    builder.watcher.survey();
+    let Library { source, prefix, include, lib } = library::library(builder, worker, recipe, extra)?;
+    let (folder, root) = (&recipe.suite.folder, &builder.matrix.root);
+    let include = [&include[..], &recipe.suite.include].concat();
+    let not_sources = builder.watcher.not_sources();
+    let is_installed = |top: &&PathBuf| {
+        !top.starts_with(builder.cache.folder()) && not_sources.iter().any(|it| top.starts_with(it))
+    };
+    // A checkout's folder is named after its commit, so its files need no watching.
+    let is_checkout = |top: &&PathBuf| matches!(recipe.version.source, Source::Git { .. }) && **top == source;
+    let tops =
+        include.iter().chain(&lib).chain([&source, &prefix].into_iter().filter(|top| !is_checkout(top)));
+    let mut sources =
+        builder.watcher.sources_under(tops.filter(|top| top.is_absolute() && !is_installed(top)));
+    let library_files = format!("{sources:?}");
+    let mut folders = Installed { source, prefix, include, lib, ..Installed::default() };
+    let context = suite_context(builder, recipe, suite, &folders, extra)?;
+
+    // Build systems remember their settings, so other settings get another folder.
+    let compiler = recipe.toolchain.compiler.as_ref().ok().map(|compiler| compiler.identity());
+    let variables = (&suite.env, &recipe.version.env, variables::inherited());
+    let settings = (recipe.place(""), &context, &suite.build.commands, variables, compiler);
+    let home = builder.suites_folder()?.join(&digest(format!("{settings:?}").as_bytes())[..16]);
+    folders.build = home.join("build");
+    // A library's own kernel cache must not outlive an edit to that library.
+    let installed = builder.watcher.installed_states(recipe, &suite.build, &context);
+    let cache = home.join(format!("cache-{}", &digest((library_files + &installed).as_bytes())[..8]));
+    let installation = prepare_commands(context, recipe, suite, folders, &cache, extra)?;
+
+    let inputs = builder.watcher.sources_under(&suite.inputs);
+    record.sources =
+        inputs.keys().filter_map(|file| Some((name_of(file, root), file_digest(file)?))).collect();
+    if suite.build.commands.is_empty() {
+        record.cached = true;
+        return Ok(installation);
     }
-
-    /// Completes what `suite_context` began.
-    pub(super) fn prepare_commands(
-        &self,
-        mut context: Context,
-        recipe: Recipe,
-        suite: &CommandSuite,
-        folders: Installed,
-        cache: &Path,
-        extra: &[String],
-    ) -> Result<Installation, Error> {
-        for (name, folder) in [("build", &*folders.build), ("cache", cache)] {
-            fs::create_dir_all(folder).map_err(Error::io(folder))?;
-            context.values.set(name, folder.display());
-        }
-        context.export_values();
-        context.set("XDG_CACHE_HOME", cache.display());
-        context.set_all(&recipe.version.env);
-        context.set_all(&suite.env);
-        Ok(Installation { context, lib: folders.lib.clone(), compiler_flags: recipe.flags(extra), folders })
-    }
-
-    pub(super) fn install(
-        &self,
-        worker: &mut Worker,
-        recipe: Recipe,
-        suite: &CommandSuite,
-        extra: &[String],
-        record: &mut Build,
-    ) -> Result<Installation, Failure> {
-        // From here on, new files count as this run's.
-        self.survey();
-        let Library { source, prefix, include, lib } = self.library(worker, recipe, extra)?;
-        let (folder, root) = (&recipe.suite.folder, &self.matrix.root);
-        let include = [&include[..], &recipe.suite.include].concat();
-        let not_sources = self.not_sources();
-        let is_installed = |top: &&PathBuf| {
-            !top.starts_with(self.cache.folder()) && not_sources.iter().any(|it| top.starts_with(it))
-        };
-        // A checkout's folder is named after its commit, so its files need no watching.
-        let is_checkout =
-            |top: &&PathBuf| matches!(recipe.version.source, Source::Git { .. }) && **top == source;
-        let tops =
-            include.iter().chain(&lib).chain([&source, &prefix].into_iter().filter(|top| !is_checkout(top)));
-        let mut sources = self.sources_under(tops.filter(|top| top.is_absolute() && !is_installed(top)));
-        let library_files = format!("{sources:?}");
-        let mut folders = Installed { source, prefix, include, lib, ..Installed::default() };
-        let context = self.suite_context(recipe, suite, &folders, extra)?;
-
-        // Build systems remember their settings, so other settings get another folder.
-        let compiler = recipe.toolchain.compiler.as_ref().ok().map(|compiler| compiler.identity());
-        let variables = (&suite.env, &recipe.version.env, variables::inherited());
-        let settings = (recipe.place(""), &context, &suite.build.commands, variables, compiler);
-        let home = self.suites_folder()?.join(&digest(format!("{settings:?}").as_bytes())[..16]);
-        folders.build = home.join("build");
-        // A library's own kernel cache must not outlive an edit to that library.
-        let installed = self.installed_states(recipe, &suite.build, &context);
-        let cache = home.join(format!("cache-{}", &digest((library_files + &installed).as_bytes())[..8]));
-        let installation = self.prepare_commands(context, recipe, suite, folders, &cache, extra)?;
-
-        let inputs = self.sources_under(&suite.inputs);
-        record.sources =
-            inputs.keys().filter_map(|file| Some((name_of(file, root), file_digest(file)?))).collect();
-        if suite.build.commands.is_empty() {
-            record.cached = true;
-            return Ok(installation);
-        }
-        // What `inputs` forgets must not go unbuilt.
-        sources.extend(self.sources_under([folder]));
-        sources.extend(
-            stamps_under(suite.inputs.iter().filter(|input| input.is_file()), &[]).into_iter().chain(inputs),
-        );
-        let (steps, context) = (&suite.build, &installation.context);
-        let job = Job {
-            steps,
-            context,
-            folder,
-            home: &home,
-            installed,
-            sources,
-            may_spare: !suite.inputs.is_empty(),
-        };
-        record.cached = self.bring_up_to_date(worker, job)?;
-        Ok(installation)
-    }
+    // What `inputs` forgets must not go unbuilt.
+    sources.extend(builder.watcher.sources_under([folder]));
+    sources.extend(
+        stamps_under(suite.inputs.iter().filter(|input| input.is_file()), &[]).into_iter().chain(inputs),
+    );
+    let (steps, context) = (&suite.build, &installation.context);
+    let job =
+        Job { steps, context, folder, home: &home, installed, sources, may_spare: !suite.inputs.is_empty() };
+    record.cached = state::bring_up_to_date(&builder.watcher, worker, job)?;
+    Ok(installation)
 }

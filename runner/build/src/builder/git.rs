@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Matrix};
 use gfxmatrix_process::{Command, Worker};
 use gfxmatrix_results::redact;
 
-use super::{Builder, Failure, steps};
+use super::{Failure, steps};
+use crate::cache::Cache;
 use crate::digest::digest;
 use crate::sources::ask_git;
 use crate::walk::Walk;
@@ -46,59 +47,52 @@ fn forget_credentials(repository: &Path) -> Result<(), Error> {
     Ok(())
 }
 
-impl Builder<'_> {
-    /// As `check_out`, for a revision that the command line names.
-    pub fn check_out_named(
-        &self,
-        worker: &mut Worker,
-        url: &str,
-        rev: &str,
-    ) -> Result<(String, PathBuf), Error> {
-        self.check_out(worker, url, rev).map_err(|failure| match failure {
-            Failure::Rejected(message) | Failure::Absent(message) => Error::Usage(message),
-            Failure::Other(error) => error,
-        })
-    }
+/// As `fetch`, for a revision that the command line names.
+pub fn check_out(matrix: &Matrix, url: &str, rev: &str) -> Result<(String, PathBuf), Error> {
+    fetch(&Cache::of(matrix)?, &mut Worker::default(), url, rev).map_err(|failure| match failure {
+        Failure::Rejected(message) | Failure::Absent(message) => Error::Usage(message),
+        Failure::Other(error) => error,
+    })
+}
 
-    /// Returns the commit, and the folder that holds its files.
-    pub(super) fn check_out(
-        &self,
-        worker: &mut Worker,
-        url: &str,
-        rev: &str,
-    ) -> Result<(String, PathBuf), Failure> {
-        let home = self.cache.folder().join("git").join(&digest(redact(url).as_bytes())[..12]);
-        let (_lock, mirror) = (steps::lock(&home)?, home.join("mirror"));
-        let name = rev.strip_prefix("HEAD").map_or(rev.to_owned(), |rest| format!("refs/fetched-head{rest}"));
-        let name = format!("{name}^{{commit}}");
-        let resolve =
-            || ask_git(&home, &["--git-dir=mirror", "rev-parse", "--verify", "--end-of-options", &name]);
-        // A branch or a tag may have moved; a commit's own name needs no network.
-        if resolve().is_none_or(|commit| commit != rev) {
-            git(worker, &home, &["init", "--quiet", "--bare", "mirror"])?;
-            let fetch = ["fetch", "--quiet", "--prune", "--update-head-ok", "--update-shallow", "--", url];
-            let fetched = git(worker, &mirror, &[&["--git-dir=."], &fetch[..], &BRANCHES_AND_TAGS].concat());
-            forget_credentials(&mirror)?;
-            fetched?;
-        }
-        let commit = resolve().ok_or_else(|| Failure::Rejected(format!("{url} has no revision `{rev}`")))?;
-        let tree = home.join(&commit[..12]);
-        if !tree.exists() {
-            let scratch = self.cache.scratch()?;
-            let partial = scratch.path().join("tree");
-            git(
-                worker,
-                scratch.path(),
-                &["clone", "--quiet", "--no-checkout", &mirror.to_string_lossy(), "tree"],
-            )?;
-            git(worker, &partial, &["remote", "set-url", "--", "origin", url])?;
-            git(worker, &partial, &["checkout", "--quiet", "--detach", &commit])?;
-            if partial.join(".gitmodules").exists() {
-                git(worker, &partial, &["submodule", "--quiet", "update", "--init", "--recursive"])?;
-            }
-            forget_credentials(&partial.join(".git"))?;
-            fs::rename(&partial, &tree).map_err(Error::io(&tree))?;
-        }
-        Ok((commit, tree))
+/// Returns the commit, and the folder that holds its files.
+pub(super) fn fetch(
+    cache: &Cache,
+    worker: &mut Worker,
+    url: &str,
+    rev: &str,
+) -> Result<(String, PathBuf), Failure> {
+    let home = cache.folder().join("git").join(&digest(redact(url).as_bytes())[..12]);
+    let (_lock, mirror) = (steps::lock(&home)?, home.join("mirror"));
+    let name = rev.strip_prefix("HEAD").map_or(rev.to_owned(), |rest| format!("refs/fetched-head{rest}"));
+    let name = format!("{name}^{{commit}}");
+    let resolve =
+        || ask_git(&home, &["--git-dir=mirror", "rev-parse", "--verify", "--end-of-options", &name]);
+    // A branch or a tag may have moved; a commit's own name needs no network.
+    if resolve().is_none_or(|commit| commit != rev) {
+        git(worker, &home, &["init", "--quiet", "--bare", "mirror"])?;
+        let fetch = ["fetch", "--quiet", "--prune", "--update-head-ok", "--update-shallow", "--", url];
+        let fetched = git(worker, &mirror, &[&["--git-dir=."], &fetch[..], &BRANCHES_AND_TAGS].concat());
+        forget_credentials(&mirror)?;
+        fetched?;
     }
+    let commit = resolve().ok_or_else(|| Failure::Rejected(format!("{url} has no revision `{rev}`")))?;
+    let tree = home.join(&commit[..12]);
+    if !tree.exists() {
+        let scratch = cache.scratch()?;
+        let partial = scratch.path().join("tree");
+        git(
+            worker,
+            scratch.path(),
+            &["clone", "--quiet", "--no-checkout", &mirror.to_string_lossy(), "tree"],
+        )?;
+        git(worker, &partial, &["remote", "set-url", "--", "origin", url])?;
+        git(worker, &partial, &["checkout", "--quiet", "--detach", &commit])?;
+        if partial.join(".gitmodules").exists() {
+            git(worker, &partial, &["submodule", "--quiet", "update", "--init", "--recursive"])?;
+        }
+        forget_credentials(&partial.join(".git"))?;
+        fs::rename(&partial, &tree).map_err(Error::io(&tree))?;
+    }
+    Ok((commit, tree))
 }

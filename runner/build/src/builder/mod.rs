@@ -4,6 +4,7 @@ mod bundled;
 mod code;
 mod commands;
 mod git;
+mod in_tree;
 mod library;
 mod products;
 mod stand_in;
@@ -13,7 +14,7 @@ mod watch;
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use gfxmatrix_config::{Compiler, Error, Kind, Matrix, Plan, Recipe};
@@ -25,10 +26,11 @@ use itertools::Itertools;
 use crate::bundle::Bundle;
 use crate::cache::Cache;
 use crate::memo::Memo;
-use crate::sources::{Heartbeat, Stamps, Survey};
 use crate::{space, variables};
+use watch::Watcher;
 
 pub use commands::Installation;
+pub use git::check_out;
 
 /// A `kernel` suite without HIP's headers gets the same core of the language as hiprtc gives.
 const KERNEL_PRELUDE: &str = include_str!("../../../hip-runtime/src/rtc/without_headers.h");
@@ -76,27 +78,15 @@ pub struct Builder<'m> {
     fetched: Memo<library::Fetched>,
     /// The error is the output of a library's failed step.
     libraries: Memo<Result<(), String>>,
-    installed: Memo<String>,
-    repositories: Memo<Arc<Stamps>>,
-    survey: OnceLock<(Survey, Option<Heartbeat>)>,
+    pub watcher: Watcher<'m>,
 }
 
 impl<'m> Builder<'m> {
     pub fn new(matrix: &'m Matrix) -> Result<Self, Error> {
-        let (runtime, suites_folder, fetched, libraries, installed, repositories, survey) =
-            Default::default();
-        Ok(Self {
-            matrix,
-            cache: Cache::of(matrix)?,
-            bundle: matrix.bundle.as_ref().map(Bundle::of).transpose()?,
-            runtime,
-            suites_folder,
-            fetched,
-            libraries,
-            installed,
-            repositories,
-            survey,
-        })
+        let (cache, bundle) = (Cache::of(matrix)?, matrix.bundle.as_ref().map(Bundle::of).transpose()?);
+        let (watcher, (runtime, suites_folder, fetched, libraries)) =
+            (Watcher::new(matrix, cache.folder()), Default::default());
+        Ok(Self { matrix, cache, bundle, runtime, suites_folder, fetched, libraries, watcher })
     }
 
     /// A bundle stands in for them, if it has every build.
@@ -111,7 +101,7 @@ impl<'m> Builder<'m> {
     /// A rejected source is part of the result. An `Err` is the machine's fault.
     pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
         match &self.bundle {
-            Some(bundle) => self.take_from(bundle, recipe, false),
+            Some(bundle) => bundled::take_from(self, bundle, recipe, false),
             None => self.build_with(worker, recipe, Vec::new()),
         }
     }
@@ -119,11 +109,29 @@ impl<'m> Builder<'m> {
     /// The same code, with a trap wherever a shift's count is out of range.
     pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
         if let Some(bundle) = &self.bundle {
-            return self.take_from(bundle, recipe, true);
+            return bundled::take_from(self, bundle, recipe, true);
         }
         // Joined flags survive build systems that drop repeated words.
         let checks = SHIFT_FLAGS.iter().map(|flag| format!("-Xclang={flag}"));
         self.build_with(worker, recipe, checks.chain([self.forced_header(SHIFT_HEADER)?]).collect())
+    }
+
+    pub fn runtime(&self) -> Result<Runtime, Error> {
+        let unpacked = self.runtime.get(String::new(), || Runtime::unpack(self.cache.folder()));
+        unpacked.map_err(Error::infrastructure)
+    }
+
+    /// Another run's build steps must not replace programs that this run is using, so each holds its own.
+    fn suites_folder(&self) -> Result<PathBuf, Error> {
+        let mut number = 0;
+        let first_free = || loop {
+            let folder = self.cache.folder().join(format!("suites-{number}"));
+            if let Some(lock) = steps::try_lock(&folder)? {
+                return Ok((folder, lock.into()));
+            }
+            number += 1;
+        };
+        self.suites_folder.get(String::new(), first_free).map(|(folder, _)| folder)
     }
 
     fn forced_header(&self, text: &str) -> Result<String, Error> {
@@ -159,14 +167,14 @@ impl<'m> Builder<'m> {
         extra: &[String],
         record: &mut Build,
     ) -> Result<Product, Failure> {
-        record.library_source = self.fetch(worker, recipe)?.record;
+        record.library_source = library::fetch(self, worker, recipe)?.record;
         Ok(match &recipe.suite.kind {
             Kind::Driver { source, .. } | Kind::Kernel { source } => {
-                Product::Code(self.code_from(worker, recipe, source, extra, record)?)
+                Product::Code(code::code_from(self, worker, recipe, source, extra, record)?)
             }
-            Kind::Prebuilt { code } => Product::Code(self.prebuilt(recipe, code, record)?),
+            Kind::Prebuilt { code } => Product::Code(code::prebuilt(self, recipe, code, record)?),
             Kind::Command(suite) => {
-                Product::Commands(self.install(worker, recipe, suite, extra, record)?.into())
+                Product::Commands(commands::install(self, worker, recipe, suite, extra, record)?.into())
             }
         })
     }

@@ -13,7 +13,6 @@ use crate::sources::{Stamp, kinds};
 use crate::walk::Walk;
 
 const FOLDERS: [&str; 2] = ["build", "prefix"];
-const EXTENSIONS: [&str; 5] = ["so", "a", "o", "hsaco", "co"];
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Products {
@@ -53,7 +52,8 @@ impl Products {
                 && ![file.with_extension("d"), format!("{}.d", file.display()).into()]
                     .iter()
                     .any(|it| it.exists());
-            let is_code = file.extension().is_some_and(|found| EXTENSIONS.iter().any(|it| found == *it));
+            let is_code =
+                kinds::is_object(&file) || kinds::is_archive(&file) || kinds::is_shared_library(&file);
             let name = file.strip_prefix(home).ok().and_then(Path::to_str);
             if let Some(name) = name.filter(|_| is_code || status.mode() & 0o100 != 0) {
                 products.code.insert(name.to_owned(), (stamp.size, stamp.modified));

@@ -1,19 +1,30 @@
-//! A builder's view of the files that steps read.
+//! One run's view of the files that steps read.
 
 use std::convert::Infallible;
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::UNIX_EPOCH;
+use std::sync::{Arc, OnceLock};
 
-use gfxmatrix_config::Steps;
+use gfxmatrix_config::{Matrix, Recipe, Steps};
 
-use super::{Builder, Recipe};
 use crate::context::Context;
 use crate::digest::digest;
-use crate::sources::{self, Stamp, Stamps, Survey, kinds, name_of, stamps_under};
+use crate::memo::Memo;
+use crate::sources::{self, Heartbeat, Stamps, Survey, kinds, name_of, stamps_under};
 
-impl Builder<'_> {
+pub struct Watcher<'m> {
+    pub(super) matrix: &'m Matrix,
+    pub(super) cache: PathBuf,
+    installed: Memo<String>,
+    repositories: Memo<Arc<Stamps>>,
+    survey: OnceLock<(Survey, Option<Heartbeat>)>,
+}
+
+impl<'m> Watcher<'m> {
+    pub(super) fn new(matrix: &'m Matrix, cache: &Path) -> Self {
+        let (installed, repositories, survey) = Default::default();
+        Self { matrix, cache: cache.to_owned(), installed, repositories, survey }
+    }
+
     /// It is taken before the first step or case runs.
     pub fn survey(&self) -> &Survey {
         let take = || {
@@ -27,7 +38,7 @@ impl Builder<'_> {
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.
     pub fn installed_state(&self, folder: &Path) -> String {
         let look = || {
-            let stamps = stamps_under([&folder.to_owned()], &[self.cache.folder().to_owned()]);
+            let stamps = stamps_under([&folder.to_owned()], std::slice::from_ref(&self.cache));
             Ok::<_, Infallible>(digest(format!("{:?}", self.without_outputs(stamps)).as_bytes()))
         };
         let Ok(state) = self.installed.get(folder.display().to_string(), look);
@@ -47,7 +58,7 @@ impl Builder<'_> {
 
     /// Folders that a walk through sources does not enter.
     pub(super) fn not_sources(&self) -> Vec<PathBuf> {
-        [sources::installed_folders(self.matrix), vec![self.cache.folder().to_owned()]].concat()
+        [sources::installed_folders(self.matrix), vec![self.cache.clone()]].concat()
     }
 
     pub(super) fn sources_under<'a>(&self, tops: impl IntoIterator<Item = &'a PathBuf>) -> Stamps {
@@ -57,7 +68,7 @@ impl Builder<'_> {
     /// Steps that run in `folder` may read any code of its repository without naming it.
     pub(super) fn code_around(&self, folder: &Path) -> Arc<Stamps> {
         let look = || {
-            let is_checkout = folder.starts_with(self.cache.folder());
+            let is_checkout = folder.starts_with(&self.cache);
             let mut code = if is_checkout { Stamps::new() } else { sources::repository_code(folder) };
             let left_out = self.not_sources();
             code.retain(|file, stamp| {
@@ -76,17 +87,6 @@ impl Builder<'_> {
         file.extension().is_some_and(|it| it == "toml") && files.any(|it| it == file)
     }
 
-    /// Nothing beside the sources may be removed. But an old date makes a build system replace what earlier runs built there.
-    pub(super) fn outdate_products_in(&self, folder: &Path) -> std::io::Result<()> {
-        let outputs =
-            self.survey().outputs().iter().map(|(name, stamp)| (self.matrix.root.join(name), *stamp));
-        let is_built = |file: &Path| kinds::is_object(file) || kinds::begins_with(file, b"\x7fELF");
-        outputs
-            .filter(|(file, then)| file.starts_with(folder) && Stamp::of(file) == Some(*then))
-            .filter(|(file, _)| !file.is_symlink() && is_built(file))
-            .try_for_each(|(file, _)| File::open(file)?.set_modified(UNIX_EPOCH))
-    }
-
     /// Code and archives stay, whoever wrote them, and so does what a library's steps have put into the cache.
     pub(super) fn without_outputs(&self, mut stamps: Stamps) -> Stamps {
         let is_output =
@@ -94,7 +94,7 @@ impl Builder<'_> {
         stamps.retain(|file, stamp| {
             kinds::is_code(file)
                 || kinds::is_archive(file)
-                || file.starts_with(self.cache.folder())
+                || file.starts_with(&self.cache)
                 || !is_output(file, *stamp)
         });
         stamps

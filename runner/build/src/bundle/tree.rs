@@ -1,12 +1,13 @@
 //! A bundle's files, unpacked into the cache.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::Error;
 use gfxmatrix_config::paths::resolve_dots;
+use gfxmatrix_results::publish_with;
 use itertools::Itertools;
 
 use super::manifest::{Entry, Manifest, OBJECTS, damaged};
@@ -64,11 +65,13 @@ impl Tree {
                 let text = fs::read_to_string(&source).ok().filter(|text| digest(text.as_bytes()) == *object);
                 let text = tree.relocated(&text.ok_or_else(lost)?, &manifest.moved);
                 if !fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {
-                    publish(&path, *executable, |file| file.write_all(text.as_bytes()))?;
+                    publish_with(&path, *executable, |file| file.write_all(text.as_bytes()))
+                        .map_err(Error::io(&path))?;
                 }
             } else if file_digest(&path).as_ref() != Some(object) {
                 file_digest(&source).filter(|found| found == object).ok_or_else(lost)?;
-                publish(&path, *executable, |file| io::copy(&mut File::open(&source)?, file).map(drop))?;
+                publish_with(&path, *executable, |file| io::copy(&mut File::open(&source)?, file).map(drop))
+                    .map_err(Error::io(&path))?;
             }
         }
         for (original, entry) in &manifest.entries {
@@ -117,22 +120,6 @@ impl Tree {
 
 fn below_top(path: &Path) -> PathBuf {
     resolve_dots(path).components().filter(|part| *part != std::path::Component::RootDir).collect()
-}
-
-fn publish(
-    path: &Path,
-    executable: bool,
-    fill: impl FnOnce(&mut File) -> io::Result<()>,
-) -> Result<(), Error> {
-    let mode = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
-    let write = || {
-        let mut file =
-            tempfile::Builder::new().permissions(mode).tempfile_in(path.parent().unwrap_or(path))?;
-        fill(file.as_file_mut())?;
-        // A program cannot be started while it is open for writing, so it is closed before it gets its name.
-        file.into_temp_path().persist(path).map_err(|failure| failure.error)
-    };
-    write().map_err(Error::io(path))
 }
 
 #[cfg(test)]

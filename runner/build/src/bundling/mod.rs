@@ -6,13 +6,12 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::num::NonZero;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::paths::resolve_dots;
 use gfxmatrix_config::template::Values;
 use gfxmatrix_config::{Body, CaseSpec, Error, Kind, Matrix, Plan, Recipe, Source, Style};
-use gfxmatrix_results::{Build, FindingKind, redact};
+use gfxmatrix_results::{Build, FindingKind, publish, publish_with, redact};
 use itertools::Itertools;
 
 use crate::builder::{Builder, Built, Product};
@@ -186,9 +185,7 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
 fn library_folders(packer: &Packer, build: &Path) -> Vec<PathBuf> {
     let build = build.canonicalize().unwrap_or_else(|_| build.to_owned());
     let inner = packer.entries.range(build.clone()..).take_while(|(path, _)| path.starts_with(&build));
-    let is_library = |name: &str| name.starts_with("lib") && (name.ends_with(".so") || name.contains(".so."));
-    let libraries =
-        inner.filter(|(path, _)| path.file_name().is_some_and(|it| is_library(&it.to_string_lossy())));
+    let libraries = inner.filter(|(path, _)| sources::kinds::is_shared_library(path));
     libraries.filter_map(|(path, _)| Some(path.parent()?.to_owned())).unique().collect()
 }
 
@@ -203,25 +200,16 @@ fn take_configuration(packer: &mut Packer, matrix: &Matrix) -> Result<(), Error>
     }
     files.iter().chain(&matrix.to_bundle).try_for_each(|path| packer.take(path))?;
     // The matrix may name a suite through a link.
-    let text = fs::read_to_string(&matrix.path).map_err(Error::io(&matrix.path))?;
-    let table = text.trim_start_matches('\u{feff}').parse::<toml::Table>().unwrap_or_default();
-    let listed = table.get("suites").map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-    for written in listed.into_iter().flatten().filter_map(toml::Value::as_str) {
-        packer.reach(&matrix.root.join(written));
-    }
+    matrix.suites.iter().for_each(|suite| _ = packer.reach(&suite.written));
     Ok(())
 }
 
 /// The manifest comes last and whole, so a bundle that was cut short is the old one or none.
 fn seal(manifest: &Manifest, folder: &Path) -> io::Result<()> {
-    let fresh = || tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
-    let mut program = fresh()?;
-    io::copy(&mut File::open("/proc/self/exe")?, program.as_file_mut())?;
-    program.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
-    program.into_temp_path().persist(folder.join(PROGRAM))?;
-    let mut file = fresh()?;
-    io::Write::write_all(&mut file, redact(&serde_json::to_string_pretty(manifest)?).as_bytes())?;
-    file.persist(folder.join(FILE_NAME))?;
+    publish_with(&folder.join(PROGRAM), true, |sink| {
+        io::copy(&mut File::open("/proc/self/exe")?, sink).map(drop)
+    })?;
+    publish(&folder.join(FILE_NAME), redact(&serde_json::to_string_pretty(manifest)?).as_bytes())?;
 
     let object =
         |entry: &Entry| if let Entry::File { object, .. } = entry { Some(object.clone()) } else { None };

@@ -12,8 +12,8 @@ use gfxmatrix_results::redact_bytes;
 
 use crate::bundle::{Entry, OBJECTS};
 use crate::digest::file_digest;
-use crate::sources::{ask_git, read_text};
-use crate::walk::{Walk, is_generated};
+use crate::sources::ask_git;
+use crate::walk::{Walk, is_generated, read_text};
 
 pub(super) struct Packer {
     objects: PathBuf,

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{Matrix, Source};
-
 use itertools::Itertools;
 
 use super::listing::{Stamp, Stamps, name_of};

@@ -46,6 +46,11 @@ pub fn is_object(path: &Path) -> bool {
     has_extension(path, &["o", "hsaco", "co"])
 }
 
+pub fn is_shared_library(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".so") || name.contains(".so.")
+}
+
 pub fn begins_with(path: &Path, magic: &[u8]) -> bool {
     let mut first = vec![0; magic.len()];
     File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok() && first == magic

@@ -71,12 +71,6 @@ pub fn installed_folders(matrix: &Matrix) -> Vec<PathBuf> {
     pairs.flat_map(|(version, toolchain)| installed_for(version, toolchain, &matrix.root)).unique().collect()
 }
 
-/// `None` for a binary file, and for a huge one.
-pub fn read_text(path: &Path) -> Option<Vec<u8>> {
-    Stamp::of(path).filter(|stamp| stamp.size <= 32 << 20)?;
-    std::fs::read(path).ok().filter(|text| !text.contains(&0))
-}
-
 pub fn describe(plan: &Plan) -> Sources {
     let matrix = plan.matrix;
     if let Some(bundle) = &matrix.bundle {
@@ -132,4 +126,9 @@ pub fn describe_toolchain(toolchain: &Toolchain) -> ToolchainInfo {
 pub fn host_name() -> String {
     std::env::var("SLURMD_NODENAME")
         .unwrap_or_else(|_| rustix::system::uname().nodename().to_string_lossy().into_owned())
+}
+
+/// The commit that git knows by this name in `folder`.
+pub fn commit_named(folder: &Path, name: &str) -> Option<String> {
+    ask_git(folder, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::kinds;
 use super::listing::{Stamps, stamps_under};
-use super::{kinds, read_text};
+use crate::walk::read_text;
 
 /// `/usr` and `/opt/rocm` are the machine's. `/home/me/library` may well be a source.
 const LEAST_DEPTH: usize = 3;
@@ -22,6 +23,12 @@ pub struct Named {
 }
 
 impl Named {
+    pub fn by(words: impl IntoIterator<Item = String>, folder: &Path, root: &Path, cache: &Path) -> Self {
+        let mut named = Self::default();
+        named.add(words, folder, root, cache);
+        named
+    }
+
     /// Words are opaque, so any part of one may be a path: `-Iinclude`, `FILE=a.cmake`, `@flags`, or a script's.
     pub fn add(&mut self, words: impl IntoIterator<Item = String>, folder: &Path, root: &Path, cache: &Path) {
         let words = words
@@ -66,6 +73,16 @@ impl Named {
         }
     }
 
+    /// The build folders of CMake's among them.
+    pub fn cmake_folders(&self) -> Vec<PathBuf> {
+        let folders = self.folders.iter().chain(&self.installed).chain(&self.projects);
+        folders
+            .filter(|folder| folder.join("CMakeCache.txt").exists())
+            .filter_map(|it| it.canonicalize().ok())
+            .unique()
+            .collect()
+    }
+
     pub fn stamps(&self, left_out: &[PathBuf]) -> Stamps {
         let folders = self.folders.iter().filter(|folder| !left_out.iter().any(|it| folder.starts_with(it)));
         let mut stamps = stamps_under(&self.projects, left_out);
@@ -95,8 +112,7 @@ pub fn mentioned_by(
                 if !seen.insert((start.to_owned(), word.to_owned())) {
                     continue;
                 }
-                let mut named = Named::default();
-                named.add([word.to_owned()], start, root, cache);
+                let mut named = Named::by([word.to_owned()], start, root, cache);
                 // A path that only leads upwards would take in all that lies beside the project.
                 named.projects.clear();
                 let reached = named

@@ -16,10 +16,10 @@ use gfxmatrix_config::template::{Template, Values};
 use gfxmatrix_config::{CaseSpec, Kind, Matrix, Source};
 use serde::{Deserialize, Serialize};
 
-use super::edits::Tracked;
+use super::edits::{self, Tracked};
 use super::listing::{Listing, Stamp, Stamps, name_of, now, stamps_under};
 use super::logs::own_logs;
-use super::{Named, digest, edits, kinds};
+use super::{Named, digest, kinds};
 use crate::cache::Cache;
 
 const HEARTBEAT: Duration = Duration::from_millis(200);
@@ -145,6 +145,10 @@ impl Survey {
     /// What earlier runs have left, by name.
     pub fn outputs(&self) -> &BTreeMap<String, Stamp> {
         &self.outputs
+    }
+
+    pub fn is_tracked(&self, file: &Path) -> bool {
+        self.tracked.files.contains_key(file)
     }
 
     pub fn is_log(&self, name: &str) -> bool {

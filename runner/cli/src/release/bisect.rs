@@ -12,7 +12,6 @@ use gfxmatrix_results::{Status, percent};
 
 use super::{Destination, despite};
 use crate::arguments::{Checks, Scope};
-use crate::errors::infrastructure;
 use crate::output;
 
 #[derive(Args)]
@@ -44,10 +43,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status, Error> {
     let Arguments { good, bad, repeat, seed, checks, out, json, scope } = arguments;
-    let (selection, device, checks) = (scope.globs.into(), scope.device.into(), checks == Checks::All);
+    let (selection, device, checks) = (scope.globs.into(), scope.device, checks == Checks::All);
     let request = Request { selection, device, good, bad, repeat, seed, checks, out };
     let matrix = load_matrix(&scope.matrix, drivers)?;
-    catch_interrupts().map_err(infrastructure)?;
+    catch_interrupts().map_err(Error::infrastructure)?;
     let found = bisect(matrix, &request, &mut |name, record| {
         output::note(format_args!("{name}  {}", state(record)))
     })?;

@@ -1,7 +1,6 @@
 //! `gate`.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use clap::Args;
@@ -82,12 +81,7 @@ fn moved_libraries(
 
 /// A name is looked up here, and then where the run's matrix was. A hash needs no repository.
 fn resolve(name: &str, home: Option<&Path>) -> Result<String, Error> {
-    let look_up = |folder: &Path| {
-        let arguments =
-            ["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")];
-        let output = Command::new("git").args(arguments).current_dir(folder).output().ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
-    };
+    let look_up = |folder| gfxmatrix_build::sources::commit_named(folder, name);
     let is_hash = name.len() >= LEAST_DIGITS && name.bytes().all(|digit| digit.is_ascii_hexdigit());
     let found =
         look_up(".".as_ref()).or_else(|| look_up(home?)).or_else(|| is_hash.then(|| name.to_lowercase()));

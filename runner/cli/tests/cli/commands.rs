@@ -149,7 +149,7 @@ fn an_old_result_file_does_not_count() {
 #[test]
 #[ignore = "needs GFXMATRIX_SAMPLES"]
 fn other_tools_result_files_are_read() {
-    let Some(folder) = gfxmatrix_testing::sample("junit") else { return };
+    let folder = gfxmatrix_testing::sample("junit");
     for (name, counts) in [
         ("gtest-old-a", [1, 2, 1]),
         ("pytest-fail", [3, 1, 1]),

@@ -131,20 +131,18 @@ fn hiprtc_compiles_links_and_caches() {
     assert_eq!(entries().len(), mended + first.len());
 }
 
-/// The flag for one Debian release's ROCm. If that is absent, says that the test is skipped.
-fn rocm_flag(release: &str) -> Option<String> {
+/// The flag for one Debian release's ROCm.
+fn rocm_flag(release: &str) -> String {
     let path = format!("{}/../../vendor/debian-{release}/hip", env!("CARGO_MANIFEST_DIR"));
-    let flag = fs::exists(&path).unwrap().then(|| format!("--rocm-path='{path}'"));
-    if flag.is_none() {
-        eprintln!("skipped: it needs `make vendor`");
-    }
-    flag
+    assert!(fs::exists(&path).unwrap(), "run `make vendor`");
+    format!("--rocm-path='{path}'")
 }
 
 #[test]
+#[ignore = "needs `make vendor`"]
 fn structures_match_the_headers_of_hip_5_and_6() {
     for (release, major) in [("13", 5), ("unstable", 6)] {
-        let Some(rocm) = rocm_flag(release) else { return };
+        let rocm = rocm_flag(release);
         let project =
             build("structures.hip", &format!("{WITH_ROCM} {rocm}"), &format!("-l:libamdhip64.so.{major}"));
         assert_says(&exec(&project, "--target gfx942 -- ./program", 0), "3 launches emulated");
@@ -152,8 +150,9 @@ fn structures_match_the_headers_of_hip_5_and_6() {
 }
 
 #[test]
+#[ignore = "needs `make vendor`"]
 fn rocms_headers_and_device_library_work() {
-    let Some(rocm) = rocm_flag("unstable") else { return };
+    let rocm = rocm_flag("unstable");
     let project = build("services.hip", &format!("{WITH_ROCM} {rocm}"), "-lamdhip64");
     let printed = exec(&project, "--target gfx942 -- ./program", ABORTED);
     assert_says(&printed, "a string that needs more than one packet to reach the host: 100 12.50\n");

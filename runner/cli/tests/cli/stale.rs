@@ -264,6 +264,25 @@ fn what_steps_build_beside_the_sources_is_replaced() {
 }
 
 #[test]
+fn what_was_built_by_hand_beside_the_sources_is_replaced() {
+    let project = with_c("make VPATH=.", "./t", "");
+    // No rule names the header, so make alone would keep the program that passes.
+    assert_eq!(compiled(&project, &format!("make -C demo VPATH=.; : > made; {}", define(1)), 1), "mainf");
+}
+
+#[test]
+fn a_cmake_folder_beside_the_sources_is_refused_once_its_variables_are_old() {
+    let suite = "build = 'cmake -S . -B ../own'\n".to_owned() + &script("c", "true");
+    let project = Project::host_commands("", &suite);
+    project.write("demo/CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n");
+    let run = |flags: &str, code| finish(project.command("run").env("CFLAGS", flags).spawn().unwrap(), code);
+    run("-O1", 0);
+    assert_has(&run("-O2", 1), "CMake keeps the compiler variables");
+    shell(&project, "rm -r own");
+    run("-O2", 0);
+}
+
+#[test]
 fn what_a_build_reads_without_naming_it_is_watched() {
     let suite = "inputs = 'build.sh'\nbuild = 'sh build.sh'\n".to_owned()
         + &script("c", "cat \"{build}/all\"; false");

@@ -1,50 +1,84 @@
-//! Reads TOML while keeping each value's place, so that every mistake can be pointed at.
+//! A TOML file as a tree that keeps each value's place, so that every mistake can be pointed at.
 
+mod deserializer;
 mod text;
 
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
-use toml::de::DeValue;
+use toml::de::{DeTable, DeValue};
 
 use crate::compiler::{Compiler, NoCompiler};
+use crate::error::Error;
 use crate::paths::for_display;
 use crate::suggest::advice;
 
-const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+pub use deserializer::read_node;
 
-/// A mistake in a configuration file, rendered with its file, line and a suggestion.
+const HELP: &str = "\nhelp: ";
+/// What to suggest for a key that is missing.
+const EXAMPLES: [(&str, &str); 10] = [
+    ("targets", r#"["gfx942", "gfx1100"]"#),
+    ("target", r#""gfx942""#),
+    ("suites", r#"["suites/bvh"]"#),
+    ("source", r#""kernels.hip""#),
+    ("reason", r#""why this is so""#),
+    ("rev", r#""TAG, BRANCH OR COMMIT""#),
+    ("file", r#""{build}/PROGRAM""#),
+    ("launch", r#"{ kernel = "NAME", grid = 1, block = 64 }"#),
+    ("grid count", "1"),
+    ("block", "64"),
+];
+
+/// A mistake in a configuration file. As an `Error`, it shows its file and line.
 #[derive(Debug, thiserror::Error)]
-pub struct ConfigError {
-    snippet: String,
-    help: Option<String>,
+#[error("{message}")]
+pub struct Mistake {
+    node: Option<Node>,
+    message: String,
 }
 
-impl ConfigError {
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+impl Mistake {
+    fn new(message: impl Display) -> Self {
+        Self { node: None, message: message.to_string() }
     }
 
-    fn plain(message: String) -> Self {
-        Self { snippet: message, help: None }
+    fn missing(key: &str) -> Self {
+        let example = EXAMPLES.iter().find(|(keys, _)| keys.split(' ').contains(key));
+        let example = example.map_or_else(|| format!("{:?}", key.to_uppercase()), |it| it.1.to_owned());
+        Self::new(format!("`{key}` is missing")).help(format!("add `{key} = {example}`"))
+    }
+
+    pub fn help(self, help: impl Display) -> Self {
+        Self { message: format!("{}{HELP}{help}", self.parts().0), ..self }
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.message.split_at(self.message.find(HELP).unwrap_or(self.message.len()))
     }
 }
 
-impl Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.snippet)?;
-        self.help.iter().try_for_each(|help| write!(f, "\nhelp: {help}"))
+impl From<Mistake> for Error {
+    fn from(mistake: Mistake) -> Self {
+        let Some(Node { document, span, .. }) = &mistake.node else { return Self::Usage(mistake.message) };
+        let (path, (message, help)) = (for_display(&document.path).display().to_string(), mistake.parts());
+        let mark = AnnotationKind::Primary.span(span.clone());
+        let snippet = Snippet::source(&document.text).path(&path).annotation(mark);
+        let report = [Level::ERROR.no_name().primary_title(message).element(snippet)];
+        Self::Usage(Renderer::plain().render(&report) + help)
     }
 }
 
-pub type Result<T> = std::result::Result<T, ConfigError>;
+pub type Result<T> = std::result::Result<T, Mistake>;
 
 /// What reading a configuration asks of the machine.
-pub trait Resolver {
+pub trait Resolver: Sync {
     /// The compiler to take if none is named, or that of a ROCm folder.
     fn default_compiler(&self) -> std::result::Result<Compiler, NoCompiler>;
     fn compiler_in(&self, rocm: &Path) -> Option<Compiler>;
@@ -56,241 +90,180 @@ pub trait Resolver {
     fn bundled_path(&self, document: &Path, written: &str) -> Option<PathBuf>;
 }
 
-pub struct Document {
+struct Document {
     resolver: &'static dyn Resolver,
     path: PathBuf,
     text: String,
 }
 
-impl Document {
-    pub fn read(path: &Path, resolver: &'static dyn Resolver) -> Result<Self> {
-        let failed =
-            |cause| ConfigError::plain(format!("cannot read {}: {cause}", for_display(path).display()));
-        Ok(Self { resolver, path: path.to_owned(), text: text::read(path).map_err(failed)? })
-    }
+/// A value or a key in a document.
+#[derive(Clone)]
+pub struct Node {
+    document: Arc<Document>,
+    span: Range<usize>,
+    value: Arc<Value>,
+    /// The keys of this table that other types have taken already.
+    taken: Vec<&'static str>,
+}
 
-    /// Hands the top-level table to `read`.
-    pub fn parse<T>(&self, read: impl FnOnce(Node) -> Result<T>) -> Result<T> {
-        let table = toml::de::DeTable::parse(&self.text).map_err(|error| {
+pub enum Value {
+    /// Or a date.
+    Text(String),
+    Integer(i128),
+    Float(f64),
+    Boolean(bool),
+    Array(Vec<Node>),
+    /// In the order written.
+    Table(Vec<(Node, Node)>),
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.origin())
+    }
+}
+
+impl Node {
+    /// The top-level table of a file.
+    pub fn load(path: &Path, resolver: &'static dyn Resolver) -> Result<Self> {
+        let failed = |cause| Mistake::new(format!("cannot read {}: {cause}", for_display(path).display()));
+        let text = text::read(path).map_err(failed)?;
+        let (document, value) =
+            (Document { resolver, path: path.to_owned(), text }, Value::Table(Vec::new()));
+        let top = Self { document: document.into(), span: 0..0, value: value.into(), taken: Vec::new() };
+        let table = DeTable::parse(&top.document.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
-            let help = text::syntax_advice(&self.text, span.start);
-            ConfigError { help, ..self.error(span, text::plain_words(error.message())) }
+            let help = text::syntax_advice(&top.document.text, span.start);
+            help.into_iter()
+                .fold(Self { span, ..top.clone() }.error(text::plain_words(error.message())), Mistake::help)
         })?;
-        read(Node { document: self, value: &Spanned::new(0..0, DeValue::Table(table.into_inner())) })
+        top.convert(&Spanned::new(0..0, DeValue::Table(table.into_inner())))
     }
 
-    fn error(&self, span: Range<usize>, message: impl Display) -> ConfigError {
-        let (path, message) = (for_display(&self.path).display().to_string(), message.to_string());
-        let snippet = Snippet::source(&self.text).path(&path).annotation(AnnotationKind::Primary.span(span));
-        let report = [Level::ERROR.no_name().primary_title(&message).element(snippet)];
-        ConfigError::plain(Renderer::plain().render(&report))
-    }
-}
-
-/// A value in a document.
-#[derive(Clone, Copy)]
-pub struct Node<'a> {
-    document: &'a Document,
-    value: &'a Spanned<DeValue<'a>>,
-}
-
-/// A key and its value.
-pub struct Entry<'a> {
-    pub key: &'a str,
-    pub value: Node<'a>,
-    key_span: Range<usize>,
-}
-
-impl Entry<'_> {
-    pub fn key_error(&self, message: impl Display) -> ConfigError {
-        self.value.document.error(self.key_span.clone(), message)
+    fn with(&self, span: Range<usize>, value: Value) -> Self {
+        Self { document: self.document.clone(), span, value: value.into(), taken: Vec::new() }
     }
 
-    /// The one of `choices` that the key spells.
-    pub fn key_among<T: Display + Copy>(&self, what: &str, choices: &[T]) -> Result<T> {
-        choose(self.key, choices).ok_or_else(|| {
-            self.key_error(format!("unknown {what} `{}`", self.key)).help(advice(self.key, choices))
-        })
+    fn convert(&self, parsed: &Spanned<DeValue>) -> Result<Self> {
+        let too_large = || Self { span: parsed.span(), ..self.clone() }.error("this number is too large");
+        let value = match parsed.get_ref() {
+            DeValue::String(text) => Value::Text(text.to_string()),
+            DeValue::Datetime(date) => Value::Text(date.to_string()),
+            DeValue::Boolean(value) => Value::Boolean(*value),
+            DeValue::Integer(it) => {
+                Value::Integer(i128::from_str_radix(it.as_str(), it.radix()).map_err(|_| too_large())?)
+            }
+            DeValue::Float(it) => Value::Float(it.as_str().parse().map_err(|_| too_large())?),
+            DeValue::Array(items) => Value::Array(items.iter().map(|item| self.convert(item)).try_collect()?),
+            DeValue::Table(table) => {
+                let entries = table.iter().sorted_by_key(|(key, _)| key.span().start).map(|(key, value)| {
+                    Ok((self.with(key.span(), Value::Text(key.get_ref().to_string())), self.convert(value)?))
+                });
+                Value::Table(entries.collect::<Result<_>>()?)
+            }
+        };
+        Ok(self.with(parsed.span(), value))
     }
-}
 
-fn choose<T: Display + Copy>(word: &str, choices: &[T]) -> Option<T> {
-    let word = word.trim().replace('_', "-");
-    choices.iter().copied().find(|choice| choice.to_string().eq_ignore_ascii_case(&word))
-}
-
-impl<'a> Node<'a> {
-    pub fn raw(self) -> &'a DeValue<'a> {
-        self.value.get_ref()
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        T::deserialize(self.clone())
     }
 
-    pub fn error(self, message: impl Display) -> ConfigError {
-        self.document.error(self.value.span(), message)
+    pub fn value(&self) -> &Value {
+        &self.value
     }
 
-    pub fn mismatch(self, wanted: &str) -> ConfigError {
-        self.error(format!("expected {wanted}, found this {}", self.raw().type_str()))
+    pub fn error(&self, message: impl Display) -> Mistake {
+        Mistake { node: Some(self.clone()), ..Mistake::new(message) }
+    }
+
+    pub fn mismatch(&self, wanted: &str) -> Mistake {
+        let found = match self.value() {
+            Value::Text(_) => "string",
+            Value::Integer(_) => "integer",
+            Value::Float(_) => "float",
+            Value::Boolean(_) => "boolean",
+            Value::Array(_) => "array",
+            Value::Table(_) => "table",
+        };
+        self.error(format!("expected {wanted}, found this {found}"))
+    }
+
+    pub fn missing(&self, key: &str) -> Mistake {
+        self.error(Mistake::missing(key))
+    }
+
+    /// For a key of this table that is neither taken nor among `others`.
+    pub fn unknown(&self, key: &Self, others: &[&str]) -> Mistake {
+        let name = key.as_str().unwrap_or_default();
+        key.error(format!("unknown key `{name}`")).help(advice(name, self.taken.iter().chain(others)))
     }
 
     /// `file:line`, with the file's name only.
-    pub fn origin(self) -> String {
-        let line = self.document.text[..self.value.span().start].split('\n').count();
+    pub fn origin(&self) -> String {
+        let line = self.document.text[..self.span.start].split('\n').count();
         format!("{}:{line}", self.document.path.file_name().unwrap_or_default().display())
     }
 
-    /// A table's entries, in the order written.
-    pub fn entries(self) -> Result<Vec<Entry<'a>>> {
-        let table = self.raw().as_table().ok_or_else(|| self.mismatch("a table"))?;
-        let entry = |(key, value): (&'a Spanned<toml::de::DeString<'a>>, _)| Entry {
-            key: key.get_ref(),
-            value: Node { value, ..self },
-            key_span: key.span(),
-        };
-        let mut entries: Vec<_> = table.iter().map(entry).collect();
-        entries.sort_by_key(|entry| entry.key_span.start);
-        Ok(entries)
+    pub fn is_table(&self) -> bool {
+        matches!(self.value(), Value::Table(_))
     }
 
-    /// Checks that this is a table with no keys but `known`.
-    pub fn allow_keys(self, known: &[&str]) -> Result<()> {
-        match self.entries()?.iter().find(|entry| !known.contains(&entry.key)) {
-            Some(entry) => {
-                Err(entry.key_error(format!("unknown key `{}`", entry.key)).help(advice(entry.key, known)))
-            }
-            None => Ok(()),
-        }
+    /// A table's keys and values, but for those that are taken.
+    pub fn entries(&self) -> Result<impl Iterator<Item = &(Self, Self)>> {
+        let Value::Table(entries) = self.value() else { return Err(self.mismatch("a table")) };
+        Ok(entries.iter().filter(|(key, _)| !self.taken.iter().any(|it| key.as_str() == Some(it))))
     }
 
-    pub fn get(self, key: &str) -> Option<Self> {
-        self.raw().get(key).map(|value| Self { value, ..self })
-    }
-
-    pub fn require(self, key: &str, example: &str) -> Result<Self> {
-        self.get(key)
-            .ok_or_else(|| self.error(format!("`{key}` is missing")).help(format!("add `{key} = {example}`")))
-    }
-
-    pub fn optional<T>(self, key: &str, read: impl FnOnce(Self) -> Result<T>) -> Result<Option<T>> {
-        self.get(key).map(read).transpose()
-    }
-
-    /// The entries of the table at `key`, if there is one.
-    pub fn entries_of(self, key: &str) -> Result<Vec<Entry<'a>>> {
-        Ok(self.optional(key, Self::entries)?.unwrap_or_default())
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Value::Table(entries) = self.value() else { return None };
+        entries.iter().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
     }
 
     /// A list's items. Any other value counts as a list of one.
-    pub fn items(self) -> Vec<Self> {
-        let items = self.raw().as_array().map(|items| items.iter().map(|value| Self { value, ..self }));
-        items.map_or_else(|| vec![self], Iterator::collect)
+    pub fn items(&self) -> &[Self] {
+        if let Value::Array(items) = self.value() { items } else { std::slice::from_ref(self) }
     }
 
-    pub fn some_items(self) -> Result<Vec<Self>> {
-        Some(self.items()).filter(|items| !items.is_empty()).ok_or_else(|| self.error("this list is empty"))
+    pub fn as_str(&self) -> Option<&str> {
+        if let Value::Text(text) = self.value() { Some(text) } else { None }
     }
 
-    /// Reads each item of the list at `key`, if there is one.
-    pub fn each<T>(self, key: &str, read: impl FnMut(Self) -> Result<T>) -> Result<Vec<T>> {
-        self.get(key).into_iter().flat_map(Self::items).map(read).collect()
+    pub fn text(&self) -> Result<&str> {
+        self.as_str().ok_or_else(|| self.mismatch("a string"))
     }
 
-    pub fn text(self) -> Result<&'a str> {
-        self.raw().as_str().ok_or_else(|| self.mismatch("a string"))
-    }
-
-    /// A string that says something.
-    pub fn name(self) -> Result<String> {
-        let text = self.text()?.trim();
-        if text.is_empty() { Err(self.error("this must not be empty")) } else { Ok(text.to_owned()) }
-    }
-
-    /// A list of words, or one string that is split as a shell would.
-    pub fn words(self) -> Result<Vec<(Self, String)>> {
-        let Some(line) = self.raw().as_str() else {
-            return self.items().into_iter().map(|item| Ok((item, item.text()?.to_owned()))).collect();
-        };
-        let words = shlex::split(line).ok_or_else(|| self.error("a quotation mark is not closed"))?;
-        Ok(words.into_iter().map(|word| (self, word)).collect())
-    }
-
-    /// A whole number from 1 to `most`.
-    pub fn count(self, most: u32) -> Result<u32> {
-        let count = u32::try_from(self.integer()?).ok().filter(|count| (1..=most).contains(count));
-        count.ok_or_else(|| self.error(format!("this must be between 1 and {most}")))
-    }
-
-    /// The one of `keys` that this table has, with its value.
-    pub fn one_of<'k>(self, keys: &[&'k str]) -> Result<Option<(&'k str, Self)>> {
+    /// The one of `keys` that this table has.
+    pub fn one_of<'k>(&self, keys: &[&'k str]) -> Result<Option<&'k str>> {
         let mut present = keys.iter().filter_map(|key| Some((*key, self.get(key)?)));
         match (present.next(), present.next()) {
             (Some((first, _)), Some((second, node))) => {
                 Err(node.error(format!("`{first}` and `{second}` cannot go together")))
             }
-            (only, _) => Ok(only),
+            (only, _) => Ok(only.map(|(key, _)| key)),
         }
     }
 
-    pub fn to_toml(self) -> Result<toml::Value> {
-        let reader = toml::de::ValueDeserializer::from(self.value.clone());
-        serde::Deserialize::deserialize(reader).map_err(|error| self.error(error.message()))
-    }
-
-    pub fn resolver(self) -> &'static dyn Resolver {
+    pub fn resolver(&self) -> &'static dyn Resolver {
         self.document.resolver
     }
 
-    pub fn is_bundled(self) -> bool {
+    pub fn is_bundled(&self) -> bool {
         self.resolver().is_bundled(&self.document.path)
     }
 
     /// The folder of the document.
-    pub fn home(self) -> PathBuf {
-        self.document.path.parent().unwrap_or(&self.document.path).to_owned()
-    }
-
-    pub fn boolean(self) -> Result<bool> {
-        self.raw().as_bool().ok_or_else(|| self.mismatch("`true` or `false`"))
-    }
-
-    pub fn integer(self) -> Result<i64> {
-        let integer = self.raw().as_integer().ok_or_else(|| self.mismatch("an integer"))?;
-        i64::from_str_radix(integer.as_str(), integer.radix()).map_err(|error| self.error(error))
-    }
-
-    pub fn number(self) -> Result<f64> {
-        let Some(float) = self.raw().as_float() else { return Ok(self.integer()? as f64) };
-        let number = float.as_str().parse().ok().filter(|number: &f64| number.is_finite());
-        number.ok_or_else(|| self.error("this number must be finite"))
-    }
-
-    pub fn among<T: Display + Copy>(self, what: &str, choices: &[T]) -> Result<T> {
-        let word = self.text().map_err(|error| error.help(advice("", choices)))?;
-        choose(word, choices)
-            .ok_or_else(|| self.error(format!("unknown {what} `{word}`")).help(advice(word, choices)))
-    }
-
-    /// Seconds as a number, or a string such as "1m 30s".
-    pub fn duration(self) -> Result<Duration> {
-        let from_seconds = |seconds| Duration::try_from_secs_f64(seconds).ok();
-        let duration = match self.raw().as_str().map(str::trim) {
-            // humantime reads a capital M as months.
-            Some(text) => (text.parse().ok().and_then(from_seconds))
-                .or_else(|| humantime::parse_duration(&text.to_lowercase()).ok()),
-            None => self.number().ok().and_then(from_seconds),
-        };
-        duration.filter(|duration| !duration.is_zero() && *duration <= LONGEST_DURATION).ok_or_else(|| {
-            self.error("expected a duration above zero and up to a year")
-                .help(r#"write `30`, `"30s"` or `"1m 30s"`"#)
-        })
+    pub fn home(&self) -> &Path {
+        self.document.path.parent().unwrap_or(&self.document.path)
     }
 
     /// A path written relative to the document. Links stay, since a program may act on its own name.
-    pub fn written_path(self) -> Result<PathBuf> {
-        Ok(self.document.path.with_file_name("").join(self.text()?))
+    pub fn written_path(&self) -> Result<PathBuf> {
+        Ok(self.home().join(self.text()?))
     }
 
     /// The canonical form of a path that must exist.
-    pub fn path(self) -> Result<PathBuf> {
+    pub fn path(&self) -> Result<PathBuf> {
         if let Some(path) = self.resolver().bundled_path(&self.document.path, self.text()?) {
             return Ok(path);
         }
@@ -309,7 +282,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    pub fn folder(self) -> Result<PathBuf> {
+    pub fn folder(&self) -> Result<PathBuf> {
         Some(self.path()?).filter(|path| path.is_dir()).ok_or_else(|| self.error("this is not a folder"))
     }
 }

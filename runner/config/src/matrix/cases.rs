@@ -10,15 +10,28 @@ use gfxmatrix_kernel_suite::Script;
 use gfxmatrix_results::Sweep;
 use gfxmatrix_suite::{Parameters, Value};
 use itertools::Itertools;
-use toml::de::DeValue;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::instructions::{self, InstructionCase};
-use super::{CommandCase, Kind, Node, Result, Style, command, kernel};
-use crate::document::Entry;
+use super::{CommandCase, Kind, Style, kernel};
+use crate::document::{Node, Result};
 use crate::suggest::advice;
+use crate::values::{At, List, Name, Scalar, Table, Time};
 
 const MOST_CASES: usize = 1_000_000;
 pub(super) const MOST_CELLS: usize = 5_000_000;
+
+/// Any other key is a parameter. A list, or a range such as "1..128", makes one case for each value.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "Case")]
+pub(super) struct CaseKeys {
+    pub name: At<Name>,
+    pub timeout: Option<Time>,
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    pub parameters: At<Table<List<At<Scalar>>>>,
+}
 
 pub struct CaseSpec {
     pub name: String,
@@ -58,29 +71,17 @@ struct Axis<'a> {
 
 /// Gathers one suite's cases.
 pub(super) struct CaseReader<'a> {
-    kind: &'a Kind,
-    folder: &'a Path,
-    timeout: Duration,
+    pub kind: &'a Kind,
+    pub folder: &'a Path,
+    pub timeout: Duration,
     /// With more cases than this, the matrix would have too many cells.
-    room: usize,
-    names: HashSet<String>,
-    cases: Vec<CaseSpec>,
+    pub room: usize,
+    pub names: HashSet<String>,
+    pub cases: Vec<CaseSpec>,
 }
 
-impl<'a> CaseReader<'a> {
-    pub fn new(kind: &'a Kind, folder: &'a Path, timeout: Duration, room: usize) -> Self {
-        Self { kind, folder, timeout, room, names: HashSet::new(), cases: Vec::new() }
-    }
-
-    pub fn read(&mut self, top: Node) -> Result<()> {
-        top.each("case", |case| self.expand(case)).map(drop)
-    }
-
-    pub fn finish(self) -> Vec<CaseSpec> {
-        self.cases
-    }
-
-    fn check_room(&self, case: Node, added: usize) -> Result<()> {
+impl CaseReader<'_> {
+    fn check_room(&self, case: &Node, added: usize) -> Result<()> {
         match added.saturating_add(self.cases.len()) {
             total if total > MOST_CASES => {
                 Err(case.error(format!("a suite may have at most {MOST_CASES} cases")))
@@ -92,23 +93,20 @@ impl<'a> CaseReader<'a> {
         }
     }
 
-    fn expand(&mut self, case: Node) -> Result<()> {
-        let entries = case.entries()?;
-        let template = case.require("name", r#""NAME""#)?;
-        let timeout = case.optional("timeout", Node::duration)?.unwrap_or(self.timeout);
-        let rules = InstructionCase::read(case, self.kind)?.map(Arc::new);
-        let (body, own_keys) = match self.kind {
-            _ if rules.is_some() => (Body::Driver, instructions::CASE_KEYS),
-            Kind::Driver { .. } => (Body::Driver, &["name", "timeout"][..]),
-            Kind::Command(_) => (Body::Command(CommandCase::read(case)?.into()), command::CASE_KEYS),
-            Kind::Kernel { .. } | Kind::Prebuilt { .. } => {
-                (Body::Kernel(kernel::read_script(case, self.folder)?.into()), kernel::CASE_KEYS)
+    pub fn expand(&mut self, case: &Node) -> Result<()> {
+        let (CaseKeys { name: template, timeout, parameters }, body, rules) = match self.kind {
+            _ if instructions::has_rules(case) => instructions::read(case, self.kind)
+                .map(|(keys, it)| (keys, Body::Driver, Some(Arc::new(it))))?,
+            Kind::Driver { .. } => (case.read()?, Body::Driver, None),
+            Kind::Command(_) => {
+                CommandCase::read(case).map(|(keys, it)| (keys, Body::Command(it.into()), None))?
             }
+            _ => kernel::read(case, self.folder).map(|(keys, it)| (keys, Body::Kernel(it.into()), None))?,
         };
-        let (mut axes, mut count) = (Vec::new(), 1_usize);
+        let (timeout, mut axes, mut count) = (timeout.map_or(self.timeout, |it| it.0), Vec::new(), 1_usize);
         self.check_room(case, count)?;
-        for entry in entries.iter().filter(|entry| !own_keys.contains(&entry.key)) {
-            let axis = read_axis(entry)?;
+        for (key, items) in &parameters.0 {
+            let axis = read_axis(key, &items.0)?;
             count = count.saturating_mul(axis.values.len());
             self.check_room(case, count)?;
             axes.push(axis);
@@ -117,11 +115,12 @@ impl<'a> CaseReader<'a> {
         for values in axes.iter().map(|axis| &axis.values).multi_cartesian_product() {
             let pairs = axes.iter().zip(values).map(|(axis, value)| (axis.key.to_owned(), value.clone()));
             let parameters = Parameters(pairs.collect());
-            let name = fill(template, &parameters, None)?;
+            let name = fill(&template, &parameters, None)?;
             if !self.names.insert(name.clone()) {
                 return Err(template
+                    .node
                     .error(format!("two cases are named `{name}`"))
-                    .help(naming_advice(template, &axes)));
+                    .help(naming_advice(&template.0, &axes)));
             }
             if rules.is_none()
                 && let Err(error) = self.kind.prepare(&parameters, self.folder)
@@ -130,7 +129,7 @@ impl<'a> CaseReader<'a> {
             }
             let sweep = match swept.map(|key| &parameters.0[key]) {
                 Some(&Value::Integer(value)) => {
-                    Some(Sweep { name: fill(template, &parameters, swept)?, value })
+                    Some(Sweep { name: fill(&template, &parameters, swept)?, value })
                 }
                 _ => None,
             };
@@ -141,8 +140,7 @@ impl<'a> CaseReader<'a> {
     }
 }
 
-fn naming_advice(template: Node, axes: &[Axis]) -> String {
-    let written = template.text().unwrap_or_default();
+fn naming_advice(written: &str, axes: &[Axis]) -> String {
     let mut varying =
         axes.iter().filter(|axis| axis.values.len() > 1).map(|axis| format!("{{{}}}", axis.key));
     match varying.find(|placeholder| !written.contains(placeholder)) {
@@ -151,13 +149,12 @@ fn naming_advice(template: Node, axes: &[Axis]) -> String {
     }
 }
 
-fn read_axis<'a>(entry: &Entry<'a>) -> Result<Axis<'a>> {
-    let items = entry.value.some_items()?;
-    let mut axis = Axis { key: entry.key, values: Vec::new(), is_range: false };
-    for &item in &items {
-        match item.raw().as_str().and_then(parse_range) {
+fn read_axis<'a>(key: &'a str, items: &[At<Scalar>]) -> Result<Axis<'a>> {
+    let mut axis = Axis { key, values: Vec::new(), is_range: false };
+    for item in items {
+        match item.node.as_str().and_then(parse_range) {
             Some(range) if range.is_empty() => {
-                return Err(item.error("this range is empty").help("write the smaller end first"));
+                return Err(item.node.error("this range is empty").help("write the smaller end first"));
             }
             Some(range) => {
                 // One value too many is enough for the caller to refuse the case.
@@ -165,7 +162,7 @@ fn read_axis<'a>(entry: &Entry<'a>) -> Result<Axis<'a>> {
                 axis.values.extend(range.take(room).map(Value::Integer));
                 axis.is_range = items.len() == 1;
             }
-            None => axis.values.push(read_value(item)?),
+            None => axis.values.push(item.0.clone()),
         }
     }
     Ok(axis)
@@ -176,19 +173,12 @@ fn parse_range(text: &str) -> Option<RangeInclusive<i64>> {
     Some(first.trim().parse().ok()?..=last.trim_start_matches('=').trim().parse().ok()?)
 }
 
-pub(super) fn read_value(node: Node) -> Result<Value> {
-    match node.raw() {
-        DeValue::String(text) => Ok(Value::Text(text.to_string())),
-        DeValue::Boolean(value) => Ok(Value::Boolean(*value)),
-        DeValue::Integer(_) => node.integer().map(Value::Integer),
-        DeValue::Float(_) => node.number().map(Value::Float),
-        _ => Err(node.mismatch("a string, a number or a boolean")),
-    }
-}
-
 /// Replaces each `{key}` but `kept` by its parameter.
-fn fill(template: Node, parameters: &Parameters, kept: Option<&str>) -> Result<String> {
-    let written = template.name()?;
+fn fill(
+    At { value: Name(written), node: template }: &At<Name>,
+    parameters: &Parameters,
+    kept: Option<&str>,
+) -> Result<String> {
     let (mut name, mut rest) = (String::new(), written.as_str());
     while let Some((before, after)) = rest.split_once('{') {
         let (key, after) = after.split_once('}').ok_or_else(|| template.error("a `{` is not closed"))?;

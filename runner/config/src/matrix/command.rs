@@ -1,37 +1,19 @@
 //! `kind = "command"`: build steps, and cases that are users' own programs.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use super::rules::patterns;
-use super::{Node, Result, Steps, Variables, steps};
-use crate::globs::Globs;
+use gfxmatrix_results::gate::Glob;
+use itertools::{Itertools, iproduct};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::steps::{self, Environment, StepKeys};
+use super::{Steps, Variables, cases};
+use crate::document::{Node, Result};
 use crate::scene;
 use crate::template::{self, CASE_NAMES, Template};
+use crate::values::{At, Count, Existing, Name, Patterns, Time, Words, readable};
 
-pub(super) const SUITE_KEYS: &[&str] = &["build", "build_timeout", "inputs", "include", "env"];
-pub(super) const CASE_KEYS: &[&str] = &[
-    "name",
-    "run",
-    "gtest",
-    "ctest",
-    "junit",
-    "env",
-    "locks",
-    "batch",
-    "build_config",
-    "resource_spec_file",
-    "emulator",
-    "hardware",
-    "timeout",
-    "skip",
-    "tests",
-    "exclude",
-    "labels",
-    "exclude_labels",
-];
-/// What `[case.emulator]` and `[case.hardware]` may replace.
-const LIMIT_KEYS: &[&str] = &["timeout", "skip", "tests", "exclude", "labels", "exclude_labels"];
 /// Keys that only some styles of case understand.
 const STYLE_KEYS: [(&str, &[&str]); 8] = [
     ("junit", &["run"]),
@@ -43,7 +25,76 @@ const STYLE_KEYS: [(&str, &[&str]); 8] = [
     ("labels", &["ctest"]),
     ("exclude_labels", &["ctest"]),
 ];
-const MOST_GPUS: u32 = 256;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct SuiteKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    steps: StepKeys,
+    /// The build is skipped while these stay the same.
+    #[serde(default)]
+    inputs: Vec<Existing>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "CommandCase")]
+#[schemars(extend("oneOf" = [{"required": ["run"]}, {"required": ["gtest"]}, {"required": ["ctest"]}]))]
+pub(super) struct CaseKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    limits: Limits<cases::CaseKeys>,
+    /// A command.
+    run: Option<At<Words>>,
+    /// A gtest program.
+    gtest: Option<At<Words>>,
+    /// A CMake build folder.
+    ctest: Option<At<Name>>,
+    /// The JUnit file that `run` writes.
+    junit: Option<At<Name>>,
+    /// Environment variables.
+    env: Option<Environment>,
+    locks: Option<Vec<Name>>,
+    /// The most tests in one process.
+    batch: Option<Count>,
+    /// CTest's -C.
+    build_config: Option<At<Name>>,
+    /// CTest's resources.
+    resource_spec_file: Option<At<Name>>,
+    emulator: Option<Limits<EmulatorKeys>>,
+    hardware: Option<Limits<HardwareKeys>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct EmulatorKeys {
+    /// Whether its repeats may run at the same time.
+    overlap: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct HardwareKeys {
+    /// How many it leases.
+    gpus: Option<Count<1, 256>>,
+}
+
+/// What `[case.emulator]` and `[case.hardware]` may replace.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub struct Limits<Rest = ()> {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    rest: Rest,
+    pub timeout: Option<Time>,
+    /// Why it is skipped.
+    pub skip: Option<Name>,
+    tests: Option<NameGlobs>,
+    exclude: Option<NameGlobs>,
+    labels: Option<NameGlobs>,
+    exclude_labels: Option<NameGlobs>,
+}
+
+#[derive(Clone)]
+struct NameGlobs(Vec<Glob>);
+readable!(for NameGlobs, |node| Ok(NameGlobs(node.read::<Patterns>()?.0.into_iter().map(Glob::from).collect())), as Patterns);
 
 pub struct CommandSuite {
     pub build: Steps,
@@ -53,13 +104,9 @@ pub struct CommandSuite {
 }
 
 impl CommandSuite {
-    pub(super) fn read(top: Node) -> Result<Self> {
-        let names = template::suite_names();
-        Ok(Self {
-            build: Steps::read(top, &names)?,
-            inputs: top.each("inputs", Node::path)?,
-            env: steps::read_variables(top, &names)?,
-        })
+    pub(super) fn new(SuiteKeys { steps, inputs }: SuiteKeys) -> Result<Self> {
+        let (names, inputs) = (template::suite_names(), inputs.into_iter().map(|it| it.0).collect());
+        Ok(Self { build: Steps::new(&steps, &names)?, inputs, env: steps::variables(&steps.env, &names)? })
     }
 }
 
@@ -87,123 +134,99 @@ pub enum Style {
     Ctest { folder: Template, build_config: Option<Template>, resource_spec_file: Option<Template> },
 }
 
-pub struct Limits {
-    /// Only if the case itself sets one.
-    pub timeout: Option<Duration>,
-    pub skip: Option<String>,
-    tests: Sieve,
-    labels: Sieve,
-}
-
-/// Each pattern stands alone, so that one that matches nothing can be named.
-struct Sieve {
-    wanted: Vec<(String, Globs)>,
-    unwanted: Vec<(String, Globs)>,
-}
-
-impl Sieve {
-    fn passes(&self, names: &[impl AsRef<str>]) -> bool {
-        let matches = |(_, glob): &(_, Globs)| names.iter().any(|name| glob.matches(name.as_ref()));
-        (self.wanted.is_empty() || self.wanted.iter().any(matches)) && !self.unwanted.iter().any(matches)
+impl<Rest> Limits<Rest> {
+    fn replaced_by<Other>(&self, own: Option<&Limits<Other>>) -> Limits {
+        let [tests, exclude, labels, exclude_labels] =
+            [0, 1, 2, 3].map(|at| own.and_then(|own| own.globs()[at].1).or(self.globs()[at].1).cloned());
+        let timeout = own.and_then(|own| own.timeout).or(self.timeout);
+        let skip = own.and_then(|own| own.skip.clone()).or(self.skip.clone());
+        Limits { rest: (), timeout, skip, tests, exclude, labels, exclude_labels }
     }
-}
 
-impl Limits {
-    fn read(case: Node, device: &str, style: &str) -> Result<Self> {
-        let special = case.get(device);
-        let own: &[&str] = if device == "hardware" { &["gpus"] } else { &["overlap"] };
-        special.iter().try_for_each(|table| table.allow_keys(&[LIMIT_KEYS, own].concat()))?;
-        for (table, (key, styles)) in itertools::iproduct!(special.into_iter().chain([case]), STYLE_KEYS) {
-            if let Some(node) = table.get(key).filter(|_| !styles.contains(&style)) {
-                return Err(node.error(format!("`{key}` goes only with `{}`", styles.join("` or `"))));
-            }
-        }
-        let holder = |key| special.filter(|table| table.get(key).is_some()).unwrap_or(case);
-        let globs = |key| -> Result<Vec<_>> {
-            Ok(patterns(holder(key), key)?
-                .into_iter()
-                .map(|text| (text.clone(), Globs::new([text])))
-                .collect())
-        };
-        Ok(Self {
-            timeout: holder("timeout").optional("timeout", Node::duration)?,
-            skip: holder("skip").optional("skip", Node::name)?,
-            tests: Sieve { wanted: globs("tests")?, unwanted: globs("exclude")? },
-            labels: Sieve { wanted: globs("labels")?, unwanted: globs("exclude_labels")? },
-        })
+    fn globs(&self) -> [(&'static str, Option<&NameGlobs>); 4] {
+        let Self { tests, exclude, labels, exclude_labels, .. } = self;
+        [("tests", tests), ("exclude", exclude), ("labels", labels), ("exclude_labels", exclude_labels)]
+            .map(|(key, globs)| (key, globs.as_ref()))
     }
 
     pub fn select(&self, test: &str, labels: &[String]) -> bool {
-        self.tests.passes(&[test]) && self.labels.passes(labels)
+        let has_test = |globs: &NameGlobs| globs.0.iter().any(|glob| glob.matches(test));
+        let has_label = |globs: &NameGlobs| iproduct!(&globs.0, labels).any(|(glob, it)| glob.matches(it));
+        self.tests.as_ref().is_none_or(has_test)
+            && self.labels.as_ref().is_none_or(has_label)
+            && !(self.exclude.as_ref().is_some_and(has_test)
+                || self.exclude_labels.as_ref().is_some_and(has_label))
     }
 
     /// The patterns that match none of these tests or labels, each after its key.
     pub fn unmatched(&self, tests: &[&str], labels: &[&str]) -> Vec<(&str, &str)> {
-        let lists = [
-            ("tests", &self.tests.wanted, tests),
-            ("exclude", &self.tests.unwanted, tests),
-            ("labels", &self.labels.wanted, labels),
-            ("exclude_labels", &self.labels.unwanted, labels),
-        ];
-        let unmatched = lists.into_iter().flat_map(|(key, globs, names)| {
-            let globs = globs.iter().filter(|(_, glob)| !names.iter().any(|name| glob.matches(name)));
-            globs.map(move |(text, _)| (key, text.as_str()))
+        let lists = self.globs().into_iter().zip([tests, tests, labels, labels]);
+        let unmatched = lists.flat_map(|((key, globs), names)| {
+            let globs = globs.into_iter().flat_map(|it| &it.0);
+            globs
+                .filter(|glob| !names.iter().any(|name| glob.matches(name)))
+                .map(move |it| (key, it.as_str()))
         });
-        unmatched.collect::<Vec<_>>()
+        unmatched.collect()
     }
 }
 
 impl CommandCase {
-    pub(super) fn read(case: Node) -> Result<Self> {
-        let entries = case.entries()?;
-        let name = case.require("name", r#""NAME""#)?.text()?;
-        let has_scene = case.get("scene").is_some();
-        let keys = entries.iter().map(|entry| entry.key);
-        let parameters: Vec<_> = keys.filter(|key| !CASE_KEYS.contains(key)).collect();
-        let names = [&template::suite_names()[..], CASE_NAMES, &parameters].concat();
-        let Some((key, node)) = case.one_of(&["run", "gtest", "ctest"])? else {
-            case.allow_keys(CASE_KEYS)
-                .map_err(|error| error.help("a case needs `run`, `gtest` or `ctest`"))?;
-            return Err(case.error("this case has nothing to run").help("add `run`, `gtest` or `ctest`"));
+    pub(super) fn read(case: &Node) -> Result<(cases::CaseKeys, Self)> {
+        let keys: CaseKeys = case.read()?;
+        let cases::CaseKeys { name, parameters, .. } = &keys.limits.rest;
+        let given: Vec<_> = parameters.0.iter().map(|(key, _)| key.as_str()).collect();
+        let names = [&template::suite_names()[..], CASE_NAMES, &given].concat();
+        let Some(style) = case.one_of(&["run", "gtest", "ctest"])? else {
+            return Err(match parameters.0.first() {
+                Some((key, _)) => {
+                    parameters.node.unknown(&key.node, &[]).help("a case needs `run`, `gtest` or `ctest`")
+                }
+                None => case.error("this case has nothing to run").help("add `run`, `gtest` or `ctest`"),
+            });
         };
-        let path = |node: Node| steps::template(node, &node.name()?, &names);
-        let batch = case.optional("batch", |node| node.count(u32::MAX))?;
-        let style = match (key, case.optional("junit", path)?) {
-            ("gtest", _) => Style::Gtest { batch: batch.map(|batch| batch as usize) },
-            ("ctest", _) => Style::Ctest {
-                folder: path(node)?,
-                build_config: case.optional("build_config", path)?,
-                resource_spec_file: case.optional("resource_spec_file", path)?,
-            },
+        let tables = [case.get("hardware"), case.get("emulator"), Some(case)];
+        for (table, (key, styles)) in iproduct!(tables.into_iter().flatten(), STYLE_KEYS) {
+            if let Some(node) = table.get(key).filter(|_| !styles.contains(&style)) {
+                return Err(node.error(format!("`{key}` goes only with `{}`", styles.join("` or `"))));
+            }
+        }
+        let path = |key: &Option<At<Name>>| {
+            key.as_ref().map(|it| steps::template(&it.node, &it.0, &names)).transpose()
+        };
+        let (build_config, resource_spec_file) = (path(&keys.build_config)?, path(&keys.resource_spec_file)?);
+        let style = match (path(&keys.ctest)?, path(&keys.junit)?) {
+            (Some(folder), _) => Style::Ctest { folder, build_config, resource_spec_file },
             (_, Some(file)) => Style::Junit { file },
-            (_, None) => Style::Plain,
+            _ if keys.gtest.is_some() => Style::Gtest { batch: keys.batch.map(|batch| batch.0 as usize) },
+            _ => Style::Plain,
         };
-        let words = match style {
-            Style::Ctest { .. } => ["ctest", "--show-only=json-v1"].map(Template::parse).into(),
-            _ => steps::read_command(node, &names)?,
-        };
-        let hardware_limits = Limits::read(case, "hardware", key)?;
-        let gpus = case.get("hardware").and_then(|table| table.get("gpus")).map(|node| node.count(MOST_GPUS));
-        let overlap = case.get("emulator").and_then(|table| table.get("overlap")).map(Node::boolean);
-        let own = entries.iter().filter(|entry| entry.key != "name" && CASE_KEYS.contains(&entry.key));
+        let listing = || Ok(["ctest", "--show-only=json-v1"].map(Template::parse).into());
+        let mut written: toml::Table = case.read()?;
+        written.retain(|key, _| key != "name" && !given.contains(&key));
         let read = Self {
             style,
-            words,
-            env: steps::read_variables(case, &names)?,
-            locks: case.each("locks", Node::name)?,
-            limits: Limits::read(case, "emulator", key)?,
-            hardware_limits,
-            gpus: gpus.transpose()?.unwrap_or(1) as usize,
-            may_overlap: overlap.transpose()?.unwrap_or(false),
-            written: own
-                .map(|entry| Ok((entry.key.into(), entry.value.to_toml()?)))
-                .collect::<Result<_>>()?,
+            words: keys
+                .run
+                .as_ref()
+                .or(keys.gtest.as_ref())
+                .map_or_else(listing, |it| steps::command(it, &names))?,
+            env: steps::variables(&keys.env.unwrap_or_default(), &names)?,
+            locks: keys.locks.into_iter().flatten().map(|lock| lock.0).collect(),
+            limits: keys.limits.replaced_by(keys.emulator.as_ref()),
+            hardware_limits: keys.limits.replaced_by(keys.hardware.as_ref()),
+            gpus: keys.hardware.and_then(|it| it.rest.gpus).map_or(1, |it| it.0 as usize),
+            may_overlap: keys.emulator.is_some_and(|it| it.rest.overlap == Some(true)),
+            written,
         };
         // A key that nothing uses is most likely misspelt.
-        let is_used = |key: &&str| read.uses(key, has_scene) || name.contains(&format!("{{{key}}}"));
-        let used: Vec<_> = parameters.into_iter().filter(is_used).collect();
-        case.allow_keys(&[CASE_KEYS, &used].concat())?;
-        Ok(read)
+        let is_used =
+            |key: &str| read.uses(key, given.contains(&"scene")) || name.0.contains(&format!("{{{key}}}"));
+        if let Some((key, _)) = parameters.0.iter().find(|(key, _)| !is_used(key)) {
+            let used = given.iter().copied().filter(|key| is_used(key)).collect_vec();
+            return Err(parameters.node.unknown(&key.node, &used));
+        }
+        Ok((keys.limits.rest, read))
     }
 
     pub fn limits_on(&self, is_on_gpu: bool) -> &Limits {

@@ -1,183 +1,166 @@
-//! `[gate]` and `[history]`: what a release must meet, and where runs are remembered.
+//! `[gate]`: what a release must meet.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Duration;
 
-use gfxmatrix_isa::Target;
-use gfxmatrix_results::gate::{Budget, GatePolicy, Glob, Requirement, Rule, Scope, Waiver};
+use gfxmatrix_results::gate::{Budget, GatePolicy, Glob, Requirement, Rule, Waiver};
 use gfxmatrix_results::{Evidence, Resource};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::rules::patterns;
 use crate::document::{Node, Result};
-use crate::selection::AXES;
+use crate::selection::{AXES, Selection};
+use crate::values::{At, Count, List, Name, Patterns, Real, Time, Word, readable, words_in};
 
-const DEMANDS: [&str; 3] = ["evidence", "min_cases", "max_flake_rate"];
-const TIMES: [&str; 3] = ["time", "gpu_time", "run_time"];
-const DEFAULT_HISTORY: &str = "reports/history.sqlite";
-
-pub struct GateSettings {
-    pub(super) policy: GatePolicy,
-    pub(super) history: HistorySettings,
+/// What a release must meet.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct GateKeys {
+    targets: Patterns,
+    suites: Patterns,
+    require: Vec<At<Demands<Selection>>>,
+    budget: Vec<At<BudgetKeys>>,
+    waiver: Vec<At<WaiverKeys>>,
 }
 
-#[derive(Clone, Debug)]
-pub struct HistorySettings {
-    pub file: PathBuf,
-    /// The matrix has a `[history]`, so each run is added.
-    pub is_automatic: bool,
-    /// How many runs to keep.
-    pub keep: Option<u32>,
-    pub max_age: Option<Duration>,
+#[derive(Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Demands<Rest> {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    rest: Rest,
+    /// The least that counts.
+    evidence: Option<Word<Evidence>>,
+    /// Executed cases on each target.
+    min_cases: Option<Count>,
+    max_flake_rate: Option<Rate>,
 }
 
-pub(super) fn read(top: Node) -> Result<GateSettings> {
-    let mut history = HistorySettings {
-        file: top.home().join(DEFAULT_HISTORY),
-        is_automatic: false,
-        keep: None,
-        max_age: None,
-    };
-    if let Some(node) = top.get("history") {
-        node.allow_keys(&["file", "keep", "max_age"])?;
-        history = HistorySettings {
-            file: node
-                .optional("file", |file| file.name().and_then(|_| file.written_path()))?
-                .unwrap_or(history.file),
-            is_automatic: true,
-            keep: node.optional("keep", |keep| keep.count(u32::MAX))?,
-            max_age: node.optional("max_age", read_age)?,
-        };
-    }
-    history.file = crate::paths::for_display(&history.file);
-    Ok(GateSettings { policy: top.optional("gate", read_policy)?.unwrap_or_default(), history })
+#[derive(Deserialize, JsonSchema)]
+struct BudgetKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    selection: Selection,
+    #[serde(default)]
+    kernel: Patterns,
+    sgprs: Option<Count<0>>,
+    vgprs: Option<Count<0>>,
+    agprs: Option<Count<0>>,
+    sgpr_spills: Option<Count<0>>,
+    vgpr_spills: Option<Count<0>>,
+    lds_bytes: Option<Count<0>>,
+    scratch_bytes: Option<Count<0>>,
+    spills: Option<Count<0>>,
+    time: Option<Time>,
+    gpu_time: Option<Time>,
+    run_time: Option<Time>,
 }
 
-/// A bare `90` is seconds and `"3M"` minutes, which would empty the history with each run.
-fn read_age(node: Node) -> Result<Duration> {
-    let age = Some(node.duration()?).filter(|age| *age >= Duration::from_hours(24));
-    age.ok_or_else(|| node.error("this must be at least a day").help(r#"write `"90d"`"#))
+#[derive(Deserialize, JsonSchema)]
+struct WaiverKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    selection: Selection,
+    #[serde(default)]
+    rule: List<Word<Rule>>,
+    reason: Name,
+    /// Its last day.
+    expires: Option<Day>,
 }
 
-fn read_policy(gate: Node) -> Result<GatePolicy> {
-    gate.allow_keys(&[&["targets", "suites", "require", "budget", "waiver"][..], &DEMANDS].concat())?;
-    let mut requirements = Vec::new();
-    let named =
-        Scope { target: targets(gate, "targets")?, suite: globs(gate, "suites")?, ..Scope::default() };
-    if named != Scope::default() || DEMANDS.iter().any(|key| gate.get(key).is_some()) {
-        requirements.push(read_demands(gate, named)?);
-    }
-    requirements.extend(gate.each("require", |node| read_demands(node, read_scope(node, &DEMANDS)?))?);
+#[derive(Clone, Copy)]
+struct Rate(f64);
+readable!(for Rate, |node| {
+    let percent = node.as_str().and_then(|text| text.strip_suffix('%')?.trim().parse::<f64>().ok());
+    let rate = percent.map(|it| it / 100.0).or_else(|| Some(node.read::<Real>().ok()?.0));
+    rate.filter(|rate| 0.0 < *rate && *rate < 1.0).map(Rate).ok_or_else(|| {
+        node.error("expected a rate above 0 and below 1")
+            .help(r#"write `0.01` or `"1%"`; no number of attempts can prove a rate of 0"#)
+    })
+}, {"type": ["number", "string"], "exclusiveMinimum": 0, "exclusiveMaximum": 1, "pattern": "%$"});
+
+struct Day(String);
+readable!(for Day, |node| {
+    let is_day = |day: &&str| day.len() == 10 && humantime::parse_rfc3339(&format!("{day}T00:00:00Z")).is_ok();
+    let day = node.as_str().filter(is_day).map(|day| Day(day.to_owned()));
+    day.ok_or_else(|| node.error("expected a day").help("write it as `2030-01-31`"))
+}, {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"});
+
+pub(super) fn policy(gate: At<Demands<GateKeys>>) -> Result<GatePolicy> {
+    let GateKeys { targets, suites, require, budget, waiver } = &gate.rest;
+    let own = requirement(
+        &gate,
+        &Selection { target: targets.0.clone(), suite: suites.0.clone(), ..Selection::default() },
+    );
+    let is_given = own != Requirement { origin: own.origin.clone(), ..Requirement::default() };
+    let others = require.iter().map(|it| requirement(it, &it.rest));
     Ok(GatePolicy {
-        requirements,
-        budgets: gate.each("budget", read_budget)?,
-        waivers: gate.each("waiver", read_waiver)?,
+        requirements: is_given.then_some(own).into_iter().chain(others).collect(),
+        budgets: budget.iter().map(|it| it.budget(&it.node)).try_collect()?,
+        waivers: waiver.iter().map(|it| it.waiver(&it.node)).try_collect()?,
         ..GatePolicy::default()
     })
 }
 
-fn globs(node: Node, key: &str) -> Result<Vec<Glob>> {
-    Ok(patterns(node, key)?.into_iter().map(Glob::from).collect())
-}
-
-/// In the spelling that results have.
-fn targets(node: Node, key: &str) -> Result<Vec<Glob>> {
-    let spell = |text: String| {
-        Target::parse_unlisted(&text).map_or_else(|_| text.to_lowercase(), |it| it.to_string())
-    };
-    Ok(patterns(node, key)?.into_iter().map(spell).map(Glob::from).collect())
-}
-
-/// Also checks that the table has no keys but the axes and `others`.
-fn read_scope(node: Node, others: &[&str]) -> Result<Scope> {
-    node.allow_keys(&[&AXES[..], &["stack"], others].concat())?;
-    Ok(Scope {
-        suite: globs(node, "suite")?,
-        case: globs(node, "case")?,
-        target: targets(node, "target")?,
-        library: globs(node, "library")?,
-        toolchain: globs(node, node.one_of(&["toolchain", "stack"])?.map_or("toolchain", |(key, _)| key))?,
-    })
-}
-
-fn evidence(node: Node) -> Result<Evidence> {
-    node.among("evidence", &Evidence::ALL[1..])
-}
-
-fn read_demands(node: Node, scope: Scope) -> Result<Requirement> {
-    Ok(Requirement {
-        scope,
-        evidence: node.optional("evidence", evidence)?,
-        min_cases: node.optional("min_cases", |count| count.count(u32::MAX))?,
-        max_flake_rate: node.optional("max_flake_rate", read_rate)?,
-        origin: node.origin(),
-    })
-}
-
-fn read_rate(node: Node) -> Result<f64> {
-    let rate = match node.raw().as_str() {
-        Some(text) => text.strip_suffix('%').and_then(|it| it.trim().parse().ok()).map(|it: f64| it / 100.0),
-        None => node.number().ok(),
-    };
-    rate.filter(|rate| 0.0 < *rate && *rate < 1.0).ok_or_else(|| {
-        node.error("expected a rate above 0 and below 1")
-            .help(r#"write `0.01` or `"1%"`; no number of attempts can prove a rate of 0"#)
-    })
-}
-
-fn read_budget(node: Node) -> Result<Budget> {
-    let names: Vec<_> = Resource::ALL.iter().map(Resource::to_string).collect();
-    let limits: Vec<_> = names.iter().map(String::as_str).chain(["spills"]).chain(TIMES).collect();
-    let scope = read_scope(node, &[&limits[..], &["kernel"]].concat())?;
-    if !limits.iter().any(|key| node.get(key).is_some()) {
-        return Err(node
-            .error("this budget limits nothing")
-            .help(format!("add one of `{}`", limits.join("`, `"))));
+fn requirement<Rest>(demands: &At<Demands<Rest>>, selection: &Selection) -> Requirement {
+    Requirement {
+        scope: selection.scope(),
+        evidence: demands.evidence.map(|it| it.0),
+        min_cases: demands.min_cases.map(|it| it.0),
+        max_flake_rate: demands.max_flake_rate.map(|it| it.0),
+        origin: demands.node.origin(),
     }
-    let amount =
-        |node: Node| u64::try_from(node.integer()?).map_err(|_| node.error("this must not be negative"));
-    let spills = node.optional("spills", amount)?;
-    let mut resources = BTreeMap::new();
-    for (resource, name) in Resource::ALL.iter().zip(&names) {
-        let shared = spills.filter(|_| matches!(resource, Resource::SgprSpills | Resource::VgprSpills));
-        resources.extend(node.optional(name, amount)?.or(shared).map(|most| (*resource, most)));
-    }
-    if let Some(case) = node.get("case").filter(|_| !resources.is_empty()) {
-        return Err(case
-            .error("a kernel's resources do not depend on the case")
-            .help("select it with `kernel`"));
-    }
-    node.one_of(&["kernel", "time"])?;
-    for axis in AXES.iter().chain(&["stack", "kernel"]) {
-        node.one_of(&["run_time", axis])?;
-    }
-    let seconds = |key| Ok(node.optional(key, Node::duration)?.map(|time| time.as_secs_f64()));
-    Ok(Budget {
-        scope,
-        kernel: globs(node, "kernel")?,
-        resources,
-        seconds: seconds("time")?,
-        gpu_seconds: seconds("gpu_time")?,
-        run_seconds: seconds("run_time")?,
-        origin: node.origin(),
-    })
 }
 
-fn read_waiver(node: Node) -> Result<Waiver> {
-    let scope = read_scope(node, &["rule", "reason", "expires"])?;
-    let rules: Vec<_> = Rule::ALL.iter().copied().filter(|rule| rule.can_be_waived()).collect();
-    node.optional("rule", Node::some_items)?;
-    let rule = node.each("rule", |item| item.among("rule", &rules))?;
-    if scope == Scope::default() && rule.is_empty() {
-        let help = format!("add `rule`, or one of `{}`", AXES.join("`, `"));
-        return Err(node.error("this would waive everything").help(help));
+impl BudgetKeys {
+    fn budget(&self, node: &Node) -> Result<Budget> {
+        let limits = [
+            (Resource::Sgprs, self.sgprs),
+            (Resource::Vgprs, self.vgprs),
+            (Resource::Agprs, self.agprs),
+            (Resource::SgprSpills, self.sgpr_spills.or(self.spills)),
+            (Resource::VgprSpills, self.vgpr_spills.or(self.spills)),
+            (Resource::LdsBytes, self.lds_bytes),
+            (Resource::ScratchBytes, self.scratch_bytes),
+        ];
+        let resources: BTreeMap<_, _> =
+            limits.iter().filter_map(|(it, most)| Some((*it, (*most)?.0.into()))).collect();
+        let times = [self.time, self.gpu_time, self.run_time].map(|time| time.map(|it| it.0.as_secs_f64()));
+        if resources.is_empty() && times == [None; 3] {
+            let help = format!(
+                "add one of `{}`, `spills`, `time`, `gpu_time`, `run_time`",
+                Resource::ALL.iter().join("`, `")
+            );
+            return Err(node.error("this budget limits nothing").help(help));
+        }
+        if let Some(case) = node.get("case").filter(|_| !resources.is_empty()) {
+            return Err(case
+                .error("a kernel's resources do not depend on the case")
+                .help("select it with `kernel`"));
+        }
+        node.one_of(&["kernel", "time"])?;
+        AXES.iter()
+            .chain(&["stack", "kernel"])
+            .try_for_each(|axis| node.one_of(&["run_time", axis]).map(drop))?;
+        let ([seconds, gpu_seconds, run_seconds], scope) = (times, self.selection.scope());
+        let kernel = self.kernel.0.iter().cloned().map(Glob::from).collect();
+        Ok(Budget { scope, kernel, resources, seconds, gpu_seconds, run_seconds, origin: node.origin() })
     }
-    let reason = node.require("reason", r#""why this may ship""#)?.name()?;
-    Ok(Waiver { scope, rule, reason, expires: node.optional("expires", read_day)?, origin: node.origin() })
 }
 
-fn read_day(node: Node) -> Result<String> {
-    let day = node.raw().as_str().map(str::to_owned).or(node.raw().as_datetime().map(ToString::to_string));
-    day.filter(|day| day.len() == 10 && humantime::parse_rfc3339(&format!("{day}T00:00:00Z")).is_ok())
-        .ok_or_else(|| node.error("expected a day").help("write it as `2030-01-31`"))
+impl WaiverKeys {
+    fn waiver(&self, node: &Node) -> Result<Waiver> {
+        let (rule, expires) = (words_in(self.rule.0.clone()), self.expires.as_ref().map(|day| day.0.clone()));
+        if self.selection.record().is_empty() && rule.is_empty() {
+            let help = format!("add `rule`, or one of `{}`", AXES.join("`, `"));
+            return Err(node.error("this would waive everything").help(help));
+        }
+        Ok(Waiver {
+            scope: self.selection.scope(),
+            rule,
+            reason: self.reason.0.clone(),
+            expires,
+            origin: node.origin(),
+        })
+    }
 }

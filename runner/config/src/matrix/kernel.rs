@@ -3,127 +3,170 @@
 use std::path::Path;
 
 use gfxmatrix_kernel_suite::{Argument, Buffer, Data, Element, Number, Oracle, Script, Step, file};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Node, Result};
-use crate::document::Entry;
+use super::cases;
+use crate::document::{Node, Result, Value};
 use crate::suggest::advice;
+use crate::values::{At, Count, List, Name, Real, Table, Time, Word, readable};
 
-pub(super) const CASE_KEYS: &[&str] = &["name", "timeout", "buffers", "launch"];
-const BUFFER_KEYS: &[&str] = &["type", "count", "data", "seed", "expect", "tolerance"];
-const MOST_ELEMENTS: u32 = 1 << 28;
+#[derive(Deserialize, JsonSchema)]
+#[schemars(rename = "KernelCase")]
+pub(super) struct CaseKeys {
+    name: At<Name>,
+    timeout: Option<Time>,
+    #[serde(default)]
+    buffers: Table<BufferKeys>,
+    launch: List<LaunchKeys>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct BufferKeys {
+    r#type: Option<Word<Element>>,
+    count: Option<Count<1, { 1 << 28 }>>,
+    /// Values, a file, "index" or "random".
+    data: Option<Contents>,
+    seed: Option<Real>,
+    /// As `data`, or "agree".
+    expect: Option<Contents>,
+    #[schemars(range(min = 0))]
+    tolerance: Option<At<Real>>,
+}
+
+/// It is read once the buffer's type is known.
+struct Contents(Node);
+readable!(for Contents, |node| Ok(Contents(node.clone())), {
+    "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "number"}, "minItems": 1}]
+});
+
+#[derive(Deserialize, JsonSchema)]
+struct LaunchKeys {
+    kernel: Name,
+    grid: Extent,
+    block: Extent,
+    /// Bytes of dynamic LDS.
+    lds: Option<Count<0>>,
+    /// Names of buffers, and typed values such as { i32 = 64 }.
+    #[serde(default)]
+    arguments: Vec<WrittenArgument>,
+}
+
+struct Extent([u32; 3]);
+readable!(for Extent, |node| {
+    let mut extent = [1; 3];
+    for (axis, item) in node.read::<List<At<Count>>>()?.0.iter().enumerate() {
+        *extent.get_mut(axis).ok_or_else(|| item.node.error("there are only three axes"))? = item.0;
+    }
+    Ok(Extent(extent))
+}, {"type": "array", "items": {"type": "integer", "minimum": 1}, "minItems": 1, "maxItems": 3});
+
+struct WrittenArgument(Node);
+readable!(for WrittenArgument, |node| Ok(WrittenArgument(node.clone())), |generator| schemars::json_schema!({
+    "anyOf": [{"type": "string"}, <Table<f64, Word<Element>>>::json_schema(generator)], "minProperties": 1, "maxProperties": 1
+}));
 
 /// Files are relative to `folder`.
-pub(super) fn read_script(case: Node, folder: &Path) -> Result<Script> {
-    case.allow_keys(CASE_KEYS)?;
-    let buffers = case.entries_of("buffers")?;
-    let buffers: Vec<_> = buffers.iter().map(|entry| read_buffer(entry, folder)).collect::<Result<_>>()?;
-    let launches = case.require("launch", r#"{ kernel = "NAME", grid = 1, block = 64 }"#)?.some_items()?;
-    let steps = launches.into_iter().map(|node| read_step(node, &buffers)).collect::<Result<_>>()?;
+pub(super) fn read(case: &Node, folder: &Path) -> Result<(cases::CaseKeys, Script)> {
+    let CaseKeys { name, timeout, buffers, launch } = case.read()?;
+    let buffers: Vec<_> = buffers.0.iter().map(|(name, keys)| keys.buffer(name, folder)).try_collect()?;
+    let steps = launch.0.iter().map(|keys| keys.step(&buffers)).try_collect()?;
     if buffers.iter().all(|buffer| buffer.oracle.is_none()) {
         let help = r#"give a buffer `expect`: values, a file, or "agree""#;
         return Err(case.error("nothing checks this case's output").help(help));
     }
-    Ok(Script { buffers, steps })
+    let parameters = At { value: Table::default(), node: case.clone() };
+    Ok((cases::CaseKeys { name, timeout, parameters }, Script { buffers, steps }))
 }
 
-fn read_buffer(entry: &Entry, folder: &Path) -> Result<Buffer> {
-    let node = entry.value;
-    node.allow_keys(BUFFER_KEYS)?;
-    let mut element = node.optional("type", |node| node.among("type", &Element::ALL))?;
-    let mut count = node.optional("count", |node| node.count(MOST_ELEMENTS))?.map(|count| count as usize);
-    let seed = node.optional("seed", |node| node.number())?.unwrap_or(0.0) as u32;
-    let untyped = || entry.key_error("this buffer has no `type`").help(advice("", Element::ALL));
-    let mut read = |node: Node| {
-        let (data, length) = match node.raw().as_str() {
-            Some(_) if says(node, "index", folder) => return Ok(Data::Index),
-            Some(_) if says(node, "random", folder) => return Ok(Data::Random(seed)),
-            Some(name) => {
-                let path = folder.join(name);
-                let (found, bytes) = file::read(&path, element)
-                    .map_err(|cause| node.error(format!("cannot use `{name}`: {cause}")))?;
-                element = Some(found);
-                (Data::File(path), bytes.len() / found.bytes())
-            }
-            None => {
-                let (element, items) = (element.ok_or_else(untyped)?, node.some_items()?);
-                let values: Vec<_> =
-                    items.iter().map(|item| encode(*item, element)).collect::<Result<_>>()?;
-                if !node.raw().is_array() {
-                    return Ok(Data::Repeated(values.concat()));
+impl BufferKeys {
+    fn buffer(&self, name: &At<String>, folder: &Path) -> Result<Buffer> {
+        let (mut element, mut count) = (self.r#type.map(|it| it.0), self.count.map(|it| it.0 as usize));
+        let untyped = || name.node.error("this buffer has no `type`").help(advice("", Element::ALL));
+        let mut read = |Contents(node): &Contents| {
+            let (data, length) = match node.as_str() {
+                Some(_) if says(node, "index", folder) => return Ok(Data::Index),
+                Some(_) if says(node, "random", folder) => {
+                    return Ok(Data::Random(self.seed.unwrap_or_default().0 as u32));
                 }
-                (Data::Repeated(values.concat()), items.len())
+                Some(name) => {
+                    let path = folder.join(name);
+                    let (found, bytes) = file::read(&path, element)
+                        .map_err(|cause| node.error(format!("cannot use `{name}`: {cause}")))?;
+                    element = Some(found);
+                    (Data::File(path), bytes.len() / found.bytes())
+                }
+                None => {
+                    let (element, List(items)) = (element.ok_or_else(untyped)?, node.read()?);
+                    let values = items.iter().map(|item| encode(item, element)).flatten_ok().try_collect()?;
+                    if !matches!(node.value(), Value::Array(_)) {
+                        return Ok(Data::Repeated(values));
+                    }
+                    (Data::Repeated(values), items.len())
+                }
+            };
+            match count.replace(length) {
+                Some(count) if count != length => {
+                    Err(node.error(format!("this has {length} values, but the buffer has {count}")))
+                }
+                _ => Ok(data),
             }
         };
-        match count.replace(length) {
-            Some(count) if count != length => {
-                Err(node.error(format!("this has {length} values, but the buffer has {count}")))
-            }
-            _ => Ok(data),
+        let data = self.data.as_ref().map(&mut read).transpose()?;
+        let oracle = |it: &Contents| {
+            if says(&it.0, "agree", folder) { Ok(Oracle::Agreement) } else { read(it).map(Oracle::Data) }
+        };
+        let oracle = self.expect.as_ref().map(oracle).transpose()?;
+        if let Some(tolerance) = self.tolerance.as_ref().filter(|it| it.0 < 0.0) {
+            return Err(tolerance.node.error("this must not be negative"));
         }
-    };
-    let data = node.optional("data", &mut read)?;
-    let oracle = node.optional("expect", |node| {
-        if says(node, "agree", folder) { Ok(Oracle::Agreement) } else { read(node).map(Oracle::Data) }
-    })?;
-    let tolerance = node.optional("tolerance", |node| match node.number()? {
-        tolerance if tolerance >= 0.0 => Ok(tolerance),
-        _ => Err(node.error("this must not be negative")),
-    })?;
-    Ok(Buffer {
-        name: entry.key.to_owned(),
-        element: element.ok_or_else(untyped)?,
-        count: count.ok_or_else(|| entry.key_error("this buffer has no `count`"))?,
-        data,
-        oracle,
-        tolerance: tolerance.unwrap_or(0.0),
-    })
+        Ok(Buffer {
+            name: name.value.clone(),
+            element: element.ok_or_else(untyped)?,
+            count: count.ok_or_else(|| name.node.error("this buffer has no `count`"))?,
+            data,
+            oracle,
+            tolerance: self.tolerance.as_ref().map_or(0.0, |it| it.0),
+        })
+    }
 }
 
 /// In any letter case, unless that spelling is the name of a file.
-fn says(node: Node, word: &str, folder: &Path) -> bool {
-    let text = node.raw().as_str().unwrap_or_default();
+fn says(node: &Node, word: &str, folder: &Path) -> bool {
+    let text = node.as_str().unwrap_or_default();
     text == word || (text.eq_ignore_ascii_case(word) && !folder.join(text).exists())
 }
 
-fn encode(node: Node, element: Element) -> Result<Vec<u8>> {
-    let number = match (node.raw().as_integer(), node.raw().as_float()) {
-        (Some(whole), _) => i128::from_str_radix(whole.as_str(), whole.radix()).ok().map(Number::Whole),
-        (_, Some(real)) => real.as_str().parse().ok().map(Number::Real),
+fn encode(node: &Node, element: Element) -> Result<Vec<u8>> {
+    let number = match *node.value() {
+        Value::Integer(whole) => Number::Whole(whole),
+        Value::Float(real) => Number::Real(real),
         _ => return Err(node.mismatch("a number")),
     };
-    number
-        .and_then(|number| element.encode(number))
-        .ok_or_else(|| node.error(format!("this is no {element}")))
+    element.encode(number).ok_or_else(|| node.error(format!("this is no {element}")))
 }
 
-fn read_step(node: Node, buffers: &[Buffer]) -> Result<Step> {
-    node.allow_keys(&["kernel", "grid", "block", "lds", "arguments"])?;
-    let argument = |item: Node| {
-        if let Some(name) = item.raw().as_str() {
-            let names = || buffers.iter().map(|buffer| &buffer.name);
-            let missing = || item.error(format!("there is no buffer `{name}`")).help(advice(name, names()));
-            return names().position(|known| known == name).map(Argument::Buffer).ok_or_else(missing);
-        }
-        match item.entries().as_deref() {
-            Ok([only]) => Ok(Argument::Value(encode(only.value, only.key_among("type", &Element::ALL)?)?)),
-            _ => Err(item.mismatch("a buffer's name, or a typed value such as `{ i32 = 64 }`")),
-        }
-    };
-    let lds = |node: Node| u32::try_from(node.integer()?).map_err(|_| node.error("this is no size in bytes"));
-    Ok(Step {
-        kernel: node.require("kernel", r#""NAME""#)?.name()?,
-        grid: read_extent(node.require("grid", "1")?)?,
-        block: read_extent(node.require("block", "64")?)?,
-        lds_bytes: node.optional("lds", lds)?.unwrap_or(0),
-        arguments: node.each("arguments", argument)?,
-    })
-}
-
-fn read_extent(node: Node) -> Result<[u32; 3]> {
-    let mut extent = [1; 3];
-    for (axis, item) in node.some_items()?.into_iter().enumerate() {
-        *extent.get_mut(axis).ok_or_else(|| item.error("there are only three axes"))? =
-            item.count(u32::MAX)?;
+impl LaunchKeys {
+    fn step(&self, buffers: &[Buffer]) -> Result<Step> {
+        let argument = |WrittenArgument(item): &WrittenArgument| {
+            if let Some(name) = item.as_str() {
+                let names = || buffers.iter().map(|buffer| &buffer.name);
+                let missing =
+                    || item.error(format!("there is no buffer `{name}`")).help(advice(name, names()));
+                return names().position(|known| known == name).map(Argument::Buffer).ok_or_else(missing);
+            }
+            match item.entries().ok().and_then(|entries| entries.exactly_one().ok()) {
+                Some((key, value)) => Ok(Argument::Value(encode(value, key.read::<Word<_>>()?.0)?)),
+                None => Err(item.mismatch("a buffer's name, or a typed value such as `{ i32 = 64 }`")),
+            }
+        };
+        Ok(Step {
+            kernel: self.kernel.0.clone(),
+            grid: self.grid.0,
+            block: self.block.0,
+            lds_bytes: self.lds.map_or(0, |it| it.0),
+            arguments: self.arguments.iter().map(argument).try_collect()?,
+        })
     }
-    Ok(extent)
 }

@@ -2,13 +2,47 @@
 
 use std::path::PathBuf;
 
-use super::{Node, Result, Steps, Suite, Variables, cases, steps};
-use crate::document::Entry;
-use crate::suggest::advice;
-use crate::template::{self, Template};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-const KEYS: &[&str] =
-    &["include", "defines", "canary", "lib", "env", "path", "prefix", "git", "rev", "build", "build_timeout"];
+use super::steps::{self, StepKeys};
+use super::{Steps, Variables};
+use crate::document::{Node, Result};
+use crate::template::{self, Template};
+use crate::values::{At, Folder, Name, Scalar, Table, readable};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("dependencies" = {"git": ["rev"], "rev": ["git"]}))]
+struct VersionKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    steps: StepKeys,
+    /// Folders of headers.
+    include: Vec<At<String>>,
+    /// Folders of libraries.
+    lib: Vec<At<String>>,
+    /// Macros, as NAME=VALUE or as a table.
+    defines: Defines,
+    /// It is faulty on purpose.
+    canary: bool,
+    /// A working tree.
+    path: Option<Folder>,
+    /// An installed prefix.
+    prefix: Option<Folder>,
+    /// A repository's URL or folder.
+    git: Option<At<Name>>,
+    /// A tag, branch or commit.
+    rev: Option<At<Name>>,
+}
+
+#[derive(Default)]
+struct Defines(Vec<String>);
+readable!(for Defines, |node| Ok(Defines(match node.is_table() {
+    true => node.read::<Table<Scalar>>()?.0.iter().map(|(name, it)| format!("{}={}", name.value, it.0)).collect(),
+    false => node.read::<Vec<Name>>()?.into_iter().map(|define| define.0).collect(),
+})), |generator| schemars::json_schema!({"anyOf": [<Vec<Name>>::json_schema(generator), <Table<Scalar>>::json_schema(generator)]}));
 
 #[derive(Clone, Default)]
 pub struct Version {
@@ -24,6 +58,7 @@ pub struct Version {
     pub env: Variables,
     pub canary: bool,
 }
+readable!(for Version, read_version, as VersionKeys);
 
 #[derive(Clone, Debug, Default)]
 pub enum Source {
@@ -38,21 +73,16 @@ pub enum Source {
     },
 }
 
-/// The versions that `suite` runs with. The matrix adds to the suite's own, or replaces them.
-pub(super) fn read_versions(suite: Node, matrix: Node) -> Result<Vec<Version>> {
-    let Some(library) = suite.get("library") else {
-        return match suite.get("versions") {
-            Some(versions) => {
-                Err(versions.error("`versions` needs a library").help(r#"add `library = "NAME"`"#))
-            }
-            None => Ok(vec![Version::default()]),
-        };
-    };
-    let name = library.name()?;
-    let added = matrix.get("library").map(|libraries| libraries.entries_of(&name)).transpose()?;
-    let mut versions = Vec::<Version>::new();
-    for entry in suite.entries_of("versions")?.into_iter().chain(added.into_iter().flatten()) {
-        let version = read_version(&name, &entry)?;
+/// The versions that a suite runs with. The matrix adds to the suite's own, or replaces them.
+pub(super) fn versions(
+    library: &At<Name>,
+    own: &Table<Version>,
+    added: &Table<Table<Version>>,
+) -> Result<Vec<Version>> {
+    let (name, mut versions) = (&library.0, Vec::<Version>::new());
+    let added = added.0.iter().filter(|(key, _)| key.value == *name).flat_map(|(_, table)| &table.0);
+    for (key, version) in own.0.iter().chain(added) {
+        let version = Version { label: format!("{name}@{}", key.value), ..version.clone() };
         match versions.iter_mut().find(|known| known.label == version.label) {
             Some(known) => *known = version,
             None => versions.push(version),
@@ -60,72 +90,50 @@ pub(super) fn read_versions(suite: Node, matrix: Node) -> Result<Vec<Version>> {
     }
     if versions.is_empty() {
         let help = format!("add `[library.{name}.VERSION]` to the matrix, or `[versions.VERSION]` here");
-        return Err(library.error(format!("library `{name}` has no versions")).help(help));
+        return Err(library.node.error(format!("library `{name}` has no versions")).help(help));
     }
     Ok(versions)
 }
 
-fn read_version(library: &str, entry: &Entry) -> Result<Version> {
-    let node = entry.value;
-    let is_digit = |c: char| c.is_ascii_digit();
-    let inner = node.entries().map_err(|error| error.help(format!("write `[library.{library}.VERSION]`")))?;
-    if let Some(part) = inner.iter().find(|part| part.key.starts_with(is_digit)) {
-        return Err(part.key_error("a dot splits this version").help(r#"put it in quotes, as in `"5.7.1"`"#));
+/// It has no label yet.
+fn read_version(node: &Node) -> Result<Version> {
+    let mut inner = node.entries().map_err(|mistake| mistake.help("write `[library.NAME.VERSION]`"))?;
+    if let Some((part, _)) =
+        inner.find(|(key, _)| key.as_str().is_some_and(|it| it.starts_with(char::is_numeric)))
+    {
+        return Err(part.error("a dot splits this version").help(r#"put it in quotes, as in `"5.7.1"`"#));
     }
-    node.allow_keys(KEYS)?;
-    let source = read_source(node)?;
+    node.one_of(&["path", "prefix", "git"])?;
+    let VersionKeys { steps, include, lib, defines, canary, path, prefix, git, rev } = node.read()?;
+    let source = match (git, rev) {
+        (Some(At { value: Name(url), node: written }), rev) => {
+            let is_local = !url.contains(':') || written.written_path()?.exists();
+            let local = is_local.then(|| written.path().ok()).flatten().map(|it| it.display().to_string());
+            Source::Git { url: local.unwrap_or(url), rev: rev.ok_or_else(|| node.missing("rev"))?.value.0 }
+        }
+        (_, Some(rev)) => {
+            return Err(rev.node.error("`rev` needs a repository").help(r#"add `git = "URL"`"#));
+        }
+        _ => {
+            path.map(|it| Source::Folder(it.0)).or(prefix.map(|it| Source::Prefix(it.0))).unwrap_or_default()
+        }
+    };
     if let (Some(build), Source::Listed | Source::Prefix(_)) = (node.get("build"), &source) {
         return Err(build.error("there is no source to build").help("add `path`, or `git` and `rev`"));
     }
     let names = template::library_names();
-    let folder = |item: Node| match &source {
-        Source::Listed => Ok(Template::literal(&item.folder()?)),
-        _ => steps::template(item, item.text()?, &names),
+    let folder = |item: &At<String>| match &source {
+        Source::Listed => Ok(Template::literal(&item.node.folder()?)),
+        _ => steps::template(&item.node, item, &names),
     };
     Ok(Version {
-        label: format!("{library}@{}", entry.key),
-        build: Steps::read(node, &names)?,
-        include: node.each("include", folder)?,
-        lib: node.each("lib", folder)?,
-        defines: node.optional("defines", read_defines)?.unwrap_or_default(),
-        env: steps::read_variables(node, &template::suite_names())?,
-        canary: node.optional("canary", Node::boolean)?.unwrap_or(false),
+        label: String::new(),
+        build: Steps::new(&steps, &names)?,
+        include: include.iter().map(folder).try_collect()?,
+        lib: lib.iter().map(folder).try_collect()?,
+        defines: defines.0,
+        env: steps::variables(&steps.env, &template::suite_names())?,
+        canary,
         source,
     })
-}
-
-fn read_source(node: Node) -> Result<Source> {
-    Ok(match (node.one_of(&["path", "prefix", "git"])?, node.get("rev")) {
-        (Some(("git", url)), _) => Source::Git {
-            url: match url.name()? {
-                remote if remote.contains(':') && !url.written_path()?.exists() => remote,
-                name => url.path().map_or(name, |local| local.display().to_string()),
-            },
-            rev: node.require("rev", r#""TAG, BRANCH OR COMMIT""#)?.name()?,
-        },
-        (_, Some(rev)) => return Err(rev.error("`rev` needs a repository").help(r#"add `git = "URL"`"#)),
-        (Some(("path", path)), _) => Source::Folder(path.folder()?),
-        (Some((_, prefix)), _) => Source::Prefix(prefix.folder()?),
-        (None, _) => Source::Listed,
-    })
-}
-
-/// `["NAME=VALUE"]` or `{ NAME = VALUE }`.
-fn read_defines(node: Node) -> Result<Vec<String>> {
-    if !node.raw().is_table() {
-        return node.items().into_iter().map(Node::name).collect();
-    }
-    let define = |entry: Entry| Ok(format!("{}={}", entry.key, cases::read_value(entry.value)?));
-    node.entries()?.into_iter().map(define).collect()
-}
-
-/// A library that no suite names is most likely misspelt.
-pub(super) fn check_all_used(matrix: Node, suites: &[Suite]) -> Result<()> {
-    let used: Vec<_> = suites.iter().filter_map(|suite| suite.library.as_deref()).collect();
-    match matrix.entries_of("library")?.iter().find(|entry| !used.contains(&entry.key)) {
-        Some(entry) => Err(entry
-            .key_error(format!("no suite uses library `{}`", entry.key))
-            .help(advice(entry.key, used))),
-        None => Ok(()),
-    }
 }

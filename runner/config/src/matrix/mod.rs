@@ -3,11 +3,13 @@
 mod cases;
 mod command;
 pub mod devices;
-pub mod gate;
+mod gate;
+mod history;
 pub mod instructions;
 mod kernel;
 mod library;
 mod rules;
+mod schema;
 pub mod slurm;
 mod steps;
 mod suite;
@@ -20,41 +22,60 @@ use std::time::Duration;
 
 use gfxmatrix_results::{FindingKind, GatePolicy, Level, Sources, Suppression, ToolchainInfo};
 use gfxmatrix_suite::Driver;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use crate::document::{Document, Node, Resolver, Result};
+use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
+use crate::paths::for_display;
 use crate::selection::{Coordinates, Selection};
+use crate::suggest::advice;
+use crate::values::{AnyTarget, At, Existing, List, Table, Time, Word};
 
 pub use cases::{Body, CaseSpec};
 pub use command::{CommandCase, CommandSuite, Style};
-pub use gate::HistorySettings;
+pub use history::HistorySettings;
 pub use library::{Source, Version};
 pub use rules::{ExpectRule, PruneRule};
+pub use schema::{matrix_schema, suite_schema};
 pub use steps::{Steps, Variables};
 pub use suite::{EXTRA_CASES, Kind, Suite};
 pub use targets::TargetSpec;
 pub use toolchain::Toolchain;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-const KEYS: &[&str] = &[
-    "targets",
-    "suites",
-    "timeout",
-    "target",
-    "library",
-    "toolchain",
-    "checks",
-    "expect",
-    "suppress",
-    "stack",
-    "include",
-    "exclude",
-    "bundle",
-    "gate",
-    "history",
-    "slurm",
-    "devices",
-];
+
+/// The targets, suites and policy of a gfxmatrix project.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "matrix.toml", extend("required" = ["targets", "suites"]))]
+struct MatrixFile {
+    /// Such as gfx942, gfx90a:xnack- or gfx1100:wave64.
+    targets: List<At<AnyTarget>>,
+    /// Folders that hold a suite.toml.
+    suites: List<At<Existing>>,
+    /// For one attempt at a case.
+    timeout: Option<Time>,
+    target: Table<targets::TargetKeys, AnyTarget>,
+    /// As [library.NAME.VERSION].
+    library: Table<Table<Version>>,
+    toolchain: Table<toolchain::ToolchainKeys>,
+    stack: Table<toolchain::StackKeys>,
+    checks: Table<Word<Level>, Word<FindingKind>>,
+    expect: Vec<ExpectRule>,
+    suppress: Vec<At<rules::SuppressKeys>>,
+    /// Only these cells remain.
+    include: Vec<PruneRule>,
+    /// These cells are removed.
+    exclude: Vec<PruneRule>,
+    /// More files and folders for a bundle to take along.
+    bundle: Vec<Existing>,
+    gate: Option<At<gate::Demands<gate::GateKeys>>>,
+    history: Option<HistorySettings>,
+    slurm: slurm::SlurmSettings,
+    devices: devices::DeviceSettings,
+}
 
 /// The kinds of suite that this program can run.
 pub type Drivers = &'static [&'static dyn Driver];
@@ -77,7 +98,8 @@ pub struct Matrix {
     pub to_bundle: Vec<PathBuf>,
     /// Set if it came out of a bundle.
     pub bundle: Option<BundleInfo>,
-    pub gate: gate::GateSettings,
+    pub gate: GatePolicy,
+    pub history: Option<HistorySettings>,
     pub slurm: slurm::SlurmSettings,
     pub devices: devices::DeviceSettings,
 }
@@ -107,42 +129,55 @@ impl Matrix {
             let advice = "name a matrix with --matrix, or write one with `gfxmatrix init`";
             Error::Usage(format!("cannot open {}: {cause}\nhelp: {advice}", file.display()))
         })?;
-        Ok(Document::read(&path, resolver)?.parse(|top| Self::read(top, argument, &path, drivers))?)
+        Ok(Self::read(&Node::load(&path, resolver)?, argument, &path, drivers)?)
     }
 
-    fn read(top: Node, argument: &Path, path: &Path, drivers: Drivers) -> Result<Self> {
-        top.allow_keys(KEYS)?;
-        let toolchains = toolchain::read_all(top)?;
-        let targets = targets::read_all(top, &toolchains)?;
-        let timeout = top.optional("timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT);
-        let mut suites = Vec::<Suite>::new();
-        for item in top.require("suites", r#"["suites/bvh"]"#)?.some_items()? {
-            let suite = Suite::load(&suites, item, top, timeout, drivers)?;
+    fn read(top: &Node, argument: &Path, path: &Path, drivers: Drivers) -> Result<Self> {
+        let file: MatrixFile = top.read()?;
+        if let Some(key) = ["targets", "suites"].iter().find(|key| top.get(key).is_none()) {
+            return Err(top.missing(key));
+        }
+        let toolchains = toolchain::resolve(&file.toolchain, &file.stack, top.resolver())?;
+        let targets = targets::resolve(&file.targets.0, &file.target, &toolchains)?;
+        file.slurm.target.0.iter().try_for_each(|(name, _)| targets::position(&targets, name).map(drop))?;
+        let (mut suites, mut room) =
+            (Vec::<Suite>::new(), cases::MOST_CELLS / (targets.len() * toolchains.len()));
+        for item in &file.suites.0 {
+            let suite = Suite::load(item, &file, drivers, room)?;
             if suites.iter().any(|other| other.name == suite.name) {
-                return Err(item.error(format!("two suites are named `{}`", suite.name)));
+                return Err(item.node.error(format!("two suites are named `{}`", suite.name)));
             }
+            room -= suite.cases.len() * suite.versions.len();
             suites.push(suite);
         }
-        library::check_all_used(top, &suites)?;
-        toolchain::check_libraries(top, &suites)?;
-        let read_rules = |key| top.each(key, rules::read_pruning);
+        // A library that no suite names is most likely misspelt.
+        let used: Vec<_> = suites.iter().filter_map(|suite| suite.library.as_ref()).collect();
+        if let Some((name, _)) = file.library.0.iter().find(|(name, _)| !used.contains(&&name.value)) {
+            return Err(name
+                .node
+                .error(format!("no suite uses library `{}`", name.value))
+                .help(advice(name, used)));
+        }
+        toolchain::check_libraries(&file.stack, &suites)?;
+        let levels = file.checks.0.iter().map(|(kind, level)| (kind.0, level.0));
         Ok(Self {
-            includes: read_rules("include")?,
-            excludes: read_rules("exclude")?,
             argument: argument.to_owned(),
             path: path.to_owned(),
-            root: path.parent().unwrap_or(path).to_owned(),
-            devices: devices::read(top)?,
-            slurm: slurm::read(top)?,
-            gate: gate::read(top)?,
-            to_bundle: top.each("bundle", Node::path)?,
-            bundle: None,
+            root: top.home().to_owned(),
             targets,
             suites,
             toolchains,
-            checks: rules::read_checks(top)?,
-            expects: top.each("expect", ExpectRule::read)?,
-            suppressions: top.each("suppress", rules::read_suppression)?,
+            checks: FindingKind::ALL.iter().map(|kind| (*kind, Level::Error)).chain(levels).collect(),
+            expects: file.expect,
+            suppressions: file.suppress.into_iter().map(rules::suppression).try_collect()?,
+            includes: file.include,
+            excludes: file.exclude,
+            to_bundle: file.bundle.into_iter().map(|path| path.0).collect(),
+            bundle: None,
+            gate: file.gate.map(gate::policy).transpose()?.unwrap_or_default(),
+            history: file.history,
+            slurm: file.slurm,
+            devices: file.devices,
         })
     }
 
@@ -166,16 +201,13 @@ impl Matrix {
         }
     }
 
-    pub fn gate_policy(&self) -> &GatePolicy {
-        &self.gate.policy
-    }
-
-    pub fn history(&self) -> &HistorySettings {
-        &self.gate.history
+    pub fn history_file(&self) -> PathBuf {
+        let own = self.history.as_ref().and_then(|history| history.file.as_ref());
+        for_display(&self.root.join(own.map_or("reports/history.sqlite", |file| &file.0)))
     }
 
     /// Where runs go by default.
     pub fn reports(&self) -> PathBuf {
-        crate::paths::for_display(&self.root.join("reports"))
+        for_display(&self.root.join("reports"))
     }
 }

@@ -1,46 +1,66 @@
-//! `[[expect]]`, `[[include]]`, `[[exclude]]`, `[[suppress]]` and `[checks]`.
+//! `[[expect]]`, `[[include]]`, `[[exclude]]` and `[[suppress]]`.
 
-use std::collections::BTreeMap;
+use gfxmatrix_results::{Expectation, FindingKind, Suppression, Verdict};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use gfxmatrix_results::{Expectation, FindingKind, Level, Suppression, Verdict};
-
-use super::{Node, Result};
+use crate::document::Result;
 use crate::selection::{AXES, Filter, Selection};
+use crate::values::{At, Count, List, Name, Patterns, Word, readable, words_in};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct AxisKeys {
+    suite: Patterns,
+    case: Patterns,
+    target: Patterns,
+    library: Patterns,
+    toolchain: Patterns,
+    stack: Patterns,
+}
+readable!(for Selection, |node| {
+    let AxisKeys { suite, case, target, library, toolchain, stack } = node.read()?;
+    node.one_of(&["toolchain", "stack"])?;
+    let toolchain = [toolchain.0, stack.0].concat();
+    Ok(Selection { suite: suite.0, case: case.0, target: target.0, library: library.0, toolchain })
+}, |generator| AxisKeys::json_schema(generator));
+
+/// A known failure, or what a canary must show.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ExpectKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    selection: Selection,
+    #[serde(default)]
+    verdict: Vec<Word<Verdict>>,
+    #[serde(default)]
+    finding: List<Word<FindingKind>>,
+    /// The most schedules to try.
+    repeat: Option<Count>,
+    reason: Name,
+}
 
 pub struct ExpectRule {
     pub selection: Selection,
     pub filter: Filter,
     pub expectation: Expectation,
 }
+readable!(for ExpectRule, |node| {
+    let ExpectKeys { selection, verdict, finding, repeat, reason } = node.read()?;
+    let (verdict, findings, repeat) = (words_in(verdict), words_in(finding.0), repeat.map(|it| it.0));
+    let finding = findings.first().copied();
+    let expectation = Expectation { verdict, finding, findings, repeat, reason: reason.0, origin: node.origin() };
+    Ok(ExpectRule { filter: selection.filter(), selection, expectation })
+}, as ExpectKeys);
 
-impl ExpectRule {
-    pub(super) fn read(node: Node) -> Result<Self> {
-        node.allow_keys(&[&AXES[..], &["stack", "verdict", "finding", "repeat", "reason"]].concat())?;
-        let selection = read_selection(node)?;
-        let mut verdicts = Verdict::ALL.to_vec();
-        verdicts.retain(|verdict| !matches!(verdict, Verdict::InfraError | Verdict::NotRun));
-        node.optional("finding", Node::some_items)?;
-        let findings = node.each("finding", finding_kind)?;
-        let expectation = Expectation {
-            verdict: node.each("verdict", |item| item.among("verdict", &verdicts))?,
-            finding: findings.first().copied(),
-            findings,
-            repeat: node.optional("repeat", read_repeat)?,
-            reason: reason(node)?,
-            origin: node.origin(),
-        };
-        Ok(Self { filter: selection.filter(), selection, expectation })
-    }
-}
-
-fn read_selection(node: Node) -> Result<Selection> {
-    Ok(Selection {
-        suite: patterns(node, "suite")?,
-        case: patterns(node, "case")?,
-        target: patterns(node, "target")?,
-        library: patterns(node, "library")?,
-        toolchain: patterns(node, node.one_of(&["toolchain", "stack"])?.map_or("toolchain", |(key, _)| key))?,
-    })
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("minProperties" = 1))]
+struct PruneKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    selection: Selection,
+    #[serde(rename = "reason")]
+    _reason: Option<Name>,
 }
 
 /// An `[[include]]` or an `[[exclude]]`.
@@ -49,52 +69,31 @@ pub struct PruneRule {
     pub filter: Filter,
     pub origin: String,
 }
-
-pub(super) fn read_pruning(node: Node) -> Result<PruneRule> {
-    node.allow_keys(&[&AXES[..], &["stack", "reason"]].concat())?;
-    node.optional("reason", Node::name)?;
-    let selection = read_selection(node)?;
+readable!(for PruneRule, |node| {
+    let PruneKeys { selection, .. } = node.read()?;
     if selection.record().is_empty() {
-        return Err(node
-            .error("this would cover every cell")
-            .help(format!("add one of `{}`", AXES.join("`, `"))));
+        return Err(node.error("this would cover every cell").help(format!("add one of `{}`", AXES.join("`, `"))));
     }
     Ok(PruneRule { filter: selection.filter(), selection, origin: node.origin() })
+}, as PruneKeys);
+
+/// Findings to hide.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("minProperties" = 2))]
+pub(super) struct SuppressKeys {
+    #[serde(default)]
+    kind: Vec<Word<FindingKind>>,
+    #[serde(default)]
+    kernel: Patterns,
+    #[serde(default)]
+    file: Patterns,
+    reason: Name,
 }
 
-pub(super) fn read_suppression(node: Node) -> Result<Suppression> {
-    node.allow_keys(&["kind", "kernel", "file", "reason"])?;
-    let (kind, kernel, file) =
-        (node.each("kind", finding_kind)?, patterns(node, "kernel")?, patterns(node, "file")?);
+pub(super) fn suppression(At { value, node }: At<SuppressKeys>) -> Result<Suppression> {
+    let SuppressKeys { kind, kernel: Patterns(kernel), file: Patterns(file), reason: Name(reason) } = value;
     if kind.is_empty() && kernel.is_empty() && file.is_empty() {
         return Err(node.error("this would suppress every finding").help("add `kind`, `kernel` or `file`"));
     }
-    Ok(Suppression { kind, kernel, file, reason: reason(node)?, origin: node.origin() })
-}
-
-pub(super) fn read_checks(top: Node) -> Result<BTreeMap<FindingKind, Level>> {
-    let mut levels: BTreeMap<_, _> = FindingKind::ALL.iter().map(|kind| (*kind, Level::Error)).collect();
-    for entry in top.entries_of("checks")? {
-        levels.insert(entry.key_among("check", FindingKind::ALL)?, entry.value.among("level", Level::ALL)?);
-    }
-    Ok(levels)
-}
-
-/// An empty list is refused: it reads as "nothing", while a missing key means "everything".
-pub(super) fn patterns(node: Node, key: &str) -> Result<Vec<String>> {
-    let items = node.optional(key, Node::some_items)?.unwrap_or_default();
-    items.into_iter().map(|item| Ok(item.text()?.trim().to_owned())).collect()
-}
-
-fn finding_kind(node: Node) -> Result<FindingKind> {
-    node.among("kind of finding", FindingKind::ALL)
-}
-
-fn read_repeat(node: Node) -> Result<u32> {
-    let count = u32::try_from(node.integer()?).ok().filter(|count| *count > 0);
-    count.ok_or_else(|| node.error(format!("`repeat` must be between 1 and {}", u32::MAX)))
-}
-
-fn reason(node: Node) -> Result<String> {
-    node.require("reason", r#""why this is so""#)?.name()
+    Ok(Suppression { kind: words_in(kind), kernel, file, reason, origin: node.origin() })
 }

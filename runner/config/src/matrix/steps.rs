@@ -2,14 +2,35 @@
 
 use std::time::Duration;
 
-use super::{Node, Result, cases};
-use crate::document::Entry;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::document::{Node, Result};
 use crate::suggest::advice;
 use crate::template::Template;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
+use crate::values::{At, Scalar, Table, Time, Words, readable};
 
 pub type Variables = Vec<(String, Template)>;
+pub(super) type Environment = Table<At<Scalar>>;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct StepKeys {
+    /// One command, or a list of commands that are lists.
+    build: Commands,
+    /// For each command.
+    build_timeout: Option<Time>,
+    /// Environment variables.
+    pub env: Environment,
+}
+
+#[derive(Default)]
+struct Commands(Vec<At<Words>>);
+readable!(for Commands, |node| {
+    let is_one = !node.items().is_empty() && node.items().iter().all(|item| item.as_str().is_some());
+    Ok(Commands(if is_one { vec![node.read()?] } else { node.read()? }))
+}, as Vec<Words>);
 
 #[derive(Clone, Default)]
 pub struct Steps {
@@ -19,20 +40,9 @@ pub struct Steps {
 }
 
 impl Steps {
-    /// `build` is one command, or a list of lists.
-    pub(super) fn read(table: Node, names: &[&str]) -> Result<Self> {
-        let lines = match table.get("build") {
-            Some(build)
-                if build.items().iter().all(|item| item.raw().is_str()) && !build.items().is_empty() =>
-            {
-                vec![build]
-            }
-            build => build.map(Node::items).unwrap_or_default(),
-        };
-        Ok(Self {
-            commands: lines.into_iter().map(|line| read_command(line, names)).collect::<Result<_>>()?,
-            timeout: table.optional("build_timeout", Node::duration)?.unwrap_or(DEFAULT_TIMEOUT),
-        })
+    pub(super) fn new(keys: &StepKeys, names: &[&str]) -> Result<Self> {
+        let commands = keys.build.0.iter().map(|line| command(line, names)).try_collect()?;
+        Ok(Self { commands, timeout: keys.build_timeout.map_or(Duration::from_hours(1), |it| it.0) })
     }
 
     pub fn mention(&self, name: &str) -> bool {
@@ -40,7 +50,7 @@ impl Steps {
     }
 }
 
-pub(super) fn template(node: Node, text: &str, names: &[&str]) -> Result<Template> {
+pub(super) fn template(node: &Node, text: &str, names: &[&str]) -> Result<Template> {
     if text.contains('\0') {
         return Err(node.error("a command cannot be given a NUL character"));
     }
@@ -52,22 +62,19 @@ pub(super) fn template(node: Node, text: &str, names: &[&str]) -> Result<Templat
     Ok(template)
 }
 
-pub(super) fn read_command(node: Node, names: &[&str]) -> Result<Vec<Template>> {
-    let words = node.words()?;
-    if words.first().is_none_or(|(_, program)| program.is_empty()) {
-        return Err(node.error("this command names no program"));
+pub(super) fn command(line: &At<Words>, names: &[&str]) -> Result<Vec<Template>> {
+    if line.0.first().is_none_or(|program| program.is_empty()) {
+        return Err(line.node.error("this command names no program"));
     }
-    words.iter().map(|(node, word)| template(*node, word, names)).collect()
+    line.0.iter().map(|word| template(&word.node, word, names)).collect()
 }
 
-/// The table at `env`.
-pub(super) fn read_variables(table: Node, names: &[&str]) -> Result<Variables> {
-    let variable = |entry: Entry| {
-        if entry.key.is_empty() || entry.key.contains(['=', '\0']) {
-            return Err(entry.key_error("this cannot name an environment variable"));
+pub(super) fn variables(environment: &Environment, names: &[&str]) -> Result<Variables> {
+    let variable = |(name, value): &(At<String>, At<Scalar>)| {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(name.node.error("this cannot name an environment variable"));
         }
-        let value = cases::read_value(entry.value)?.to_string();
-        Ok((entry.key.to_owned(), template(entry.value, &value, names)?))
+        Ok((name.value.clone(), template(&value.node, &value.0.to_string(), names)?))
     };
-    table.entries_of("env")?.into_iter().map(variable).collect()
+    environment.0.iter().map(variable).collect()
 }

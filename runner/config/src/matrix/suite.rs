@@ -1,23 +1,68 @@
 //! `suite.toml`.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use gfxmatrix_suite::{Driver, ParameterError, Parameters};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::cases::{CaseReader, MOST_CELLS};
-use super::{CaseSpec, CommandSuite, Document, Drivers, Node, Result, Version, command, library, steps};
+use super::cases::CaseReader;
+use super::{CaseSpec, CommandSuite, DEFAULT_TIMEOUT, Drivers, MatrixFile, Version, command, library, steps};
+use crate::document::{Node, Result};
 use crate::scene::{self, Reducible};
 use crate::template::{TARGET_NAMES, Template};
+use crate::values::{At, Existing, Folder, Name, Table, Time, choose};
 
 /// The folder, beside `suite.toml`, whose `.toml` files hold more cases.
 pub const EXTRA_CASES: &str = "cases";
-const KEYS: &[&str] = &["name", "kind", "library", "timeout", "versions", "case"];
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct SuiteFile<Own> {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    own: Own,
+    name: Name,
+    /// command, kernel, or a host driver such as bvh.
+    #[serde(rename = "kind")]
+    _kind: String,
+    /// The library under test.
+    library: Option<At<Name>>,
+    versions: Option<At<Table<Version>>>,
+    timeout: Option<Time>,
+    /// Folders of headers.
+    #[serde(default)]
+    include: Vec<Folder>,
+    #[serde(default)]
+    case: Vec<Node>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct DriverKeys {
+    /// One translation unit.
+    source: Existing,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("oneOf" = [{"required": ["source"]}, {"required": ["code"]}]))]
+pub(super) struct KernelKeys {
+    /// One translation unit.
+    source: Option<Existing>,
+    /// A code object that exists already.
+    code: Option<At<String>>,
+}
+
+#[derive(Deserialize)]
+struct CaseFile {
+    #[serde(default)]
+    case: Vec<Node>,
+}
 
 pub struct Suite {
     pub name: String,
     pub kind: Kind,
     pub folder: PathBuf,
+    /// As the matrix names it, with any links.
+    pub written: PathBuf,
     /// The files that describe it.
     pub files: Vec<PathBuf>,
     pub include: Vec<PathBuf>,
@@ -42,33 +87,26 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn read(top: Node, drivers: Drivers) -> Result<Self> {
+    fn read(top: &Node, drivers: Drivers) -> Result<Self> {
         let kinds: Vec<_> = drivers.iter().map(|driver| driver.kind()).chain(["command", "kernel"]).collect();
-        let allow = |own: &[&str]| top.allow_keys(&[KEYS, own].concat());
-        if top.get("kind").is_none() {
-            allow(&[command::SUITE_KEYS, &["source", "code"]].concat())?;
-        }
-        let kind = top.require("kind", r#""KIND""#)?.among("kind", &kinds)?;
-        let source = || top.require("source", r#""kernels.hip""#)?.path();
+        let has_code = top.one_of(&["source", "code"])?.is_some();
+        // Without a `kind`, reading it as the likely one names what is missing or misspelt.
+        let likely = if has_code { "kernel" } else { "command" };
+        let kind = top.get("kind").map_or(Ok(likely), |kind| choose(kind, "kind", &kinds))?;
         if let Some(&driver) = drivers.iter().find(|driver| driver.kind() == kind) {
-            allow(&["source", "include"])?;
-            return Ok(Self::Driver { driver, source: source()? });
+            return Ok(Self::Driver { driver, source: top.read::<SuiteFile<DriverKeys>>()?.own.source.0 });
+        } else if kind == "command" {
+            return CommandSuite::new(top.read::<SuiteFile<command::SuiteKeys>>()?.own).map(Self::Command);
         }
-        if kind == "command" {
-            allow(command::SUITE_KEYS)?;
-            return Ok(Self::Command(CommandSuite::read(top)?));
+        let KernelKeys { source, code } = top.read::<SuiteFile<_>>()?.own;
+        let Some(written) = code else {
+            return Ok(Self::Kernel { source: source.ok_or_else(|| top.missing("source"))?.0 });
+        };
+        let code = steps::template(&written.node, &written, TARGET_NAMES)?;
+        if code.names().next().is_none() {
+            written.node.path()?;
         }
-        allow(&["source", "include", "code"])?;
-        match top.one_of(&["source", "code"])? {
-            Some(("code", code)) => {
-                let template = steps::template(code, code.text()?, TARGET_NAMES)?;
-                if template.names().next().is_none() {
-                    code.path()?;
-                }
-                Ok(Self::Prebuilt { code: template })
-            }
-            _ => Ok(Self::Kernel { source: source()? }),
-        }
+        Ok(Self::Prebuilt { code })
     }
 
     /// Checks one case's parameters. `None` is a case that has nothing to shrink.
@@ -85,69 +123,47 @@ impl Kind {
 }
 
 impl Suite {
-    /// `item` is the entry in the matrix's `suites`: a folder, or the file itself.
-    pub(super) fn load(
-        earlier: &[Self],
-        item: Node,
-        matrix: Node,
-        timeout: Duration,
-        drivers: Drivers,
-    ) -> Result<Self> {
-        let path = item.path()?;
-        let file = if path.is_dir() { path.join("suite.toml") } else { path };
-        if !file.exists() {
-            return Err(item.error("this folder has no suite.toml"));
-        }
-        let taken: usize = earlier.iter().map(|suite| suite.cases.len() * suite.versions.len()).sum();
-        let room = (MOST_CELLS / platforms(matrix)?).saturating_sub(taken);
-        Document::read(&file, matrix.resolver())?
-            .parse(|top| Self::read(top, &file, matrix, timeout, drivers, room))
-    }
-
+    /// `item` is its entry in the matrix's `suites`: a folder, or the file itself.
     /// The matrix has `room` for that many more pairs of a case and a version.
-    fn read(
-        top: Node,
-        file: &Path,
-        matrix: Node,
-        timeout: Duration,
+    pub(super) fn load(
+        item: &At<Existing>,
+        matrix: &MatrixFile,
         drivers: Drivers,
         room: usize,
     ) -> Result<Self> {
-        let kind = Kind::read(top, drivers)?;
-        let name = top.require("name", r#""NAME""#)?.name()?;
-        let folder = file.parent().unwrap_or(file).to_owned();
-        let timeout = top.optional("timeout", Node::duration)?.unwrap_or(timeout);
-
-        let versions = library::read_versions(top, matrix)?;
-        let mut reader = CaseReader::new(&kind, &folder, timeout, room / versions.len());
-        reader.read(top)?;
+        let file = if item.0.is_dir() { item.0.join("suite.toml") } else { item.0.clone() };
+        if !file.exists() {
+            return Err(item.node.error("this folder has no suite.toml"));
+        }
+        let top = Node::load(&file, item.node.resolver())?;
+        let (kind, folder) = (Kind::read(&top, drivers)?, top.home().to_owned());
+        let SuiteFile::<Node> { name, library, versions, timeout, include, mut case, .. } = top.read()?;
+        let versions = match (&library, versions) {
+            (Some(name), own) => {
+                library::versions(name, &own.map(|it| it.value).unwrap_or_default(), &matrix.library)?
+            }
+            (None, Some(own)) => {
+                return Err(own.node.error("`versions` needs a library").help(r#"add `library = "NAME"`"#));
+            }
+            (None, None) => vec![Version::default()],
+        };
         let mut files = extra_case_files(&folder);
         for extra in &files {
-            Document::read(extra, top.resolver())?
-                .parse(|top| top.allow_keys(&["case"]).and_then(|()| reader.read(top)))?;
+            case.extend(Node::load(extra, top.resolver())?.read::<CaseFile>()?.case);
         }
-        files.push(file.to_owned());
-        let cases = reader.finish();
-        if cases.is_empty() {
+        files.push(file);
+        if case.is_empty() {
             return Err(top.error("this suite has no cases").help("add a `[[case]]`"));
         }
-        Ok(Self {
-            name,
-            kind,
-            folder,
-            files,
-            include: top.each("include", Node::folder)?,
-            library: top.optional("library", Node::name)?,
-            versions,
-            cases,
-        })
+        let (timeout, room) =
+            (timeout.or(matrix.timeout).map_or(DEFAULT_TIMEOUT, |it| it.0), room / versions.len());
+        let (names, cases) = Default::default();
+        let mut reader = CaseReader { kind: &kind, folder: &folder, timeout, room, names, cases };
+        case.iter().try_for_each(|case| reader.expand(case))?;
+        let (include, library) = (include.into_iter().map(|it| it.0).collect(), library.map(|it| it.value.0));
+        let (cases, written) = (reader.cases, item.node.written_path()?);
+        Ok(Self { name: name.0, kind, folder, written, files, include, library, versions, cases })
     }
-}
-
-/// How many pairs of a target and a toolchain the matrix has.
-fn platforms(matrix: Node) -> Result<usize> {
-    let toolchains = matrix.entries_of("toolchain")?.len() + matrix.entries_of("stack")?.len();
-    Ok(matrix.each("targets", Ok)?.len().max(1) * toolchains.max(1))
 }
 
 fn extra_case_files(folder: &Path) -> Vec<PathBuf> {

@@ -1,12 +1,20 @@
 //! `targets` and `[target.NAME]`.
 
-use gfxmatrix_isa::{Target, TargetError};
+use gfxmatrix_isa::Target;
 use gfxmatrix_results::Evidence;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::{Node, Result, Toolchain};
+use super::Toolchain;
+use crate::document::Result;
 use crate::suggest::advice;
+use crate::values::{AnyTarget, At, Table, Word};
 
-const FLOORS: &[Evidence] = &[Evidence::Compiled, Evidence::Emulated, Evidence::Hardware];
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct TargetKeys {
+    /// The least that counts.
+    evidence: Option<Word<Evidence>>,
+}
 
 pub struct TargetSpec {
     pub target: Target,
@@ -16,35 +24,40 @@ pub struct TargetSpec {
     pub evidence: Evidence,
 }
 
-pub(super) fn read_all(top: Node, toolchains: &[Toolchain]) -> Result<Vec<TargetSpec>> {
+pub(super) fn resolve(
+    listed: &[At<AnyTarget>],
+    tables: &Table<TargetKeys, AnyTarget>,
+    toolchains: &[Toolchain],
+) -> Result<Vec<TargetSpec>> {
     let mut specs = Vec::<TargetSpec>::new();
-    let is_bundled = top.is_bundled();
-    for item in top.require("targets", r#"["gfx942", "gfx1100"]"#)?.some_items()? {
-        let text = item.text()?;
-        // A bundle's compiler has vouched for its targets already.
-        let target = if is_bundled { Target::parse_unlisted(text) } else { parse(text, toolchains) };
-        let target = target.map_err(|error| item.error(error))?;
-        if specs.iter().any(|spec| spec.target == target) {
-            return Err(item.error(format!("`{target}` is listed twice")));
+    for At { value: AnyTarget(target), node } in listed {
+        // A processor that our table lacks is fine if a compiler knows it, as that of a bundle did.
+        let mut compilers = toolchains.iter().filter_map(|toolchain| toolchain.compiler.as_ref().ok());
+        if !node.is_bundled() && !compilers.any(|compiler| compiler.knows(target)) {
+            node.text()?.parse::<Target>().map_err(|error| node.error(error))?;
         }
-        specs.push(TargetSpec { name: target.to_string(), target, evidence: Evidence::Emulated });
+        if specs.iter().any(|spec| spec.target == *target) {
+            return Err(node.error(format!("`{target}` is listed twice")));
+        }
+        specs.push(TargetSpec {
+            name: target.to_string(),
+            target: target.clone(),
+            evidence: Evidence::Emulated,
+        });
     }
-    for entry in top.entries_of("target")? {
-        let target = Target::parse_unlisted(entry.key).map_err(|error| entry.key_error(error))?;
-        let Some(spec) = specs.iter_mut().find(|spec| spec.target == target) else {
-            let error = entry.key_error(format!("`{target}` is not in `targets`"));
-            return Err(error.help(advice(entry.key, specs.iter().map(|spec| &spec.name))));
-        };
-        entry.value.allow_keys(&["evidence"])?;
-        let floor = entry.value.optional("evidence", |node| node.among("evidence", FLOORS))?;
-        spec.evidence = floor.unwrap_or(spec.evidence);
+    for (target, keys) in &tables.0 {
+        let at = position(&specs, target)?;
+        specs[at].evidence = keys.evidence.map_or(specs[at].evidence, |it| it.0);
     }
     Ok(specs)
 }
 
-/// A processor that our table lacks is fine if a compiler knows it.
-fn parse(text: &str, toolchains: &[Toolchain]) -> std::result::Result<Target, TargetError> {
-    let target = Target::parse_unlisted(text)?;
-    let mut compilers = toolchains.iter().filter_map(|toolchain| toolchain.compiler.as_ref().ok());
-    if compilers.any(|compiler| compiler.knows(&target)) { Ok(target) } else { text.parse() }
+pub(super) fn position(
+    specs: &[TargetSpec],
+    At { value: AnyTarget(target), node }: &At<AnyTarget>,
+) -> Result<usize> {
+    specs.iter().position(|spec| spec.target == *target).ok_or_else(|| {
+        let help = advice(node.as_str().unwrap_or_default(), specs.iter().map(|spec| &spec.name));
+        node.error(format!("`{target}` is not in `targets`")).help(help)
+    })
 }

@@ -3,14 +3,41 @@
 use std::cell::LazyCell;
 use std::path::PathBuf;
 
-use super::{Node, Result, Suite, Variables, steps};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::steps::{self, Environment};
+use super::{Suite, Variables};
 use crate::compiler::{Compiler, NoCompiler};
+use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
 use crate::suggest::advice;
 use crate::template::TARGET_NAMES;
+use crate::values::{At, Name, Table, Words};
 
-const TOOLCHAIN_KEYS: &[&str] = &["compiler", "flags"];
-const STACK_KEYS: &[&str] = &["compiler", "flags", "runtime", "libraries", "env", "launcher"];
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct ToolchainKeys {
+    /// A path, or a name on PATH.
+    compiler: Option<At<String>>,
+    flags: Words,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct StackKeys {
+    #[serde(rename = "..")]
+    #[schemars(flatten)]
+    toolchain: ToolchainKeys,
+    /// A ROCm folder.
+    runtime: Option<At<String>>,
+    /// Each as name@version.
+    libraries: Vec<At<Name>>,
+    /// Environment variables.
+    env: Environment,
+    /// It goes in front of each command.
+    launcher: Words,
+}
 
 pub struct Toolchain {
     pub name: String,
@@ -39,7 +66,7 @@ impl Toolchain {
     }
 
     pub fn require_compiler(&self) -> std::result::Result<&Compiler, Error> {
-        self.compiler.as_ref().map_err(|missing| Error::Infrastructure(missing.to_string()))
+        self.compiler.as_ref().map_err(Error::infrastructure)
     }
 
     /// A stack that names versions of a library goes with no others.
@@ -54,61 +81,62 @@ impl Toolchain {
     }
 }
 
-pub(super) fn read_all(top: Node) -> Result<Vec<Toolchain>> {
-    let discovered = LazyCell::new(|| top.resolver().default_compiler());
-    let mut toolchains = Vec::<Toolchain>::new();
-    for (table, keys) in [("toolchain", TOOLCHAIN_KEYS), ("stack", STACK_KEYS)] {
-        for entry in top.entries_of(table)? {
-            let node = entry.value;
-            node.allow_keys(keys)?;
-            if toolchains.iter().any(|other| other.name == entry.key) {
-                return Err(entry.key_error("a toolchain has this name already"));
-            }
-            let stack = read_stack(node)?;
-            let compiler = match node.optional("compiler", read_compiler) {
-                Ok(Some(compiler)) => Ok(compiler),
-                Ok(None) => (stack.runtime.as_deref().and_then(|rocm| top.resolver().compiler_in(rocm)))
-                    .map_or_else(|| discovered.clone(), Ok),
-                Err(_) if stack.inner_compiler.is_some() => Err(NoCompiler::behind_launcher(entry.key)),
-                Err(_) if node.is_bundled() => discovered.clone(),
-                Err(error) => return Err(error),
-            };
-            let flags = read_words(node, "flags")?;
-            toolchains.push(Toolchain { name: entry.key.to_owned(), compiler, flags, stack });
+pub(super) fn resolve(
+    plain: &Table<ToolchainKeys>,
+    stacks: &Table<StackKeys>,
+    resolver: &dyn Resolver,
+) -> Result<Vec<Toolchain>> {
+    let (discovered, mut toolchains) =
+        (LazyCell::new(|| resolver.default_compiler()), Vec::<Toolchain>::new());
+    let plain = plain.0.iter().map(|(name, keys)| (name, keys, Ok(Stack::default())));
+    for (name, keys, stack) in
+        plain.chain(stacks.0.iter().map(|(name, it)| (name, &it.toolchain, it.stack())))
+    {
+        if toolchains.iter().any(|other| other.name == name.value) {
+            return Err(name.node.error("a toolchain has this name already"));
         }
+        let stack = stack?;
+        let compiler = match keys.compiler.as_ref().map(|it| find_compiler(&it.node)) {
+            Some(Ok(compiler)) => Ok(compiler),
+            None => (stack.runtime.as_deref().and_then(|rocm| resolver.compiler_in(rocm)))
+                .map_or_else(|| discovered.clone(), Ok),
+            Some(_) if stack.inner_compiler.is_some() => Err(NoCompiler::behind_launcher(name)),
+            Some(_) if name.node.is_bundled() => discovered.clone(),
+            Some(Err(mistake)) => return Err(mistake),
+        };
+        toolchains.push(Toolchain { name: name.value.clone(), compiler, flags: keys.flags.texts(), stack });
     }
-    if toolchains.is_empty() {
-        toolchains.push(Toolchain::unnamed(discovered.clone()));
-    }
+    toolchains.extend(toolchains.is_empty().then(|| Toolchain::unnamed(discovered.clone())));
     Ok(toolchains)
 }
 
-fn read_stack(node: Node) -> Result<Stack> {
-    let mut launcher = read_words(node, "launcher")?;
-    let program = |name: &str| if name.contains('/') { node.home().join(name) } else { name.into() };
-    if let Some(first) = launcher.first_mut() {
-        *first = program(first).display().to_string();
+impl StackKeys {
+    fn stack(&self) -> Result<Stack> {
+        let program = |it: &At<String>| {
+            if it.contains('/') { it.node.home().join(&it.value) } else { it.value.clone().into() }
+        };
+        let first = self.launcher.0.first().map(|word| program(word).display().to_string());
+        let launcher: Vec<_> = first.into_iter().chain(self.launcher.texts().into_iter().skip(1)).collect();
+        let folder = if launcher.is_empty() { Node::folder } else { Node::written_path };
+        Ok(Stack {
+            runtime: self.runtime.as_ref().map(|it| folder(&it.node)).transpose()?,
+            libraries: self.libraries.iter().map(|it| it.0.clone()).collect(),
+            env: steps::variables(&self.env, TARGET_NAMES)?,
+            inner_compiler: self.toolchain.compiler.as_ref().filter(|_| !launcher.is_empty()).map(program),
+            launcher,
+        })
     }
-    let is_outside = launcher.is_empty();
-    Ok(Stack {
-        runtime: node.optional("runtime", if is_outside { Node::folder } else { Node::written_path })?,
-        libraries: node.each("libraries", Node::name)?,
-        env: steps::read_variables(node, TARGET_NAMES)?,
-        inner_compiler: node.optional("compiler", Node::text)?.filter(|_| !is_outside).map(program),
-        launcher,
+}
+
+pub(super) fn check_libraries(stacks: &Table<StackKeys>, suites: &[Suite]) -> Result<()> {
+    let labels: Vec<_> = suites.iter().flat_map(|suite| &suite.versions).map(|it| &it.label).collect();
+    let stray = stacks.0.iter().flat_map(|(_, keys)| &keys.libraries).find(|it| !labels.contains(&&it.0));
+    stray.map_or(Ok(()), |it| {
+        Err(it.node.error(format!("there is no library `{}`", it.0)).help(advice(&it.0, labels)))
     })
 }
 
-pub(super) fn check_libraries(top: Node, suites: &[Suite]) -> Result<()> {
-    let labels: Vec<_> = suites.iter().flat_map(|suite| &suite.versions).map(|it| &it.label).collect();
-    let check = |item: Node| match item.name()? {
-        label if labels.contains(&&label) => Ok(()),
-        label => Err(item.error(format!("there is no library `{label}`")).help(advice(&label, &labels))),
-    };
-    top.entries_of("stack")?.iter().try_for_each(|entry| entry.value.each("libraries", check).map(drop))
-}
-
-fn read_compiler(node: Node) -> Result<Compiler> {
+fn find_compiler(node: &Node) -> Result<Compiler> {
     let name = node.text()?;
     let path = if name.contains('/') {
         node.written_path()?
@@ -118,8 +146,4 @@ fn read_compiler(node: Node) -> Result<Compiler> {
         })?
     };
     node.resolver().compiler_at(&path).map_err(|cause| node.error(format!("`{name}` {cause}")))
-}
-
-fn read_words(table: Node, key: &str) -> Result<Vec<String>> {
-    Ok(table.optional(key, Node::words)?.into_iter().flatten().map(|(_, word)| word).collect())
 }

@@ -7,7 +7,7 @@ use crate::query::{Query, Unit};
 #[test]
 #[ignore = "needs GFXMATRIX_SAMPLES"]
 fn every_hardware_result_is_reproduced_bit_for_bit() {
-    let Some(rows) = sample_rows("bvh-gfx1200.jsonl") else { return };
+    let rows = sample_rows("bvh-gfx1200.jsonl");
     assert!(rows.len() >= 25);
     for mut unit in ["gfx1201", "gfx1201:wave64"].map(Unit::of) {
         for row in &rows {

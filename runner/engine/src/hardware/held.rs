@@ -107,7 +107,7 @@ impl Held {
             last_silence = is_silent(&answer).then(Instant::now).or(last_silence);
             Ok(answer)
         };
-        let mut answer = outlast_reset(pool.settings.probe_timeout, &mut probe, is_silent)?;
+        let mut answer = outlast_reset(pool.settings.probe_timeout.0, &mut probe, is_silent)?;
         // One card can keep processes from starting on all, so silence proves nothing until another answers.
         let is_alone = is_silent(&answer) && pool.does_another_answer(card)?;
         if is_alone {
@@ -132,12 +132,12 @@ impl Held {
 
     /// Has the worker open the card unless it has done so, and checks its identity and its memory.
     fn probe(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Refusal>, Error> {
-        let (card, timeout) = (&pool.cards[self.card], pool.settings.probe_timeout);
+        let (card, timeout) = (&pool.cards[self.card], pool.settings.probe_timeout.0);
         if !self.is_open_in(setup) {
             self.worker.stop();
             self.is_stuck |= self.worker.is_stuck();
             let environment = setup.environment(card.vendor, std::slice::from_ref(&card.entry));
-            self.worker = Worker::for_gpu(pool.log.as_deref(), environment, timeout);
+            self.worker = Worker::new(pool.log.as_deref(), environment, Some(timeout));
             self.setup = setup.clone();
         }
         let folder = if let Runtime::Stack(folder) = &setup.runtime { folder } else { &card.runtime };

@@ -56,16 +56,9 @@ impl<'p> Lease<'p> {
     ) -> Result<Result<Self, Unfit>, Error> {
         let (cards, setup) = (held.iter().map(|held| held.card).collect(), setup.clone());
         let (described, observed_arch, is_probed, has_seen_failure) = Default::default();
-        let mut lease = Self {
-            pool,
-            cards,
-            setup,
-            described,
-            held: held.into(),
-            observed_arch,
-            is_probed,
-            has_seen_failure,
-        };
+        let held = held.into();
+        let mut lease =
+            Self { pool, cards, setup, described, held, observed_arch, is_probed, has_seen_failure };
         for held in lease.held.get_mut() {
             let mut identity = match held.admit(pool, &lease.setup)? {
                 Ok(identity) => identity,

@@ -46,8 +46,8 @@ pub enum Health {
 impl Inventory {
     /// Probes each device that is free, and quarantines those that prove sick.
     pub fn take(matrix: Option<&Matrix>) -> Result<Self, Error> {
-        let mut pool = Pool::discover(matrix, None, Some(Path::new("/dev/null")))?;
-        pool.settings.lease_timeout = Duration::ZERO;
+        let mut pool = Pool::discover(matrix, None, Some(Path::new("/dev/null")), false)?;
+        pool.settings.lease_timeout.0 = Duration::ZERO;
         let devices = pool.cards.iter().enumerate().map(|(at, card)| list(&pool, at, card));
         let devices = devices.collect::<Result<_, _>>()?;
         let absences = |is_broken| {
@@ -80,16 +80,8 @@ fn list(pool: &Pool, at: usize, card: &Card) -> Result<ListedDevice, Error> {
         _ => (Health::Unavailable, pool.retirement(at)),
     };
     let gfxmatrix_results::DeviceUse { device, model, arch, driver, runtime, .. } = card.record();
-    Ok(ListedDevice {
-        device,
-        model,
-        arch,
-        driver,
-        runtime,
-        emulated: card.identity.is_emulated,
-        health,
-        cause,
-    })
+    let emulated = card.identity.is_emulated;
+    Ok(ListedDevice { device, model, arch, driver, runtime, emulated, health, cause })
 }
 
 /// Ends the quarantine and the lease of these devices, or of all. Says of each what it had.

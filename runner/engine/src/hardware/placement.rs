@@ -43,7 +43,7 @@ impl<'a> Placement<'a> {
         let is_patient = wishing.iter().any(|(planned, recipe)| {
             planned.cell.device == DeviceKind::Hardware || recipe.target.evidence == Evidence::Hardware
         });
-        let pool = Pool::discover_with(Some(plan.matrix), Some(&targets), log, is_patient)?;
+        let pool = Pool::discover(Some(plan.matrix), Some(&targets), log, is_patient)?;
         let needs = wishing.iter().map(|(planned, recipe)| {
             let need = pool.need(&recipe.target.target, wish(planned).1);
             let need = need.and_then(|need| need.with(Setup::of(*recipe, planned.case)));

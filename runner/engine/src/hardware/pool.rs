@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use gfxmatrix_build::sources;
-use gfxmatrix_config::devices::{DeviceSettings, Expected};
+use gfxmatrix_config::devices::{DeviceSettings, ExpectedGpus};
 use gfxmatrix_config::globs::Globs;
 use gfxmatrix_config::{Error, Matrix};
 use gfxmatrix_device::Vendor;
@@ -16,7 +16,7 @@ use gfxmatrix_isa::Target;
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::Verdict;
 use itertools::Itertools;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 
 use super::discovery::{Card, Standing, Survey, Surveyor};
 use super::held::{Held, Unfit};
@@ -88,16 +88,8 @@ struct Slot {
 
 impl Pool {
     /// Looks for the GPUs of these targets; without `targets`, for all. Runtimes print to `log`.
-    pub fn discover(
-        matrix: Option<&Matrix>,
-        targets: Option<&[&Target]>,
-        log: Option<&Path>,
-    ) -> Result<Self, Error> {
-        Self::discover_with(matrix, targets, log, false)
-    }
-
     /// With `is_patient`, a card that no runtime lists is waited for as long as a reset may take.
-    pub(super) fn discover_with(
+    pub fn discover(
         matrix: Option<&Matrix>,
         targets: Option<&[&Target]>,
         log: Option<&Path>,
@@ -109,7 +101,7 @@ impl Pool {
         let state = State::new();
         let survey = |vendor| {
             let (lister, of_python) =
-                (Lister { vendor, timeout: settings.probe_timeout, log }, OnceLock::new());
+                (Lister { vendor, timeout: settings.probe_timeout.0, log }, OnceLock::new());
             Surveyor { lister, state: &state, stacks: &stacks, targets, is_patient, of_python }.survey()
         };
         let vendors = [Vendor::Amd, Vendor::Nvidia]
@@ -126,16 +118,8 @@ impl Pool {
         };
         let (slots, log) =
             (Mutex::new(cards.iter().enumerate().map(slot).collect()), log.map(Path::to_owned));
-        Ok(Self {
-            cards,
-            settings,
-            surveys,
-            log,
-            state,
-            slots,
-            freed: Condvar::new(),
-            outage: Mutex::default(),
-        })
+        let (freed, outage) = Default::default();
+        Ok(Self { cards, settings, surveys, log, state, slots, freed, outage })
     }
 
     fn survey_for(&self, target: &Target) -> Option<&Survey> {
@@ -174,12 +158,8 @@ impl Pool {
         processors.any(|processor| target.is_served_by(processor))
     }
 
-    pub fn has_usable(&self, target: &Target) -> bool {
-        self.usable(target) > 0
-    }
-
     /// How many real GPUs could serve it.
-    fn usable(&self, target: &Target) -> usize {
+    pub fn usable(&self, target: &Target) -> usize {
         let fits = |card: &&Card| {
             card.standing == Standing::Usable && card.serves(target) && !card.identity.is_emulated
         };
@@ -193,24 +173,21 @@ impl Pool {
     /// How the usable cards fall short of `[[devices.expect]]`, for one target's processor or for all.
     pub fn shortfall(&self, target: Option<&Target>) -> Option<String> {
         let host = sources::host_name();
-        let lack = |Expected { hosts, target: listed, count }: &Expected| {
+        let lack = |expected: &ExpectedGpus| {
+            let (hosts, listed, count) = (&expected.host.0, &expected.target.0, expected.count.0 as usize);
             let applies = target.is_none_or(|target| target.base_processor() == listed.base_processor());
             // A job cannot see beyond its allocation.
-            let count = self.survey_for(listed)?.allocated.map_or(*count, |allocated| allocated.min(*count));
+            let count = self.survey_for(listed)?.allocated.map_or(count, |allocated| allocated.min(count));
             let found = self.usable(listed);
             (applies && found < count && Globs::new(hosts).matches(&host))
                 .then(|| format!("{host} has {found} of the {count} {listed} GPUs that [devices] expects"))
         };
-        Some(self.settings.inventory.iter().filter_map(lack).join("; ")).filter(|lacks| !lacks.is_empty())
-    }
-
-    fn slots(&self) -> MutexGuard<'_, Vec<Slot>> {
-        self.slots.lock()
+        Some(self.settings.expect.iter().filter_map(lack).join("; ")).filter(|lacks| !lacks.is_empty())
     }
 
     /// Waits for healthy cards, other than those to `avoid`.
     pub fn lease(&self, need: &Need, avoid: &[usize]) -> Result<Result<Lease<'_>, Shortage>, Error> {
-        let (mut turns, mut slots) = (HashMap::new(), self.slots());
+        let (mut turns, mut slots) = (HashMap::new(), self.slots.lock());
         while !interrupt::is_raised() {
             let is_open = |at: &usize| !avoid.contains(at) && slots[*at].retired.is_none();
             let open: Vec<_> = need.cards.iter().copied().filter(is_open).collect();
@@ -241,7 +218,7 @@ impl Pool {
             match Lease::admit(self, held, &need.setup)? {
                 Ok(lease) => return Ok(Ok(lease)),
                 Err(Unfit::Setup(cause)) => return Ok(Err((Verdict::Unsupported, cause))),
-                Err(Unfit::Card(_)) => slots = self.slots(),
+                Err(Unfit::Card(_)) => slots = self.slots.lock(),
             }
         }
         Err(Error::Interrupted)
@@ -259,7 +236,7 @@ impl Pool {
             }
             if turns.contains_key(&at) { self.state.try_lock(id, LEASE) } else { Ok(None) }
         };
-        let (lock, limit) = (lock(), self.settings.lease_timeout);
+        let (lock, limit) = (lock(), self.settings.lease_timeout.0);
         let since = slot
             .wanted
             .filter(|(_, last)| last.elapsed() < PAUSE)
@@ -286,18 +263,18 @@ impl Pool {
         let is_marked =
             fault == Fault::Card && !identity.is_emulated && self.state.quarantine(id, cause).is_ok();
         let marked = self.state.quarantine_of(id).filter(|_| is_marked);
-        let slot = &mut self.slots()[at];
+        let slot = &mut self.slots.lock()[at];
         slot.retired = Some(marked.unwrap_or_else(|| cause.to_owned()));
         slot.has_failed_probe = fault != Fault::Elsewhere;
     }
 
     pub(super) fn has_failed_probe(&self, at: usize) -> bool {
-        self.slots()[at].has_failed_probe
+        self.slots.lock()[at].has_failed_probe
     }
 
     /// Whether a new process finds another of this run's cards.
     pub(super) fn does_another_answer(&self, at: usize) -> Result<bool, Error> {
-        let (vendor, timeout) = (self.cards[at].vendor, self.settings.probe_timeout);
+        let (vendor, timeout) = (self.cards[at].vendor, self.settings.probe_timeout.0);
         let is_other =
             |it: &usize| *it != at && self.cards[*it].vendor == vendor && self.retirement(*it).is_none();
         let lister = Lister { vendor, timeout, log: self.log.as_deref() };
@@ -315,7 +292,7 @@ impl Pool {
     }
 
     pub(super) fn retirement(&self, at: usize) -> Option<String> {
-        self.slots()[at].retired.clone()
+        self.slots.lock()[at].retired.clone()
     }
 
     /// Those of the cards that are out of use, with the causes.
@@ -326,7 +303,7 @@ impl Pool {
 
     pub(super) fn take_back(&self, held: Held) {
         let at = held.card;
-        self.slots()[at].idle = Some(held.under(None));
+        self.slots.lock()[at].idle = Some(held.under(None));
         self.freed.notify_all();
     }
 }

@@ -36,7 +36,7 @@ impl<'a> Gpus<'a> {
     ) -> Result<Result<Attempts, Shortage>, Error> {
         let (mut done, mut tried, mut again) = (Attempts::new(), Vec::new(), None);
         let (mut retries, mut resets, mut spoilt) = (0, 0, Vec::<usize>::new());
-        while retries <= self.pool.settings.retries && resets <= MOST_RESETS {
+        while retries <= self.pool.settings.retries.0 && resets <= MOST_RESETS {
             let held =
                 match lease.take().map_or_else(|| self.pool.lease(self.need, &tried), |held| Ok(Ok(held)))? {
                     Ok(held) => held,

@@ -39,14 +39,9 @@ pub(super) fn installed(vendor: Vendor, stacks: &[PathBuf]) -> Vec<PathBuf> {
 
 /// The folders with a HIP runtime that pip has installed for the `python3` on `PATH`.
 pub(super) fn of_python(timeout: Duration) -> Vec<PathBuf> {
-    let ask = || {
-        let command = duct::cmd!("python3", "-c", r"import sys; print(*sys.path, sep='\n')");
-        let python = command.stdin_null().stdout_capture().stderr_null().start().ok()?;
-        let output = python.wait_timeout(timeout).ok().flatten().map(|output| output.stdout.clone());
-        let _ = python.kill();
-        String::from_utf8(output?).ok()
-    };
-    let paths = ask().unwrap_or_default();
+    let command = duct::cmd!("python3", "-c", r"import sys; print(*sys.path, sep='\n')").stderr_null();
+    let output = gfxmatrix_process::query(command, timeout).ok().flatten();
+    let paths = output.and_then(|output| String::from_utf8(output.stdout).ok()).unwrap_or_default();
     let folders = paths.lines().cartesian_product(IN_WHEELS).map(|(path, lib)| Path::new(path).join(lib));
     folders.filter(|folder| folder.is_absolute() && is_in(Vendor::Amd, folder)).collect()
 }
@@ -72,7 +67,7 @@ pub(super) struct Lister<'a> {
 
 impl Lister<'_> {
     pub fn list(self, folder: &Path, environment: &Environment) -> Result<Listed<Vec<Identity>>, Error> {
-        let mut worker = Worker::for_gpu(self.log, environment.clone(), self.timeout);
+        let mut worker = Worker::new(self.log, environment.clone(), Some(self.timeout));
         let unanswered = |lost| format!("{} did not list it: {lost}", self.vendor.library());
         let (miss, cause) = match worker.list_gpus(&source(self.vendor, folder), self.timeout) {
             Ok(Ok(devices)) => return Ok(Ok(devices)),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use gfxmatrix_build::json;
 use gfxmatrix_results::{Cell, Outcome};
 
 /// The order of quicker ones does not matter.
@@ -25,8 +26,7 @@ fn key(cell: &Cell, test: &str) -> String {
 impl Durations {
     pub fn load(cache: &Path) -> Self {
         let file = cache.join("durations.json");
-        let seconds = std::fs::read(&file).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        Self { file, seconds: seconds.unwrap_or_default(), is_changed: false }
+        Self { seconds: json::read(&file).unwrap_or_default(), file, is_changed: false }
     }
 
     pub fn of(&self, cell: &Cell, test: &str) -> Duration {
@@ -45,8 +45,6 @@ impl Durations {
     }
 
     pub fn save(&self) {
-        if let Some(text) = serde_json::to_vec(&self.seconds).ok().filter(|_| self.is_changed) {
-            _ = gfxmatrix_exec::publish(&self.file, &text);
-        }
+        _ = self.is_changed.then(|| json::write(&self.file, &self.seconds));
     }
 }

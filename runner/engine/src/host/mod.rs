@@ -1,7 +1,6 @@
 //! Does the queue's work on this machine: real builds, in workers, on the emulator or on GPUs.
 
 mod durations;
-mod guard;
 mod recorder;
 mod test_globs;
 
@@ -12,23 +11,22 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use gfxmatrix_build::Builder;
+use gfxmatrix_build::{Builder, is_disk_full};
 use gfxmatrix_config::{Error, Plan, Planned, WHOLE};
-use gfxmatrix_process::{Worker, interrupt};
-use gfxmatrix_results::{Build, Event, EventSink, Evidence, Expectation, Level, Outcome, Policy, Verdict};
+use gfxmatrix_process::Worker;
+use gfxmatrix_results::{Build, Event, Evidence, Expectation, Level, Outcome, Policy, Verdict};
 use parking_lot::Mutex;
 
 use crate::hardware::{Assignment, Gpus, Need, Placement};
 use crate::observer::Observer;
 use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Update, Work};
-use crate::runners::Shared;
 use crate::runners::command::Group;
+use crate::runners::{Setting, Shared, instructions};
 use crate::series::{Series, Tallies, Tally, Turn};
 use crate::share::Share;
-use crate::trial::{Program, Runnable, Trial};
+use crate::trial::{Program, Runnable, Trial, diagnosis};
 use durations::Durations;
-use guard::Guard;
-use recorder::Recorder;
+use recorder::{Recorder, Sink};
 use test_globs::TestGlobs;
 
 const MOST_SLOTS: usize = 4096;
@@ -43,7 +41,7 @@ pub struct Host<'a> {
     logs: PathBuf,
     placement: Placement<'a>,
     /// One for each recipe.
-    programs: Vec<OnceLock<Runnable<'a>>>,
+    programs: Vec<OnceLock<Runnable>>,
     durations: Mutex<Durations>,
     globs: TestGlobs<'a>,
     warnings: Mutex<BTreeSet<String>>,
@@ -77,17 +75,18 @@ impl<'a> Host<'a> {
         })
     }
 
-    /// `journal` has been told of the cells.
-    pub fn run(
-        &self,
-        jobs: NonZero<usize>,
-        journal: &mut dyn EventSink,
-        observer: &mut dyn Observer,
-    ) -> Result<(), Error> {
-        let (plan, folder, journal) =
-            (self.plan, self.folder, &mut Guard { cache: self.builder.cache.folder(), sink: journal });
-        let cell_of = &|cell: usize, test: &str| plan.test_cell(&plan.cells[cell], test);
-        let mut recorder = Recorder::new(journal, observer, folder, plan.cells.len(), cell_of);
+    /// `sink` has been told of the cells.
+    pub fn run(&self, jobs: NonZero<usize>, sink: Sink, observer: &mut dyn Observer) -> Result<(), Error> {
+        let (plan, folder, cache) = (self.plan, self.folder, self.builder.cache.folder());
+        let journal = &mut |event| match is_disk_full(cache) {
+            true => Err(Error::Infrastructure(format!(
+                "{}: the disk is full, so no result can be trusted\nhelp: make room, and run again with --resume",
+                cache.display()
+            ))),
+            false => sink(event),
+        };
+        let (numbered, tests) = (plan.cells.len(), Default::default());
+        let mut recorder = Recorder { plan, journal, observer, folder, numbered, tests };
         let served = queue::serve(self, &self.work(jobs), |update| match update {
             Update::Built(number, build) => {
                 write_build_log(&build, &self.logs, number)?;
@@ -102,7 +101,7 @@ impl<'a> Host<'a> {
         self.durations.lock().save();
         served?;
         let warnings = std::mem::take(&mut *self.warnings.lock()).into_iter().chain(self.globs.warnings());
-        Ok(warnings.map(Event::Warning).try_for_each(|warning| journal.append(&warning))?)
+        warnings.map(Event::Warning).try_for_each(journal)
     }
 
     /// GPUs have lanes of their own, so that neither kind of work waits for the other.
@@ -135,23 +134,29 @@ impl<'a> Host<'a> {
         let (program, place) = (self.programs[planned.recipe].wait(), self.placement.of(planned));
         Ok(Err(match (program, self.obstacle(planned, &place)) {
             (Err(outcome), _) => (**outcome).clone(),
-            (Ok(program), _) if let Some(outcome) = program.inspect(case) => outcome,
+            (Ok(program), _)
+                if let Some(outcome) =
+                    instructions::judge(case, self.plan.recipes[planned.recipe], &program.product) =>
+            {
+                outcome
+            }
             (_, Some((verdict, cause))) => Outcome::new(verdict, Evidence::Compiled, cause),
             (Ok(program), None) => {
                 let gpus = if let Assignment::Gpu(gpus) = place { Some(gpus) } else { None };
                 let subject = format!("{} {}", planned.cell.suite, planned.cell.case);
-                let trial = Trial {
-                    program,
+                let setting = Setting {
+                    builder: self.builder,
+                    shared: self.shared,
+                    recipe: self.plan.recipes[planned.recipe],
                     case,
                     parameters: &case.parameters,
                     policy: self.policy,
                     expect: &|test| self.plan.test_cell(planned, test).expect,
                     warn: &|text| _ = self.warnings.lock().insert(format!("in {subject}, {text}")),
                     keeps_files: gpus.is_some() || !self.policy.hunt.is_off(),
-                    gpus,
                     threads: NonZero::<usize>::MIN,
                 };
-                return work(trial).map(Ok);
+                return work(Trial { setting, program, gpus }).map(Ok);
             }
         }))
     }
@@ -171,7 +176,7 @@ impl<'a> Host<'a> {
         let off = needed.find(|kind| self.policy.level(*kind) == Level::Off);
         let cause = off.map(|kind| format!("this canary needs the {kind} check, which is off"));
         cause
-            .or_else(|| case.command()?.limits_on(is_on_gpu).skip.clone())
+            .or_else(|| case.command()?.limits_on(is_on_gpu).skip.clone().map(|it| it.0))
             .map(|cause| (Verdict::Skip, cause))
     }
 
@@ -211,12 +216,9 @@ fn drop_silent_case(tallies: &mut Tallies) {
 }
 
 impl Executor for Host<'_> {
-    type Worker = Worker;
-    type Group = Group;
-
     /// Its process starts only when it gets work.
     fn worker(&self) -> Worker {
-        Worker::logging_to(self.logs.join("workers.log"))
+        Worker::new(Some(&self.logs.join("workers.log")), Vec::new(), None)
     }
 
     fn build(&self, worker: &mut Worker, number: usize) -> Result<Option<Build>, Error> {
@@ -226,11 +228,11 @@ impl Executor for Host<'_> {
             built => built,
         };
         let record = built.as_ref().ok().map(|built| built.record.clone());
-        self.programs[number].get_or_init(|| Program::new(self.builder, self.shared, recipe, built));
+        self.programs[number].get_or_init(|| Program::new(built));
         Ok(record)
     }
 
-    fn list(&self, worker: &mut Worker, cell: usize, lanes: usize) -> Result<Listing<Group>, Error> {
+    fn list(&self, worker: &mut Worker, cell: usize, lanes: usize) -> Result<Listing, Error> {
         let planned = &self.plan.cells[cell];
         let listed =
             self.with_trial(cell, |trial| trial.discover(worker, &|test| self.selects(planned, test)))?;
@@ -238,10 +240,6 @@ impl Executor for Host<'_> {
             let groups = self.share.tests_of(&planned.cell, groups).into_iter();
             groups.flat_map(|group| group.into_batches(planned.case.command(), lanes)).collect()
         }))
-    }
-
-    fn tests<'g>(&self, group: &'g Group) -> Vec<&'g str> {
-        group.tests()
     }
 
     fn estimate(&self, cell: usize, group: &Group) -> Duration {
@@ -264,7 +262,7 @@ impl Executor for Host<'_> {
         series
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task<Group>, turn: &dyn Turn) -> Result<(), Error> {
+    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<(), Error> {
         let attempt = |trial: Trial| {
             // In a hunt every device takes every case, so each lane prefers a device of its own.
             let own = trial.gpus.filter(|_| !self.policy.hunt.is_off()).map(|Gpus { pool, need }| {
@@ -273,7 +271,8 @@ impl Executor for Host<'_> {
                 (pool, own)
             });
             let gpus = own.as_ref().map(|(pool, need)| Gpus { pool, need }).or(trial.gpus);
-            Trial { gpus, threads: task.threads, ..trial }.take_turn(worker, task.group, turn)
+            Trial { gpus, setting: Setting { threads: task.threads, ..trial.setting }, ..trial }
+                .take_turn(worker, task.group, turn)
         };
         self.with_trial(task.cell, attempt)?.map_err(|outcome| Error::Infrastructure(outcome.message))
     }
@@ -282,15 +281,7 @@ impl Executor for Host<'_> {
         if tallies.iter().all(|(_, tally)| tally.outcome.failures == 0) {
             return Ok(());
         }
-        self.with_trial(cell, |trial| trial.diagnose(worker, tallies)).map(drop)
-    }
-
-    fn is_interrupted(&self) -> bool {
-        interrupt::is_raised()
-    }
-
-    fn interrupt(&self) {
-        interrupt::raise();
+        self.with_trial(cell, |trial| diagnosis::diagnose(trial, worker, tallies)).map(drop)
     }
 }
 

@@ -12,9 +12,11 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use gfxmatrix_config::{Error, WHOLE};
+use gfxmatrix_process::{Worker, interrupt};
 use gfxmatrix_results::{Build, Policy};
 use parking_lot::{Condvar, Mutex};
 
+use crate::runners::Group;
 use crate::series::{Series, Tallies, Tally, Turn};
 use unit::{Clock, Slice, Unit};
 
@@ -28,43 +30,29 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// Does the work that the queue hands out. An error from it stops the run.
 pub trait Executor: Sync {
-    type Worker;
-    /// Tests that run in one go.
-    type Group: Send + Sync;
-
-    fn worker(&self) -> Self::Worker;
-    fn retire(&self, _worker: Self::Worker) {}
+    fn worker(&self) -> Worker {
+        Worker::default()
+    }
     /// `None` if there is nothing to record.
-    fn build(&self, worker: &mut Self::Worker, build: usize) -> Result<Option<Build>, Error>;
+    fn build(&self, _worker: &mut Worker, _build: usize) -> Result<Option<Build>, Error> {
+        Ok(None)
+    }
     /// `lanes` is how many can run the cell's groups at once.
-    fn list(
-        &self,
-        worker: &mut Self::Worker,
-        cell: usize,
-        lanes: usize,
-    ) -> Result<Listing<Self::Group>, Error>;
-    /// Empty if only running the group names its tests.
-    fn tests<'g>(&self, group: &'g Self::Group) -> Vec<&'g str>;
+    fn list(&self, worker: &mut Worker, cell: usize, lanes: usize) -> Result<Listing, Error>;
     /// How long the group took before, or zero.
-    fn estimate(&self, cell: usize, group: &Self::Group) -> Duration;
-    fn series(&self, cell: usize, group: &Self::Group) -> Series<'_>;
+    fn estimate(&self, _cell: usize, _group: &Group) -> Duration {
+        Duration::ZERO
+    }
+    fn series(&self, cell: usize, group: &Group) -> Series<'_>;
     /// Runs the rounds that the turn gives.
-    fn attempt(
-        &self,
-        worker: &mut Self::Worker,
-        task: Task<Self::Group>,
-        turn: &dyn Turn,
-    ) -> Result<(), Error>;
-    fn diagnose(&self, worker: &mut Self::Worker, cell: usize, tallies: &mut Tallies) -> Result<(), Error>;
-    fn is_interrupted(&self) -> bool;
-    /// Stops all work in hand.
-    fn interrupt(&self);
+    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<(), Error>;
+    fn diagnose(&self, worker: &mut Worker, cell: usize, tallies: &mut Tallies) -> Result<(), Error>;
 }
 
 /// The error is the outcome of a cell that cannot be tried.
-pub type Listing<Group> = Result<Vec<Group>, Box<Tally>>;
+pub type Listing = Result<Vec<Group>, Box<Tally>>;
 
-pub struct Task<'a, Group> {
+pub struct Task<'a> {
     pub cell: usize,
     pub group: &'a Group,
     /// Its number within its pool.
@@ -93,8 +81,8 @@ pub struct Work<'a> {
 }
 
 /// Returns when all is done, or after an interrupt. An error from `record` stops everything.
-pub fn serve<E: Executor>(
-    executor: &E,
+pub fn serve(
+    executor: &dyn Executor,
     work: &Work,
     mut record: impl FnMut(Update) -> Result<(), Error>,
 ) -> Result<(), Error> {
@@ -121,7 +109,7 @@ pub fn serve<E: Executor>(
             }
         }
         drop(sender);
-        updates.into_iter().try_for_each(&mut record).inspect_err(|_| executor.interrupt())
+        updates.into_iter().try_for_each(&mut record).inspect_err(|_| interrupt::raise())
     })?;
     let state = &mut *queue.state.lock();
     for Open { unit, .. } in state.pools.iter().flat_map(|pool| pool.open.values()) {
@@ -130,22 +118,22 @@ pub fn serve<E: Executor>(
     state.error.take().map_or(Ok(()), Err)
 }
 
-struct Queue<'a, E: Executor> {
-    executor: &'a E,
+struct Queue<'a> {
+    executor: &'a dyn Executor,
     work: &'a Work<'a>,
     clock: Clock,
-    state: Mutex<State<'a, E::Group>>,
+    state: Mutex<State<'a>>,
     changed: Condvar,
 }
 
-struct State<'a, Group> {
+struct State<'a> {
     next_build: usize,
     building: usize,
     /// The builds and listings that have not ended.
     preparing: usize,
     /// All that the job slots will run, as far as it is known.
     slot_groups: usize,
-    pools: Vec<Pool<'a, Group>>,
+    pools: Vec<Pool<'a>>,
     /// The first that was no interrupt.
     error: Option<Error>,
 }
@@ -153,33 +141,28 @@ struct State<'a, Group> {
 /// A cell, and the number of a group within it.
 type GroupId = (usize, usize);
 
-struct Pool<'a, Group> {
+#[derive(Default)]
+struct Pool<'a> {
     unlisted: VecDeque<usize>,
     /// The longest come first.
     ready: BTreeMap<(Reverse<Duration>, GroupId), Group>,
-    open: BTreeMap<GroupId, Open<'a, Group>>,
+    open: BTreeMap<GroupId, Open<'a>>,
 }
 
-impl<Group> Default for Pool<'_, Group> {
-    fn default() -> Self {
-        Self { unlisted: VecDeque::new(), ready: BTreeMap::new(), open: BTreeMap::new() }
-    }
-}
-
-struct Open<'a, Group> {
-    unit: Arc<Unit<'a, Group>>,
+struct Open<'a> {
+    unit: Arc<Unit<'a>>,
     /// How many are at it.
     lanes: usize,
 }
 
-enum Step<'a, Group> {
+enum Step<'a> {
     Build(usize),
     List(usize),
-    Attempt(GroupId, Arc<Unit<'a, Group>>, Duration, NonZero<usize>),
+    Attempt(GroupId, Arc<Unit<'a>>, Duration, NonZero<usize>),
 }
 
-struct Lane<'q, 'a, E: Executor> {
-    queue: &'q Queue<'a, E>,
+struct Lane<'q, 'a> {
+    queue: &'q Queue<'a>,
     pool: usize,
     number: usize,
     updates: mpsc::Sender<Update>,
@@ -189,15 +172,15 @@ struct Lane<'q, 'a, E: Executor> {
 }
 
 /// A lane that panics must not leave the others waiting for it.
-impl<E: Executor> Drop for Lane<'_, '_, E> {
+impl Drop for Lane<'_, '_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.queue.executor.interrupt();
+            interrupt::raise();
         }
     }
 }
 
-impl<'a, E: Executor> Lane<'_, 'a, E> {
+impl<'a> Lane<'_, 'a> {
     fn serve(mut self) {
         let mut worker = self.queue.executor.worker();
         while let Some(step) = self.wait() {
@@ -209,18 +192,17 @@ impl<'a, E: Executor> Lane<'_, 'a, E> {
                 }
             };
             if let Err(error) = done {
-                self.queue.executor.interrupt();
+                interrupt::raise();
                 let first = &mut self.queue.state.lock().error;
                 *first = first.take().or(Some(error).filter(|it| !matches!(it, Error::Interrupted)));
             }
             self.queue.changed.notify_all();
         }
-        self.queue.executor.retire(worker);
     }
 
-    fn wait(&mut self) -> Option<Step<'a, E::Group>> {
+    fn wait(&mut self) -> Option<Step<'a>> {
         let mut state = self.queue.state.lock();
-        while !self.queue.executor.is_interrupted() {
+        while !interrupt::is_raised() {
             if let Some(step) = self.pick(&mut state) {
                 return Some(step);
             }
@@ -233,7 +215,7 @@ impl<'a, E: Executor> Lane<'_, 'a, E> {
     }
 
     /// A case starts as soon as its build is ready, but one of several slots keeps on building.
-    fn pick(&mut self, state: &mut State<'a, E::Group>) -> Option<Step<'a, E::Group>> {
+    fn pick(&mut self, state: &mut State<'a>) -> Option<Step<'a>> {
         let Queue { executor, work, clock, .. } = self.queue;
         let may_build = self.pool == JOB_SLOTS && state.next_build < work.builds.len();
         let must_build = may_build && state.building == 0 && work.pools[JOB_SLOTS] > 1;
@@ -253,9 +235,8 @@ impl<'a, E: Executor> Lane<'_, 'a, E> {
         clock.started.get_or_init(Instant::now);
         let id = match pool.ready.pop_first() {
             Some(((_, id @ (cell, _)), group)) => {
-                let (is_whole, series) = (executor.tests(&group).is_empty(), executor.series(cell, &group));
-                pool.open
-                    .insert(id, Open { unit: Unit::new(cell, group, is_whole, series).into(), lanes: 0 });
+                let series = executor.series(cell, &group);
+                pool.open.insert(id, Open { unit: Unit::new(cell, group, series).into(), lanes: 0 });
                 id
             }
             None => {
@@ -282,7 +263,7 @@ impl<'a, E: Executor> Lane<'_, 'a, E> {
         _ = self.updates.send(update);
     }
 
-    fn build(&self, worker: &mut E::Worker, build: usize) -> Result<(), Error> {
+    fn build(&self, worker: &mut Worker, build: usize) -> Result<(), Error> {
         if let Some(record) = self.queue.executor.build(worker, build)? {
             self.send(Update::Built(build, record.into()));
         }
@@ -294,12 +275,11 @@ impl<'a, E: Executor> Lane<'_, 'a, E> {
         Ok(())
     }
 
-    fn list(&self, worker: &mut E::Worker, cell: usize) -> Result<(), Error> {
+    fn list(&self, worker: &mut Worker, cell: usize) -> Result<(), Error> {
         let executor = self.queue.executor;
         let groups = match executor.list(worker, cell, self.queue.work.pools[self.pool])? {
             Ok(groups) => {
-                let tests: Vec<_> =
-                    groups.iter().flat_map(|it| executor.tests(it)).map(str::to_owned).collect();
+                let tests: Vec<_> = groups.iter().flat_map(Group::tests).map(str::to_owned).collect();
                 if groups.is_empty() || !tests.is_empty() {
                     self.send(Update::Listed(cell, tests));
                 }
@@ -322,28 +302,16 @@ impl<'a, E: Executor> Lane<'_, 'a, E> {
     /// The last lane to leave a group that needs nothing more concludes it.
     fn attempt(
         &self,
-        worker: &mut E::Worker,
+        worker: &mut Worker,
         id: GroupId,
-        unit: &Unit<'a, E::Group>,
+        unit: &Unit<'a>,
         length: Duration,
         threads: NonZero<usize>,
     ) -> Result<(), Error> {
         let Queue { executor, clock, state, .. } = self.queue;
-        let (updates, is_interrupted) = (&self.updates, &|| executor.is_interrupted());
-        let slice = Slice {
-            unit,
-            clock,
-            updates,
-            is_interrupted,
-            began: Instant::now(),
-            length,
-            has_run: false.into(),
-        };
-        executor.attempt(
-            worker,
-            Task { cell: unit.cell, group: &unit.group, lane: self.number, threads },
-            &slice,
-        )?;
+        let (updates, began, has_run) = (&self.updates, Instant::now(), false.into());
+        let task = Task { cell: unit.cell, group: &unit.group, lane: self.number, threads };
+        executor.attempt(worker, task, &Slice { unit, clock, updates, began, length, has_run })?;
         {
             let open = &mut state.lock().pools[self.pool].open;
             let Some(Open { lanes, .. }) = open.get_mut(&id) else { return Ok(()) };

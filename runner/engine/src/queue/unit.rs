@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::Update;
 use crate::attempt::{Attempt, Attempts, Round};
+use crate::runners::Group;
 use crate::series::{Series, Tallies, Turn};
 
 /// Passing attempts are journalled ever more rarely, between these bounds. A kill costs only their repetition.
@@ -43,7 +44,7 @@ impl Clock {
     }
 }
 
-pub(super) struct Unit<'a, Group> {
+pub(super) struct Unit<'a> {
     pub cell: usize,
     pub group: Group,
     /// Only running it names its tests, so they are journalled together.
@@ -60,17 +61,11 @@ struct State<'a> {
     journalled: HashMap<String, (usize, usize)>,
 }
 
-impl<'a, Group> Unit<'a, Group> {
-    pub fn new(cell: usize, group: Group, is_whole: bool, series: Series<'a>) -> Self {
-        let state = State { series, saved: Instant::now(), journalled: HashMap::new() };
-        Self {
-            cell,
-            group,
-            is_whole,
-            may_overlap: state.series.may_overlap,
-            began: state.saved,
-            state: state.into(),
-        }
+impl<'a> Unit<'a> {
+    pub fn new(cell: usize, group: Group, series: Series<'a>) -> Self {
+        let (is_whole, may_overlap, began) = (group.tests().is_empty(), series.may_overlap, Instant::now());
+        let state = State { series, saved: began, journalled: HashMap::new() }.into();
+        Self { cell, group, is_whole, may_overlap, began, state }
     }
 
     pub fn has_work(&self, clock: &Clock) -> bool {
@@ -98,18 +93,17 @@ impl State<'_> {
     }
 }
 
-pub(super) struct Slice<'s, 'a, Group> {
-    pub unit: &'s Unit<'a, Group>,
+pub(super) struct Slice<'s, 'a> {
+    pub unit: &'s Unit<'a>,
     pub clock: &'s Clock,
     pub updates: &'s mpsc::Sender<Update>,
-    pub is_interrupted: &'s dyn Fn() -> bool,
     pub began: Instant,
     /// A hunt moves on to its next case after this time, and at least one round.
     pub length: Duration,
     pub has_run: std::cell::Cell<bool>,
 }
 
-impl<Group> Slice<'_, '_, Group> {
+impl Slice<'_, '_> {
     /// Journals the undeclared failures among `suspects` at once, and everything from time to time.
     /// The lock is held while sending, so that no checkpoint overtakes a later one.
     fn save(&self, state: &mut State, suspects: &[String], goes_on: bool) {
@@ -134,12 +128,12 @@ impl<Group> Slice<'_, '_, Group> {
     }
 }
 
-impl<Group> Turn for Slice<'_, '_, Group> {
+impl Turn for Slice<'_, '_> {
     fn claim(&self) -> Option<Round> {
         let (series, time) =
             (&mut self.unit.state.lock().series, self.length.checked_sub(self.began.elapsed()));
         let is_over = self.has_run.replace(true) && time.is_none();
-        if is_over || (self.is_interrupted)() || !self.clock.allows(series) {
+        if is_over || gfxmatrix_process::interrupt::is_raised() || !self.clock.allows(series) {
             return None;
         }
         let round = series.claim()?;

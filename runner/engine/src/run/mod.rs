@@ -1,27 +1,23 @@
 //! Starts a run, or takes up one that was cut short, and ends it.
 
-mod origin;
 mod resume;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use gfxmatrix_build::{Builder, sources};
 use gfxmatrix_config::paths::for_display;
 use gfxmatrix_config::{Error, Plan, Toolchain};
-use gfxmatrix_process::interrupt;
-use gfxmatrix_results::{Event, EventSink, FORMAT, Header, Hunt, Journal, JournalError, Level, Policy};
+use gfxmatrix_results::{Event, FORMAT, Header, Hunt, Journal, JournalError, Level, Policy};
 use itertools::Itertools;
 
 use crate::host::Host;
-use crate::observer::Observer;
+use crate::ledger::Ledger;
+use crate::observer::{Observer, Silent};
+use crate::origin;
 use crate::runners::{self, Choose, Shared};
 use crate::share::Share;
-
-pub use origin::moved_libraries;
-pub(crate) use origin::was_edited;
-pub use resume::open_ledger;
 
 #[derive(Clone)]
 pub struct RunOptions {
@@ -49,55 +45,52 @@ impl Default for RunOptions {
 }
 
 /// Returns the run's folder, whose journal holds the results. An interrupt only ends the run early.
-pub fn run(plan: Plan, options: &RunOptions, observer: &mut dyn Observer) -> Result<PathBuf, Error> {
-    let (started, builder) = (Instant::now(), Builder::new(plan.matrix)?);
+pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) -> Result<PathBuf, Error> {
+    let builder = Builder::new(plan.matrix)?;
+    let mut ledger = open_ledger(&plan, &builder, options)?;
+    let (policy, mut folder, mut share) =
+        (ledger.header.policy.clone(), ledger.folder.clone(), options.share.clone());
+    // The rest of a resumed run numbers its cells anew, and has a folder of its own.
+    let mut part = None;
     if options.resume {
-        return resume::run(plan, &builder, options, observer);
+        resume::keep_the_rest(&mut plan, &mut share, &ledger);
+        observer.restart(plan.recipes.len(), plan.cells.len());
+        if plan.cells.is_empty() {
+            return ledger.end(&builder);
+        }
+        let part = part.insert(ledger.new_part(0)?);
+        folder.push(part.name());
+        ledger.take_in(part, started(&plan, &ledger.header), &mut Silent)?;
     }
-    let header = header(&plan, &builder, options)?;
-    let (folder, mut journal) = claim_folder(&plan, options, &header.started)?;
-    start(&plan, &builder, options, &header, &folder, &mut journal)?;
-    serve(&plan, &builder, options, &header.policy, &folder, &mut journal, observer)?;
-    journal.append(&Event::Ended {
-        seconds: started.elapsed().as_secs_f64(),
-        interrupted: interrupt::is_raised(),
-        edited: was_edited(&builder, &folder),
-    })?;
-    Ok(folder)
+    let journal = &mut |event| match &mut part {
+        Some(part) => ledger.take_in(part, event, &mut Silent),
+        None => ledger.write(event),
+    };
+    match Host::new(&plan, &builder, &Shared::new(options.runners), &share, &policy, &folder) {
+        Err(Error::Interrupted) => {}
+        host => host?.run(options.jobs, journal, observer)?,
+    }
+    ledger.end(&builder)
 }
 
-/// Writes all that a new run records before its first build.
-fn start(
-    plan: &Plan,
-    builder: &Builder,
-    options: &RunOptions,
-    header: &Header,
-    folder: &Path,
-    journal: &mut Journal,
-) -> Result<(), Error> {
-    options.share.whole.iter().try_for_each(|whole| whole.write(folder))?;
-    origin::store(plan, builder, folder)?;
-    Ok(journal.append(&started(plan, header))?)
+/// Of a new run, or of the one that `options` resume. It numbers the cells as the plan does.
+pub fn open_ledger(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Ledger, Error> {
+    let header = header(plan, builder, options)?;
+    let (folder, mut journal) = match options.out.as_deref().filter(|_| options.resume) {
+        None => claim_folder(plan, options, &header.started)?,
+        Some(folder) => match Ledger::reopen(folder)? {
+            Err(journal) => (folder.to_owned(), journal),
+            Ok(ledger) => return resume::require_same_plan(plan, builder, &ledger, &header).map(|()| ledger),
+        },
+    };
+    options.share.whole.iter().try_for_each(|whole| whole.write(&folder))?;
+    origin::store(plan, builder, &folder)?;
+    journal.append(&started(plan, &header))?;
+    Ok(Ledger::new(folder, journal, header, plan.cells().cloned().collect()))
 }
 
 fn started(plan: &Plan, header: &Header) -> Event {
     Event::Started { format: FORMAT, header: header.clone().into(), cells: plan.cells().cloned().collect() }
-}
-
-/// Builds and runs. `journal` has been told of the cells, and the logs go under `folder`.
-fn serve(
-    plan: &Plan,
-    builder: &Builder,
-    options: &RunOptions,
-    policy: &Policy,
-    folder: &Path,
-    journal: &mut dyn EventSink,
-    observer: &mut dyn Observer,
-) -> Result<(), Error> {
-    match Host::new(plan, builder, &Shared::new(options.runners), &options.share, policy, folder) {
-        Err(Error::Interrupted) => Ok(()),
-        host => host?.run(options.jobs, journal, observer),
-    }
 }
 
 fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header, Error> {
@@ -105,7 +98,7 @@ fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header
     let bundle = plan.matrix.bundle.as_ref();
     if bundle.is_none() {
         // No edit may fall between the header's look at the sources and this one.
-        builder.survey();
+        builder.watcher.survey();
     }
     let describe = |toolchain: &Toolchain| {
         let mut bundled = bundle.iter().flat_map(|bundle| &bundle.toolchains);
@@ -124,7 +117,7 @@ fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header
             .whole
             .as_ref()
             .map_or_else(|| sources::describe(plan), |it| it.sources.clone()),
-        gate: plan.matrix.gate_policy().clone(),
+        gate: plan.matrix.gate.clone(),
         shard: options.share.shard.clone(),
         selection: plan.selection.record(),
         policy: Policy {
@@ -137,7 +130,7 @@ fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header
         targets: plan.targets(),
         toolchains: toolchains.map(describe).collect(),
         bundle: bundle.map(|bundle| bundle.id.clone()),
-        warnings: plan.warnings().to_vec(),
+        warnings: plan.warnings.clone(),
         ..Header::default()
     })
 }

@@ -1,83 +1,37 @@
-//! Finishes a run that was cut short.
-
-use std::path::PathBuf;
+//! What is left of a run that was cut short, and whether it may go on.
 
 use gfxmatrix_build::Builder;
 use gfxmatrix_config::{Error, Plan};
-use gfxmatrix_results::{Event, EventSink, Header, JournalError};
+use gfxmatrix_results::Header;
 use itertools::{EitherOrBoth, Itertools};
 
-use super::{RunOptions, claim_folder, header, origin, serve, start, started};
 use crate::changes::{self, stored};
-use crate::ledger::{Ledger, Part};
-use crate::observer::{Observer, Silent};
+use crate::ledger::Ledger;
+use crate::origin;
 use crate::share::{Share, key};
 
-struct Rest<'a> {
-    ledger: &'a mut Ledger,
-    part: Part,
-    /// A sink can only say that it failed.
-    cause: Option<Error>,
-}
-
-impl EventSink for Rest<'_> {
-    fn append(&mut self, event: &Event) -> Result<(), JournalError> {
-        self.ledger.take_in(&mut self.part, event.clone(), &mut Silent).map_err(|cause| {
-            self.cause = Some(cause);
-            JournalError::Occupied(self.ledger.folder.clone())
-        })
+pub(super) fn keep_the_rest(plan: &mut Plan, share: &mut Share, ledger: &Ledger) {
+    for (number, cell) in plan.cells().enumerate().filter(|(number, _)| !ledger.is_done(*number)) {
+        share
+            .done
+            .extend(Some(ledger.done_tests(number)).filter(|it| !it.is_empty()).map(|it| (key(cell), it)));
+        share
+            .unfinished
+            .extend(Some(ledger.unfinished(number)).filter(|it| !it.is_empty()).map(|it| (key(cell), it)));
     }
-}
-
-pub(super) fn run(
-    mut plan: Plan,
-    builder: &Builder,
-    options: &RunOptions,
-    observer: &mut dyn Observer,
-) -> Result<PathBuf, Error> {
-    let mut ledger = open_ledger(&plan, builder, options)?;
-    let due = || plan.cells().enumerate().filter(|(number, _)| !ledger.is_done(*number));
-    let done = due().map(|(number, cell)| (cell, ledger.done_tests(number))).filter(|it| !it.1.is_empty());
-    let unfinished =
-        due().map(|(number, cell)| (cell, ledger.unfinished(number))).filter(|it| !it.1.is_empty());
-    let share = Share {
-        done: done.map(|(cell, tests)| (key(cell), tests)).collect(),
-        unfinished: unfinished.map(|(cell, tests)| (key(cell), tests)).collect(),
-        is_caught: options.hunt.until_failure && ledger.has_failure,
-        ..options.share.clone()
-    };
+    share.is_caught = ledger.header.policy.hunt.until_failure && ledger.has_failure;
     plan.retain(|number, _| !ledger.is_done(number));
-    observer.restart(plan.recipes.len(), plan.cells.len());
-
-    if !plan.cells.is_empty() {
-        let (part, header) = (ledger.new_part(0)?, ledger.header.clone());
-        let (folder, options) = (ledger.folder.join(part.name()), &RunOptions { share, ..options.clone() });
-        let mut rest = Rest { ledger: &mut ledger, part, cause: None };
-        let begun = rest.append(&started(&plan, &header)).map_err(Error::from);
-        let ran =
-            begun.and_then(|()| serve(&plan, builder, options, &header.policy, &folder, &mut rest, observer));
-        rest.cause.map_or(ran, Err)?;
-    }
-    ledger.end(builder)
 }
 
-/// Of a new run, or of the one that `options` resume. It numbers the cells as the plan does.
-pub fn open_ledger(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Ledger, Error> {
-    let header = header(plan, builder, options)?;
-    let (folder, mut journal) = match options.out.as_deref().filter(|_| options.resume) {
-        None => claim_folder(plan, options, &header.started)?,
-        Some(folder) => match Ledger::reopen(folder)? {
-            Err(journal) => (folder.to_owned(), journal),
-            Ok(ledger) => {
-                let in_sources = || origin::changed_source(plan, builder, folder, &ledger.builds);
-                let change =
-                    change_since(plan, &ledger, &header).map_or_else(in_sources, |it| Ok(Some(it)))?;
-                return change.map_or(Ok(ledger), |it| Err(changes::refusal(folder, &it)));
-            }
-        },
-    };
-    start(plan, builder, options, &header, &folder, &mut journal)?;
-    Ok(Ledger::new(folder, journal, header, plan.cells().cloned().collect()))
+pub(super) fn require_same_plan(
+    plan: &Plan,
+    builder: &Builder,
+    ledger: &Ledger,
+    now: &Header,
+) -> Result<(), Error> {
+    let in_sources = || origin::changed_source(plan, builder, &ledger.folder, &ledger.builds);
+    let change = change_since(plan, ledger, now).map_or_else(in_sources, |it| Ok(Some(it)))?;
+    change.map_or(Ok(()), |it| Err(changes::refusal(&ledger.folder, &it)))
 }
 
 fn change_since(plan: &Plan, ledger: &Ledger, now: &Header) -> Option<String> {

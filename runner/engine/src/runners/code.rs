@@ -11,12 +11,14 @@ use gfxmatrix_results::Verdict;
 
 use super::{Group, Runner, Setting, Tests};
 use crate::attempt::{Attempt, Attempts, Round};
+use crate::hardware::Lease;
 use crate::worker::{DeviceCalls, Job, Task};
 
 /// Its attempts run in the worker's own emulator, or in the context of a leased GPU.
 pub(super) struct Code<'a> {
     pub path: &'a Path,
     pub setting: Setting<'a>,
+    pub lease: Option<&'a Lease<'a>>,
 }
 
 impl Runner for Code<'_> {
@@ -27,7 +29,7 @@ impl Runner for Code<'_> {
         Round { seed, .. }: Round,
         _: Tests,
     ) -> Result<Attempts, Error> {
-        let Setting { builder, shared, recipe, case, parameters, checks, threads, lease, .. } = self.setting;
+        let Setting { builder, shared, recipe, case, parameters, threads, .. } = self.setting;
         let task = match (&case.body, &recipe.suite.kind) {
             (Body::Kernel(script), _) => {
                 let peers = shared.peers.of(worker, builder, recipe, case, script)?;
@@ -41,13 +43,14 @@ impl Runner for Code<'_> {
             _ => unreachable!("only drivers and kernel suites have code objects"),
         };
         let (target, root) = (recipe.target.name.clone(), builder.matrix.source_root().to_owned());
-        let job = Job { task, target, code: self.path.to_owned(), checks: checks.to_vec(), threads, root };
+        let job =
+            Job { task, target, code: self.path.to_owned(), checks: self.setting.checks(), threads, root };
         let started = Instant::now();
-        let attempt = match lease {
+        let attempt = match self.lease {
             Some(lease) => lease.attempt(&job, case.timeout),
             None => worker.attempt(&job, seed, case.timeout),
         };
-        let attempt = attempt.or_else(|lost| explain_loss(lost, lease.is_some()))?;
+        let attempt = attempt.or_else(|lost| explain_loss(lost, self.lease.is_some()))?;
         Ok(vec![(WHOLE.to_owned(), Attempt { seconds: started.elapsed().as_secs_f64(), ..attempt })])
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use gfxmatrix_build::Product;
 use gfxmatrix_config::globs::Globs;
-use gfxmatrix_config::instructions::{InstructionCase, InstructionRule};
+use gfxmatrix_config::instructions::{InstructionCase, InstructionRule, Mnemonic};
 use gfxmatrix_config::suggest::advice;
 use gfxmatrix_config::{CaseSpec, Recipe};
 use gfxmatrix_isa::{Bundle, CodeObject, Function, Isa, Target, Value, functions};
@@ -36,8 +36,9 @@ pub fn judge(case: &CaseSpec, recipe: Recipe, product: &Product) -> Option<Outco
 fn check(case: &InstructionCase, recipe: Recipe, product: &Product) -> Result<String, Objection> {
     let (name, target) = (&recipe.target.name, &recipe.target.target);
     // A rule for a processor also covers its wave widths and features.
-    let covers =
-        |rule: &&InstructionRule| rule.targets.matches(name) || rule.targets.matches(target.processor_name());
+    let covers = |rule: &&InstructionRule| {
+        [name, target.processor_name()].iter().any(|it| Globs::for_targets(&rule.target.0).matches(it))
+    };
     let rules: Vec<_> = case.rules.iter().filter(covers).collect();
     if rules.is_empty() {
         let reason = case.otherwise.clone().unwrap_or_else(|| format!("no instruction rule covers {name}"));
@@ -52,7 +53,7 @@ fn check(case: &InstructionCase, recipe: Recipe, product: &Product) -> Result<St
         (Product::Code(path), _) => path.clone(),
         (Product::Commands(_), None) => unreachable!("a command suite's rules name a file"),
     };
-    let wanted: Vec<_> = rules.iter().map(|rule| Globs::new(&rule.kernels)).collect();
+    let wanted: Vec<_> = rules.iter().map(|rule| Globs::new(&rule.kernel.0)).collect();
     let listing = list(&path, target, isa, &|kernel| wanted.iter().any(|globs| globs.matches(kernel)))?;
     let (held, broken): (Vec<_>, Vec<_>) =
         rules.iter().flat_map(|rule| apply(rule, &listing)).partition_result();
@@ -67,20 +68,20 @@ fn some_of(remarks: &[String]) -> String {
 /// One remark for each kernel and pattern. An error breaks the rule.
 fn apply(rule: &InstructionRule, listing: &Listing) -> Vec<Result<String, String>> {
     let names = || listing.iter().map(|(name, _)| name);
-    let strays = rule.kernels.iter().filter(|it| !names().any(|name| Globs::new([it]).matches(name)));
+    let strays = rule.kernel.0.iter().filter(|it| !names().any(|name| Globs::new([it]).matches(name)));
     let mut remarks: Vec<_> =
         strays.map(|stray| Err(format!("no kernel matches `{stray}`: {}", advice(stray, names())))).collect();
-    let chosen = Globs::new(&rule.kernels);
+    let chosen = Globs::new(&rule.kernel.0);
     for (kernel, mnemonics) in listing.iter().filter(|(name, _)| chosen.matches(name)) {
         let find = |pattern: &String| {
             let glob = Globs::new([pattern]);
             mnemonics.iter().find(|mnemonic| glob.matches(mnemonic))
         };
-        remarks.extend(rule.require.iter().map(|pattern| match find(pattern) {
+        remarks.extend(rule.require.iter().map(|Mnemonic(pattern)| match find(pattern) {
             Some(found) => Ok(format!("`{kernel}` holds {found}")),
             None => Err(format!("`{kernel}` lacks the required {pattern}")),
         }));
-        remarks.extend(rule.forbid.iter().map(|pattern| match find(pattern) {
+        remarks.extend(rule.forbid.iter().map(|Mnemonic(pattern)| match find(pattern) {
             Some(found) => Err(format!("`{kernel}` holds the forbidden {found}")),
             None => Ok(format!("`{kernel}` has no {pattern}")),
         }));

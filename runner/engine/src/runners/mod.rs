@@ -10,7 +10,7 @@ use std::num::NonZero;
 use gfxmatrix_build::{Builder, Product};
 use gfxmatrix_config::{CaseSpec, Error, Recipe};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{Expectation, FindingKind};
+use gfxmatrix_results::{Expectation, FindingKind, Level, Policy};
 use gfxmatrix_suite::Parameters;
 
 use crate::attempt::{Attempt, Attempts, Round};
@@ -45,8 +45,8 @@ pub struct Tests<'a> {
     pub early: &'a dyn Fn(&str, Attempt),
 }
 
-/// Chooses the runner for a case.
-pub type Choose = for<'a> fn(&'a Product, Setting<'a>) -> Box<dyn Runner + 'a>;
+/// Chooses the runner for a case. Without a lease, it runs on the emulator.
+pub type Choose = for<'a> fn(&'a Product, Setting<'a>, Option<&'a Lease<'a>>) -> Box<dyn Runner + 'a>;
 
 /// What the cases of one run have in common.
 pub struct Shared {
@@ -61,6 +61,7 @@ impl Shared {
     }
 }
 
+/// One case of one recipe, and how its attempts are made.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub builder: &'a Builder<'a>,
@@ -68,48 +69,34 @@ pub struct Setting<'a> {
     pub recipe: Recipe<'a>,
     pub case: &'a CaseSpec,
     pub parameters: &'a Parameters,
-    pub checks: &'a [FindingKind],
-    pub threads: NonZero<usize>,
-    /// Without one, it runs on the emulator.
-    pub lease: Option<&'a Lease<'a>>,
+    pub policy: &'a Policy,
+    /// What is expected of each test.
+    pub expect: &'a (dyn Fn(&str) -> Option<Expectation> + Sync),
+    /// Hears of mistakes in the case that only its listing shows.
+    pub warn: &'a (dyn Fn(String) + Sync),
+    /// A failure holds on to its work folder.
     pub keeps_files: bool,
-    pub expect: &'a dyn Fn(&str) -> Option<Expectation>,
-    pub warn: &'a dyn Fn(String),
+    /// For one large launch on the emulator, if no check is on.
+    pub threads: NonZero<usize>,
+}
+
+impl Setting<'_> {
+    fn checks(&self) -> Vec<FindingKind> {
+        FindingKind::ALL.iter().copied().filter(|kind| self.policy.level(*kind) != Level::Off).collect()
+    }
 }
 
 /// The runner that the case's suite calls for.
-pub fn by_kind<'a>(product: &'a Product, setting: Setting<'a>) -> Box<dyn Runner + 'a> {
-    let Setting {
-        builder,
-        shared,
-        recipe,
-        case,
-        parameters,
-        checks,
-        threads,
-        lease,
-        keeps_files,
-        expect,
-        warn,
-    } = setting;
-    match (product, case.command()) {
-        (Product::Code(path), _) => Box::new(Code { path, setting }),
-        (Product::Commands(installation), Some(command)) => Box::new(Session {
-            builder,
-            locks: &shared.locks,
-            recipe,
-            installation,
-            case: command,
-            parameters,
-            timeout: case.timeout,
-            checks,
-            threads,
-            lease,
-            keeps_files,
-            expect,
-            early: &|_, _| (),
-            warn,
-        }),
+pub fn by_kind<'a>(
+    product: &'a Product,
+    setting: Setting<'a>,
+    lease: Option<&'a Lease>,
+) -> Box<dyn Runner + 'a> {
+    match (product, setting.case.command()) {
+        (Product::Code(path), _) => Box::new(Code { path, setting, lease }),
+        (Product::Commands(installation), Some(case)) => {
+            Box::new(Session { setting, lease, installation, case, early: &|_, _| () })
+        }
         (Product::Commands(_), None) => unreachable!("a command suite has only commands"),
     }
 }

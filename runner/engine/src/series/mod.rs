@@ -6,7 +6,6 @@
 pub mod findings;
 mod tally;
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 
 use gfxmatrix_config::WHOLE;
@@ -34,23 +33,8 @@ pub trait Turn {
     fn claim(&self) -> Option<Round>;
     fn is_due(&self, test: &str, round: Round) -> bool;
     /// One test has ended, while the round goes on. What `finish` gets replaces this.
-    fn hear(&self, _round: Round, _test: &str, _attempt: Attempt) {}
+    fn hear(&self, round: Round, test: &str, attempt: Attempt);
     fn finish(&self, round: Round, attempts: Attempts);
-}
-
-/// A series that nobody else takes part in.
-impl Turn for RefCell<Series<'_>> {
-    fn claim(&self) -> Option<Round> {
-        self.borrow_mut().claim()
-    }
-
-    fn is_due(&self, test: &str, round: Round) -> bool {
-        self.borrow().is_due(test, round.number)
-    }
-
-    fn finish(&self, round: Round, attempts: Attempts) {
-        self.borrow_mut().finish(round.number, attempts);
-    }
 }
 
 type Expect<'a> = Box<dyn Fn(&str) -> Option<Expectation> + Send + 'a>;

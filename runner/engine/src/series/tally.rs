@@ -39,19 +39,9 @@ pub type Tallies = Vec<(String, Tally)>;
 impl Tally {
     pub fn new(expect: Option<Expectation>) -> Self {
         let outcome = Outcome::new(Verdict::Pass, Evidence::Compiled, "");
-        let (output, set_aside, work, own_trap) = Default::default();
-        Self {
-            outcome,
-            output,
-            set_aside,
-            work,
-            own_trap,
-            expect,
-            evidence: Evidence::Compiled,
-            tried: 0,
-            is_stopped: false,
-            counted: Checkpoint::default(),
-        }
+        let (evidence, (output, set_aside, work, own_trap, tried, is_stopped, counted)) =
+            (outcome.evidence, Default::default());
+        Self { outcome, output, set_aside, work, own_trap, expect, evidence, tried, is_stopped, counted }
     }
 
     /// For a cell that gets no attempt.

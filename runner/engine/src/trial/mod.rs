@@ -1,78 +1,49 @@
 //! Takes a case from its build to its outcomes: attempts, repeats and diagnosis.
 
-mod diagnosis;
+mod alone;
+pub(crate) mod diagnosis;
 
-use std::cell::RefCell;
 use std::collections::HashSet;
-use std::num::NonZero;
 use std::sync::OnceLock;
 
-use gfxmatrix_build::{Builder, Built, Product};
-use gfxmatrix_config::{CaseSpec, Error, Recipe, WHOLE};
+use gfxmatrix_build::{Built, Product};
+use gfxmatrix_config::{Error, WHOLE};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{Evidence, Expectation, FindingKind, Level, Outcome, Policy, Verdict};
-use gfxmatrix_suite::Parameters;
+use gfxmatrix_results::{Evidence, Outcome, Verdict};
 
 use crate::attempt::{Attempt, Attempts, OnGpu, Round};
 use crate::hardware::{Gpus, Lease};
-use crate::runners::command::Group;
-use crate::runners::{Runner, Setting, Shared, Tests, instructions};
-use crate::series::{Series, Tallies, Tally, Turn};
+use crate::runners::{Group, Setting, Tests};
+use crate::series::{Tally, Turn};
+
+pub use alone::run_alone;
 
 /// A built recipe.
-pub struct Program<'a> {
-    builder: &'a Builder<'a>,
-    shared: &'a Shared,
-    recipe: Recipe<'a>,
-    product: Product,
+pub struct Program {
+    pub(crate) product: Product,
     /// Built when the first case fails.
     with_shift_traps: OnceLock<Option<Product>>,
 }
 
 /// A recipe's program, or the outcome that all its cells get for want of one.
-pub type Runnable<'a> = Result<Program<'a>, Box<Outcome>>;
+pub type Runnable = Result<Program, Box<Outcome>>;
 
-impl<'a> Program<'a> {
-    pub fn new(
-        builder: &'a Builder,
-        shared: &'a Shared,
-        recipe: Recipe<'a>,
-        built: Result<Built, Error>,
-    ) -> Runnable<'a> {
+impl Program {
+    pub fn new(built: Result<Built, Error>) -> Runnable {
         let built = built.map_err(|error| (Verdict::InfraError, error.to_string()));
         match built.and_then(|built| built.product) {
-            Ok(product) => Ok(Self { builder, shared, recipe, product, with_shift_traps: OnceLock::new() }),
+            Ok(product) => Ok(Self { product, with_shift_traps: OnceLock::new() }),
             Err((verdict, message)) => Err(Outcome::new(verdict, Evidence::None, message).into()),
         }
-    }
-
-    /// The outcome of a case that only reads the built code.
-    pub fn inspect(&self, case: &CaseSpec) -> Option<Outcome> {
-        instructions::judge(case, self.recipe, &self.product)
-    }
-
-    fn with_shift_traps(&self, worker: &mut Worker) -> Option<&Product> {
-        let build = || self.builder.build_with_shift_traps(worker, self.recipe).ok()?.product.ok();
-        self.with_shift_traps.get_or_init(build).as_ref()
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
-    pub program: &'a Program<'a>,
-    pub case: &'a CaseSpec,
-    pub parameters: &'a Parameters,
-    pub policy: &'a Policy,
-    /// What is expected of each test.
-    pub expect: &'a (dyn Fn(&str) -> Option<Expectation> + Sync),
-    /// Hears of mistakes in the case that only its listing shows.
-    pub warn: &'a (dyn Fn(String) + Sync),
+    pub setting: Setting<'a>,
+    pub program: &'a Program,
     /// Without any, it runs on the emulator.
     pub gpus: Option<Gpus<'a>>,
-    /// A failure holds on to its work folder.
-    pub keeps_files: bool,
-    /// For one large launch on the emulator, if no check is on.
-    pub threads: NonZero<usize>,
 }
 
 impl Trial<'_> {
@@ -91,54 +62,21 @@ impl Trial<'_> {
             Err(attempt) => Ok(vec![(WHOLE.to_owned(), *attempt)]),
         };
         // Programs look at their device before they list their tests.
-        let failures = match self.gpus.filter(|_| self.case.command().is_some_and(|case| case.lists_tests()))
-        {
-            Some(gpus) => gpus
-                .attempt(&mut None, |lease, _| list(Some(lease)))?
-                .unwrap_or_else(|(verdict, cause)| for_all(&Group::Whole, verdict, &cause)),
-            None => list(None)?,
-        };
+        let failures =
+            match self.gpus.filter(|_| self.setting.case.command().is_some_and(|case| case.lists_tests())) {
+                Some(gpus) => gpus
+                    .attempt(&mut None, |lease, _| list(Some(lease)))?
+                    .unwrap_or_else(|(verdict, cause)| for_all(&Group::Whole, verdict, &cause)),
+                None => list(None)?,
+            };
         if failures.is_empty() || !matches!(groups[..], [Group::Whole]) {
             return Ok(Ok(groups));
         }
-        let mut tally = Tally::new(None);
+        let (mut tally, Setting { policy, recipe, .. }) = (Tally::new(None), self.setting);
         for (_, attempt) in failures {
-            tally.fold(attempt, self.policy.seed, self.policy, &self.program.recipe.target.name);
+            tally.fold(attempt, policy.seed, policy, &recipe.target.name);
         }
         Ok(Err(tally.into()))
-    }
-
-    /// Runs one test, with no others but those that it needs. The inner error is as for `discover`.
-    fn run_with(&self, worker: &mut Worker, test: &str) -> Result<Result<Tallies, Box<Tally>>, Error> {
-        match self.discover(worker, &|name| name == test)? {
-            Ok(groups) => groups.first().map_or(Ok(Vec::new()), |group| self.run(worker, group)).map(Ok),
-            Err(tally) => Ok(Err(tally)),
-        }
-    }
-
-    /// The outcome of one test. If it does not get to run, the case answers.
-    pub fn run_alone(&self, worker: &mut Worker, test: &str) -> Result<Outcome, Error> {
-        let mut tallies = match self.run_with(worker, test)? {
-            Ok(tallies) => tallies,
-            Err(tally) => return Ok(tally.outcome),
-        };
-        let place =
-            [test, WHOLE].iter().find_map(|wanted| tallies.iter().position(|(name, _)| name == wanted));
-        Ok(match place.map(|place| tallies.swap_remove(place)) {
-            Some((name, Tally { outcome, .. })) if name == test || outcome.verdict != Verdict::Pass => {
-                outcome
-            }
-            _ => Outcome::new(Verdict::NotRun, Evidence::None, "the command has no such test"),
-        })
-    }
-
-    /// All the group's attempts in this worker, and their diagnosis.
-    fn run(&self, worker: &mut Worker, group: &Group) -> Result<Tallies, Error> {
-        let series =
-            RefCell::new(Series::new(self.policy, &self.program.recipe.target.name, Box::new(self.expect)));
-        self.take_turn(worker, group, &series)?;
-        let mut tallies = series.into_inner().take_tallies();
-        self.diagnose(worker, &mut tallies).map(|()| tallies)
     }
 
     /// Runs the rounds that the turn gives. On a GPU they share a lease, for as long as it is sound.
@@ -173,40 +111,6 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn with_runner<T>(
-        &self,
-        product: &Product,
-        lease: Option<&Lease>,
-        work: impl FnOnce(&dyn Runner) -> T,
-    ) -> T {
-        let Self {
-            program: &Program { builder, shared, recipe, .. },
-            case,
-            parameters,
-            threads,
-            keeps_files,
-            expect,
-            warn,
-            ..
-        } = *self;
-        let checks = FindingKind::ALL.iter().copied().filter(|kind| self.policy.level(*kind) != Level::Off);
-        let checks = &checks.collect::<Vec<_>>();
-        let setting = Setting {
-            builder,
-            shared,
-            recipe,
-            case,
-            parameters,
-            checks,
-            threads,
-            lease,
-            keeps_files,
-            expect,
-            warn,
-        };
-        work(&*(shared.choose)(product, setting))
-    }
-
     fn groups(
         &self,
         worker: &mut Worker,
@@ -214,7 +118,8 @@ impl Trial<'_> {
         product: &Product,
         is_wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Result<Vec<Group>, Box<Attempt>>, Error> {
-        self.with_runner(product, lease, |runner| runner.list(worker, is_wanted))
+        (self.setting.shared.choose)(product, self.setting, lease)
+            .list(worker, is_wanted)
             .or_else(|error| Ok(Err(Attempt::new(Verdict::InfraError, blame_machine(error)?).into())))
     }
 
@@ -227,7 +132,8 @@ impl Trial<'_> {
         round: Round,
         tests: Tests,
     ) -> Result<Attempts, Error> {
-        let attempts = self.with_runner(product, lease, |runner| runner.attempt(worker, group, round, tests));
+        let attempts =
+            (self.setting.shared.choose)(product, self.setting, lease).attempt(worker, group, round, tests);
         attempts.or_else(|error| Ok(for_all(group, Verdict::InfraError, &blame_machine(error)?)))
     }
 }

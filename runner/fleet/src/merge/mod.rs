@@ -4,7 +4,6 @@ mod coverage;
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
 
 use gfxmatrix_config::{Drivers, Error};
 use gfxmatrix_engine::changes;
@@ -146,21 +145,6 @@ fn copy_files(input: &Input, out: &Path) -> Result<(), Error> {
         |file: &&String| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
     files.iter().filter(is_within).try_for_each(|file| {
         let to = out.join(input.part.name()).join(file);
-        copy(&input.folder.join(file), &to).map_err(Error::io(&to))
+        gfxmatrix_build::walk::copy(&input.folder.join(file), &to, |_| true).map_err(Error::io(&to))
     })
-}
-
-/// Leaves out links, which may lead anywhere, and what is not there.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    match from.symlink_metadata() {
-        Ok(status) if status.is_dir() => from.read_dir()?.try_for_each(|entry| {
-            let name = entry?.file_name();
-            copy(&from.join(&name), &to.join(&name))
-        }),
-        Ok(status) if status.is_file() => {
-            to.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(from, to).map(drop)
-        }
-        _ => Ok(()),
-    }
 }

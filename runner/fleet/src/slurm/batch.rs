@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{fs, thread};
 
-use gfxmatrix_build::load_bundle;
+use gfxmatrix_build::{json, load_bundle};
 use gfxmatrix_config::{Drivers, Error, Matrix, Plan};
 use gfxmatrix_engine::share::{Key, key};
 use gfxmatrix_engine::{Observer, RunOptions, Share, run};
@@ -44,16 +44,11 @@ pub(super) fn is_dismissed(folder: &Path) -> bool {
 
 impl Batch {
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(FILE_NAME);
-        fs::read(&path).and_then(|text| Ok(serde_json::from_slice(&text)?)).map_err(Error::io(&path))
+        json::read(&folder.join(FILE_NAME))
     }
 
     pub(super) fn write(&self, folder: &Path) -> Result<(), Error> {
-        let path = folder.join(FILE_NAME);
-        serde_json::to_vec(self)
-            .map_err(io::Error::from)
-            .and_then(|text| fs::write(&path, text))
-            .map_err(Error::io(&path))
+        json::write(&folder.join(FILE_NAME), self)
     }
 
     pub fn matrix(&self, drivers: Drivers) -> Result<Matrix, Error> {

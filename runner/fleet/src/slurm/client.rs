@@ -155,8 +155,7 @@ fn exclusion(request: &[String], avoided: &[String]) -> Option<String> {
 }
 
 fn call(program: &str, arguments: &[String]) -> Result<String, String> {
-    let mut command =
-        duct::cmd(program, arguments).stdin_null().stdout_capture().stderr_capture().unchecked();
+    let mut command = duct::cmd(program, arguments).stderr_capture();
     let is_harmful = |name: &str| HARMFUL_VARIABLES.iter().any(|start| name.starts_with(start));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmful)) {
         command = command.env_remove(name);
@@ -166,11 +165,8 @@ fn call(program: &str, arguments: &[String]) -> Result<String, String> {
         std::os::unix::process::CommandExt::process_group(command, 0);
         Ok(())
     });
-    let failed = |cause| format!("{program}: {cause}");
-    let handle = command.start().map_err(failed)?;
-    let Some(output) = handle.wait_timeout(TIMEOUT).map_err(failed)? else {
-        return Err(handle.kill().map_or_else(failed, |()| format!("{program} timed out")));
-    };
+    let output = gfxmatrix_process::query(command, TIMEOUT).map_err(|cause| format!("{program}: {cause}"))?;
+    let output = output.ok_or_else(|| format!("{program} timed out"))?;
     match String::from_utf8_lossy(&output.stderr).lines().join("; ") {
         _ if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
         silent if silent.is_empty() => Err(format!("{program} failed without a message ({})", output.status)),

@@ -15,7 +15,7 @@ use super::client::{LOG, Listed, Phase};
 const POLLS_TO_SETTLE: u32 = 6;
 
 /// Cells that go into one job.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Work {
     /// The ledger's numbers.
     pub cells: Vec<usize>,
@@ -25,6 +25,7 @@ pub(super) struct Work {
     pub history: Option<String>,
 }
 
+#[derive(Default)]
 pub(super) struct Job {
     pub work: Work,
     pub part: Part,
@@ -55,22 +56,7 @@ pub(super) struct Ending {
 
 impl Job {
     pub fn new(work: Work, part: Part, folder: PathBuf) -> Self {
-        let (id, listed, alive, has_progressed, has_finished, host, bookmark, damage, polls_since_end) =
-            Default::default();
-        Self {
-            work,
-            part,
-            folder,
-            id,
-            listed,
-            alive,
-            has_progressed,
-            has_finished,
-            host,
-            bookmark,
-            damage,
-            polls_since_end,
-        }
+        Self { work, part, folder, ..Self::default() }
     }
 
     /// Takes in what its journal has gained.

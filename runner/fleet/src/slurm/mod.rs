@@ -43,14 +43,14 @@ struct Stage {
 }
 
 impl Stage {
-    fn script(&self, folder: &Path) -> Vec<u8> {
-        let flag = OsString::from(format!("--{BATCH_FLAG}"));
-        let words = self.command.iter().map(OsString::as_os_str).chain([&*flag, folder.as_os_str()]);
-        let quoted = words.map(|word| {
-            [b" '", &*word.as_bytes().split(|it| *it == b'\'').collect::<Vec<_>>().join(&br"'\''"[..]), b"'"]
-                .concat()
-        });
-        [b"#!/bin/sh\nexec".to_vec()].into_iter().chain(quoted).chain([b"\n".to_vec()]).flatten().collect()
+    fn script(&self, folder: &Path) -> Result<Vec<u8>, Error> {
+        let flag = format!("--{BATCH_FLAG}");
+        let words = self
+            .command
+            .iter()
+            .map(|word| word.as_bytes())
+            .chain([flag.as_bytes(), folder.as_os_str().as_bytes()]);
+        Ok([b"#!/bin/sh\nexec ", &*shlex::bytes::try_join(words).map_err(Error::usage)?, b"\n"].concat())
     }
 }
 
@@ -63,12 +63,10 @@ pub fn run_on_slurm(
     observer: &mut dyn Observer,
 ) -> Result<PathBuf, Error> {
     client::require_commands()?;
-    let settings = &plan.matrix.slurm;
-    let needs_gpus = plan.device == DeviceChoice::Hardware || plan.is_promised_gpus;
-    let gpus: Vec<_> = match needs_gpus && settings.targets.is_empty() {
-        true => plan.matrix.targets.iter().map(|it| it.name.clone()).collect(),
-        false => settings.targets.iter().map(|(name, _)| name.clone()).collect(),
-    };
+    let mut gpus = plan.matrix.slurm.targets();
+    if gpus.is_empty() && (plan.device == DeviceChoice::Hardware || plan.is_promised_gpus) {
+        gpus = plan.matrix.targets.iter().map(|it| it.name.clone()).collect();
+    }
     let plan = plan.assuming(&gpus);
     // For as long as it lives, files that appear beside the sources count as the run's own.
     let builder = Builder::new(plan.matrix)?;
@@ -81,7 +79,15 @@ pub fn run_on_slurm(
     if !is_done(&ledger) {
         match stage(&plan, run.clone(), gpus, arguments, options, &mut ledger, observer) {
             Err(Error::Interrupted) => {}
-            stage => Queue::new(&plan, &stage?, &client, &mut ledger, observer).run()?,
+            stage => Queue {
+                plan: &plan,
+                stage: &stage?,
+                client: &client,
+                ledger: &mut ledger,
+                observer,
+                last_part: 0,
+            }
+            .run()?,
         }
     }
     let folder = ledger.end(&builder)?;
@@ -119,7 +125,7 @@ fn stage(
     // On a network file system, one node must not replace a file that another is running.
     Tree::unpack(&manifest, &bundle, &cache, &id)?;
     if plan.cells.iter().any(|planned| planned.case.command().is_some()) {
-        Runtime::unpack(&cache).map_err(|error| Error::Infrastructure(error.to_string()))?;
+        Runtime::unpack(&cache).map_err(Error::infrastructure)?;
     }
     let is_runnable =
         |program: &PathBuf| program.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);

@@ -17,7 +17,7 @@ use super::{Batch, Queue, batch};
 pub(super) struct Pool<'a> {
     /// `None` for the emulator.
     pub target: Option<&'a str>,
-    pub request: &'a Request,
+    pub request: Request,
     pub unsubmitted: VecDeque<Work>,
     pub jobs: Vec<Job>,
     /// When a node last served it. Waiting behind our own jobs does not count towards the deadline.
@@ -53,12 +53,7 @@ impl<'a> Queue<'a> {
         for cells in groups.into_values().sorted() {
             let pool = pool_of(&mut pools, cells[0]);
             let pool = &mut pools[pool];
-            let work = |cells: &[usize]| Work {
-                cells: cells.to_vec(),
-                tries: 0,
-                avoided_nodes: Vec::new(),
-                history: None,
-            };
+            let work = |cells: &[usize]| Work { cells: cells.to_vec(), ..Work::default() };
             pool.unsubmitted.extend(cells.chunks(pool.request.batch).map(work));
         }
         self.observer.restart(0, (0..plan.cells.len()).map(|number| self.ledger.due(number).len()).sum());

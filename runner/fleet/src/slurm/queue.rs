@@ -26,24 +26,14 @@ pub(super) struct Queue<'a> {
     pub client: &'a Client,
     pub ledger: &'a mut Ledger,
     pub observer: &'a mut dyn Observer,
-    last_part: usize,
+    pub last_part: usize,
 }
 
-impl<'a> Queue<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        stage: &'a Stage,
-        client: &'a Client,
-        ledger: &'a mut Ledger,
-        observer: &'a mut dyn Observer,
-    ) -> Self {
-        Self { plan, stage, client, ledger, observer, last_part: 0 }
-    }
-
+impl Queue<'_> {
     pub fn run(mut self) -> Result<(), Error> {
         let mut pools = self.pools()?;
         let deadlines = pools.iter().map(|pool| pool.request.queue_timeout / 2);
-        let interval = deadlines.fold(self.plan.matrix.slurm.poll, Duration::min);
+        let interval = deadlines.fold(self.plan.matrix.slurm.poll.0, Duration::min);
         let mut polled = None::<Instant>;
         while !interrupt::is_raised()
             && pools.iter().any(|it| !(it.jobs.is_empty() && it.unsubmitted.is_empty()))
@@ -81,7 +71,7 @@ impl<'a> Queue<'a> {
 
     fn submit(&mut self, pool: &mut Pool) -> Result<(), Error> {
         pool.trouble = None;
-        while pool.jobs.len() < self.plan.matrix.slurm.max_jobs
+        while (pool.jobs.len() as u32) < self.plan.matrix.slurm.max_jobs.0
             && pool.trouble.is_none()
             && !interrupt::is_raised()
         {
@@ -132,7 +122,7 @@ impl<'a> Queue<'a> {
             avoided_nodes: work.avoided_nodes.clone(),
         };
         batch.write(&folder)?;
-        fs::write(folder.join(SCRIPT), self.stage.script(&folder)).map_err(Error::io(&folder))?;
+        fs::write(folder.join(SCRIPT), self.stage.script(&folder)?).map_err(Error::io(&folder))?;
         Ok(Job::new(work, part, folder))
     }
 
@@ -164,7 +154,7 @@ impl<'a> Queue<'a> {
         let avoided_nodes =
             job.work.avoided_nodes.iter().cloned().chain(job.node().filter(|_| blames_node)).collect();
         let work = Work { cells, tries, avoided_nodes, history: None };
-        if !may_retry || tries > self.plan.matrix.slurm.retries {
+        if !may_retry || tries > self.plan.matrix.slurm.retries.0 {
             return self.give_up(&work, &cause);
         }
         self.observer.note(&format!("{cause}; cells to run again: {}", work.cells.len()));

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_build::Builder;
+use gfxmatrix_build::check_out;
 use gfxmatrix_build::sources::ask_git;
 use gfxmatrix_config::template::{Template, Values};
 use gfxmatrix_config::{Error, Matrix, Source, Version};
-use gfxmatrix_process::Worker;
 
 pub(super) struct Repository {
     /// A URL, or the top of a working tree.
@@ -26,10 +25,6 @@ fn folder_of(template: &Template) -> PathBuf {
 fn top_of(folder: &Path) -> Option<String> {
     ask_git(folder, &["ls-files", "."]).filter(|files| !files.is_empty())?;
     ask_git(folder, &["rev-parse", "--show-toplevel"])
-}
-
-fn check_out(matrix: &Matrix, url: &str, revision: &str) -> Result<(String, PathBuf), Error> {
-    Builder::new(matrix)?.check_out_named(&mut Worker::default(), url, revision)
 }
 
 impl Repository {

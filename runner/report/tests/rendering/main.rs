@@ -191,13 +191,14 @@ fn hostile_text_stays_text_in_markdown() {
 }
 
 #[test]
+#[ignore = "needs GFXMATRIX_SAMPLES"]
 fn junit_is_valid_whatever_the_text() {
     let schema = gfxmatrix_testing::sample("schemas/jenkins-junit-10.xsd");
     for (run, counts) in [(troubled_run(), "8 1 2"), (hostile_run(), "1 1 2")] {
         let file = tempfile::NamedTempFile::new().unwrap();
         write_junit(&run, file.as_file()).unwrap();
         let mut xmllint = Command::new("xmllint");
-        xmllint.args(schema.iter().flat_map(|schema| ["--schema".as_ref(), schema.as_path()]));
+        xmllint.arg("--schema").arg(&schema);
         let query = "concat(count(//failure), ' ', count(//error), ' ', count(//skipped))";
         let output = xmllint.args(["--xpath", query]).arg(file.path()).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Rate, Verdict};
 
 /// What one GPU saw of one result.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeviceUse {
     pub host: String,
@@ -39,7 +40,7 @@ impl DeviceUse {
 }
 
 /// A sample of times, in seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Timing {
     pub count: u32,
     pub mean: f64,
@@ -67,7 +68,7 @@ impl Timing {
 }
 
 /// One kernel's part in one attempt.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct KernelRun {
     pub name: String,
@@ -78,7 +79,7 @@ pub struct KernelRun {
 }
 
 /// What the emulator, with its checks on, made of a case that failed on a GPU.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rerun {
     pub verdict: Verdict,
     pub message: String,

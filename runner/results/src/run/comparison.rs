@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{CaseResult, Cell, DeviceKind, Run, Verdict};
 
 /// A case that passes on one of a GPU and the emulator, and fails on the other.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Disagreement<'run> {
     #[serde(flatten)]
     pub cell: &'run Cell,

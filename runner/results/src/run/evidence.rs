@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::comparison::place;
 use crate::{CaseResult, Evidence, Header, Outcome, TargetInfo, Verdict};
 
 /// Why a target lacks the evidence that it requires.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Gap {
     pub target: String,
     /// Set if the gap concerns only this library version.

@@ -145,6 +145,25 @@ fn what_outlives_the_command_still_counts() {
 }
 
 #[test]
+fn what_the_setup_of_a_fixture_leaves_running_counts_for_it() {
+    let project = Project::commands(&["gfx90a"], "timeout = '5m'", "[[case]]\nname = 'c'\nctest = '.'");
+    let group = |part: &str| {
+        format!(
+            "add_test({part} sh -c \"'{}/parts' {part} >/dev/null 2>&1\")\nadd_test(after-{part} true)\n\
+             set_tests_properties({part} PROPERTIES FIXTURES_SETUP {part})\n\
+             set_tests_properties(after-{part} PROPERTIES FIXTURES_REQUIRED {part})\n",
+            BUILT.display()
+        )
+    };
+    project.write(
+        "demo/CTestTestfile.cmake",
+        &["late-fine", "late-segfault", "late-endless"].map(group).concat(),
+    );
+    let run = project.run("", 1);
+    assert_eq!([0, 2, 4].map(|setup| run.column("verdict")[setup]), ["pass", "crash", "timeout"]);
+}
+
+#[test]
 fn exec_leaves_a_server_without_hip_alone() {
     let project = Project::empty();
     exec(&format!("sleep 600 >/dev/null 2>&1 & echo $! > {:?}", project.path("server")), 0);

@@ -37,7 +37,7 @@ fn a_runtime_without_devices_says_so() {
 #[test]
 #[ignore = "needs GFXMATRIX_SAMPLES"]
 fn real_topologies_give_their_gpus_and_partitions() {
-    let Some(folder) = sample("topology") else { return };
+    let folder = sample("topology");
     let host = Host::new(Project::empty(), &[]);
     let nodes = ["mi210-node0-cpu", "mi300-cpx-node2", "mi300-cpx-node3"];
     let add = |number, node| {
@@ -146,7 +146,7 @@ fn a_missing_card_makes_the_run_incomplete() {
 fn mistakes_in_the_settings_are_named() {
     for (settings, cause) in [
         ("retry = 1", "`retries`"),
-        ("retries = -1", "from 0 to 16"),
+        ("retries = -1", "between 0 and 16"),
         ("expect = [{ count = 1 }]", "`target`"),
     ] {
         assert_has(

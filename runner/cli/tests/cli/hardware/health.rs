@@ -88,6 +88,7 @@ fn a_probe_that_never_answers_costs_only_its_device() {
 }
 
 #[test]
+#[ignore = "needs ptrace"]
 fn a_process_that_cannot_be_reaped_is_abandoned_and_its_device_quarantined() {
     let host = two_gpus("[devices]\nprobe_timeout = 5", "waits aborts");
     let runner = host.start("run --out out");
@@ -97,13 +98,9 @@ fn a_process_that_cannot_be_reaped_is_abandoned_and_its_device_quarantined() {
     let mut tracer = tracer.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let answer = BufReader::new(tracer.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     host.write("gpus/go", "");
-    if answer == "seized" {
-        assert_has(&finish(runner, 0), "cannot be killed, and was abandoned");
-        assert_eq!(attempts(&host.stored("out").results()[0]), on_both("infra-error", "pass"));
-    } else {
-        eprintln!("skipped: this machine allows no tracing");
-        finish(runner, 1);
-    }
+    assert_eq!(answer, "seized");
+    assert_has(&finish(runner, 0), "cannot be killed, and was abandoned");
+    assert_eq!(attempts(&host.stored("out").results()[0]), on_both("infra-error", "pass"));
     tracer.wait().unwrap();
 }
 

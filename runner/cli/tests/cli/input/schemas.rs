@@ -6,16 +6,28 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::schema;
 use crate::project::{Project, cases};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
+fn schema(name: &str) -> String {
+    Project::empty().call(&format!("schema {name}"), 0)
+}
+
+#[test]
+fn the_files_in_schemas_are_those_that_the_types_give() {
+    for name in ["matrix", "suite", "results"] {
+        let file = format!("schemas/{name}.schema.json");
+        let is_current = fs::read_to_string(format!("{ROOT}/{file}")).unwrap() == schema(name);
+        assert!(is_current, "run `gfxmatrix schema {name} > {file}`");
+    }
+}
+
 #[track_caller]
-pub(super) fn assert_judged(name: &str, documents: &[Value], are_valid: bool) {
+fn assert_judged(name: &str, documents: &[Value], are_valid: bool) {
     assert!(!documents.is_empty());
     let (project, mut validator) = (Project::empty(), Command::new("jsonschema"));
-    project.write("schema.json", &schema(name).to_string());
+    project.write("schema.json", &schema(name));
     for (number, document) in documents.iter().enumerate() {
         project.write(&format!("{number}.json"), &document.to_string());
         validator.arg(format!("--instance={number}.json"));
@@ -116,6 +128,10 @@ fn wrong_configurations_are_invalid_and_the_reader_agrees() {
         "history.keep = 0",
         "slurm.time = 30",
         "devices.retries = 17",
+        "checks.rase = 'off'",
+        "gate.require.targt = 'gfx942'",
+        "slurm.emulator.poll = 1",
+        "stack.s.flag = '-O1'",
     ]
     .map(|line| format!("targets = 'gfx942'\nsuites = '.'\n{line}"));
     let suites = [

@@ -46,14 +46,30 @@ fn failed_tests_account_only_for_their_tools_usual_exit_code() {
 
 #[test]
 fn a_missing_script_cannot_be_declared() {
-    let lines = ["sh gone.sh", "env A=1 sh -eu gone.sh", "sh fails.sh gone.sh", "sh -c false"];
+    let lines = [
+        "sh gone.sh",
+        "env A=1 sh -eu gone.sh",
+        "sh fails.sh gone.sh",
+        "sh -c false",
+        "sh -c \"sh gone.sh\"",
+        "python3 -m gone",
+        "timeout 99 python3 gone.py",
+    ];
     let case = |(at, line)| format!("[[case]]\nname = 'unit/{at}'\nrun = '{line}'\n");
     let cases: String = lines.iter().enumerate().map(case).collect();
     let project = Project::host_commands("[[expect]]\ncase = 'unit/*'\nreason = 'known'", &cases);
     project.write("demo/fails.sh", "exit 2");
     assert_eq!(
         outcomes(&project.run("", 1)),
-        ["0 fail not-started", "1 fail not-started", "2 fail", "3 fail"]
+        [
+            "0 fail not-started",
+            "1 fail not-started",
+            "2 fail",
+            "3 fail",
+            "4 fail not-started",
+            "5 fail not-started",
+            "6 fail not-started"
+        ]
     );
 }
 

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use gfxmatrix_config::Recipe;
 use gfxmatrix_config::paths::shorten;
 use gfxmatrix_device::{KernelUse, KernelUses};
 use gfxmatrix_exec::{ProblemKind, Report, Ruling};
@@ -12,8 +11,8 @@ use gfxmatrix_results::{Finding, Loaded, LoadedCode, Verdict};
 use itertools::Itertools;
 use tempfile::TempDir;
 
+use super::Session;
 use crate::attempt::Attempt;
-use crate::hardware::Lease;
 
 const SKIP_CODE: i32 = 77;
 /// What vendors' runtimes say of a binary without the GPU's code, if they refuse it before any launch.
@@ -59,13 +58,9 @@ fn cut(line: &str) -> String {
 }
 
 pub(super) struct Judge<'a> {
-    pub recipe: Recipe<'a>,
-    pub root: &'a Path,
-    pub lib: &'a [PathBuf],
+    pub session: &'a Session<'a>,
     pub work: &'a Arc<TempDir>,
-    pub lease: Option<&'a Lease<'a>>,
-    pub keeps_files: bool,
-    /// The files in `lib`. They are listed once, since one process may run thousands of tests.
+    /// The files in the library's folders. They are listed once, since one process may run thousands of tests.
     pub offered: OnceLock<Vec<PathBuf>>,
 }
 
@@ -99,7 +94,7 @@ impl Judge<'_> {
             .chain(failed_calls)
             .map(|note| self.shorten(note))
             .collect();
-        if self.lease.is_some() && claimed.is_failure() && lacks_code {
+        if self.session.lease.is_some() && claimed.is_failure() && lacks_code {
             verdict = Verdict::Unsupported;
         }
         if let Some(mismatch) = self.mismatch(process) {
@@ -117,7 +112,7 @@ impl Judge<'_> {
         Attempt {
             kernels,
             notes,
-            work: self.keeps_files.then(|| self.work.clone()),
+            work: self.session.setting.keeps_files.then(|| self.work.clone()),
             findings: findings.map(|finding| self.shorten_finding(finding)).collect(),
             trap: problems()
                 .find_map(|problem| problem.shift.as_ref())
@@ -133,10 +128,11 @@ impl Judge<'_> {
 
     /// Whether what ran differs from what was planned.
     fn mismatch(&self, process: &Report) -> Option<String> {
-        if let Some(stray) = process.gpus.iter().find_map(|gpu| self.lease?.objection_to(gpu)) {
+        if let Some(stray) = process.gpus.iter().find_map(|gpu| self.session.lease?.objection_to(gpu)) {
             return Some(stray);
         }
-        let (target, label) = (self.recipe.target, &self.recipe.version.label);
+        let (target, label) =
+            (self.session.setting.recipe.target, &self.session.setting.recipe.version.label);
         let width = target.target.wave_size();
         if let Some(kernel) =
             process.kernels.first().filter(|_| process.kernels.iter().all(|it| it.wave_size != width))
@@ -148,13 +144,18 @@ impl Judge<'_> {
         }
         let stem = |path: &Path| Some(path.file_name()?.to_str()?.split_once(".so")?.0.to_owned());
         let offered = self.offered.get_or_init(|| {
-            let files = self.lib.iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+            let files = self
+                .session
+                .installation
+                .lib
+                .iter()
+                .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
             files.filter_map(|file| file.path().canonicalize().ok()).collect()
         });
         let is_stray = |loaded: &&PathBuf| {
             // The drop-in runtime replaces these on purpose.
             let is_replaced =
-                |name: &str| self.lease.is_none() && ["libamdhip64", "libhiprtc"].contains(&name);
+                |name: &str| self.session.lease.is_none() && ["libamdhip64", "libhiprtc"].contains(&name);
             let name = stem(loaded).filter(|name| !is_replaced(name));
             name.is_some() && !offered.contains(loaded) && offered.iter().any(|file| stem(file) == name)
         };
@@ -176,7 +177,9 @@ impl Judge<'_> {
     }
 
     fn shorten_finding(&self, finding: &Finding) -> Finding {
-        let file = finding.file.as_ref().map(|file| shorten(file.as_ref(), self.root).display().to_string());
+        let file = finding.file.as_ref().map(|file| {
+            shorten(file.as_ref(), self.session.setting.builder.matrix.source_root()).display().to_string()
+        });
         Finding { file, message: self.shorten(&finding.message), ..finding.clone() }
     }
 
@@ -184,6 +187,6 @@ impl Judge<'_> {
     fn shorten(&self, message: &str) -> String {
         message
             .replace(&*self.work.path().to_string_lossy(), "{work}")
-            .replace(&format!("{}/", self.root.display()), "")
+            .replace(&format!("{}/", self.session.setting.builder.matrix.source_root().display()), "")
     }
 }

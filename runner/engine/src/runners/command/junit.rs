@@ -1,5 +1,7 @@
 //! Reads JUnit XML as tools really write it. Only `testcase` elements count, wherever they stand.
 
+use std::borrow::Cow;
+
 use gfxmatrix_results::{Cause, Verdict};
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
@@ -84,7 +86,7 @@ fn tool(name: &str, element: &BytesStart) -> Option<Tool> {
 
 pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
     // As XML prescribes.
-    let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
     let mut reader = Reader::from_str(&text);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
@@ -134,19 +136,16 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
     Ok(Results { tests, tool: writer, failures })
 }
 
-/// UTF-16 by its byte-order mark or its first character, else UTF-8, else Latin-1.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let says_latin = || String::from_utf8_lossy(&bytes[..bytes.len().min(80)]).to_lowercase();
-    match bytes {
-        [0xff, 0xfe, ..] | [b'<', 0, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, b'<', ..] => wide(u16::from_be_bytes),
-        _ if str::from_utf8(bytes).is_err() && !says_latin().contains("utf-8") => {
-            bytes.iter().copied().map(char::from).collect()
+/// In the encoding that it declares. gtest declares UTF-8 and then copies any bytes into its messages.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let mut reader = Reader::from_reader(bytes);
+    let declared = if let Ok(Event::Decl(first)) = reader.read_event() { first.encoder() } else { None };
+    // A declaration that we could read is not in UTF-16, whatever it says.
+    match declared.map_or(reader.decoder().encoding(), |it| it.output_encoding()).decode(bytes) {
+        (_, used, true) if declared.is_none() => {
+            Err(format!("it is not {}, and declares no other encoding", used.name()))
         }
-        _ => String::from_utf8_lossy(bytes).into_owned(),
+        (text, ..) => Ok(text),
     }
 }
 
@@ -230,14 +229,17 @@ mod tests {
     #[test]
     fn every_encoding_gives_the_same_tests() {
         let marked = format!("\u{feff}{FILE}");
-        let encodings: [Vec<u8>; 7] = [
+        let latin = |text: &str| text.chars().map(|character| character as u8).collect::<Vec<_>>();
+        assert_eq!(read(&latin(FILE)).err().unwrap(), "it is not UTF-8, and declares no other encoding");
+        let encodings: [Vec<u8>; 8] = [
             FILE.into(),
             marked.clone().into(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             FILE.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             FILE.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            FILE.chars().map(|character| character as u8).collect(),
+            latin(&FILE.replace("?>", " encoding='ISO-8859-1'?>")),
+            FILE.replace("?>", " encoding='UTF-16'?>").into(),
         ];
         for bytes in encodings {
             let tests = read(&bytes).unwrap().tests;

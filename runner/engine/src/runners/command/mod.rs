@@ -9,22 +9,20 @@ mod reported;
 
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use gfxmatrix_build::Installation;
 use gfxmatrix_build::context::Context;
-use gfxmatrix_build::{Builder, Installation};
-use gfxmatrix_config::{CommandCase, Error, Recipe, Style, WHOLE, scene};
+use gfxmatrix_config::{CommandCase, Error, Style, WHOLE, scene};
 use gfxmatrix_exec::Settings;
 use gfxmatrix_process::{Exit, Invocation, Progress, Ran, Watch, Worker};
-use gfxmatrix_results::{Cause, Expectation, FindingKind, Verdict};
-use gfxmatrix_suite::Parameters;
+use gfxmatrix_results::{Cause, Verdict};
 use itertools::Itertools;
 use tempfile::TempDir;
 
-use super::{Runner, Tests};
+use super::{Runner, Setting, Tests};
 use crate::attempt::{Attempt, Attempts, Round};
 use crate::hardware::Lease;
 use judge::Judge;
@@ -71,24 +69,12 @@ impl Group {
 /// One case of one build.
 #[derive(Clone, Copy)]
 pub(super) struct Session<'a> {
-    pub builder: &'a Builder<'a>,
-    pub locks: &'a Locks,
-    pub recipe: Recipe<'a>,
+    pub setting: Setting<'a>,
+    pub lease: Option<&'a Lease<'a>>,
     pub installation: &'a Installation,
     pub case: &'a CommandCase,
-    pub parameters: &'a Parameters,
-    /// Unless the case or a test has its own.
-    pub timeout: Duration,
-    pub checks: &'a [FindingKind],
-    pub threads: NonZero<usize>,
-    /// Without one, it runs on the emulator.
-    pub lease: Option<&'a Lease<'a>>,
-    pub keeps_files: bool,
-    /// What is expected of each test.
-    pub expect: &'a dyn Fn(&str) -> Option<Expectation>,
     /// Hears of tests that have ended while their group goes on. What `attempt` returns replaces these.
     pub early: &'a dyn Fn(&str, Attempt),
-    pub warn: &'a dyn Fn(String),
 }
 
 /// The surroundings of one process. Its work folder is removed afterwards.
@@ -110,8 +96,8 @@ impl Runner for Session<'_> {
     fn list(&self, worker: &mut Worker, is_wanted: &dyn Fn(&str) -> bool) -> Listed<Vec<Group>> {
         let groups = match &self.case.style {
             Style::Plain | Style::Junit { .. } => Ok(vec![Group::Whole]),
-            Style::Gtest { .. } => self.discover_gtests(worker, is_wanted)?,
-            Style::Ctest { .. } => self.discover_ctests(worker, is_wanted)?,
+            Style::Gtest { .. } => gtest::discover(self, worker, is_wanted)?,
+            Style::Ctest { .. } => ctest::discover(self, worker, is_wanted)?,
         };
         Ok(groups.map_err(|mut attempt| {
             attempt.message.insert_str(0, "cannot list the tests: ");
@@ -127,16 +113,17 @@ impl Runner for Session<'_> {
         Round { seed, count, .. }: Round,
         Tests { is_due: is_wanted, early }: Tests,
     ) -> Result<Attempts, Error> {
-        let session = Session { early, ..*self };
+        let session = &Session { early, ..*self };
         match (group, &session.case.style) {
-            (Group::Gtest(tests), _) => session.run_gtests(
+            (Group::Gtest(tests), _) => gtest::run(
+                session,
                 worker,
                 tests.iter().filter(|it| is_wanted(&it.name)).collect(),
                 seed,
                 count,
             ),
-            (Group::Ctest(tests), _) => session.run_ctests(worker, tests, seed, is_wanted),
-            (Group::Whole, Style::Junit { file }) => session.run_with_result_file(worker, file, seed),
+            (Group::Ctest(tests), _) => ctest::run(session, worker, tests, seed, is_wanted),
+            (Group::Whole, Style::Junit { file }) => reported::run(session, worker, file, seed),
             (Group::Whole, _) => {
                 let stage = session.stage(seed)?;
                 let words = stage.context.values.words(&session.case.words);
@@ -185,42 +172,35 @@ impl Session<'_> {
 
     fn warn_of_unmatched(&self, tests: &[&str], labels: &[&str]) {
         for (key, pattern) in self.case.limits_on(self.lease.is_some()).unmatched(tests, labels) {
-            (self.warn)(format!("`{pattern}` in `{key}` matches nothing"));
+            (self.setting.warn)(format!("`{pattern}` in `{key}` matches nothing"));
         }
     }
 
     fn folder(&self) -> &Path {
-        &self.recipe.suite.folder
+        &self.setting.recipe.suite.folder
     }
 
     fn timeout(&self) -> Duration {
-        self.own_timeout().unwrap_or(self.timeout)
+        self.own_timeout().unwrap_or(self.setting.case.timeout)
     }
 
     fn own_timeout(&self) -> Option<Duration> {
-        self.case.limits_on(self.lease.is_some()).timeout
+        self.case.limits_on(self.lease.is_some()).timeout.map(|time| time.0)
     }
 
     fn judge<'s>(&'s self, stage: &'s Stage) -> Judge<'s> {
-        let (recipe, root) = (self.recipe, self.builder.matrix.source_root());
-        Judge {
-            recipe,
-            root,
-            lib: &self.installation.lib,
-            work: &stage.work,
-            lease: self.lease,
-            keeps_files: self.keeps_files,
-            offered: Default::default(),
-        }
+        Judge { session: self, work: &stage.work, offered: Default::default() }
     }
 
     fn stage(&self, seed: u64) -> Result<Stage, Error> {
-        let mut stage =
-            Stage { work: self.builder.cache.scratch()?.into(), context: self.installation.context.clone() };
+        let mut stage = Stage {
+            work: self.setting.builder.cache.scratch()?.into(),
+            context: self.installation.context.clone(),
+        };
         let (report, Stage { work, context }) = (stage.events(), &mut stage);
         let mut own = vec![("work", work.path().display().to_string()), ("seed", seed.to_string())];
-        let scene = scene::of(self.parameters, self.folder());
-        if let Some(scene) = scene.map_err(|error| Error::Infrastructure(error.to_string()))? {
+        let scene = scene::of(self.setting.parameters, self.folder());
+        if let Some(scene) = scene.map_err(Error::infrastructure)? {
             let path = work.path().join("scene.obj");
             crate::scene::write(&scene, &path)?;
             own.push(("scene", path.display().to_string()));
@@ -229,7 +209,7 @@ impl Session<'_> {
             context.values.set(name, value);
             context.set(&format!("GFXMATRIX_{}", name.to_uppercase()), value);
         }
-        for (name, value) in self.parameters.0.iter().filter(|(name, _)| *name != "scene") {
+        for (name, value) in self.setting.parameters.0.iter().filter(|(name, _)| *name != "scene") {
             context.values.set(name, value);
         }
         context.set_all(&self.case.env);
@@ -241,7 +221,7 @@ impl Session<'_> {
     }
 
     fn put_on_gpu(&self, context: &mut Context, lease: &Lease, report: &Path) -> Result<(), Error> {
-        let runtime = self.builder.runtime()?;
+        let runtime = self.setting.builder.runtime()?;
         context.replace_libraries(runtime.folder(), lease.first().identity.folder.as_deref());
         for (name, value) in lease.environment() {
             context.unset(&name);
@@ -252,20 +232,20 @@ impl Session<'_> {
     }
 
     fn put_on_emulator(&self, context: &mut Context, seed: u64, report: PathBuf) -> Result<(), Error> {
-        let toolchain = self.recipe.toolchain;
+        let toolchain = self.setting.recipe.toolchain;
         let found = toolchain.compiler.as_ref().ok().map(|compiler| compiler.path.clone());
         let settings = Settings {
-            target: self.recipe.target.name.clone(),
-            checks: self.checks.to_vec(),
+            target: self.setting.recipe.target.name.clone(),
+            checks: self.setting.checks(),
             seed,
-            jobs: self.threads.get(),
+            jobs: self.setting.threads.get(),
             report,
             compiler: toolchain.stack.inner_compiler.clone().or(found),
             compiler_flags: self.installation.compiler_flags.clone(),
-            cache: self.builder.cache.folder().to_owned(),
+            cache: self.setting.builder.cache.folder().to_owned(),
         };
-        let variables = self.builder.runtime()?.environment(&settings);
-        for (name, value) in variables.map_err(|error| Error::Infrastructure(error.to_string()))? {
+        let variables = self.setting.builder.runtime()?.environment(&settings);
+        for (name, value) in variables.map_err(Error::infrastructure)? {
             // The context has the runtime's folder on the search paths already, behind the library's.
             if !name.ends_with("LIBRARY_PATH") {
                 context.set(name, value.display());
@@ -276,14 +256,12 @@ impl Session<'_> {
 
     fn invocation(&self, stage: &Stage, words: Vec<String>, folder: &Path, by_test: bool) -> Invocation {
         let events = stage.events();
-        Invocation {
-            command: stage.context.command(words, folder, by_test.then_some(&events)),
-            timeout: self.timeout(),
-            timed_tests: 0,
-            watch: if by_test { Watch::EventsByTest(events) } else { Watch::Events(events) },
-            may_linger: false,
-            patterns: None,
-        }
+        let command = stage.context.command(words, folder, by_test.then_some(&events));
+        Invocation::new(
+            command,
+            self.timeout(),
+            if by_test { Watch::EventsByTest(events) } else { Watch::Events(events) },
+        )
     }
 
     fn invoke(
@@ -294,7 +272,7 @@ impl Session<'_> {
         alone: bool,
     ) -> Result<Ran, Error> {
         let locks = [&self.case.locks, locks].concat();
-        self.locks.hold(&locks, alone, || self.run_process(worker, invocation, &|_| ()))
+        self.setting.shared.locks.hold(&locks, alone, || self.run_process(worker, invocation, &|_| ()))
     }
 
     /// On a GPU, a violent end leads to a probe at once, so that no more tests are sent to a sick device.
@@ -304,17 +282,13 @@ impl Session<'_> {
         invocation: Invocation,
         on_progress: &dyn Fn(Progress),
     ) -> Result<Ran, Error> {
-        let Some(lease) = self.lease else {
-            return worker
-                .run(invocation, on_progress)
-                .or_else(|lost| lost.into_ran().ok_or(Error::Interrupted));
-        };
-        if let Some(sickness) = lease.sickness() {
+        if let Some(sickness) = self.lease.and_then(Lease::sickness) {
             return Ok(Ran::ended(Exit::Broken(sickness)));
         }
-        lease.make_way();
+        self.lease.iter().for_each(|lease| lease.make_way());
         let ran =
             worker.run(invocation, on_progress).or_else(|lost| lost.into_ran().ok_or(Error::Interrupted))?;
+        let Some(lease) = self.lease else { return Ok(ran) };
         if ran.is_stuck {
             lease.abandon();
         } else if matches!(ran.exit, Exit::Signal(_) | Exit::TimedOut(_)) {

@@ -36,30 +36,28 @@ fn read_tests(path: &Path, before: Option<(i64, i64)>) -> Result<junit::Results,
     if results.tests.is_empty() { Err("it holds no tests".to_owned()) } else { Ok(results) }
 }
 
-impl Session<'_> {
-    pub(super) fn run_with_result_file(
-        &self,
-        worker: &mut Worker,
-        file: &Template,
-        seed: u64,
-    ) -> Result<Attempts, Error> {
-        let stage = self.stage(seed)?;
-        let path = self.folder().join(stage.context.values.text(file));
-        let words = stage.context.values.words(&self.case.words);
-        let mut flags = words.iter().flat_map(|word| word.split([' ', '=']));
-        let stopping_flag = flags.find(|flag| STOPPING_FLAGS.contains(flag));
-        let invocation = self.invocation(&stage, words.clone(), self.folder(), true);
-        // Other targets may write to the same file.
-        let locks = [&self.case.locks[..], &[path.display().to_string()]].concat();
-        let (ran, tests) = self.locks.hold(&locks, false, || {
-            let before = stamp(&path).inspect(|_| std::thread::sleep(CLOCK_TICK));
-            (self.run_process(worker, invocation, &|_| ()), read_tests(&path, before))
-        });
-        let (ran, judge) = (ran?, self.judge(&stage));
-        let results = tests.as_ref().map_err(|cause| format!("{}: {cause}", path.display()));
-        let own = own_claim(&ran, results, stopping_flag);
-        Ok(share_out(&judge, &ran, own, tests.unwrap_or_default().tests))
-    }
+pub(super) fn run(
+    session: &Session,
+    worker: &mut Worker,
+    file: &Template,
+    seed: u64,
+) -> Result<Attempts, Error> {
+    let stage = session.stage(seed)?;
+    let path = session.folder().join(stage.context.values.text(file));
+    let words = stage.context.values.words(&session.case.words);
+    let mut flags = words.iter().flat_map(|word| word.split([' ', '=']));
+    let stopping_flag = flags.find(|flag| STOPPING_FLAGS.contains(flag));
+    let invocation = session.invocation(&stage, words.clone(), session.folder(), true);
+    // Other targets may write to the same file.
+    let locks = [&session.case.locks[..], &[path.display().to_string()]].concat();
+    let (ran, tests) = session.setting.shared.locks.hold(&locks, false, || {
+        let before = stamp(&path).inspect(|_| std::thread::sleep(CLOCK_TICK));
+        (session.run_process(worker, invocation, &|_| ()), read_tests(&path, before))
+    });
+    let (ran, judge) = (ran?, session.judge(&stage));
+    let results = tests.as_ref().map_err(|cause| format!("{}: {cause}", path.display()));
+    let own = own_claim(&ran, results, stopping_flag);
+    Ok(share_out(&judge, &ran, own, tests.unwrap_or_default().tests))
 }
 
 /// The line in which pytest or nextest says that it did not get to all tests.

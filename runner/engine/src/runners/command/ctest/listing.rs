@@ -67,83 +67,81 @@ fn configurations(folder: &Path) -> (Vec<String>, bool) {
     (all.filter(|name| !name.is_empty()).unique().map(str::to_owned).collect(), true)
 }
 
-impl Session<'_> {
-    /// The build folder, and the case's own choice of a configuration and of a resource specification.
-    fn ctest_keys(&self, values: &Values) -> (PathBuf, Option<String>, Option<String>) {
-        let Style::Ctest { folder, build_config, resource_spec_file } = &self.case.style else {
-            unreachable!("only `ctest` cases have tests of CTest's")
-        };
-        let text = |key: &Option<Template>| key.as_ref().map(|template| values.text(template));
-        (self.folder().join(values.text(folder)), text(build_config), text(resource_spec_file))
-    }
+/// The build folder, and the case's own choice of a configuration and of a resource specification.
+fn keys(session: &Session, values: &Values) -> (PathBuf, Option<String>, Option<String>) {
+    let Style::Ctest { folder, build_config, resource_spec_file } = &session.case.style else {
+        unreachable!("only `ctest` cases have tests of CTest's")
+    };
+    let text = |key: &Option<Template>| key.as_ref().map(|template| values.text(template));
+    (session.folder().join(values.text(folder)), text(build_config), text(resource_spec_file))
+}
 
-    /// The case's resource specification, or else the project's `CTEST_RESOURCE_SPEC_FILE`.
-    pub(super) fn resource_spec_file(&self, values: &Values) -> Option<PathBuf> {
-        let (folder, _, own) = self.ctest_keys(values);
-        own.map(|own| self.folder().join(own)).or_else(|| {
-            let script = read_text(&folder.join("CTestTestfile.cmake"))?;
-            let mut lines = script.lines();
-            let path = lines
-                .find_map(|it| it.strip_prefix("set(CTEST_RESOURCE_SPEC_FILE \"")?.strip_suffix("\")"))?;
-            Some(folder.join(path))
-        })
-    }
+/// The case's resource specification, or else the project's `CTEST_RESOURCE_SPEC_FILE`.
+pub(super) fn resource_spec_file(session: &Session, values: &Values) -> Option<PathBuf> {
+    let (folder, _, own) = keys(session, values);
+    own.map(|own| session.folder().join(own)).or_else(|| {
+        let script = read_text(&folder.join("CTestTestfile.cmake"))?;
+        let mut lines = script.lines();
+        let path =
+            lines.find_map(|it| it.strip_prefix("set(CTEST_RESOURCE_SPEC_FILE \"")?.strip_suffix("\")"))?;
+        Some(folder.join(path))
+    })
+}
 
-    /// What the suite's last `--config` names.
-    fn built_config(&self, values: &Values) -> Option<String> {
-        let Kind::Command(suite) = &self.recipe.suite.kind else { return None };
-        let line = suite.build.commands.iter().flat_map(|line| values.words(line)).join(" ");
-        let words = line.split([' ', '=']).tuple_windows();
-        words.filter(|(flag, _)| *flag == "--config").last().map(|(_, name)| name.to_owned())
-    }
+/// What the suite's last `--config` names.
+fn built_config(session: &Session, values: &Values) -> Option<String> {
+    let Kind::Command(suite) = &session.setting.recipe.suite.kind else { return None };
+    let line = suite.build.commands.iter().flat_map(|line| values.words(line)).join(" ");
+    let words = line.split([' ', '=']).tuple_windows();
+    words.filter(|(flag, _)| *flag == "--config").last().map(|(_, name)| name.to_owned())
+}
 
-    pub(super) fn list_ctests(&self, worker: &mut Worker, config: &str) -> Listed<Vec<Test>> {
-        let stage = self.stage(0)?;
-        let (folder, ..) = self.ctest_keys(&stage.context.values);
-        let mut words = stage.context.values.words(&self.case.words);
-        words.extend(["-C", config].map(str::to_owned).into_iter().filter(|_| !config.is_empty()));
-        let listing = self.listing(worker, &stage, words, &folder)?;
-        Ok(listing.and_then(|listing| read_tests(&listing, &folder, config).map_err(failure)))
-    }
+pub(super) fn list(session: &Session, worker: &mut Worker, config: &str) -> Listed<Vec<Test>> {
+    let stage = session.stage(0)?;
+    let (folder, ..) = keys(session, &stage.context.values);
+    let mut words = stage.context.values.words(&session.case.words);
+    words.extend(["-C", config].map(str::to_owned).into_iter().filter(|_| !config.is_empty()));
+    let listing = session.listing(worker, &stage, words, &folder)?;
+    Ok(listing.and_then(|listing| read_tests(&listing, &folder, config).map_err(failure)))
+}
 
-    pub(in crate::runners::command) fn discover_ctests(
-        &self,
-        worker: &mut Worker,
-        is_wanted: &dyn Fn(&str) -> bool,
-    ) -> Listed<Vec<Group>> {
-        let values = self.stage(0)?.context.values;
-        let (folder, chosen, _) = self.ctest_keys(&values);
-        if !folder.is_dir() {
-            return Ok(Err(failure(format!("there is no folder {}", folder.display()))));
+pub(in crate::runners::command) fn discover(
+    session: &Session,
+    worker: &mut Worker,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Listed<Vec<Group>> {
+    let values = session.stage(0)?.context.values;
+    let (folder, chosen, _) = keys(session, &values);
+    if !folder.is_dir() {
+        return Ok(Err(failure(format!("there is no folder {}", folder.display()))));
+    }
+    let (known, is_multi_config) = configurations(&folder);
+    let is_known = |name: &String| known.iter().any(|known| known.eq_ignore_ascii_case(name));
+    let configs = match chosen.or_else(|| built_config(session, &values).filter(is_known)) {
+        Some(name) if is_multi_config && !is_known(&name) => {
+            return Ok(Err(failure(format!(
+                "the build has no configuration {name}, only {}",
+                known.join(", ")
+            ))));
         }
-        let (known, is_multi_config) = configurations(&folder);
-        let is_known = |name: &String| known.iter().any(|known| known.eq_ignore_ascii_case(name));
-        let configs = match chosen.or_else(|| self.built_config(&values).filter(is_known)) {
-            Some(name) if is_multi_config && !is_known(&name) => {
-                return Ok(Err(failure(format!(
-                    "the build has no configuration {name}, only {}",
-                    known.join(", ")
-                ))));
-            }
-            Some(name) => vec![name],
-            None => known.clone(),
-        };
-        let listings: Vec<_> = configs.iter().map(|config| self.list_ctests(worker, config)).try_collect()?;
-        // If nothing says which configuration was built, it is the first in which the fewest programs are missing.
-        let missing = |tests: &[Test]| tests.iter().filter(|test| test.command.is_empty()).count();
-        let best = listings.into_iter().min_by_key(|listing| {
-            listing.as_ref().map_or((usize::MAX, Reverse(false)), |it| (missing(it), Reverse(!it.is_empty())))
-        });
-        let tests = match best.unwrap_or(Ok(Vec::new())) {
-            Ok(tests) => tests,
-            Err(attempt) => return Ok(Err(attempt)),
-        };
-        let labels = tests.iter().flat_map(|test| &test.properties.labels).map(String::as_str).collect_vec();
-        self.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &labels);
-        let is_selected = |test: &Test| self.selects(&test.name, &test.properties.labels);
-        if !tests.iter().any(is_selected) {
-            return Ok(Err(failure(format!("CTest lists {}, and the case selects none", tests.len()))));
-        }
-        Ok(order::groups(tests, &|test| is_selected(test) && is_wanted(&test.name)).map_err(failure))
+        Some(name) => vec![name],
+        None => known.clone(),
+    };
+    let listings: Vec<_> = configs.iter().map(|config| list(session, worker, config)).try_collect()?;
+    // If nothing says which configuration was built, it is the first in which the fewest programs are missing.
+    let missing = |tests: &[Test]| tests.iter().filter(|test| test.command.is_empty()).count();
+    let best = listings.into_iter().min_by_key(|listing| {
+        listing.as_ref().map_or((usize::MAX, Reverse(false)), |it| (missing(it), Reverse(!it.is_empty())))
+    });
+    let tests = match best.unwrap_or(Ok(Vec::new())) {
+        Ok(tests) => tests,
+        Err(attempt) => return Ok(Err(attempt)),
+    };
+    let labels = tests.iter().flat_map(|test| &test.properties.labels).map(String::as_str).collect_vec();
+    session.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &labels);
+    let is_selected = |test: &Test| session.selects(&test.name, &test.properties.labels);
+    if !tests.iter().any(is_selected) {
+        return Ok(Err(failure(format!("CTest lists {}, and the case selects none", tests.len()))));
     }
+    Ok(order::groups(tests, &|test| is_selected(test) && is_wanted(&test.name)).map_err(failure))
 }

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use gfxmatrix_build::context::Context;
 use gfxmatrix_config::Error;
-use gfxmatrix_process::{Exit, Patterns, Ran, Worker};
+use gfxmatrix_exec::Report;
+use gfxmatrix_process::{Exit, Lost, Patterns, Ran, Worker};
 use gfxmatrix_results::{Cause, Verdict};
 use itertools::Itertools;
 use serde::Deserialize;
@@ -20,6 +21,8 @@ use super::locks::Slots;
 use super::{Attempts, Session, Stage, unstarted};
 use crate::attempt::Attempt;
 use resources::{ResourceGroup, Specification};
+
+pub(super) use listing::discover;
 
 const MODIFICATIONS: [&str; 9] = [
     "reset",
@@ -190,111 +193,130 @@ impl Test {
     }
 }
 
-impl Session<'_> {
-    pub(super) fn run_ctests(
-        &self,
-        worker: &mut Worker,
-        tests: &[Test],
-        seed: u64,
-        is_wanted: &dyn Fn(&str) -> bool,
-    ) -> Result<Attempts, Error> {
-        // A fixture's setup may start a server for the tests that follow it.
-        let may_linger = tests.iter().any(Test::is_fixture);
-        let attempts = self.run_in_order(worker, tests, seed, is_wanted, may_linger);
-        if may_linger {
-            worker.stop();
-        }
-        attempts
-    }
-
-    fn run_in_order(
-        &self,
-        worker: &mut Worker,
-        tests: &[Test],
-        seed: u64,
-        is_wanted: &dyn Fn(&str) -> bool,
-        may_linger: bool,
-    ) -> Result<Attempts, Error> {
-        let (mut attempts, mut broken, mut generated) = (Attempts::new(), Vec::new(), None);
-        for test in tests.iter().filter(|test| test.is_fixture() || is_wanted(&test.name)) {
-            let attempt = match test.obstacle(&broken) {
-                Some(attempt) => attempt,
-                None => self.run_with_resources(worker, test, seed, may_linger, generated)?,
-            };
-            generated = test.properties.generated_resource_spec_file.as_ref().or(generated);
-            if !matches!(attempt.verdict, Verdict::Pass | Verdict::Skip) {
-                broken.extend(test.properties.fixtures_setup.iter().map(|name| (name, attempt.verdict)));
-            }
-            if attempts.len() + 1 < tests.len() {
-                (self.early)(&test.name, attempt.clone());
-            }
-            attempts.push((test.name.clone(), attempt));
-        }
-        Ok(attempts)
-    }
-
-    /// As in CTest, `RESOURCE_GROUPS` counts only if there is a specification of the resources.
-    fn run_with_resources(
-        &self,
-        worker: &mut Worker,
-        test: &Test,
-        seed: u64,
-        may_linger: bool,
-        generated: Option<&PathBuf>,
-    ) -> Result<Attempt, Error> {
-        let (mut stage, groups) = (self.stage(seed)?, &test.properties.resource_groups);
-        test.set_environment(&mut stage.context);
-        let file = generated.cloned().or_else(|| self.resource_spec_file(&stage.context.values));
-        let specification = match file.as_deref().map(Specification::read) {
-            Some(Ok(specification)) => specification,
-            Some(Err(cause)) => return Ok(not_started(Verdict::Fail, cause)),
+pub(super) fn run(
+    session: &Session,
+    worker: &mut Worker,
+    tests: &[Test],
+    seed: u64,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Attempts, Error> {
+    let (mut attempts, mut broken, mut generated, mut open) = (Attempts::new(), Vec::new(), None, Vec::new());
+    // A fixture's setup may start a server for the tests that follow it.
+    let may_linger = tests.iter().any(Test::is_fixture);
+    for test in tests.iter().filter(|test| test.is_fixture() || is_wanted(&test.name)) {
+        let attempt = match test.obstacle(&broken) {
+            Some(attempt) => attempt,
             None => {
-                stage.context.unset("CTEST_RESOURCE_GROUP_COUNT");
-                return self.run_ctest(worker, test, &stage, may_linger);
+                let mut stage = session.stage(seed)?;
+                let attempt = run_with_resources(session, worker, test, &mut stage, may_linger, generated)?;
+                open.extend(may_linger.then_some((attempts.len(), stage)));
+                attempt
             }
         };
-        if specification.allocate(groups, &Slots::new()).is_none() {
-            return Ok(not_started(
-                Verdict::Fail,
-                "its RESOURCE_GROUPS need more than the specification has",
-            ));
+        generated = test.properties.generated_resource_spec_file.as_ref().or(generated);
+        if !matches!(attempt.verdict, Verdict::Pass | Verdict::Skip) {
+            broken.extend(test.properties.fixtures_setup.iter().map(|name| (name, attempt.verdict)));
         }
-        self.locks.hold_slots(
-            |used| specification.allocate(groups, used),
-            |allocated| {
-                resources::announce(groups, allocated, &mut stage.context);
-                self.run_ctest(worker, test, &stage, may_linger)
-            },
-        )
+        // Without a fixture, its result is final.
+        if attempts.len() + 1 < tests.len() && (!may_linger || attempt.went_wrong()) {
+            (session.early)(&test.name, attempt.clone());
+        }
+        attempts.push((test.name.clone(), attempt));
     }
+    if may_linger {
+        judge_leftovers(session, worker, &open, &mut attempts)?;
+    }
+    Ok(attempts)
+}
 
-    fn run_ctest(
-        &self,
-        worker: &mut Worker,
-        test: &Test,
-        stage: &Stage,
-        may_linger: bool,
-    ) -> Result<Attempt, Error> {
-        let (mut command, own) = (test.command.clone(), &test.properties);
-        // An earlier test may have built the program.
-        if command.is_empty() && !(own.depends.is_empty() && own.fixtures_required.is_empty()) {
-            let listed = self.list_ctests(worker, &test.config)?.unwrap_or_default();
-            command = listed.into_iter().find(|it| it.name == test.name).map_or(command, |it| it.command);
+/// What a process does after its test has ended counts for that test. One that must be killed counts for the first.
+fn judge_leftovers(
+    session: &Session,
+    worker: &mut Worker,
+    open: &[(usize, Stage)],
+    attempts: &mut Attempts,
+) -> Result<(), Error> {
+    let settled = worker.settle();
+    worker.stop();
+    let mut events = settled.map_err(|lost| {
+        if let Lost::Interrupted = lost { Error::Interrupted } else { Error::infrastructure(lost) }
+    })?;
+    for (at, stage) in open {
+        let attempt = &mut attempts[*at].1;
+        if !matches!(attempt.verdict, Verdict::Pass | Verdict::Skip) {
+            continue;
         }
-        if command.is_empty() {
-            return Ok(not_started(Verdict::Fail, "CTest cannot find its program"));
+        let mut report = Report::read(&stage.events()).map_err(Error::infrastructure)?;
+        events.drain(..).for_each(|event| report.add(event));
+        if report.open_launches() > 0 && report.gpus.is_empty() {
+            report.note_unfinished_launch();
         }
-        let mut invocation = self.invocation(stage, command, &own.working_directory, false);
-        let limit = Duration::try_from_secs_f64(own.timeout).ok().filter(|limit| !limit.is_zero());
-        invocation.timeout = self.own_timeout().or(limit).unwrap_or(self.timeout);
-        (invocation.may_linger, invocation.patterns) = (may_linger, Some(test.patterns()));
-        let ran = self.invoke(worker, invocation, &own.resource_lock, own.run_serial)?;
-        let mut attempt = self.judge(stage).process_claiming(test.claim(&ran), &ran);
-        attempt.cause = attempt.cause.or(unstarted(&ran));
-        let invalid = test.verdict_patterns().filter(|it| pattern::translate(it).is_none());
-        attempt.notes.extend(
-            invalid.map(|it| format!("`{it}` is no regular expression to CMake, so it never matches")),
-        );
-        Ok(attempt)
+        let late = session.judge(stage).weigh((attempt.verdict, String::new()), &[&report], &report);
+        if late.went_wrong() || late.verdict != attempt.verdict {
+            *attempt = Attempt { seconds: attempt.seconds, output: attempt.output.clone(), ..late };
+        }
     }
+    Ok(())
+}
+
+/// As in CTest, `RESOURCE_GROUPS` counts only if there is a specification of the resources.
+fn run_with_resources(
+    session: &Session,
+    worker: &mut Worker,
+    test: &Test,
+    stage: &mut Stage,
+    may_linger: bool,
+    generated: Option<&PathBuf>,
+) -> Result<Attempt, Error> {
+    let groups = &test.properties.resource_groups;
+    test.set_environment(&mut stage.context);
+    let file = generated.cloned().or_else(|| listing::resource_spec_file(session, &stage.context.values));
+    let specification = match file.as_deref().map(Specification::read) {
+        Some(Ok(specification)) => specification,
+        Some(Err(cause)) => return Ok(not_started(Verdict::Fail, cause)),
+        None => {
+            stage.context.unset("CTEST_RESOURCE_GROUP_COUNT");
+            return run_test(session, worker, test, stage, may_linger);
+        }
+    };
+    if specification.allocate(groups, &Slots::new()).is_none() {
+        return Ok(not_started(Verdict::Fail, "its RESOURCE_GROUPS need more than the specification has"));
+    }
+    session.setting.shared.locks.hold_slots(
+        |used| specification.allocate(groups, used),
+        |allocated| {
+            resources::announce(groups, allocated, &mut stage.context);
+            run_test(session, worker, test, stage, may_linger)
+        },
+    )
+}
+
+fn run_test(
+    session: &Session,
+    worker: &mut Worker,
+    test: &Test,
+    stage: &Stage,
+    may_linger: bool,
+) -> Result<Attempt, Error> {
+    let (mut command, own) = (test.command.clone(), &test.properties);
+    // An earlier test may have built the program.
+    if command.is_empty() && !(own.depends.is_empty() && own.fixtures_required.is_empty()) {
+        let listed = listing::list(session, worker, &test.config)?.unwrap_or_default();
+        command = listed.into_iter().find(|it| it.name == test.name).map_or(command, |it| it.command);
+    }
+    if command.is_empty() {
+        return Ok(not_started(Verdict::Fail, "CTest cannot find its program"));
+    }
+    let mut invocation = session.invocation(stage, command, &own.working_directory, false);
+    let limit = Duration::try_from_secs_f64(own.timeout).ok().filter(|limit| !limit.is_zero());
+    invocation.timeout = session.own_timeout().or(limit).unwrap_or(session.setting.case.timeout);
+    (invocation.may_linger, invocation.patterns) = (may_linger, Some(test.patterns()));
+    let ran = session.invoke(worker, invocation, &own.resource_lock, own.run_serial)?;
+    let mut attempt = session.judge(stage).process_claiming(test.claim(&ran), &ran);
+    attempt.cause = attempt.cause.or(unstarted(&ran));
+    let invalid = test.verdict_patterns().filter(|it| pattern::translate(it).is_none());
+    attempt
+        .notes
+        .extend(invalid.map(|it| format!("`{it}` is no regular expression to CMake, so it never matches")));
+    Ok(attempt)
 }

@@ -98,39 +98,37 @@ fn tell_apart(tests: &mut [Test]) {
     shards.into_iter().for_each(|(at, shard)| tests[at].shard = Some(shard));
 }
 
-impl Session<'_> {
-    pub(in crate::runners::command) fn discover_gtests(
-        &self,
-        worker: &mut Worker,
-        is_wanted: &dyn Fn(&str) -> bool,
-    ) -> Listed<Vec<Group>> {
-        let (stage, mut words) = self.gtest_stage(0)?;
-        words.push("--gtest_list_tests".to_owned());
-        let (mut tests, is_doubtful) = match self.listing(worker, &stage, words.clone(), self.folder())? {
-            Ok(text) => read_text(&text),
-            Err(attempt) => return Ok(Err(attempt)),
-        };
-        let runs_disabled = super::runs_disabled_tests(&words, &stage.context);
-        // This form leaves no doubt, but holds every parameter in full, so it is not the first choice.
-        if is_doubtful {
-            let path = stage.work.path().join(".listing.json");
-            words.push(format!("--gtest_output=json:{}", path.display()));
-            let listed = self.listing(worker, &stage, words, self.folder())?;
-            let json = listed.ok().and_then(|_| read_file(&path, MOST_LISTING_BYTES).ok());
-            tests = json.and_then(|json| read_json(&json)).unwrap_or(tests);
-        }
-        tests.iter_mut().for_each(|test| test.is_disabled &= !runs_disabled);
-        tell_apart(&mut tests);
-        number_repeats(tests.iter_mut().map(|test| &mut test.name));
-        self.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &[]);
-        let listed = tests.len();
-        tests.retain(|test| self.selects(&test.name, &[]));
-        if tests.is_empty() {
-            return Ok(Err(failure(format!("the program lists {listed}, and the case selects none"))));
-        }
-        tests.retain(|test| is_wanted(&test.name));
-        Ok(Ok(Vec::from_iter((!tests.is_empty()).then_some(Group::Gtest(tests)))))
+pub(in crate::runners::command) fn discover(
+    session: &Session,
+    worker: &mut Worker,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Listed<Vec<Group>> {
+    let (stage, mut words) = super::stage(session, 0)?;
+    words.push("--gtest_list_tests".to_owned());
+    let (mut tests, is_doubtful) = match session.listing(worker, &stage, words.clone(), session.folder())? {
+        Ok(text) => read_text(&text),
+        Err(attempt) => return Ok(Err(attempt)),
+    };
+    let runs_disabled = super::runs_disabled_tests(&words, &stage.context);
+    // This form leaves no doubt, but holds every parameter in full, so it is not the first choice.
+    if is_doubtful {
+        let path = stage.work.path().join(".listing.json");
+        words.push(format!("--gtest_output=json:{}", path.display()));
+        let listed = session.listing(worker, &stage, words, session.folder())?;
+        let json = listed.ok().and_then(|_| read_file(&path, MOST_LISTING_BYTES).ok());
+        tests = json.and_then(|json| read_json(&json)).unwrap_or(tests);
     }
+    tests.iter_mut().for_each(|test| test.is_disabled &= !runs_disabled);
+    tell_apart(&mut tests);
+    number_repeats(tests.iter_mut().map(|test| &mut test.name));
+    session.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &[]);
+    let listed = tests.len();
+    tests.retain(|test| session.selects(&test.name, &[]));
+    if tests.is_empty() {
+        return Ok(Err(failure(format!("the program lists {listed}, and the case selects none"))));
+    }
+    tests.retain(|test| is_wanted(&test.name));
+    Ok(Ok(Vec::from_iter((!tests.is_empty()).then_some(Group::Gtest(tests)))))
 }
 
 #[cfg(test)]

@@ -16,6 +16,7 @@ use crate::attempt::Attempt;
 use process::{Process, Trouble};
 
 pub use listing::Test;
+pub(super) use listing::discover;
 pub(super) use process::outside_failure;
 
 /// Fewer tests are not worth another start of their program.
@@ -62,40 +63,38 @@ fn keep_graver(first: &mut Attempt, again: Attempt) {
     }
 }
 
-impl Session<'_> {
-    /// The surroundings and the words of one start of the program.
-    fn gtest_stage(&self, seed: u64) -> Result<(Stage, Vec<String>), Error> {
-        let mut stage = self.stage(seed)?;
-        DISTURBING_VARIABLES.iter().for_each(|name| stage.context.unset(name));
-        // ROCm's math libraries print the lines of passing tests if they are asked like this.
-        stage.context.set("GTEST_LISTENER", "PASS_LINE_IN_LOG");
-        let mut words = stage.context.values.words(&self.case.words);
-        words.retain(|word| !DISTURBING_FLAGS.contains(&word.split('=').next().unwrap_or_default()));
-        Ok((stage, words))
-    }
+/// The surroundings and the words of one start of the program.
+fn stage(session: &Session, seed: u64) -> Result<(Stage, Vec<String>), Error> {
+    let mut stage = session.stage(seed)?;
+    DISTURBING_VARIABLES.iter().for_each(|name| stage.context.unset(name));
+    // ROCm's math libraries print the lines of passing tests if they are asked like this.
+    stage.context.set("GTEST_LISTENER", "PASS_LINE_IN_LOG");
+    let mut words = stage.context.values.words(&session.case.words);
+    words.retain(|word| !DISTURBING_FLAGS.contains(&word.split('=').next().unwrap_or_default()));
+    Ok((stage, words))
+}
 
-    /// Each test runs up to `rounds` times.
-    pub(super) fn run_gtests(
-        &self,
-        worker: &mut Worker,
-        tests: Vec<&Test>,
-        seed: u64,
-        rounds: u32,
-    ) -> Result<Attempts, Error> {
-        let (disabled, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.is_disabled);
-        let (ambiguous, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.shard.is_some());
-        // A known failure makes the exit code 1, which would hide any other reason for that code.
-        let (others, known): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| {
-            (self.expect)(&test.name).is_none_or(|expect| expect.verdict == [Verdict::Pass])
-        });
-        let mut done: Tried =
-            disabled.into_iter().map(|it| (it, Attempt::new(Verdict::Skip, "disabled"))).collect();
-        let mut runner = Runner { session: self, worker, seed, troubles: 0 };
-        for batch in others.chunks(MOST_TESTS).chain(known.chunks(MOST_TESTS)).chain(ambiguous.chunks(1)) {
-            done.extend(runner.run(batch, rounds as usize, true)?);
-        }
-        Ok(done.into_iter().map(|(test, attempt)| (test.name.clone(), attempt)).collect())
+/// Each test runs up to `rounds` times.
+pub(super) fn run(
+    session: &Session,
+    worker: &mut Worker,
+    tests: Vec<&Test>,
+    seed: u64,
+    rounds: u32,
+) -> Result<Attempts, Error> {
+    let (disabled, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.is_disabled);
+    let (ambiguous, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.shard.is_some());
+    // A known failure makes the exit code 1, which would hide any other reason for that code.
+    let (others, known): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| {
+        (session.setting.expect)(&test.name).is_none_or(|expect| expect.verdict == [Verdict::Pass])
+    });
+    let mut done: Tried =
+        disabled.into_iter().map(|it| (it, Attempt::new(Verdict::Skip, "disabled"))).collect();
+    let mut runner = Runner { session: session, worker, seed, troubles: 0 };
+    for batch in others.chunks(MOST_TESTS).chain(known.chunks(MOST_TESTS)).chain(ambiguous.chunks(1)) {
+        done.extend(runner.run(batch, rounds as usize, true)?);
     }
+    Ok(done.into_iter().map(|(test, attempt)| (test.name.clone(), attempt)).collect())
 }
 
 struct Runner<'a> {
@@ -113,7 +112,7 @@ impl Runner<'_> {
         rounds: usize,
         is_first_try: bool,
     ) -> Result<Process<'t>, Error> {
-        let process = self.session.start_gtests(self.worker, tests, self.seed, rounds, is_first_try)?;
+        let process = process::start(self.session, self.worker, tests, self.seed, rounds, is_first_try)?;
         self.troubles += usize::from(process.trouble.is_some());
         Ok(process)
     }

@@ -296,57 +296,56 @@ impl Record<'_> {
     }
 }
 
-impl Session<'_> {
-    /// With `is_first_try`, `early` hears of the tests as they end.
-    pub(super) fn start_gtests<'t>(
-        &self,
-        worker: &mut Worker,
-        tests: &[&'t Test],
-        seed: u64,
-        rounds: usize,
-        is_first_try: bool,
-    ) -> Result<Process<'t>, Error> {
-        let (mut stage, mut words) = self.gtest_stage(seed)?;
-        let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.work.path().join(name));
-        let [result_file, running_file, flag_file] = &files;
-        stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
-        stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
-        if let [Test { shard: Some((index, count)), .. }] = tests {
-            stage.context.set("GTEST_SHARD_INDEX", index);
-            stage.context.set("GTEST_TOTAL_SHARDS", count);
-        }
-        let filter = format!("--gtest_filter={}", tests.iter().map(|test| test.pattern()).join(":"));
-        let fitting = filter
-            .as_bytes()
-            .get(..MOST_FILTER_BYTES)
-            .and_then(|start| start.iter().rposition(|it| *it == b':'));
-        words.extend(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
-        // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
-        if fitting.is_some() {
-            fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
-            words.push(format!("--gtest_flagfile={}", flag_file.display()));
-        }
-        words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
-        let invocation = Invocation {
-            timed_tests: tests.len() * rounds,
-            ..self.invocation(&stage, words, self.folder(), true)
-        };
-        let by_name: HashMap<_, _> = tests.iter().map(|test| (test.own_name.as_str(), *test)).collect();
-        let tell = |Progress { tests, report }| {
-            let judge = self.judge(&stage);
-            for run in tests.iter().filter(|_| is_first_try) {
-                let Some(test) = by_name.get(&*run.name) else { continue };
-                let claim = test_claim(run, &Exit::Code(0));
-                (self.early)(&test.name, attempt_of(&judge, run, claim, &[&run.report], &report));
-            }
-        };
-        let ran = self.locks.hold(&self.case.locks, false, || self.run_process(worker, invocation, &tell))?;
-        let is_told =
-            ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
-        let results = (!is_told).then(|| junit::read(&read_file(result_file, MOST_FILE_BYTES)?));
-        let (results, is_premature) = (results.and_then(Result::ok), running_file.exists());
-        // A work folder that is kept holds only the program's own files.
-        files.iter().for_each(|file| _ = fs::remove_file(file));
-        Ok(Record { judge: self.judge(&stage), ran, results, is_premature }.read(tests, &by_name, rounds))
+/// With `is_first_try`, `early` hears of the tests as they end.
+pub(super) fn start<'t>(
+    session: &Session,
+    worker: &mut Worker,
+    tests: &[&'t Test],
+    seed: u64,
+    rounds: usize,
+    is_first_try: bool,
+) -> Result<Process<'t>, Error> {
+    let (mut stage, mut words) = super::stage(session, seed)?;
+    let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.work.path().join(name));
+    let [result_file, running_file, flag_file] = &files;
+    stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
+    stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
+    if let [Test { shard: Some((index, count)), .. }] = tests {
+        stage.context.set("GTEST_SHARD_INDEX", index);
+        stage.context.set("GTEST_TOTAL_SHARDS", count);
     }
+    let filter = format!("--gtest_filter={}", tests.iter().map(|test| test.pattern()).join(":"));
+    let fitting =
+        filter.as_bytes().get(..MOST_FILTER_BYTES).and_then(|start| start.iter().rposition(|it| *it == b':'));
+    words.extend(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
+    // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
+    if fitting.is_some() {
+        fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
+        words.push(format!("--gtest_flagfile={}", flag_file.display()));
+    }
+    words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
+    let invocation = Invocation {
+        timed_tests: tests.len() * rounds,
+        ..session.invocation(&stage, words, session.folder(), true)
+    };
+    let by_name: HashMap<_, _> = tests.iter().map(|test| (test.own_name.as_str(), *test)).collect();
+    let tell = |Progress { tests, report }| {
+        let judge = session.judge(&stage);
+        for run in tests.iter().filter(|_| is_first_try) {
+            let Some(test) = by_name.get(&*run.name) else { continue };
+            let claim = test_claim(run, &Exit::Code(0));
+            (session.early)(&test.name, attempt_of(&judge, run, claim, &[&run.report], &report));
+        }
+    };
+    let ran = session
+        .setting
+        .shared
+        .locks
+        .hold(&session.case.locks, false, || session.run_process(worker, invocation, &tell))?;
+    let is_told = ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
+    let results = (!is_told).then(|| junit::read(&read_file(result_file, MOST_FILE_BYTES)?));
+    let (results, is_premature) = (results.and_then(Result::ok), running_file.exists());
+    // A work folder that is kept holds only the program's own files.
+    files.iter().for_each(|file| _ = fs::remove_file(file));
+    Ok(Record { judge: session.judge(&stage), ran, results, is_premature }.read(tests, &by_name, rounds))
 }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use gfxmatrix_build::sources::{self, Listing, Stamp, name_of};
-use gfxmatrix_build::{Builder, compiler_variables, digest, file_digest};
+use gfxmatrix_build::{Builder, check_out, compiler_variables, digest, file_digest, json};
 use gfxmatrix_config::{Error, Matrix, Plan, Source};
-use gfxmatrix_process::{Worker, interrupt};
+use gfxmatrix_process::interrupt;
 use gfxmatrix_results::Build;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -26,7 +25,7 @@ struct Origin {
 
 impl Origin {
     fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(folder.join(FILE_NAME)).ok()?).ok()
+        json::read(&folder.join(FILE_NAME)).ok()
     }
 
     fn of(plan: &Plan, builder: &Builder) -> Self {
@@ -37,25 +36,25 @@ impl Origin {
             .flat_map(|recipe| sources::installed_for(recipe.version, recipe.toolchain, root));
         let folders = folders
             .unique()
-            .map(|folder: PathBuf| (name_of(&folder, root), builder.installed_state(&folder)));
+            .map(|folder: PathBuf| (name_of(&folder, root), builder.watcher.installed_state(&folder)));
         let variables = compiler_variables()
             .into_iter()
             .map(|(name, value)| (format!("${name}"), digest(value.as_bytes())));
         Self {
-            files: builder.survey().sources.clone(),
-            leftovers: builder.survey().leftovers(root),
+            files: builder.watcher.survey().sources.clone(),
+            leftovers: builder.watcher.survey().leftovers(root),
             surroundings: folders.chain(variables).collect(),
         }
     }
 }
 
 /// A bundle cannot change, so its runs need none.
-pub(super) fn store(plan: &Plan, builder: &Builder, folder: &Path) -> Result<(), Error> {
+pub(crate) fn store(plan: &Plan, builder: &Builder, folder: &Path) -> Result<(), Error> {
     if plan.matrix.bundle.is_some() {
-        return Ok(());
+        Ok(())
+    } else {
+        json::write(&folder.join(FILE_NAME), &Origin::of(plan, builder))
     }
-    let (path, text) = (folder.join(FILE_NAME), serde_json::to_vec(&Origin::of(plan, builder)));
-    text.map_err(io::Error::from).and_then(|text| fs::write(&path, text)).map_err(Error::io(&path))
 }
 
 /// Whether the run in `folder`, which is ending, may have used sources that its commit lacks.
@@ -63,11 +62,11 @@ pub(crate) fn was_edited(builder: &Builder, folder: &Path) -> bool {
     // The rest of an interrupted run may yet write them.
     let origin = Origin::read(folder).filter(|_| !interrupt::is_raised());
     let leftovers = origin.map(|origin| origin.leftovers).unwrap_or_default();
-    builder.matrix.bundle.is_none() && builder.survey().was_edited(&builder.matrix.root, &leftovers)
+    builder.matrix.bundle.is_none() && builder.watcher.survey().was_edited(&builder.matrix.root, &leftovers)
 }
 
 /// The first source that differs from what the run in `folder`, with these builds, had.
-pub(super) fn changed_source(
+pub(crate) fn changed_source(
     plan: &Plan,
     builder: &Builder,
     folder: &Path,
@@ -82,7 +81,7 @@ pub(super) fn changed_source(
         let (then, now) = (Origin::read(folder)?, Origin::of(plan, builder));
         let mut names = then.surroundings.keys().chain(now.surroundings.keys());
         let other = names.find(|name| then.surroundings.get(*name) != now.surroundings.get(*name));
-        let survey = builder.survey();
+        let survey = builder.watcher.survey();
         let is_output = |name: &str| survey.outputs().contains_key(name) || survey.is_log(name);
         now.files.changes_since(&then.files).find(|name| !is_output(name)).or(other).cloned()
     };
@@ -105,7 +104,7 @@ pub fn moved_libraries(matrix: &Matrix, builds: &[Build]) -> Result<Vec<(String,
         if let (Some(Source::Git { url, rev }), Some(then)) = (source, then)
             && rev != then
         {
-            let (now, _) = Builder::new(matrix)?.check_out_named(&mut Worker::default(), url, rev)?;
+            let (now, _) = check_out(matrix, url, rev)?;
             moved.extend((now != *then).then(|| (build.library.clone(), now)));
         }
     }
