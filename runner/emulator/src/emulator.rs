@@ -14,8 +14,9 @@ use crate::execute::Stop;
 use crate::execute::memory::Global;
 use crate::launch::{Abort, Context, Grid, Hostcall, Printer, Work, run_on_threads, useful_threads};
 use crate::memory::{BufferId, Garbage, Memory};
-use crate::module::Module;
-use crate::position::{Position, site};
+use crate::module::{Code, Module};
+use crate::position::{Position, Sources};
+use crate::program::Programs;
 use crate::{Checks, Error, Finding, Launch, LaunchCall, Options};
 
 /// HIP's default for `hipLimitStackSize`.
@@ -34,6 +35,8 @@ pub struct Emulator {
     checks: DeviceChecks,
     /// `None` once unloaded.
     modules: Vec<Option<Module>>,
+    /// For each module.
+    programs: Vec<Programs>,
     /// Set up by the first kernel that can use it.
     hostcall: Option<Hostcall>,
     printer: Printer,
@@ -59,6 +62,7 @@ impl Emulator {
             stack_bytes: DEFAULT_STACK_BYTES,
             checks: DeviceChecks::new(options.checks),
             modules: Vec::new(),
+            programs: Vec::new(),
             hostcall: None,
             printer: |_| 0,
             launch_block: None,
@@ -114,19 +118,17 @@ impl Emulator {
         let image = self.memory.allocate("code object", object.image_bytes() as usize)?;
         let base = self.memory.address_of(image);
         object.load_into(self.memory.contents_mut(image), base);
-        self.modules.push(Some(Module::new(
-            object,
-            self.model.isa,
-            base,
-            self.options.checks != Checks::NONE,
-        )));
+        self.modules.push(Some(Module { object, base }));
+        self.programs.push(Programs::default());
         Ok(self.modules.len() - 1)
     }
 
     pub fn unload(&mut self, module: usize) {
-        if let Some(module) = self.modules.get_mut(module).and_then(Option::take) {
+        if let Some(Module { base, .. }) = self.modules.get_mut(module).and_then(Option::take) {
+            self.programs[module] = Programs::default();
+            self.programs.iter_mut().for_each(Programs::forget_other_modules);
             // It fails only if the caller has already freed the image.
-            let _ = self.free(module.base);
+            let _ = self.free(base);
         }
     }
 
@@ -140,7 +142,7 @@ impl Emulator {
 
     /// The addresses of a `__device__` or `__constant__` variable.
     pub fn variable(&self, module: usize, name: &str) -> Option<Range<u64>> {
-        let Module { object, base, .. } = self.modules.get(module)?.as_ref()?;
+        let Module { object, base } = self.modules.get(module)?.as_ref()?;
         object.variable(name).map(|within| base + within.start..base + within.end)
     }
 
@@ -194,16 +196,18 @@ impl Emulator {
             (call == LaunchCall::Cooperative).then(|| self.prepare_grid_sync(launch)).transpose()?;
         let dispatch = Dispatch::new(request, self.model, services, grid_sync);
         let block_address = self.place_launch_block(dispatch.block())?;
-        let Module { object, programs, .. } = self.modules[module].as_mut().ok_or_else(no_such_kernel)?;
+        let own = self.modules[module].as_ref().ok_or_else(no_such_kernel)?;
+        let code = Code { own, all: &self.modules };
         let limit = self.options.instruction_limit.unwrap_or(u64::MAX);
         self.launches += 1;
         let threads = if uses_host { 1 } else { self.threads.min(useful_threads(&dispatch)) };
-        let (programs, dispatch, object) =
-            (programs.of(object, dispatch.wave_size(), threads), &dispatch, &*object);
+        let (dispatch, is_checked) = (&dispatch, self.options.checks != Checks::NONE);
+        let programs =
+            self.programs[module].of(own, self.model.isa, dispatch.wave_size(), threads, is_checked);
         let (seed, number, deadline) =
             (self.options.seed, self.launches, self.executed.saturating_add(limit));
         let garbage = self.garbage.with(("launch", number));
-        let work = Work { dispatch, block_address, object, seed, garbage, number, deadline };
+        let work = Work { dispatch, block_address, code, seed, garbage, number, deadline };
         let outcome = if kernel.is_clustered {
             let start = Position { pc: kernel.entry, workgroup: [0; 3], wave: 0, lane: 0 };
             Err(Abort::Stopped(Stop::Unsupported("clusters of workgroups".to_owned()), start))
@@ -214,7 +218,7 @@ impl Emulator {
                     .as_mut()
                     .filter(|_| uses_host)
                     .map(|hostcall| (hostcall, self.printer)),
-                checks: self.checks.start_launch(dispatch, object),
+                checks: self.checks.start_launch(dispatch, code),
                 ..work.context(program, Global::Exclusive(&mut self.memory), &mut self.executed)
             })
             .run()
@@ -226,7 +230,7 @@ impl Emulator {
             Abort::Hang(reason) => Error::Hang { kernel: name.to_owned(), reason },
             Abort::InstructionLimit => Error::InstructionLimit { kernel: name.to_owned(), limit },
             Abort::Stopped(stop, position) => {
-                let site = Box::new(site(&object.source_map(), name, position));
+                let site = Box::new(Sources::new(code).site(name, position));
                 match stop {
                     Stop::Unsupported(what) => Error::Unsupported { what, site },
                     Stop::Fault { cause, .. } => Error::Fault { cause, site },

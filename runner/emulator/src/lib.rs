@@ -23,5 +23,6 @@ mod wave;
 pub use emulator::Emulator;
 pub use error::{Error, Refusal};
 pub use execute::coverage::{MissingInstruction, missing_instructions, supports};
+pub use execute::memory::{Edge, Format as TexelFormat, Geometry, Image, Number, Sampler};
 pub use finding::{Finding, FindingKind, MemoryPlace, Site};
 pub use options::{Checks, Launch, LaunchCall, Options};

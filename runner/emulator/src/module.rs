@@ -1,41 +1,41 @@
-//! A code object that has been loaded onto the device.
+//! Code objects that have been loaded onto the device.
 
-use gfxmatrix_isa::{CodeObject, Isa};
-
-use crate::execute::Setting;
-use crate::program::Program;
+use gfxmatrix_isa::CodeObject;
 
 pub struct Module {
     pub object: CodeObject,
     /// The address of its image.
     pub base: u64,
-    pub programs: Programs,
 }
 
-/// One for each thread, for 32 and for 64 lanes, since kernels of one code object may differ.
-pub struct Programs {
-    isa: Isa,
-    image_base: u64,
-    is_checked: bool,
-    by_width: [Vec<Program>; 2],
+/// The code that a launch can reach. Its addresses count from the image of the kernel's own module, and lead
+/// beyond that to the others.
+#[derive(Clone, Copy)]
+pub struct Code<'a> {
+    pub own: &'a Module,
+    pub all: &'a [Option<Module>],
 }
 
-impl Module {
-    pub fn new(object: CodeObject, isa: Isa, image_base: u64, is_checked: bool) -> Self {
-        Self {
-            object,
-            base: image_base,
-            programs: Programs { isa, image_base, is_checked, by_width: Default::default() },
-        }
+impl<'a> Code<'a> {
+    /// The code object that holds `pc`, and the address within that.
+    pub fn locate(&self, pc: u64) -> Option<(&'a CodeObject, u64)> {
+        self.search(pc, u64::MAX)
     }
-}
 
-impl Programs {
-    pub fn of(&mut self, object: &CodeObject, wave_size: u32, threads: usize) -> &mut [Program] {
-        let Self { isa, image_base, is_checked, .. } = *self;
-        let setting = Setting { isa, wave_size, sramecc: object.allows_sramecc(), image_base };
-        let programs = &mut self.by_width[usize::from(wave_size == 64)];
-        programs.resize_with(programs.len().max(threads), || Program::new(object, setting, is_checked));
-        &mut programs[..threads]
+    /// The same for an instruction that has run. Some checks keep only the low half of its address.
+    pub fn recall(&self, pc: u64) -> Option<(&'a CodeObject, u64)> {
+        self.locate(pc).or_else(|| self.search(pc, u32::MAX.into()))
+    }
+
+    /// The machine code from such an instruction to the end of its segment.
+    pub fn code_from(&self, pc: u64) -> Option<&'a [u8]> {
+        self.recall(pc).and_then(|(object, within)| object.code_from(within))
+    }
+
+    fn search(&self, pc: u64, bits: u64) -> Option<(&'a CodeObject, u64)> {
+        std::iter::once(self.own).chain(self.all.iter().flatten()).find_map(|Module { object, base }| {
+            let within = self.own.base.wrapping_add(pc).wrapping_sub(*base) & bits;
+            (within < object.image_bytes()).then_some((object, within))
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use gfxmatrix_emulator::{MissingInstruction, missing_instructions};
-use gfxmatrix_isa::{Bundle, CodeObject, Target};
+use gfxmatrix_isa::{Bundle, CodeObject, PackedCode, Target};
 use object::{Object, ObjectSymbol};
 
 use crate::Error;
@@ -38,13 +38,18 @@ impl Inspection {
         let file = fs::read(path).map_err(Error::io(path))?;
         let unreadable = |cause| Error::Unreadable { path: path.to_owned(), cause };
         let mut targets = BTreeMap::<_, TargetCode>::new();
-        for bundle in Bundle::all_in(&file).map_err(unreadable)? {
-            for (id, code) in bundle.map_err(unreadable)?.entries() {
-                let target = targets.entry(id.to_owned()).or_default();
-                target.emulated = id.parse::<Target>().is_ok_and(|target| target.model().is_some());
-                if let Err(error) = target.add(code) {
-                    target.unreadable.insert(error.to_string());
-                }
+        let mut add = |id: &str, code: &[u8]| {
+            let target = targets.entry(id.to_owned()).or_default();
+            target.emulated = id.parse::<Target>().is_ok_and(|target| target.model().is_some());
+            if let Err(error) = target.add(code) {
+                target.unreadable.insert(error.to_string());
+            }
+        };
+        if let Some(packed) = PackedCode::all_of(&file, path)? {
+            packed.iter().try_for_each(|code| code.read().map(|bytes| add(&code.target_id, &bytes)))?;
+        } else {
+            for bundle in Bundle::all_in(&file).map_err(unreadable)? {
+                bundle.map_err(unreadable)?.entries().for_each(|(id, code)| add(id, code));
             }
         }
         let calls: BTreeSet<_> = symbols(&file, true).into_iter().filter(|name| is_call(name)).collect();

@@ -31,6 +31,8 @@ pub enum Error {
     Io { path: PathBuf, cause: io::Error },
     #[error("{}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: gfxmatrix_isa::BundleError },
+    #[error(transparent)]
+    SplitOff(#[from] gfxmatrix_isa::KpackError),
     #[error("the dynamic loader cannot use the folder {}, since its name has a `:`, `;` or `$`", .0.display())]
     UnusableFolder(PathBuf),
     #[error("the emulator has no model of {0}")]

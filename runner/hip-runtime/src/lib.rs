@@ -10,6 +10,7 @@ mod calls;
 mod events;
 mod graph;
 mod handles;
+mod images;
 mod kernels;
 mod mappings;
 mod memory;

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 use gfxmatrix_emulator::Emulator;
 use gfxmatrix_exec_protocol::{Event, LoadedCode, ProblemKind};
-use gfxmatrix_isa::{Bundle, Kernel, Target};
+use gfxmatrix_isa::{Bundle, Kernel, SplitCode, Target};
 
 use crate::c::Pointer;
 use crate::handles::{Handle, Handles};
@@ -25,9 +25,19 @@ pub struct Function {
     pub is_reported: AtomicBool,
 }
 
+/// Where a fat binary's device code is.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Embedded(Pointer),
+    /// A reference to `.kpack` archives, and the number of this bundle among those of its binary.
+    SplitOff(Pointer, u64),
+    /// The wrapper's pointer, and its magic.
+    Unknown(Pointer, u32),
+}
+
 /// It is loaded when first used, as most of a large library's never are.
 pub struct FatBinary {
-    image: Pointer,
+    source: Source,
     loaded: Option<Result<usize>>,
     /// Why it has no code for the target.
     lack: Option<String>,
@@ -48,6 +58,10 @@ pub struct Modules {
     by_name: HashMap<(usize, String), Handle>,
     /// Why the last module that lacked the target's code was refused.
     pub last_lack: Option<String>,
+}
+
+fn name_of(origin: &Option<PathBuf>) -> String {
+    origin.as_ref().map_or("an image in memory".into(), |path| path.display().to_string())
 }
 
 impl Modules {
@@ -76,8 +90,8 @@ impl Modules {
         }
     }
 
-    pub fn register_fat_binary(&mut self, image: Pointer) -> Handle {
-        self.fat_binaries.add(FatBinary { image, loaded: None, lack: None, managed: Vec::new() })
+    pub fn register_fat_binary(&mut self, source: Source) -> Handle {
+        self.fat_binaries.add(FatBinary { source, loaded: None, lack: None, managed: Vec::new() })
     }
 
     pub fn unregister_fat_binary(&mut self, emulator: &mut Emulator, handle: Handle) -> Result {
@@ -88,25 +102,23 @@ impl Modules {
         Ok(())
     }
 
-    /// Registers a binary whose code we cannot reach, so that each use of it can say why.
-    pub fn register_unreadable(&mut self, image: Pointer, form: &str) -> Handle {
-        let (_, file) = mappings::readable_from(image.address());
-        let name = file.map_or("a binary".into(), |path| path.display().to_string());
-        let lack = Some(format!("{name} keeps its device code {form}, which the runtime cannot load"));
-        let loaded = Some(Err(Status::NoBinaryForGpu));
-        self.fat_binaries.add(FatBinary { image, loaded, lack, managed: Vec::new() })
-    }
-
     fn load_fat_binary(&mut self, emulator: &mut Emulator, handle: Handle) -> Result<usize> {
-        let FatBinary { image, loaded, lack, managed } = self.fat_binaries.get(handle)?;
+        let FatBinary { source, loaded, lack, managed } = self.fat_binaries.get(handle)?;
         if let Some(outcome) = *loaded {
             // Each test that needs it must hear, and not only the first.
             lack.iter().for_each(|message| report::problem(ProblemKind::NoCode, message.clone()));
             return outcome;
         }
-        let (image, managed) = (*image, managed.clone());
+        let (source, managed) = (*source, managed.clone());
         let earlier = self.last_lack.take();
-        let outcome = self.load_from_memory(emulator, image);
+        let outcome = match source {
+            Source::Embedded(image) => self.load_from_memory(emulator, image),
+            Source::SplitOff(reference, index) => self.load_split_off(emulator, reference, index),
+            Source::Unknown(image, magic) => {
+                let name = name_of(&mappings::readable_from(image.address()).1);
+                Err(self.lack(format!("{name} keeps its device code in a form with the magic {magic:#010x}, which the runtime cannot load")))
+            }
+        };
         let lack = std::mem::replace(&mut self.last_lack, earlier);
         let binary = self.fat_binaries.get(handle)?;
         (binary.loaded, binary.lack) = (Some(outcome), lack);
@@ -118,6 +130,30 @@ impl Modules {
         outcome
     }
 
+    fn lack(&mut self, message: String) -> Status {
+        report::problem(ProblemKind::NoCode, self.last_lack.insert(message).clone());
+        Status::NoBinaryForGpu
+    }
+
+    fn load_split_off(&mut self, emulator: &mut Emulator, reference: Pointer, index: u64) -> Result<usize> {
+        let (bytes, binary) = mappings::readable_from(reference.address());
+        let (name, target) = (name_of(&binary), self.target.clone());
+        let found = SplitCode::parse(reference.bytes(bytes)?).and_then(|split| {
+            let all = split.list(binary.as_deref().unwrap_or("".as_ref()), Some(&target))?;
+            let ranked = all.iter().filter_map(|code| Some((target.distance_to(&code.target_id)?, code)));
+            let best = ranked.filter(|(_, code)| code.index == index).min_by_key(|(distance, _)| *distance);
+            Ok(best.map(|(_, code)| code.read()).transpose()?.ok_or(split.paths))
+        });
+        match found {
+            Ok(Ok(code)) => self.load(emulator, &code, binary),
+            Ok(Err(paths)) => Err(self.lack(format!(
+                "{name} has no code for {target} in a .kpack archive; it looks in: {}",
+                paths.join(", ")
+            ))),
+            Err(error) => Err(self.lack(format!("cannot load {name}: {error}"))),
+        }
+    }
+
     /// HIP is not told an image's length, so a damaged one is kept within readable memory.
     pub fn load_from_memory(&mut self, emulator: &mut Emulator, image: Pointer) -> Result<usize> {
         let (bytes, file) = mappings::readable_from(image.address());
@@ -126,16 +162,14 @@ impl Modules {
 
     pub fn load(&mut self, emulator: &mut Emulator, image: &[u8], origin: Option<PathBuf>) -> Result<usize> {
         self.report_libraries();
-        let name = origin.as_ref().map_or("an image in memory".into(), |path| path.display().to_string());
+        let name = name_of(&origin);
         let refuse = |cause: &dyn std::error::Error| {
             report::problem(ProblemKind::Refused, format!("cannot load {name}: {cause}"));
         };
         let bundle = Bundle::parse(image).inspect_err(|error| refuse(error)).or(Err(Status::InvalidImage))?;
         let Some((target_id, code)) = bundle.select(&self.target) else {
             let held = bundle.entries().map(|(id, _)| id).collect::<Vec<_>>().join(", ");
-            let message = format!("{name} has no code for {}; it has: {held}", self.target);
-            report::problem(ProblemKind::NoCode, self.last_lack.insert(message).clone());
-            return Err(Status::NoBinaryForGpu);
+            return Err(self.lack(format!("{name} has no code for {}; it has: {held}", self.target)));
         };
         let module = emulator.load(code).inspect_err(|error| refuse(error))?;
         let (target_id, digest) = (target_id.to_owned(), blake3::hash(code).to_string());

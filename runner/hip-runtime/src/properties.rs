@@ -2,6 +2,7 @@
 
 use gfxmatrix_isa::{Model, Target};
 
+use crate::images::LARGEST_IMAGE;
 use crate::kernels::MOST_WORKGROUP_SIZE;
 use crate::memory::DEVICE_BYTES;
 
@@ -57,6 +58,8 @@ impl Properties<'_> {
         let [units, waves, lds, lanes, threads] =
             [model.multiprocessors(), waves, model.lds_bytes, model.native_wave_size(), MOST_WORKGROUP_SIZE].map(u64::from);
         let vgprs = if model.isa.has_unified_registers() { 512 } else { 256 };
+        let images = u64::from(model.isa.capabilities().images.is_some());
+        let [side, _, depth] = LARGEST_IMAGE.map(|extent| images * extent as u64);
         let ([major, minor], most) = (self.version(), i32::MAX as u64);
         [
             Property(84,    [256,  288], 8, DEVICE_BYTES as u64), // totalGlobalMem
@@ -79,6 +82,24 @@ impl Properties<'_> {
             Property(82,    [728,  376], 8, 256),                 // texturePitchAlignment
             Property(63,    [336,  388], 4, units),               // multiProcessorCount
             Property(3,     [388,  400], 4, 1),                   // canMapHostMemory
+            Property(41,    [664,  416], 4, images * most),       // maxTexture1DLinear
+            Property(39,    [668,  408], 4, side),                // maxTexture1D
+            Property(43,    [672,  420], 4, side),                // maxTexture2D
+            Property(44,    [676,  424], 4, side),
+            Property(49,    [680,  456], 4, side),                // maxTexture3D
+            Property(50,    [684,  460], 4, side),
+            Property(51,    [688,  464], 4, depth),
+            Property(40,    [NO,   484], 4, side),                // maxTexture1DLayered
+            Property(NO,    [NO,   488], 4, depth),
+            Property(46,    [NO,   492], 4, side),                // maxTexture2DLayered
+            Property(NO,    [NO,   496], 4, side),
+            Property(NO,    [NO,   500], 4, depth),
+            Property(32,    [NO,   512], 4, side),                // maxSurface1D
+            Property(34,    [NO,   516], 4, side),                // maxSurface2D
+            Property(NO,    [NO,   520], 4, side),
+            Property(36,    [NO,   524], 4, side),                // maxSurface3D
+            Property(NO,    [NO,   528], 4, side),
+            Property(NO,    [NO,   532], 4, depth),
             Property(85,    [NO,   604], 4, 1),                   // unifiedAddressing
             Property(60,    [312,  608], 4, CLOCK_KHZ),           // memoryClockRate
             Property(59,    [316,  612], 4, 256),                 // memoryBusWidth
@@ -97,6 +118,7 @@ impl Properties<'_> {
             Property(10002, [376, 1416], 8, lds),                 // maxSharedMemoryPerMultiProcessor
             Property(10000, [352, 1424], 4, CLOCK_KHZ),           // clockInstructionRate
             Property(NO,    [356, 1428], 4, ARCH_BITS),           // arch
+            Property(10014, [NO,    NO], 4, images),              // image support
             Property(10015, [NO,    NO], 4, units),               // physical multiprocessors
             Property(10017, [NO,    NO], 4, CLOCK_KHZ),           // wall clock rate
             Property(10018, [NO,    NO], 4, model.l2_count.into()), // XCCs, which have an L2 each

@@ -10,6 +10,7 @@ use gfxmatrix_isa::Target;
 
 use crate::c::{Pointer, aborts};
 use crate::graph::Graphs;
+use crate::images::Images;
 use crate::memory::{Allocations, VirtualMemory};
 use crate::modules::{Function, Modules};
 use crate::settings::{settings, target};
@@ -28,6 +29,7 @@ pub struct Runtime {
     pub emulator: Emulator,
     pub allocations: Allocations,
     pub virtual_memory: VirtualMemory,
+    pub images: Images,
     pub modules: Modules,
     pub streams: Streams,
     pub graphs: Graphs,
@@ -78,6 +80,7 @@ impl Runtime {
             emulator,
             allocations: Allocations::new(),
             virtual_memory: VirtualMemory::new(),
+            images: Images::new(),
             streams: Streams::new(),
             graphs: Graphs::new(),
         })

@@ -84,6 +84,18 @@ pub enum BufferLayout {
     Wide,
 }
 
+/// Where an image descriptor keeps its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageLayout {
+    Gfx9,
+    /// It has no pitch.
+    Gfx1010,
+    Gfx1030,
+    Gfx11,
+    /// Samples have a wait counter of their own.
+    Gfx12,
+}
+
 /// The version of the ray-tracing unit, as AMD numbers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RayTracing {
@@ -186,6 +198,9 @@ pub struct Capabilities {
     /// Each shader array has a cache between its compute units and L2.
     pub shader_array_cache: bool,
     pub buffer_layout: BufferLayout,
+    /// `None` if there is no texture unit.
+    pub images: Option<ImageLayout>,
+    pub filters_volumes: bool,
     /// Buffer loads have an `lds` bit.
     pub buffer_loads_to_lds: bool,
     /// Loads into LDS may be three or four words wide.
@@ -259,6 +274,8 @@ const GFX900: Capabilities = Capabilities {
     cache_control: CacheControl::Glc,
     shader_array_cache: false,
     buffer_layout: BufferLayout::Gfx9,
+    images: Some(ImageLayout::Gfx9),
+    filters_volumes: true,
     buffer_loads_to_lds: true,
     wide_loads_to_lds: false,
     lds_address_bits: 16,
@@ -285,6 +302,7 @@ const GFX90A: Capabilities = Capabilities {
     packed_work_item_ids: true,
     unified_registers: true,
     arithmetic: Arithmetic::Cdna2,
+    filters_volumes: false,
     ..GFX908
 };
 
@@ -297,6 +315,7 @@ const GFX942: Capabilities = Capabilities {
     arithmetic: Arithmetic::Cdna3,
     mfma_f64_negates: true,
     cache_control: CacheControl::ScopeBits,
+    images: None,
     ..GFX90A
 };
 
@@ -327,6 +346,7 @@ const GFX1010: Capabilities = Capabilities {
     buffer_layout: BufferLayout::Gfx10,
     store_counter: true,
     lgkmcnt_fields: &[(8, 6)],
+    images: Some(ImageLayout::Gfx1010),
     ..GFX900
 };
 
@@ -334,6 +354,7 @@ const GFX1030: Capabilities = Capabilities {
     name: "gfx1030",
     generic: Some("gfx10-3-generic"),
     ray_tracing: RayTracing::V1_1,
+    images: Some(ImageLayout::Gfx1030),
     ..GFX1010
 };
 
@@ -356,6 +377,7 @@ const GFX1100: Capabilities = Capabilities {
     vmcnt_fields: &[(10, 6)],
     lgkmcnt_fields: &[(4, 6)],
     ray_tracing: RayTracing::V2_0,
+    images: Some(ImageLayout::Gfx11),
     ..GFX1030
 };
 
@@ -381,6 +403,7 @@ const GFX1201: Capabilities = Capabilities {
     counters_add_m0: false,
     ray_counter: true,
     ray_tracing: RayTracing::V3_1,
+    images: Some(ImageLayout::Gfx12),
     ..GFX1151
 };
 
@@ -405,5 +428,6 @@ const GFX1250: Capabilities = Capabilities {
     replay_counter: true,
     arithmetic: Arithmetic::Gfx1250,
     ray_tracing: RayTracing::None,
+    images: None,
     ..GFX1201
 };

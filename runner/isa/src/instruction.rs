@@ -71,6 +71,7 @@ pub enum Format {
     /// Sources: vector index and offset, data, descriptor, scalar offset.
     Buffer,
     /// Ray queries have `ray`, and the descriptor as the third source. A tensor's sources are its descriptor's groups.
+    /// Texel accesses have `texels`, and as sources: none, data, descriptor, sampler.
     Image,
 }
 
@@ -177,6 +178,21 @@ pub struct RayOperands {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct TexelOperands {
+    /// The register of each word that an address can have. The operation and the image decide how many count.
+    pub address: [u16; 12],
+    /// The `dim` field. gfx9 has none, and goes by the image.
+    pub dimension: Option<u8>,
+    /// gfx9's `da`: the address names a layer.
+    pub has_layer: bool,
+    /// A bit for each component.
+    pub mask: u8,
+    pub is_unnormalized: bool,
+    /// One of `a16`, `d16`, `r128`, `tfe`, `lwe` and `acc`.
+    pub has_options: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Instruction {
     pub opcode: Opcode,
     pub form: Form,
@@ -200,6 +216,7 @@ pub struct Instruction {
     pub matrix_formats: Option<[u8; 2]>,
     pub scales: Option<Box<Scales>>,
     pub ray: Option<Box<RayOperands>>,
+    pub texels: Option<Box<TexelOperands>>,
     /// The second half of a dual-issue instruction.
     pub paired: Option<Box<Instruction>>,
 }
@@ -224,6 +241,7 @@ impl Instruction {
             matrix_formats: None,
             scales: None,
             ray: None,
+            texels: None,
             paired: None,
         }
     }

@@ -1,5 +1,6 @@
 //! `exec` and `doctor FILE`. Most of these programs declare HIP themselves, and need no ROCm.
 
+mod code;
 mod frameworks;
 mod hip_7;
 mod verdicts;

@@ -1,13 +1,11 @@
 //! Collects findings, and folds repeats.
 
-use std::cell::OnceCell;
-
-use gfxmatrix_isa::{CodeObject, SourceMap};
 use rustc_hash::FxHashMap;
 
 use crate::execute::memory::Space;
 use crate::memory::Memory;
-use crate::position::{Position, site};
+use crate::module::Code;
+use crate::position::{Position, Sources};
 use crate::{Checks, Finding, FindingKind, MemoryPlace};
 
 /// The kind, the kernel, and the source line or else the address.
@@ -48,14 +46,13 @@ pub struct Log<'l> {
     findings: &'l mut Findings,
     enabled: Checks,
     kernel: &'l str,
-    object: &'l CodeObject,
-    sources: OnceCell<SourceMap<'l>>,
+    sources: Sources<'l>,
     seen: FxHashMap<(FindingKind, u64), usize>,
 }
 
 impl<'l> Log<'l> {
-    pub fn new(findings: &'l mut Findings, enabled: Checks, kernel: &'l str, object: &'l CodeObject) -> Self {
-        Self { findings, enabled, kernel, object, sources: OnceCell::new(), seen: FxHashMap::default() }
+    pub fn new(findings: &'l mut Findings, enabled: Checks, kernel: &'l str, code: Code<'l>) -> Self {
+        Self { findings, enabled, kernel, sources: Sources::new(code), seen: FxHashMap::default() }
     }
 
     #[cold]
@@ -80,16 +77,12 @@ impl<'l> Log<'l> {
         position: Position,
         Description { place, message }: Description,
     ) -> Finding {
-        Finding { kind, site: site(self.sources(), self.kernel, position), place, message, count: 1 }
-    }
-
-    fn sources(&self) -> &SourceMap<'l> {
-        self.sources.get_or_init(|| self.object.source_map())
+        Finding { kind, site: self.sources.site(self.kernel, position), place, message, count: 1 }
     }
 
     /// Names another instruction within a message.
     pub fn line(&self, pc: u64) -> String {
-        match self.sources().locate(pc) {
+        match self.sources.locate(pc) {
             Some(source) => format!("{}:{}", source.file.rsplit('/').next().unwrap_or_default(), source.line),
             None => format!("address {pc:#x}"),
         }

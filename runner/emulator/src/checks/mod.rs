@@ -20,7 +20,6 @@ mod sync;
 mod waits;
 mod writers;
 
-use gfxmatrix_isa::CodeObject;
 use rustc_hash::FxHashSet;
 
 pub use hooks::WaveChecks;
@@ -29,6 +28,7 @@ use crate::barrier::Barrier;
 use crate::dispatch::Dispatch;
 use crate::execute::Setting;
 use crate::memory::{Memory, Place};
+use crate::module::Code;
 use crate::position::{Position, WaveId};
 use crate::{Checks, Finding, FindingKind};
 use barriers::Barriers;
@@ -124,7 +124,7 @@ impl DeviceChecks {
     pub fn start_launch<'l>(
         &'l mut self,
         dispatch: &'l Dispatch,
-        object: &'l CodeObject,
+        code: Code<'l>,
     ) -> Option<LaunchChecks<'l>> {
         let enabled = self.enabled;
         // For reading the code, where neither of the last two matters.
@@ -135,12 +135,12 @@ impl DeviceChecks {
             shared: Shared {
                 enabled,
                 dispatch,
-                log: Log::new(&mut self.findings, enabled, &dispatch.kernel.name, object),
+                log: Log::new(&mut self.findings, enabled, &dispatch.kernel.name, code),
                 defined: &mut self.defined,
                 writers: &mut self.writers,
                 caches: enabled.has(FindingKind::StaleRead).then(|| Caches::new(dispatch.model)),
-                polls: Polls::new(object, setting),
-                lds_markers: LdsMarkers::new(object, setting, dispatch.kernel.entry),
+                polls: Polls::new(code, setting),
+                lds_markers: LdsMarkers::new(&code.own.object, setting, dispatch.kernel.entry),
                 livelock: Livelock::default(),
                 follows_replays: enabled.has(FindingKind::MissingWait)
                     && dispatch.model.isa.capabilities().replay_counter,

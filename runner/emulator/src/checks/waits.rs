@@ -157,6 +157,7 @@ impl Waits {
             (Counter::Lds, wait.lds),
             (Counter::Scalar, scalar),
             (Counter::Rays, wait.rays),
+            (Counter::Samples, wait.samples),
             (Counter::AsyncLoads, wait.copies),
             (Counter::AsyncStores, wait.copies),
             (Counter::Tensors, wait.tensors),
@@ -184,7 +185,7 @@ impl Waits {
     #[inline(always)]
     fn recount(&mut self) {
         (self.awaited, self.is_awaiting) = Default::default();
-        for counter in [Counter::Loads, Counter::Lds, Counter::Scalar, Counter::Rays] {
+        for counter in [Counter::Loads, Counter::Lds, Counter::Scalar, Counter::Rays, Counter::Samples] {
             for entry in &self.queues[counter as usize] {
                 (self.awaited, self.is_awaiting) = (self.awaited.union(&entry.fills), true);
             }

@@ -50,7 +50,6 @@ const WITHOUT_EFFECT: &[Opcode] = &[
     S_VERSION,
     S_WAIT_ALU,
     S_WAIT_EXPCNT,
-    S_WAIT_SAMPLECNT,
     S_WAIT_XCNT,
     S_WAITCNT_DEPCTR,
     S_WAITCNT_EXPCNT,
@@ -131,6 +130,7 @@ pub struct Wait {
     pub lds: Option<u32>,
     pub scalar: Option<u32>,
     pub rays: Option<u32>,
+    pub samples: Option<u32>,
     /// gfx1250's copies between global memory and LDS.
     pub copies: Option<u32>,
     pub tensors: Option<u32>,
@@ -155,7 +155,7 @@ pub fn lower(
     let next = address + u64::from(instruction.bytes);
     let target = next.wrapping_add_signed(4 * i64::from(immediate));
     let (dst, image_base) = (scalar_destination(instruction.dst), setting.image_base);
-    let link = |target| Control::Link { dst, link: image_base + next, target, image_base };
+    let link = |target| Control::Link { dst, link: image_base.wrapping_add(next), target, image_base };
     let source = || Uniform::bits(instruction, instruction.src[0]);
     let mut branch = |register: u8, words: u8, if_zero| {
         footprint.reads.add_scalars(register, words);
@@ -244,6 +244,7 @@ fn wait(instruction: &Instruction, has: &Capabilities) -> Option<Wait> {
         S_WAITCNT_VSCNT | S_WAIT_STORECNT => Wait { stores: count, ..none },
         S_WAITCNT_LGKMCNT => Wait { lds: count, scalar: count, ..none },
         S_WAIT_DSCNT => Wait { lds: count, ..none },
+        S_WAIT_SAMPLECNT => Wait { samples: count, ..none },
         S_WAIT_BVHCNT => Wait { rays: count, ..none },
         S_WAIT_ASYNCCNT => Wait { copies: count, ..none },
         S_WAIT_TENSORCNT => Wait { tensors: count, ..none },
@@ -252,7 +253,16 @@ fn wait(instruction: &Instruction, has: &Capabilities) -> Option<Wait> {
         S_WAIT_STORECNT_DSCNT => Wait { stores: upper, lds: count, ..none },
         S_WAIT_IDLE => {
             let all = Some(0);
-            Wait { loads: all, stores: all, lds: all, scalar: all, rays: all, copies: all, tensors: all }
+            Wait {
+                loads: all,
+                stores: all,
+                lds: all,
+                scalar: all,
+                rays: all,
+                samples: all,
+                copies: all,
+                tensors: all,
+            }
         }
         _ => return None,
     })

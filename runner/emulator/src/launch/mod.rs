@@ -8,8 +8,6 @@ mod threads;
 mod turn;
 mod workgroup;
 
-use gfxmatrix_isa::CodeObject;
-
 pub use hostcall::{Hostcall, Printer};
 use schedule::Schedule;
 use threads::Share;
@@ -20,6 +18,7 @@ use crate::dispatch::Dispatch;
 use crate::execute::Stop;
 use crate::execute::memory::{Global, Spaces, Transfer};
 use crate::memory::{Garbage, LazyGarbage};
+use crate::module::Code;
 use crate::position::{Position, WaveId};
 use crate::program::Program;
 use crate::simd::Simd;
@@ -40,7 +39,7 @@ pub enum Abort {
 pub struct Work<'a> {
     pub dispatch: &'a Dispatch<'a>,
     pub block_address: u64,
-    pub object: &'a CodeObject,
+    pub code: Code<'a>,
     pub seed: u64,
     /// For LDS and scratch.
     pub garbage: Garbage,
@@ -187,7 +186,7 @@ impl<'a> Grid<'a> {
     fn run_wave(&mut self, id: WaveId) -> Result<(), Abort> {
         self.prefetch_upcoming_wave();
         let Context {
-            work: Work { dispatch, object, .. },
+            work: Work { dispatch, code, .. },
             program,
             memory,
             hostcall,
@@ -219,7 +218,7 @@ impl<'a> Grid<'a> {
         };
         let outcome = self.simd.call(
             #[inline(always)]
-            || running.take_turn(program, object),
+            || running.take_turn(program, code),
         );
         let Running { pc, clock: end, .. } = running;
         let executed = end - std::mem::replace(*clock, end);

@@ -1,7 +1,5 @@
 //! The inner loop: one wave executes until its turn ends.
 
-use gfxmatrix_isa::CodeObject;
-
 use super::nodes::NodeReader;
 use super::schedule::Turn;
 use super::sync::Meetings;
@@ -12,6 +10,7 @@ use crate::execute::control::Control;
 use crate::execute::memory::{Kind, MemoryOp, Space, Spaces, Transfer};
 use crate::execute::{Action, Op, Stop};
 use crate::lanes;
+use crate::module::Code;
 use crate::program::Program;
 use crate::wave::Wave;
 
@@ -46,12 +45,12 @@ pub struct Running<'a, 'l> {
 
 impl Running<'_, '_> {
     #[inline(always)]
-    pub fn take_turn(&mut self, program: &mut Program, object: &CodeObject) -> Result<Pause, Stop> {
+    pub fn take_turn(&mut self, program: &mut Program, code: &Code) -> Result<Pause, Stop> {
         self.wave.provide_registers(program.vector_registers());
         let (end, mut pc) = (self.clock + u64::from(self.turn.instructions), self.wave.pc);
         loop {
             while let Some(exit) =
-                program.run_superblock(object, pc, self.wave, end - self.clock, self.checks.as_ref())?
+                program.run_superblock(code, pc, self.wave, end - self.clock, self.checks.as_ref())?
             {
                 (self.clock, self.pc, pc) = (self.clock + exit.instructions, exit.last, exit.next);
             }
@@ -60,7 +59,7 @@ impl Running<'_, '_> {
                 return Ok(Pause::Preempted);
             }
             let previous = std::mem::replace(&mut self.pc, pc);
-            let op = program.fetch(object, pc, self.wave).inspect_err(|stop| {
+            let op = program.fetch(code, pc, self.wave).inspect_err(|stop| {
                 // A bad jump is the fault of the instruction that jumped.
                 if matches!(stop, Stop::Fault { .. }) {
                     self.pc = previous;

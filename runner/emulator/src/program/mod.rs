@@ -1,5 +1,6 @@
 //! A code object's instructions, each decoded and lowered once, when a wave first comes near it.
 
+mod programs;
 mod superblock;
 
 use gfxmatrix_isa::{CodeObject, Instruction, decode, sgpr};
@@ -8,7 +9,9 @@ use rustc_hash::FxHashMap;
 use crate::execute::direct::Step;
 use crate::execute::indexing::{self, INDEX_MODE, SKIP_MODE};
 use crate::execute::{self, Op, Setting, Stop};
+use crate::module::Code;
 use crate::wave::{MODE, Wave};
+pub use programs::Programs;
 use superblock::Superblock;
 
 /// In the tables by address: not lowered yet, or never without M0.
@@ -26,7 +29,7 @@ pub struct Program {
     superblock_at: Vec<u32>,
     /// The bits of MODE under which the tables by address do not hold.
     modes: u32,
-    /// Keyed by address, those bits, and M0 if the instruction uses it.
+    /// Keyed by address, those bits, and M0 if the instruction uses it. Other modules' instructions are here too.
     indexed: FxHashMap<(u64, u32, Option<u32>), usize>,
     vector_registers: u16,
 }
@@ -68,21 +71,21 @@ impl Program {
 
     /// The instruction at `pc`.
     #[inline(always)]
-    pub fn fetch(&mut self, object: &CodeObject, pc: u64, wave: &mut Wave) -> Result<&Op, Stop> {
+    pub fn fetch(&mut self, code: &Code, pc: u64, wave: &mut Wave) -> Result<&Op, Stop> {
         let index = match look_up(&self.op_at, pc) {
             Some(index) if wave.scalar(MODE) & self.modes == 0 => index,
-            _ => self.fetch_slowly(object, pc, wave)?,
+            _ => self.fetch_slowly(code, pc, wave)?,
         };
         Ok(&self.ops[index])
     }
 
     #[cold]
-    fn fetch_slowly(&mut self, object: &CodeObject, pc: u64, wave: &mut Wave) -> Result<usize, Stop> {
+    fn fetch_slowly(&mut self, code: &Code, pc: u64, wave: &mut Wave) -> Result<usize, Stop> {
         let (mode, m0) = (wave.scalar(MODE) & self.modes, wave.scalar(sgpr::M0));
         if let Some(index) = [None, Some(m0)].into_iter().find_map(|m0| self.indexed.get(&(pc, mode, m0))) {
             return Ok(*index);
         }
-        let mut instruction = self.decode_at(object, pc)?;
+        let mut instruction = self.decode_at(code, pc)?;
         instruction.select_banks(indexing::banks_in(mode));
         if mode & SKIP_MODE != 0 {
             indexing::skip(&mut instruction);
@@ -92,7 +95,7 @@ impl Program {
         if uses_m0 {
             instruction = indexing::resolve(instruction, m0, self.setting.has())?;
         }
-        let index = if mode == 0 && !uses_m0 {
+        let index = if mode == 0 && !uses_m0 && pc / 4 < self.op_at.len() as u64 {
             self.add_at(instruction, pc)?
         } else {
             let index = self.add(instruction, pc)?;
@@ -103,12 +106,12 @@ impl Program {
         Ok(index)
     }
 
-    pub fn decode_at(&self, object: &CodeObject, pc: u64) -> Result<Instruction, Stop> {
-        let code = object.code_from(pc).filter(|code| pc.is_multiple_of(4) && !code.is_empty());
-        let code = code.ok_or_else(|| Stop::Fault {
-            cause: "a jump to an address that holds no code".to_owned(),
-            lane: 0,
-        })?;
+    pub fn decode_at(&self, code: &Code, pc: u64) -> Result<Instruction, Stop> {
+        let found = code.locate(pc).and_then(|(object, within)| Some((object, object.code_from(within)?)));
+        let (object, code) =
+            found.filter(|(_, code)| pc.is_multiple_of(4) && !code.is_empty()).ok_or_else(|| {
+                Stop::Fault { cause: "a jump to an address that holds no code".to_owned(), lane: 0 }
+            })?;
         Ok(execute::admit(decode(self.setting.isa, self.setting.wave_size, code), object)?)
     }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use gfxmatrix_isa::{CodeObject, Format};
+use gfxmatrix_isa::Format;
 
 use super::{Program, look_up};
 use crate::checks::WaveChecks;
@@ -11,6 +11,7 @@ use crate::execute::control::Control;
 use crate::execute::direct::{self, Exit, Step};
 use crate::execute::indexing;
 use crate::execute::{Action, Alu, Op, Unsupported};
+use crate::module::Code;
 use crate::registers::RegisterSet;
 use crate::semantics::float::Mode;
 use crate::wave::{MODE, Wave};
@@ -30,7 +31,7 @@ impl Program {
     #[inline(always)]
     pub fn run_superblock(
         &mut self,
-        object: &CodeObject,
+        code: &Code,
         pc: u64,
         wave: &mut Wave,
         most: u64,
@@ -42,7 +43,7 @@ impl Program {
         }
         let index = match look_up(&self.superblock_at, pc) {
             Some(index) => index,
-            None if let Some(index) = self.add_superblock(object, pc, wave) => index,
+            None if let Some(index) = self.add_superblock(code, pc, wave) => index,
             None => return Ok(None),
         };
         let superblock = &self.superblocks[index];
@@ -78,12 +79,12 @@ impl Program {
 
     /// It ends before anything that cannot be lowered, which is an error only once a wave gets there.
     #[cold]
-    fn add_superblock(&mut self, object: &CodeObject, start: u64, wave: &mut Wave) -> Option<usize> {
+    fn add_superblock(&mut self, code: &Code, start: u64, wave: &mut Wave) -> Option<usize> {
         let slot = Some(start.rotate_right(2) as usize).filter(|slot| *slot < self.superblock_at.len())?;
         let (first, mut touched) = (self.steps.len(), RegisterSet::default());
         let mut end = Exit { instructions: 0, last: start, next: start };
         while end.instructions < MOST_INSTRUCTIONS
-            && let Some(index) = self.plain_op(object, end.next)
+            && let Some(index) = self.plain_op(code, end.next)
         {
             let op = &self.ops[index];
             let after = Exit {
@@ -102,9 +103,9 @@ impl Program {
     }
 
     /// The instruction at `pc`, if it can be lowered without M0.
-    fn plain_op(&mut self, object: &CodeObject, pc: u64) -> Option<usize> {
+    fn plain_op(&mut self, code: &Code, pc: u64) -> Option<usize> {
         look_up(&self.op_at, pc).or_else(|| {
-            let instruction = self.decode_at(object, pc).ok().filter(|it| !indexing::is_relative_move(it))?;
+            let instruction = self.decode_at(code, pc).ok().filter(|it| !indexing::is_relative_move(it))?;
             self.add_at(instruction, pc).ok()
         })
     }

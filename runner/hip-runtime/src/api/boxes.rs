@@ -6,7 +6,6 @@ use super::export::api;
 use crate::c::{Array, Out, Pointer};
 use crate::handles::Handle;
 use crate::queue::submit;
-use crate::report;
 use crate::runtime::Runtime;
 use crate::status::{Result, Status, require};
 use crate::streams::NULL_STREAM;
@@ -117,10 +116,10 @@ impl Corner {
         Self::Memory(Pitched { start, pitch, width: pitch, rows: 1 }, [0; 3])
     }
 
-    fn region(self, runtime: &mut Runtime, _extent: Extent) -> Result<Region> {
+    fn region(self, runtime: &mut Runtime, extent: Extent) -> Result<Region> {
         match self {
             Self::Memory(memory, position) => Ok(memory.region(runtime, position)),
-            Self::Array(..) => Err(report::unsupported("copies to or from a hipArray")),
+            Self::Array(array, position) => runtime.images.arrays.get(array)?.region(position, extent),
         }
     }
 }
@@ -138,8 +137,9 @@ pub fn copying(
 }
 
 /// The bytes of an element of the first that is an array, or else 1.
-fn element_bytes(_runtime: &mut Runtime, _arrays: [Handle; 2]) -> Result<usize> {
-    Ok(1)
+fn element_bytes(runtime: &mut Runtime, arrays: [Handle; 2]) -> Result<usize> {
+    let first = arrays.into_iter().find(|array| *array != 0);
+    first.map_or(Ok(1), |array| Ok(runtime.images.arrays.get(array)?.image.format.bytes()))
 }
 
 fn in_bytes([x, y, z]: [usize; 3], element_bytes: usize) -> [usize; 3] {

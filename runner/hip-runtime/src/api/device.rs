@@ -19,8 +19,8 @@ static DEVICE_FLAGS: AtomicU32 = AtomicU32::new(0);
 
 /// `hipChannelFormatDesc`.
 #[repr(C)]
-#[derive(Default)]
-pub struct ChannelFormat([i32; 5]);
+#[derive(Clone, Copy, Default)]
+pub struct ChannelFormat(pub [i32; 5]);
 
 /// `hipMemLocation`.
 #[repr(C)]
@@ -134,6 +134,7 @@ api!(
     fn hipDeviceReset() -> Result {
         with(|runtime| {
             runtime.streams = Streams::new();
+            runtime.images.free_all(&mut runtime.emulator, &mut runtime.allocations)?;
             runtime.allocations.free_all(&mut runtime.emulator)
         })
     }

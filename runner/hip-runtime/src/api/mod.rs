@@ -1,5 +1,6 @@
 //! The calls, with C's names and argument order. A name that is not here answers `hipErrorNotSupported`.
 
+mod array;
 mod boxes;
 mod capture;
 mod context;
@@ -20,5 +21,7 @@ mod pool;
 mod rtc;
 mod smi;
 mod stream;
+mod texture;
+mod texture_reference;
 mod values;
 mod virtual_memory;

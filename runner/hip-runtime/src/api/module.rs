@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use super::export::api;
 use crate::c::{Array, Out, Pointer, Text};
 use crate::handles::Handle;
+use crate::modules::Source;
 use crate::runtime::with;
 use crate::status::{Result, Status};
 
@@ -19,6 +20,8 @@ pub struct Wrapper {
     magic: u32,
     version: u32,
     image: Pointer,
+    /// Only split-off code has one.
+    index: u64,
 }
 
 /// Constructors ignore errors. What could not be registered is refused when it is used.
@@ -29,25 +32,29 @@ fn register(binary: Handle, stand_in: u64, name: Text) {
 api!(
     fn __hipRegisterFatBinary(wrapper: Array<Wrapper>) -> Handle {
         let registered = with(|runtime| {
-            let Wrapper { magic, image, .. } = wrapper.get(0)?;
-            Ok(match magic {
-                FAT_BINARY_MAGIC => runtime.modules.register_fat_binary(image),
-                SPLIT_OFF_MAGIC => runtime.modules.register_unreadable(image, "in a .kpack archive"),
-                _ => runtime
-                    .modules
-                    .register_unreadable(image, &format!("in a form with the magic {magic:#010x}")),
-            })
+            let Wrapper { magic, image, index, .. } = wrapper.get(0)?;
+            Ok(runtime.modules.register_fat_binary(match magic {
+                FAT_BINARY_MAGIC => Source::Embedded(image),
+                SPLIT_OFF_MAGIC => Source::SplitOff(image, index),
+                _ => Source::Unknown(image, magic),
+            }))
         });
         registered.unwrap_or(0)
     }
     fn __hipUnregisterFatBinary(binary: Handle) {
         let _ = with(|runtime| runtime.modules.unregister_fat_binary(&mut runtime.emulator, binary));
     }
-    /// This and the next two take more arguments, which say nothing that the code object does not.
+    /// This and the next four take more arguments, which say nothing that the code object does not.
     fn __hipRegisterFunction(binary: Handle, stub: u64, _host_name: Text, name: Text) {
         register(binary, stub, name);
     }
     fn __hipRegisterVar(binary: Handle, shadow: u64, _host_name: Text, name: Text) {
+        register(binary, shadow, name);
+    }
+    fn __hipRegisterTexture(binary: Handle, shadow: u64, _host_name: Text, name: Text) {
+        register(binary, shadow, name);
+    }
+    fn __hipRegisterSurface(binary: Handle, shadow: u64, _host_name: Text, name: Text) {
         register(binary, shadow, name);
     }
     fn __hipRegisterManagedVar(

@@ -108,6 +108,12 @@ impl Allocations {
         Ok(start)
     }
 
+    pub fn free_on_device(&mut self, emulator: &mut Emulator, address: u64) -> Result {
+        self.device_bytes -=
+            emulator.buffer_at(address).map_or(0, |buffer| buffer.end - buffer.start) as usize;
+        Ok(emulator.free(address)?)
+    }
+
     /// A pool never hands out freed memory again, so that a use after the free is found.
     pub fn allocate_from(&mut self, emulator: &mut Emulator, pool: Handle, bytes: usize) -> Result<u64> {
         require(self.pools.all.get(pool)?.has_room_for(bytes), Status::OutOfMemory)?;

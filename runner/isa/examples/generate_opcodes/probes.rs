@@ -143,6 +143,7 @@ impl Probes {
             for probe in self.0.iter_mut().rev().take(256) {
                 probe.candidates.push(vec![0xd040_0001 | probe.opcode << 14, 0x7c00_0000, 0x7c7c_0800]);
             }
+            self.add("sample", 3, 0xe400_0000, (14, 256), &[(22, channels)]);
         } else {
             let count = if generation == Gfx9 { 128 } else { 256 };
             self.add("buffer", 2, 0xe000_0000, (18, count), &[(40, &[0, DST])]);

@@ -49,7 +49,7 @@ pub fn decode(isa: Isa, wave_size: u32, code: &[u8]) -> Decoded {
         (0x37, Gfx9 | Gfx10 | Gfx11) | (0x3b, Gfx12) => memory::flat(&mut reader),
         (0x38, Gfx9 | Gfx10 | Gfx11) | (0x31, Gfx12) => memory::buffer(&mut reader),
         (0x3a, Gfx9 | Gfx10 | Gfx11) => memory::typed_buffer(&mut reader),
-        (0x3c, Gfx9 | Gfx10 | Gfx11) | (0x34, Gfx12) => image::image(&mut reader),
+        (0x3c, Gfx9 | Gfx10 | Gfx11) | (0x34 | 0x39, Gfx12) => image::image(&mut reader),
         _ => Err(reader.unknown()),
     }?;
     instruction.bytes = reader.length();

@@ -73,3 +73,20 @@ fn cooperative_grids_sync_or_are_refused() {
         assert!(findings(&project).is_empty(), "{printed}");
     }
 }
+
+/// One target for each layout of a descriptor, and for each encoding.
+#[test]
+#[ignore = "needs HIP 7.2.4 from `make vendor`"]
+fn textures_and_surfaces_agree_with_the_host() {
+    let targets = ["gfx906", "gfx90a", "gfx1010", "gfx1030", "gfx1100", "gfx1201"];
+    let project = build_for("textures.hip", &targets.join(","));
+    for target in targets {
+        let printed = exec(&project, &format!("--target {target} -- ./program all"), 0);
+        assert!(findings(&project).is_empty(), "{printed}");
+    }
+    for (part, kind) in [("unwritten", "uninitialized"), ("freed", "out-of-bounds")] {
+        exec(&project, &format!("--target gfx1201 -- ./program {part}"), 1);
+        assert_eq!(findings(&project)[0]["kind"], kind, "{part}");
+    }
+    assert!(!exec(&project, "--target gfx942 -- ./program absent", 0).contains("unsupported"));
+}

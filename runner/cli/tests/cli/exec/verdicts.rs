@@ -69,7 +69,7 @@ fn a_launch_that_could_not_be_emulated_is_never_a_pass_or_a_skip() {
     assert_judged(&[
         ("./parts instruction", "unsupported", "s_sendmsg"),
         ("./parts cooperative", "unsupported", "hipLaunchCooperativeKernel"),
-        ("./parts split-off", "unsupported", "in a .kpack archive"),
+        ("./parts split-off", "unsupported", "reference to a .kpack archive is damaged"),
         ("./parts child-give-up", "unsupported", "hipImportExternalMemory"),
     ]);
     assert_has(&exec_on("gfx942", "./parts fine", 3), "no code for gfx942");

@@ -6,11 +6,12 @@ mod shortcut;
 use std::rc::Rc;
 
 use gfxmatrix_isa::Opcode::*;
-use gfxmatrix_isa::{Class, CodeObject, Form, Format, Instruction, Operand, Value, decode, sgpr};
+use gfxmatrix_isa::{Class, Form, Format, Instruction, Operand, Value, decode, sgpr};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::execute::control::Control;
 use crate::execute::{self, Action, Op, Setting};
+use crate::module::Code;
 use crate::registers::{Register, RegisterSet};
 
 /// The most steps that one search takes, over all its paths.
@@ -34,7 +35,7 @@ pub enum Role {
 }
 
 pub struct Polls<'l> {
-    object: &'l CodeObject,
+    code: Code<'l>,
     setting: Setting,
     ops: FxHashMap<u64, Option<Rc<Op>>>,
     searches: FxHashMap<u64, Rc<Search>>,
@@ -72,9 +73,9 @@ struct Path {
 }
 
 impl<'l> Polls<'l> {
-    pub fn new(object: &'l CodeObject, setting: Setting) -> Self {
+    pub fn new(code: Code<'l>, setting: Setting) -> Self {
         let (ops, searches, roles) = Default::default();
-        Self { object, setting, ops, searches, roles }
+        Self { code, setting, ops, searches, roles }
     }
 
     pub fn role(&mut self, pc: u64) -> Role {
@@ -107,9 +108,9 @@ impl<'l> Polls<'l> {
     }
 
     fn op(&mut self, pc: u64) -> Option<Rc<Op>> {
-        let Self { object, setting, ops, .. } = self;
+        let Self { code, setting, ops, .. } = self;
         let lower = || {
-            let instruction = decode(setting.isa, setting.wave_size, object.code_from(pc)?).ok()?;
+            let instruction = decode(setting.isa, setting.wave_size, code.code_from(pc)?).ok()?;
             execute::lower(instruction, pc, setting).ok().map(Rc::new)
         };
         ops.entry(pc).or_insert_with(lower).clone()

@@ -36,6 +36,7 @@ pub enum Counter {
     Lds,
     Scalar,
     Rays,
+    Samples,
     /// gfx1250 counts these two together, but they may overtake each other.
     AsyncLoads,
     AsyncStores,

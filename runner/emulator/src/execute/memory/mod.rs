@@ -20,7 +20,7 @@ pub use lowering::lower;
 pub use offsets::Pattern;
 pub use scaled::scratch_base;
 pub use spaces::{Global, Space, Spaces};
-pub use staged::{StagedOp, lower as lower_staged};
+pub use staged::{Edge, Format, Geometry, Image, Number, Sampler, StagedOp, lower as lower_staged};
 pub use transfer::{Observer, Transfer};
 
 use address::Addressing;

@@ -1,4 +1,4 @@
-//! The formats of buffer elements, and their conversion to and from registers.
+//! The formats of buffer elements and texels, and their conversion to and from registers.
 
 use gfxmatrix_isa::BufferLayout;
 use half::f16;
@@ -7,7 +7,7 @@ use crate::lanes::low_bits;
 use Number::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Number {
+pub enum Number {
     Unorm,
     Snorm,
     Uscaled,
@@ -30,13 +30,29 @@ const SHAPES: [&[u32]; 14] = [
 const EXPONENT_BITS: u32 = 5;
 const BIAS: i32 = 15;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Format {
     widths: &'static [u32],
     number: Number,
 }
 
 impl Format {
+    /// With channels of equal width.
+    pub fn new(number: Number, channels: usize, bits: u32) -> Option<Self> {
+        let is_wanted =
+            |widths: &&[u32]| widths.len() == channels && widths.iter().all(|width| *width == bits);
+        let format = Self { widths: SHAPES.into_iter().find(is_wanted)?, number };
+        Some(format).filter(|format| format.exists(BufferLayout::Gfx11))
+    }
+
+    pub(super) fn encode(self, layout: BufferLayout) -> Option<u32> {
+        (1..128).find(|code| Self::decode(*code, layout) == Some(self))
+    }
+
+    pub fn number(self) -> Number {
+        self.number
+    }
+
     /// gfx9 has a field for each half of a format. Later families count the pairs that exist.
     pub fn decode(code: u32, layout: BufferLayout) -> Option<Self> {
         let code = code as usize;
@@ -69,7 +85,7 @@ impl Format {
         self.widths.iter().scan(0, |low, width| Some((std::mem::replace(low, *low + width), *width)))
     }
 
-    fn is_integer(self) -> bool {
+    pub fn is_integer(self) -> bool {
         matches!(self.number, Uint | Sint)
     }
 

@@ -1,7 +1,7 @@
 //! Picks out the staged instructions, and resolves their operands.
 
 use gfxmatrix_isa::Opcode::*;
-use gfxmatrix_isa::{Class, Form, Format, Instruction, Opcode, RayTracing, sgpr};
+use gfxmatrix_isa::{Class, Form, Format, ImageLayout, Instruction, Opcode, RayTracing, sgpr};
 
 use super::super::address::{Addressing, Buffer};
 use super::super::lowering::{access_bytes, policy, refuse_flags};
@@ -9,6 +9,7 @@ use super::super::{Counter, Policy};
 use super::bvh_stack::{BvhStack, Unit};
 use super::formatted::Formatted;
 use super::tensor::Tensor;
+use super::texels::Texels;
 use super::transpose::{Rows, Transpose};
 use super::{Source, StagedOp, Work};
 use crate::execute::operand::{Uniform, scalar_destination, vector_register};
@@ -24,10 +25,16 @@ pub fn lower(
     let Some(work) = work(instruction, setting)? else { return Ok(None) };
     refuse_flags(instruction, matches!(work, Work::ToLds { .. }))?;
     let (format, stores) = (instruction.format, instruction.opcode.class() == Class::Store);
+    let stores = stores || matches!(instruction.opcode, IMAGE_STORE | IMAGE_STORE_MIP);
     let counter = match (&work, format) {
         (Work::Tensor(_), _) => Counter::Tensors,
         (Work::Copy { loads: false, .. }, _) => Counter::AsyncStores,
         (Work::Copy { .. } | Work::Arrive { .. }, _) => Counter::AsyncLoads,
+        (Work::Texels(texels), _)
+            if texels.sampler.is_some() && setting.has().images == Some(ImageLayout::Gfx12) =>
+        {
+            Counter::Samples
+        }
         (_, Format::ScalarMemory) => Counter::Scalar,
         (_, Format::Lds) => Counter::Lds,
         _ if stores && setting.has().store_counter => Counter::Stores,
@@ -42,6 +49,7 @@ pub fn lower(
         Work::Copy { .. } | Work::Tensor(_) => {
             addresses = footprint.reads.union(&std::mem::take(&mut footprint.writes));
         }
+        Work::Texels(ref texels) => addresses = addresses.union(&texels.coordinates()),
         Work::BvhStack(_) => {
             addresses = RegisterSet::of(&instruction.src);
             footprint.writes.add_operand(&instruction.src[0]);
@@ -104,7 +112,8 @@ fn work(instruction: &Instruction, setting: &Setting) -> Lowered<Option<Work>> {
         LOAD_B64_TR_B4 => transpose(Rows::Sixteen, 4, 8)?,
         LOAD_TR_B128 | LOAD_TR16_B128 => transpose(Rows::Square, 16, 16)?,
         LOAD_TR8_B64 if instruction.format == Format::Lds => transpose(Rows::Alternating(4), 8, 8)?,
-        LOAD_TR_B64 | LOAD_TR8_B64 => transpose(Rows::Square, 8, 8)?,
+        LOAD_TR_B64 => transpose(Rows::Alternating(4), 8, 8)?,
+        LOAD_TR8_B64 => transpose(Rows::Square, 8, 8)?,
         LOAD_TR6_B96 => transpose(Rows::Alternating(4), 6, 12)?,
         LOAD_TR4_B64 => transpose(Rows::Alternating(8), 4, 8)?,
         LOAD_ASYNC_TO_LDS_B8 | STORE_ASYNC_FROM_LDS_B8 => copy(1)?,
@@ -136,6 +145,9 @@ fn work(instruction: &Instruction, setting: &Setting) -> Lowered<Option<Work>> {
             let (state, last, children, width) =
                 (source(0)?, source(1)?, source(2)?, instruction.src[2].words.into());
             Work::BvhStack(BvhStack { state, last, children, width, dst: dst()?, entries, unit })
+        }
+        _ if let Some(operands) = &instruction.texels => {
+            Work::Texels(Texels::lower(instruction, operands, has)?)
         }
         _ if instruction.form == Form::ScalarScratch => {
             let data = if loads { instruction.dst } else { instruction.src[1] };

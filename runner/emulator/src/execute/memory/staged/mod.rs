@@ -4,14 +4,20 @@
 mod bvh_stack;
 mod formats;
 mod formatted;
+mod image;
 mod lowering;
+mod sampler;
 mod stage;
 mod tensor;
+mod texels;
 mod transpose;
 
 use gfxmatrix_isa::sgpr;
 
+pub use formats::{Format, Number};
+pub use image::{Geometry, Image};
 pub use lowering::lower;
+pub use sampler::{Edge, Sampler};
 
 use super::address::Addressing;
 use super::routes::Range;
@@ -27,6 +33,7 @@ use bvh_stack::BvhStack;
 use formatted::Formatted;
 use stage::{Span, Stage, Words};
 use tensor::Tensor;
+use texels::Texels;
 use transpose::Transpose;
 
 /// No processor has an LDS this large. Compilers switch off a lane of an asynchronous copy with such an address.
@@ -114,6 +121,7 @@ enum Work {
     Transpose(Transpose),
     Tensor(Tensor),
     BvhStack(BvhStack),
+    Texels(Texels),
 }
 
 impl StagedOp {
@@ -260,6 +268,7 @@ impl Work {
             Self::Transpose(ref transpose) => transpose.run(stage)?,
             Self::Tensor(ref tensor) => tensor.run(stage)?,
             Self::BvhStack(ref stack) => stack.run(stage)?,
+            Self::Texels(ref texels) => texels.run(stage)?,
         }
         Ok(())
     }
