@@ -58,13 +58,18 @@ fn square(lane: usize) -> (usize, usize) {
     if lane < 32 { (lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8) } else { (1 << 20, 0) }
 }
 
+/// The same tile, whose left and right halves take turns in runs of four lanes, as hipBLASLt's kernels name it.
+fn in_fours(lane: usize) -> (usize, usize) {
+    if lane < 32 { (lane / 8 * 4 + lane % 4, lane / 4 % 2 * 8) } else { (1 << 20, 0) }
+}
+
 #[test]
 fn gfx12_reads_columns_from_global_memory() {
     for (name, flag, count) in [("gfx1201", "-DLANES=32", 8), ("gfx1201:wave64", "-DLANES=64", 4)] {
         let kernels = &mut Kernels::build("transposed", name, &[flag]);
-        for (kernel, bits) in [("global_load_tr_b128", 16), ("global_load_tr_b64", 8)] {
-            check(kernels, kernel, (bits, count), square, |lane| lane / 16 % 2 * 8 + lane / 32 * 4);
-        }
+        let gets = |lane| lane / 16 % 2 * 8 + lane / 32 * 4;
+        check(kernels, "global_load_tr_b128", (16, count), square, gets);
+        check(kernels, "global_load_tr_b64", (8, count), in_fours, gets);
     }
 }
 
@@ -73,7 +78,7 @@ fn gfx1250_reads_columns_from_both() {
     let kernels = &mut Kernels::build("transposed", "gfx1250", &[]);
     let half = |rows: usize| move |lane: usize| lane / 16 * rows;
     check(kernels, "global_load_tr8_b64", (8, 8), square, half(8));
-    check(kernels, "ds_load_tr8_b64", (8, 8), |lane| (lane / 8 * 4 + lane % 4, lane / 4 % 2 * 8), half(8));
+    check(kernels, "ds_load_tr8_b64", (8, 8), in_fours, half(8));
     for space in ["ds", "global"] {
         check(kernels, &format!("{space}_load_tr16_b128"), (16, 8), square, half(8));
         let in_runs =
