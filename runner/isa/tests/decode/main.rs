@@ -58,7 +58,8 @@ v_fmamk_f16 v1, v2, 0x1234, v3
 v_illegal
 v_madak_f16 v1, v2, v3, 0x1234
 v_madmk_f16 v1, v2, 0x1234, v3
-v_writelane_b32 v1, s2, 3";
+v_writelane_b32 v1, s2, 3
+s_get_barrier_state s4, m0";
 
 /// Keeps one example of each kind of disagreement.
 #[derive(Default)]
