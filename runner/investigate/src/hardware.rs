@@ -14,7 +14,7 @@ use gfxmatrix_engine::hardware::{Lease, Pool, Standing};
 use gfxmatrix_engine::worker::{DeviceCalls, Job, Task};
 use gfxmatrix_instruction_tests::{EXACT_FLAGS, HEADERS, OUTPUT_WORDS, Program, Random, inputs};
 use gfxmatrix_isa::{Target, functions};
-use gfxmatrix_kernel_suite::{Argument, Buffer, Data, Element, Oracle, Role, Script, Step};
+use gfxmatrix_kernel_suite::{Argument, Block, Buffer, Data, Element, Oracle, Role, Script, Step};
 use gfxmatrix_process::{Command, Lost, Worker};
 use gfxmatrix_results::Verdict;
 use itertools::Itertools;
@@ -262,8 +262,13 @@ impl<'a> Comparer<'a> {
         ];
         let arguments =
             vec![Argument::Buffer(0), Argument::Buffer(1), Argument::Value(self.salt.to_le_bytes().into())];
-        let steps =
-            vec![Step { kernel: "test".to_owned(), grid, block, lds_bytes: dynamic_lds_bytes, arguments }];
+        let steps = vec![Step {
+            kernel: "test".to_owned(),
+            grid: grid.into(),
+            block: Block::Items(block).into(),
+            lds_bytes: Some(dynamic_lds_bytes.into()),
+            arguments,
+        }];
         let task =
             Task::Kernel { script: Script { buffers, steps }, role: Role::Record(self.folder.to_owned()) };
         Job {

@@ -2,16 +2,18 @@
 
 mod element;
 pub mod file;
+mod launch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_device::{Arguments, Device, DeviceError, Launch, Module};
+use gfxmatrix_device::{Device, DeviceError, Module};
 use gfxmatrix_suite::Failure;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use element::{Element, Number};
+pub use launch::{Argument, Block, ByTarget, Call, Step};
 
 /// Bytes that make two values far apart, in every type.
 const MARKERS: [u8; 2] = [0x55, 0xaa];
@@ -48,22 +50,6 @@ pub enum Oracle {
     Agreement,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub kernel: String,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub lds_bytes: u32,
-    pub arguments: Vec<Argument>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Argument {
-    /// An index into the buffers.
-    Buffer(usize),
-    Value(Vec<u8>),
-}
-
 /// What to do with the buffers on which the targets must agree. Each has a file, named by its index.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Role {
@@ -86,7 +72,14 @@ impl Script {
         data.filter_map(|data| if let Some(Data::File(path)) = data { Some(path) } else { None })
     }
 
-    pub fn run(&self, device: &mut dyn Device, module: Module, role: &Role) -> Result<(), Failure> {
+    /// `calls` holds what each step comes to on this target.
+    pub fn run(
+        &self,
+        device: &mut dyn Device,
+        module: Module,
+        calls: &[Call],
+        role: &Role,
+    ) -> Result<(), Failure> {
         let mut places = Vec::new();
         for buffer in &self.buffers {
             let place = device.allocate(&buffer.name, buffer.count * buffer.element.bytes())?;
@@ -97,13 +90,8 @@ impl Script {
             }
             places.push(place);
         }
-        for Step { kernel, grid, block, lds_bytes, arguments } in &self.steps {
-            let arguments = arguments.iter().fold(Arguments::new(), |packed, argument| match argument {
-                Argument::Buffer(index) => packed.buffer(places[*index]),
-                Argument::Value(bytes) => pack(packed, bytes),
-            });
-            let launch = Launch { grid: *grid, block: *block, dynamic_lds_bytes: *lds_bytes };
-            device.launch(module, kernel, launch, &arguments)?;
+        for (step, Call { kernel, launch }) in self.steps.iter().zip(calls) {
+            device.launch(module, kernel, *launch, &step.pack(|index| places[index].address))?;
         }
         for (index, (buffer, place)) in self.buffers.iter().zip(places).enumerate() {
             let Some(oracle) = &buffer.oracle else { continue };
@@ -122,15 +110,6 @@ impl Script {
             return Err(Failure::Skip("no other target gave output to compare with".to_owned()));
         }
         Ok(())
-    }
-}
-
-fn pack(packed: Arguments, bytes: &[u8]) -> Arguments {
-    match *bytes {
-        [a] => packed.value(a),
-        [a, b] => packed.value(u16::from_le_bytes([a, b])),
-        [a, b, c, d] => packed.value(u32::from_le_bytes([a, b, c, d])),
-        _ => packed.value(u64::from_le_bytes(bytes.try_into().unwrap_or_default())),
     }
 }
 

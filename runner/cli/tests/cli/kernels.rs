@@ -160,3 +160,35 @@ fn mistakes_in_buffers_are_named() {
         assert_has(&project.call("list", 2), message);
     }
 }
+
+#[test]
+fn launches_suit_generated_code_and_errors_say_what_it_has() {
+    let case = |name: &str, launch: &str| {
+        format!(
+            "[[case]]\nname = '{name}'\nbuffers.out = {{ type = 'u64', count = 64, expect = 0, tolerance = 1e30 }}\n\
+             launch = {{ {launch} }}\n"
+        )
+    };
+    let cases = [
+        case("waves", "kernel = 'bi*', grid = 1, waves = { 'GFX9*' = 1, '*' = 2 }, arguments = 'out'"),
+        case("tables", "kernel = 'bits', grid = { '*' = 1 }, block = { gfx942 = [64] }, arguments = 'out'"),
+        case("none", "kernel = 'bit', grid = 1, block = 64"),
+        case("several", "kernel = '*s*', grid = 1, block = 64"),
+        case("arguments", "kernel = 'scale', grid = 1, block = 1, arguments = [{ i8 = 0 }, 'out']"),
+    ];
+    let project = project(&["gfx942", "gfx1100"], &cases.concat());
+    let rows = project.run("", 1).rows(&["case", "target", "verdict", "message"]).join("\n");
+    for row in [
+        "waves gfx942 pass",
+        "waves gfx1100 pass",
+        "tables gfx942 pass",
+        "tables gfx1100 fail `block` has no entry for gfx1100",
+        "the code object has no kernel `bit`; it has `scale`, `bits`",
+        "`*s*` matches more than one kernel: `scale`, `bits`",
+        "`scale` takes (8-bit value, pointer, pointer, 64-bit value), but the launch gives (8-bit value, `out`)",
+    ] {
+        assert_has(&rows, row);
+    }
+    project.write("demo/cases/both.toml", &case("both", "kernel = 'bits', grid = 1, block = 64, waves = 1"));
+    assert_has(&project.call("list", 2), "`block` and `waves` cannot go together");
+}

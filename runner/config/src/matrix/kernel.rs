@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use gfxmatrix_kernel_suite::{Argument, Buffer, Data, Element, Number, Oracle, Script, Step, file};
+use gfxmatrix_isa::Target;
+use gfxmatrix_kernel_suite::{
+    Argument, Block, Buffer, ByTarget, Data, Element, Number, Oracle, Script, Step, file,
+};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +13,7 @@ use serde::Deserialize;
 use super::cases;
 use crate::document::{Node, Result, Value};
 use crate::suggest::advice;
-use crate::values::{At, Count, List, Name, Real, Table, Time, Word, readable};
+use crate::values::{At, Count, List, Name, Readable, Real, Table, Time, Word, readable};
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "KernelCase")]
@@ -19,7 +22,7 @@ pub(super) struct CaseKeys {
     timeout: Option<Time>,
     #[serde(default)]
     buffers: Table<BufferKeys>,
-    launch: List<LaunchKeys>,
+    launch: List<At<LaunchKeys>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -42,15 +45,35 @@ readable!(for Contents, |node| Ok(Contents(node.clone())), {
 });
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("oneOf" = [{"required": ["block"]}, {"required": ["waves"]}]))]
 struct LaunchKeys {
+    /// Its symbol, or a glob that matches one.
     kernel: Name,
-    grid: Extent,
-    block: Extent,
+    grid: PerTarget<Extent>,
+    block: Option<PerTarget<Extent>>,
+    /// In place of `block`: this many of the target's waves.
+    waves: Option<PerTarget<Count<1, 1024>>>,
     /// Bytes of dynamic LDS.
-    lds: Option<Count<0>>,
+    lds: Option<PerTarget<Count<0>>>,
     /// Names of buffers, and typed values such as { i32 = 64 }.
     #[serde(default)]
     arguments: Vec<WrittenArgument>,
+}
+
+/// One value, or a table of them by globs for targets.
+struct PerTarget<T>(Vec<(String, T)>);
+readable!(<T: Readable> for PerTarget<T>, |node| {
+    if !node.is_table() {
+        return Ok(PerTarget(vec![("*".to_owned(), node.read()?)]));
+    }
+    let spelt = |text: &str| Target::parse_unlisted(text).map_or_else(|_| text.to_lowercase(), |it| it.to_string());
+    Ok(PerTarget(node.read::<Table<T>>()?.0.into_iter().map(|(key, value)| (spelt(&key), value)).collect()))
+}, |generator| schemars::json_schema!({"anyOf": [T::json_schema(generator), <Table<T>>::json_schema(generator)]}));
+
+impl<T> PerTarget<T> {
+    fn map<U>(&self, convert: impl Fn(&T) -> U) -> ByTarget<U> {
+        ByTarget(self.0.iter().map(|(glob, value)| (glob.clone(), convert(value))).collect())
+    }
 }
 
 struct Extent([u32; 3]);
@@ -71,7 +94,7 @@ readable!(for WrittenArgument, |node| Ok(WrittenArgument(node.clone())), |genera
 pub(super) fn read(case: &Node, folder: &Path) -> Result<(cases::CaseKeys, Script)> {
     let CaseKeys { name, timeout, buffers, launch } = case.read()?;
     let buffers: Vec<_> = buffers.0.iter().map(|(name, keys)| keys.buffer(name, folder)).try_collect()?;
-    let steps = launch.0.iter().map(|keys| keys.step(&buffers)).try_collect()?;
+    let steps = launch.0.iter().map(|keys| keys.step(&keys.node, &buffers)).try_collect()?;
     if buffers.iter().all(|buffer| buffer.oracle.is_none()) {
         let help = r#"give a buffer `expect`: values, a file, or "agree""#;
         return Err(case.error("nothing checks this case's output").help(help));
@@ -148,7 +171,7 @@ fn encode(node: &Node, element: Element) -> Result<Vec<u8>> {
 }
 
 impl LaunchKeys {
-    fn step(&self, buffers: &[Buffer]) -> Result<Step> {
+    fn step(&self, node: &Node, buffers: &[Buffer]) -> Result<Step> {
         let argument = |WrittenArgument(item): &WrittenArgument| {
             if let Some(name) = item.as_str() {
                 let names = || buffers.iter().map(|buffer| &buffer.name);
@@ -161,11 +184,15 @@ impl LaunchKeys {
                 None => Err(item.mismatch("a buffer's name, or a typed value such as `{ i32 = 64 }`")),
             }
         };
+        node.one_of(&["block", "waves"])?;
+        let (block, waves) = (self.block.as_ref(), self.waves.as_ref());
+        let block = block.map(|it| it.map(|extent| Block::Items(extent.0)));
+        let block = block.or_else(|| Some(waves?.map(|count| Block::Waves(count.0))));
         Ok(Step {
             kernel: self.kernel.0.clone(),
-            grid: self.grid.0,
-            block: self.block.0,
-            lds_bytes: self.lds.map_or(0, |it| it.0),
+            grid: self.grid.map(|extent| extent.0),
+            block: block.ok_or_else(|| node.missing("block"))?,
+            lds_bytes: self.lds.as_ref().map(|it| it.map(|bytes| bytes.0)),
             arguments: self.arguments.iter().map(argument).try_collect()?,
         })
     }

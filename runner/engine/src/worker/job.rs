@@ -82,6 +82,8 @@ impl Jobs {
 
 impl Prepared {
     fn new(job: &Job, drivers: Drivers) -> Result<Self, Box<dyn std::error::Error>> {
+        let code = std::fs::read(&job.code).map_err(gfxmatrix_config::Error::io(&job.code))?;
+        let target = Target::parse_unlisted(&job.target)?;
         let case: Case = match job.task.clone() {
             Task::Driver { kind, folder, parameters } => {
                 let driver =
@@ -90,18 +92,21 @@ impl Prepared {
                 Box::new(move |device, module, pictures| case.run_and_show(device, module, pictures))
             }
             Task::Kernel { script, role } => {
-                Box::new(move |device, module, _| script.run(device, module, &role))
+                let steps = script.steps.iter().map(|step| step.resolve(&script.buffers, &target, &code));
+                let calls: Result<Vec<_>, _> = steps.collect();
+                Box::new(move |device, module, _| {
+                    script.run(
+                        device,
+                        module,
+                        calls.as_ref().map_err(|why| DeviceError::Refused(why.clone()))?,
+                        &role,
+                    )
+                })
             }
         };
         let enabled =
             device::FindingKind::ALL.into_iter().filter(|kind| job.checks.contains(&stored_kind(*kind)));
-        Ok(Self {
-            job: job.clone(),
-            case,
-            code: std::fs::read(&job.code).map_err(gfxmatrix_config::Error::io(&job.code))?,
-            target: Target::parse_unlisted(&job.target)?,
-            checks: enabled.fold(Checks::NONE, Checks::with),
-        })
+        Ok(Self { job: job.clone(), case, code, target, checks: enabled.fold(Checks::NONE, Checks::with) })
     }
 
     pub fn run(&self, seed: u64) -> Result<Attempt, DeviceError> {
