@@ -68,6 +68,9 @@ pub enum Command {
         /// A program, library, bundle or code object: list its targets, and the instructions and calls we lack
         #[arg(conflicts_with = "matrix")]
         file: Option<PathBuf>,
+        /// Look only at the code in FILE that this target would load; may be repeated
+        #[arg(long, value_name = "T", requires = "file", value_delimiter = ',')]
+        target: Vec<gfxmatrix_isa::Target>,
         /// The matrix to check [default: matrix.toml, if there is one]
         #[arg(long, value_name = "FILE")]
         matrix: Option<PathBuf>,

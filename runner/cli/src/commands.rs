@@ -33,7 +33,9 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Doctor { hardware, .. } if hardware.hardware => {
             show_diagnoses(&crate::devices::doctor(&hardware)?)
         }
-        Command::Doctor { file: Some(file), .. } => show_diagnoses(&crate::inspect::diagnose(&file)?),
+        Command::Doctor { file: Some(file), target, .. } => {
+            show_diagnoses(&crate::inspect::diagnose(&file, &target)?)
+        }
         Command::Doctor { file: None, matrix, .. } => {
             show_diagnoses(&diagnose(optional_matrix(matrix.as_deref(), drivers)?.as_ref())?)
         }

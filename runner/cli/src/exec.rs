@@ -8,7 +8,7 @@ use std::{env, fs};
 use clap::Args;
 use gfxmatrix_build::find_compiler;
 use gfxmatrix_config::Error;
-use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings};
+use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings, Tools};
 use gfxmatrix_isa::Target;
 use gfxmatrix_results::{Finding, FindingKind, Verdict};
 
@@ -33,13 +33,16 @@ pub struct ExecArguments {
     seed: u64,
     #[command(flatten)]
     jobs: Jobs,
+    /// The version of HIP that every process gets [default: the first that it loads by a versioned name, or else 7]
+    #[arg(long, value_name = "5|6|7", value_parser = clap::value_parser!(u8).range(5..=7))]
+    hip_version: Option<u8>,
     /// Write the findings here, as a JSON array
     #[arg(long, value_name = "FILE")]
     findings: Option<PathBuf>,
-    /// The clang behind hiprtc [default: the one that `doctor` finds]
+    /// The clang behind hiprtc and hipcc [default: the one that `doctor` finds]
     #[arg(long, value_name = "PROGRAM")]
     compiler: Option<PathBuf>,
-    /// A flag for every hiprtc compilation; may be repeated
+    /// A flag for every compilation by hiprtc or hipcc; may be repeated
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     compiler_flag: Vec<String>,
     /// The program and its arguments
@@ -56,7 +59,8 @@ fn convert(error: exec::Error) -> Error {
 
 /// Gives the exit code.
 pub fn run(arguments: ExecArguments) -> Result<u8, Error> {
-    let ExecArguments { target, checks, seed, jobs, findings, compiler, compiler_flag, command } = arguments;
+    let ExecArguments { target, checks, seed, jobs, hip_version, findings, compiler, compiler_flag, command } =
+        arguments;
     let write_findings = |found: &[Finding]| {
         let Some(path) = &findings else { return Ok(()) };
         let json = format!("{:#}\n", serde_json::json!(found));
@@ -76,7 +80,13 @@ pub fn run(arguments: ExecArguments) -> Result<u8, Error> {
         compiler_flags: compiler_flag,
         cache,
     };
-    let (status, later_events) = foreground::run(&command, runtime.environment(&settings).map_err(convert)?)?;
+    let rocm = env::var_os("ROCM_PATH").and_then(|path| std::path::absolute(path).ok());
+    let (compiler, flags) = (settings.compiler.as_deref(), &settings.compiler_flags);
+    let tools = Tools { compiler, flags, rocm: rocm.as_deref(), hip_version }.install(&runtime);
+    let mut environment =
+        runtime.environment(&settings, |name| env::var_os(name).is_some()).map_err(convert)?;
+    environment.extend(tools.map_err(convert)?.environment(&settings.target));
+    let (status, later_events) = foreground::run(&command, environment)?;
     let mut report = Report::read(&settings.report).map_err(convert)?;
     later_events.into_iter().for_each(|event| report.add(event));
     if status.success() && report.open_launches() > 0 {
@@ -124,6 +134,10 @@ fn describe(report: &Report, ruling: &Ruling, target: &Target) {
     }
     if let Some(kernel) = report.kernels.iter().find(|kernel| kernel.wave_size != target.wave_size()) {
         note(format!("warning: `{}` is built for {} lanes, and ran so", kernel.name, kernel.wave_size));
+    }
+    if !report.hip_versions.is_empty() {
+        let versions = Vec::from_iter(report.hip_versions.iter().map(u8::to_string));
+        note(format!("ran under HIP {}", versions.join(" and ")));
     }
     let findings = counted(report.findings.len() as u64, "finding", "findings");
     note(match report.launches {

@@ -1,20 +1,36 @@
 //! `doctor FILE`: the targets in a binary, and what in it we lack.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use gfxmatrix_config::Error;
 use gfxmatrix_exec::{Inspection, TargetCode};
 use gfxmatrix_investigate::Diagnosis;
+use gfxmatrix_isa::Target;
 
 use crate::exec::counted;
+use crate::output;
 
-pub fn diagnose(path: &Path) -> Result<Vec<Diagnosis>, Error> {
-    let Inspection { targets, calls, missing_calls } = Inspection::of(path).map_err(Error::usage)?;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+pub fn diagnose(path: &Path, wanted: &[Target]) -> Result<Vec<Diagnosis>, Error> {
+    let mut told = Instant::now();
+    let progress = |share: f64| {
+        if told.elapsed() > PROGRESS_INTERVAL {
+            output::note(format_args!("reading: {:.0}% done", 100.0 * share));
+            told = Instant::now();
+        }
+    };
+    let Inspection { targets, absent, offered, calls, missing_calls } =
+        Inspection::of(path, wanted, progress).map_err(Error::usage)?;
     let mut found: Vec<_> =
         targets.into_iter().map(|(subject, code)| Diagnosis { subject, state: describe(code) }).collect();
-    if found.is_empty() {
+    if offered.is_empty() {
         let state = Ok("none in this file; it may be in a library, or be compiled at run time".to_owned());
         found.push(Diagnosis { subject: "GPU code".to_owned(), state });
+    } else {
+        let state = Err(format!("no code; the file has: {}", Vec::from_iter(offered).join(", ")));
+        found.extend(absent.into_iter().map(|subject| Diagnosis { subject, state: state.clone() }));
     }
     let lacking = missing_calls.iter().map(|call| format!("lacks {call}"));
     let state = judge(format!("{} imported", calls.len()), lacking);

@@ -16,6 +16,9 @@ use crate::runtime::IMPLEMENTATION;
 pub struct Inspection {
     /// By target id.
     pub targets: BTreeMap<String, TargetCode>,
+    /// The wanted targets that it has no code for, and the target ids that it has.
+    pub absent: Vec<String>,
+    pub offered: BTreeSet<String>,
     /// The HIP and hiprtc calls that it imports. Those that it finds with `dlsym` cannot be seen.
     pub calls: BTreeSet<String>,
     pub missing_calls: BTreeSet<String>,
@@ -34,28 +37,48 @@ pub struct TargetCode {
 
 impl Inspection {
     /// Takes a host program, library or object file, an offload bundle or a bare code object.
-    pub fn of(path: &Path) -> Result<Self, Error> {
+    /// With `wanted`, it looks only at what those targets would load. `progress` hears what share has been read.
+    pub fn of(path: &Path, wanted: &[Target], mut progress: impl FnMut(f64)) -> Result<Self, Error> {
         let file = fs::read(path).map_err(Error::io(path))?;
         let unreadable = |cause| Error::Unreadable { path: path.to_owned(), cause };
-        let mut targets = BTreeMap::<_, TargetCode>::new();
-        let mut add = |id: &str, code: &[u8]| {
-            let target = targets.entry(id.to_owned()).or_default();
-            target.emulated = id.parse::<Target>().is_ok_and(|target| target.model().is_some());
-            if let Err(error) = target.add(code) {
-                target.unreadable.insert(error.to_string());
-            }
-        };
+        let mut found = Self::default();
         if let Some(packed) = PackedCode::all_of(&file, path)? {
-            packed.iter().try_for_each(|code| code.read().map(|bytes| add(&code.target_id, &bytes)))?;
+            for (index, code) in packed.iter().enumerate() {
+                found.offered.insert(code.target_id.clone());
+                if wanted.is_empty() || wanted.iter().any(|it| it.distance_to(&code.target_id).is_some()) {
+                    found.add(&code.target_id, &code.read()?);
+                }
+                progress((index + 1) as f64 / packed.len() as f64);
+            }
         } else {
+            let mut read_bytes = 0;
             for bundle in Bundle::all_in(&file).map_err(unreadable)? {
-                bundle.map_err(unreadable)?.entries().for_each(|(id, code)| add(id, code));
+                let bundle = bundle.map_err(unreadable)?;
+                let is_wanted = |id| wanted.iter().any(|it| bundle.select(it).is_some_and(|it| it.0 == id));
+                for (id, code) in bundle.entries() {
+                    found.offered.insert(id.to_owned());
+                    if wanted.is_empty() || is_wanted(id) {
+                        found.add(id, code);
+                    }
+                }
+                read_bytes += bundle.stored_bytes();
+                progress(read_bytes as f64 / file.len() as f64);
             }
         }
+        let is_absent = |target: &&Target| found.offered.iter().all(|id| target.distance_to(id).is_none());
+        let absent = wanted.iter().filter(is_absent).map(Target::to_string).collect();
         let calls: BTreeSet<_> = symbols(&file, true).into_iter().filter(|name| is_call(name)).collect();
         let provided = symbols(IMPLEMENTATION, false);
         let lacks = |call: &&String| !provided.contains(&export_for(call));
-        Ok(Self { targets, missing_calls: calls.iter().filter(lacks).cloned().collect(), calls })
+        Ok(Self { absent, missing_calls: calls.iter().filter(lacks).cloned().collect(), calls, ..found })
+    }
+
+    fn add(&mut self, id: &str, code: &[u8]) {
+        let target = self.targets.entry(id.to_owned()).or_default();
+        target.emulated = id.parse::<Target>().is_ok_and(|target| target.model().is_some());
+        if let Err(error) = target.add(code) {
+            target.unreadable.insert(error.to_string());
+        }
     }
 }
 

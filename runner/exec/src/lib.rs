@@ -17,12 +17,12 @@ use std::path::{Path, PathBuf};
 pub use endings::is_fault;
 pub use gfxmatrix_exec_protocol::{
     Ending, Event, HIP_VERSIONS, Launched, LoadedCode, ObservedGpu, Problem, ProblemKind, Settings,
-    VERSION_VARIABLE, compiling_lock, publish,
+    VERSION_VARIABLE, compiling_lock,
 };
 pub use inspect::{Inspection, TargetCode};
 pub use report::Report;
 pub use runtime::Runtime;
-pub use tools::{Tools, headers_version};
+pub use tools::{InstalledTools, Tools, headers_version};
 pub use verdict::Ruling;
 
 #[derive(Debug, thiserror::Error)]

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use gfxmatrix_exec_protocol::{HIP_VERSIONS, REPORT_VARIABLE, SETTINGS_VARIABLE, publish};
+use gfxmatrix_exec_protocol::{HIP_VERSIONS, REPORT_VARIABLE, SETTINGS_VARIABLE};
 use gfxmatrix_isa::Target;
+use gfxmatrix_results::publish;
 
 use crate::{Error, Settings, allocators};
 
@@ -35,6 +36,15 @@ static SHIMS: [(&str, &[u8]); 12] = [
     built!("libgfxmatrix_redirect.so"),
     built!("libgfxmatrix_observe.so"),
 ];
+
+/// A search path with `first` in front of what this process has.
+pub(crate) fn leading(name: &'static str, first: &Path) -> (&'static str, OsString) {
+    let mut list = first.as_os_str().to_owned();
+    if let Some(rest) = env::var_os(name).filter(|rest| !rest.is_empty()) {
+        list.extend([":".into(), rest]);
+    }
+    (name, list)
+}
 
 fn link_folder(major: u8) -> Option<PathBuf> {
     HIP_VERSIONS.contains(&major).then(|| format!("hip-{major}").into())
@@ -85,7 +95,7 @@ impl Runtime {
     }
 
     /// The folder in which `-lamdhip64` and `-lhiprtc` mean this major version. In `folder` they mean HIP 6.
-    pub fn folder_for(&self, major: Option<u8>) -> PathBuf {
+    pub(crate) fn folder_for(&self, major: Option<u8>) -> PathBuf {
         major.and_then(link_folder).map_or_else(|| self.folder.clone(), |name| self.folder.join(name))
     }
 
@@ -100,28 +110,24 @@ impl Runtime {
     }
 
     /// The variables to set for a command. Its children inherit them, and append to the same report.
-    /// Search paths start with ours and go on as in this process.
-    pub fn environment(&self, settings: &Settings) -> Result<Vec<(&'static str, OsString)>, Error> {
+    /// Search paths start with ours and go on as in this process. `is_set` tells which variables the user has set.
+    pub fn environment(
+        &self,
+        settings: &Settings,
+        is_set: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(&'static str, OsString)>, Error> {
         if !settings.target.parse::<Target>().is_ok_and(|target| target.model().is_some()) {
             return Err(Error::UnsupportedTarget(settings.target.clone()));
         }
-        let leading = |name, first: &Path| {
-            let mut list = first.as_os_str().to_owned();
-            if let Some(rest) = env::var_os(name).filter(|rest| !rest.is_empty()) {
-                list.extend([":".into(), rest]);
-            }
-            (name, list)
-        };
         let mut variables = vec![
             (SETTINGS_VARIABLE, serde_json::to_string(settings).map_err(|_| Error::NotText)?.into()),
             (REPORT_VARIABLE, settings.report.clone().into()),
             (FOLDER_VARIABLE, self.folder.clone().into()),
             leading("LD_AUDIT", &self.folder.join(REDIRECTOR)),
             leading("LD_LIBRARY_PATH", &self.folder),
-            leading("LIBRARY_PATH", &self.folder),
         ];
         if !settings.checks.is_empty() {
-            let switches = allocators::uncached(|name| env::var_os(name).is_some());
+            let switches = allocators::uncached(is_set);
             variables.extend(switches.map(|(name, value)| (name, value.into())));
         }
         Ok(variables)

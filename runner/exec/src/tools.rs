@@ -1,12 +1,13 @@
 //! Stands in for the programs of ROCm that builds call, on a machine that has only clang and HIP's headers.
 
+use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_exec_protocol::publish;
-use gfxmatrix_results::shell_word;
+use gfxmatrix_exec_protocol::VERSION_VARIABLE;
+use gfxmatrix_results::{publish_with, shell_word};
 
+use crate::runtime::leading;
 use crate::{Error, Runtime};
 
 const FILES: [(&str, &str); 3] = [
@@ -17,42 +18,77 @@ const FILES: [(&str, &str); 3] = [
 /// What `hipcc --version` says without headers.
 const NEWEST_VERSION: [u32; 3] = [7, 2, 0];
 
-/// The tools take their default target from `GFXMATRIX_TARGET`.
+/// What builds have to work with.
 pub struct Tools<'a> {
-    pub compiler: &'a Path,
+    pub compiler: Option<&'a Path>,
     pub flags: &'a [String],
-    /// The folder whose `include` has HIP's headers.
-    pub rocm: &'a Path,
-    /// Where the linker finds the runtime.
-    pub libraries: &'a Path,
+    /// `ROCM_PATH`, unless the flags name another.
+    pub rocm: Option<&'a Path>,
+    /// The user's choice.
+    pub hip_version: Option<u8>,
+}
+
+pub struct InstalledTools {
+    /// Here `-lamdhip64` means the chosen version of HIP, or else that of the headers.
+    pub libraries: PathBuf,
+    /// Our `hipcc`, unless there is another. It takes its default target from `GFXMATRIX_TARGET`.
+    pub programs: Option<PathBuf>,
+    hip_version: Option<u8>,
 }
 
 impl Tools<'_> {
-    /// Gives the folder to put on `PATH`, which lies beside the runtime and is named after its contents.
-    pub fn install(&self, runtime: &Runtime) -> Result<PathBuf, Error> {
-        let version = headers_version(self.rocm);
-        let rocm = version.map(|_| format!("--rocm-path={}", self.rocm.display()));
+    pub fn install(&self, runtime: &Runtime) -> Result<InstalledTools, Error> {
+        let named = self.flags.iter().rev().find_map(|flag| flag.strip_prefix("--rocm-path="));
+        let rocm = named.map(Path::new).or(self.rocm).unwrap_or(Path::new("/opt/rocm"));
+        let own_major = headers_version(rocm).and_then(|[major, ..]| major.try_into().ok());
+        let libraries = runtime.folder_for(self.hip_version.or(own_major));
+        let is_absent = !rocm.join("bin/hipcc").exists() && which::which("hipcc").is_err();
+        let compiler = self.compiler.filter(|_| is_absent);
+        let programs =
+            compiler.map(|compiler| self.write(runtime, compiler, rocm, &libraries)).transpose()?;
+        Ok(InstalledTools { libraries, programs, hip_version: self.hip_version })
+    }
+
+    /// Gives their folder, which lies beside the runtime and is named after its contents.
+    fn write(
+        &self,
+        runtime: &Runtime,
+        compiler: &Path,
+        rocm: &Path,
+        libraries: &Path,
+    ) -> Result<PathBuf, Error> {
+        let version = headers_version(rocm);
+        let rocm = version.map(|_| format!("--rocm-path={}", rocm.display()));
         let flags: Vec<_> = rocm.iter().chain(self.flags).map(|flag| shell_word(flag)).collect();
         let settings = [
-            ("compiler", self.compiler.display().to_string()),
+            ("compiler", compiler.display().to_string()),
             ("version", version.unwrap_or(NEWEST_VERSION).map(|part| part.to_string()).join(".")),
             ("flags", flags.join(" ")),
-            ("link_flags", shell_word(&format!("-L{}", self.libraries.display()))),
+            ("link_flags", shell_word(&format!("-L{}", libraries.display()))),
         ];
         let settings = settings.map(|(name, value)| format!("{name}={}\n", shell_word(&value))).concat();
         let files = FILES.into_iter().chain([("settings", &*settings)]);
         let digest = blake3::hash(files.clone().map(|(_, text)| text).collect::<String>().as_bytes());
         let folder = runtime.folder().join(format!("tools-{}/bin", &digest.to_hex()[..16]));
         for (name, text) in files {
-            let (path, mode) = (folder.join(name), if text.starts_with("#!") { 0o755 } else { 0o644 });
+            let path = folder.join(name);
             if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
-                publish(&path, text.as_bytes()).map_err(Error::io(&path))?;
-            }
-            if path.metadata().is_ok_and(|found| found.permissions().mode() & mode != mode) {
-                fs::set_permissions(&path, PermissionsExt::from_mode(mode)).map_err(Error::io(&path))?;
+                publish_with(&path, text.starts_with("#!"), |file| file.write_all(text.as_bytes()))
+                    .map_err(Error::io(&path))?;
             }
         }
         Ok(folder)
+    }
+}
+
+impl InstalledTools {
+    /// The variables to set for a command. Search paths start with ours and go on as in this process.
+    pub fn environment(&self, target: &str) -> Vec<(&'static str, OsString)> {
+        let mut variables =
+            vec![leading("LIBRARY_PATH", &self.libraries), ("GFXMATRIX_TARGET", target.into())];
+        variables.extend(self.programs.iter().map(|folder| leading("PATH", folder)));
+        variables.extend(self.hip_version.map(|major| (VERSION_VARIABLE, major.to_string().into())));
+        variables
     }
 }
 

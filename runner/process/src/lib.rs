@@ -6,6 +6,7 @@
 
 mod capture;
 mod client;
+mod compiling;
 pub mod interrupt;
 mod leftovers;
 mod linux;

@@ -14,6 +14,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGKILL, SIGTERM};
 
+use crate::compiling::Compiling;
 use crate::search::{Patterns, Search};
 use crate::transcript::{OutsideFailure, Progress, TestRun, Transcript};
 use crate::{leftovers, linux, script};
@@ -217,9 +218,19 @@ fn watch(
         io::Result::Ok(Some(count))
     };
     let (mut since, mut timeout, mut running, mut status) = (started, *timeout, Some((waiter, writer)), None);
-    let has_ticks = *timed_tests > 1 || patterns.as_ref().is_some_and(|it| !it.while_running.is_empty());
+    let mut compiling = match watch {
+        Watch::Events(report) | Watch::EventsByTest(report) => Some(Compiling::beside(report)),
+        _ => None,
+    };
+    let has_ticks = compiling.is_some() || patterns.as_ref().is_some_and(|it| !it.while_running.is_empty());
     let exit = loop {
-        since = transcript.progressed.filter(|_| transcript.tests.len() <= *timed_tests).unwrap_or(since);
+        let progressed = transcript.progressed.filter(|_| transcript.tests.len() <= *timed_tests);
+        since = since.max(progressed.unwrap_or(since));
+        if let Some(paused) = compiling.as_mut().and_then(Compiling::time_since_last_look) {
+            since = Instant::now().min(since + paused);
+            // Any news renews the runner's own deadline.
+            tell(Progress { tests: Vec::new(), report: Report::default() });
+        }
         if search.as_mut().is_some_and(|search| search.has_new_match(since.elapsed() >= timeout)) {
             let granted = patterns.as_ref().map(|it| it.time_after_match).filter(|time| !time.is_zero());
             (since, timeout) = (Instant::now(), granted.unwrap_or(timeout));

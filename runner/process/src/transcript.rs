@@ -140,8 +140,14 @@ impl Transcript {
         let Some(json @ [b'"' | b'{', ..]) = line.strip_prefix(b"\n") else { return line };
         let mut events = serde_json::Deserializer::from_slice(json).into_iter();
         let Some(Ok(event)) = events.next() else { return line };
-        let is_lasting =
-            matches!(event, Event::Library(_) | Event::CodeObject(_) | Event::Kernel(_) | Event::Gpu(_));
+        let is_lasting = matches!(
+            event,
+            Event::Library(_)
+                | Event::CodeObject(_)
+                | Event::Kernel(_)
+                | Event::Gpu(_)
+                | Event::HipVersion(_)
+        );
         match self.tests.last_mut().filter(|_| self.open.is_some() && !is_lasting) {
             Some(test) => test.report.add(event),
             None => self.report.add(event),

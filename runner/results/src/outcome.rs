@@ -96,6 +96,9 @@ pub struct Loaded {
     /// Programs and shared libraries, with links resolved.
     pub libraries: Vec<String>,
     pub code_objects: Vec<LoadedCode>,
+    /// The major version of HIP that each process had on the emulator.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hip_versions: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

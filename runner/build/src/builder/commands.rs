@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{CommandSuite, Error, Source, Steps};
+use gfxmatrix_exec::{Tools, VERSION_VARIABLE};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::Build;
 use itertools::Itertools;
@@ -46,11 +47,22 @@ pub(super) fn context(
         context.set("ROCM_PATH", rocm.display());
         context.add_libraries(&rocm.join("lib"));
     }
-    context.add_libraries(builder.runtime()?.folder());
+    let runtime = builder.runtime()?;
+    context.add_libraries(runtime.folder());
     context.set_all(&stack.env);
     let rocm = PathBuf::from(context.get("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".to_owned()));
-    let is_usable = !stack.launcher.is_empty() || rocm.join("lib/libamdhip64.so").exists();
-    let rocm = if is_usable || !steps.mention("rocm") { rocm } else { stand_in::for_rocm(builder, &rocm)? };
+    // Behind a launcher, neither our compiler nor the folders that we see need be there.
+    let is_here = stack.launcher.is_empty();
+    let compiler = toolchain.compiler.as_ref().ok().filter(|_| is_here).map(|compiler| &*compiler.path);
+    let tools =
+        Tools { compiler, flags: &toolchain.flags, rocm: Some(&rocm), hip_version: stack.hip_version };
+    let tools = tools.install(&runtime).map_err(Error::infrastructure)?;
+    context.set("LIBRARY_PATH", tools.libraries.display());
+    tools.programs.iter().for_each(|folder| context.set("PATH", folder.display()));
+    stack.hip_version.iter().for_each(|major| context.set(VERSION_VARIABLE, major));
+    let is_usable = !is_here || rocm.join("lib/libamdhip64.so").exists();
+    let rocm =
+        if is_usable || !steps.mention("rocm") { rocm } else { stand_in::for_rocm(builder, &rocm, &tools)? };
     context.values.set("rocm", rocm.display());
     Ok(context)
 }

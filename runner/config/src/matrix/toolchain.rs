@@ -13,7 +13,7 @@ use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
 use crate::suggest::advice;
 use crate::template::TARGET_NAMES;
-use crate::values::{At, Name, Table, Words};
+use crate::values::{At, Count, Name, Table, Words};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -31,6 +31,8 @@ pub(super) struct StackKeys {
     toolchain: ToolchainKeys,
     /// A ROCm folder.
     runtime: Option<At<String>>,
+    /// The major version of HIP that every process gets on the emulator.
+    hip_version: Option<Count<5, 7>>,
     /// Each as name@version.
     libraries: Vec<At<Name>>,
     /// Environment variables.
@@ -51,6 +53,7 @@ pub struct Toolchain {
 pub struct Stack {
     /// A ROCm folder.
     pub runtime: Option<PathBuf>,
+    pub hip_version: Option<u8>,
     /// Each `name@version`.
     pub libraries: Vec<String>,
     pub env: Variables,
@@ -120,6 +123,7 @@ impl StackKeys {
         let folder = if launcher.is_empty() { Node::folder } else { Node::written_path };
         Ok(Stack {
             runtime: self.runtime.as_ref().map(|it| folder(&it.node)).transpose()?,
+            hip_version: self.hip_version.map(|major| major.0 as u8),
             libraries: self.libraries.iter().map(|it| it.0.clone()).collect(),
             env: steps::variables(&self.env, TARGET_NAMES)?,
             inner_compiler: self.toolchain.compiler.as_ref().filter(|_| !launcher.is_empty()).map(program),

@@ -1,10 +1,9 @@
 //! What the drop-in HIP runtime is told through the environment, and what it appends to the report.
 //! Both ends come from one build, so none of this is a stored format.
 
-use std::io::{self, Write};
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
 use gfxmatrix_results::{Finding, FindingKind};
 use serde::{Deserialize, Serialize};
@@ -182,13 +181,4 @@ impl fmt::Display for ProblemKind {
             Self::Internal => "internal error",
         })
     }
-}
-
-/// Puts a whole file in place at once, for caches that several processes and users share.
-pub fn publish(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    file.write_all(contents)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

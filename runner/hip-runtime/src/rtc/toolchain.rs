@@ -6,8 +6,9 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use gfxmatrix_exec_protocol::{ProblemKind, Settings, compiling_lock, publish};
+use gfxmatrix_exec_protocol::{ProblemKind, Settings, compiling_lock};
 use gfxmatrix_isa::Target;
+use gfxmatrix_results::publish;
 use tempfile::TempDir;
 
 use crate::{report, settings};

@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 
 use gfxmatrix_testing::{llvm_tool, run};
 
-use super::FIXTURES;
-use crate::project::{Project, assert_has, finish};
+use super::{FIXTURES, rocm_flag};
+use crate::project::{Project, assert_has, finish, script};
 
 /// Holds `identify`, `linked` (the same, linked with HIP 5 and then 7) and `built-in`.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -64,9 +64,61 @@ fn a_process_has_one_version() {
         ("identify libhiprtc.so.5 libamdhip64.so.7 '?'", "<507>"),
         ("linked '?'", "<507>"),
     ];
-    let script = lines.map(|(line, _)| format!("$0/{line}; echo")).join("; ");
-    let printed = exec(&Project::empty(), "--target gfx90a", &script, 0);
+    let all = lines.map(|(line, _)| format!("$0/{line}; echo")).join("; ");
+    let printed = exec(&Project::empty(), "--target gfx90a", &all, 0);
     assert_has(&printed, &lines.map(|(_, versions)| versions).join("\n"));
+    assert_has(&printed, "ran under HIP 5 and 6 and 7");
+    assert_has(&exec(&Project::empty(), "--target gfx90a --hip-version 6", "$0/linked '?'", 0), "<604>");
+}
+
+#[test]
+fn a_stack_chooses_the_version_and_a_suite_its_allocator() {
+    let line = format!(
+        "{}/linked '?' && test $XLA_PYTHON_CLIENT_ALLOCATOR$ROCBLAS_STREAM_ORDER_ALLOC = bfc1",
+        BUILT.display()
+    );
+    let suite = format!(
+        "env.XLA_PYTHON_CLIENT_ALLOCATOR = 'bfc'\n{}",
+        script("version", &(line + " && $0/built-in ''"))
+    );
+    let suite = suite.replace("$0", &BUILT.display().to_string());
+    let run =
+        Project::commands(&["gfx90a"], "[stack.linked]\n[stack.chosen]\nhip_version = 6", &suite).run("", 0);
+    let versions = run.results().iter().map(|result| result["loaded"]["hip_versions"].to_string());
+    assert_eq!(versions.collect::<Vec<_>>(), ["[5,7]", "[6]"]);
+}
+
+#[test]
+fn compiling_does_not_count_against_a_timeout() {
+    let program = format!("{}/built-in ''", BUILT.display());
+    let cases = script("compiles", &program) + &script("then-hangs", &format!("{program}; sleep 600"));
+    let project = Project::commands(&["gfx90a"], "timeout = 5\ntoolchain.slow.compiler = './clang'", &cases);
+    write_compiler(&project, "sleep 6");
+    assert_eq!(project.run("--jobs 2", 1).column("verdict"), ["pass", "timeout"]);
+}
+
+#[test]
+#[ignore = "needs `make vendor`"]
+fn hipcc_builds_for_the_target_and_links_the_version_of_its_headers() {
+    let project = Project::commands(&["gfx1100"], "", "");
+    let kernel = "#include <hip/hip_runtime.h>\n__global__ void k(int* p) { *p = warpSize; }\n\
+                  extern \"C\" int lanes() { int* p; (void)hipMallocManaged(&p, 4); k<<<1, 1>>>(p);\n\
+                  (void)hipDeviceSynchronize(); return *p; }";
+    project.write("demo/my kernel.cpp", kernel);
+    project.write("demo/main.c", "int lanes(void); int main() { int class = lanes(); return class != 32; }");
+    let line = "cd demo; hipcc --version; rocm_agent_enumerator; hipcc -Werror -c 'my kernel.cpp' -o k.o && \
+                hipcc -Werror main.c k.o -o program && ./program";
+    let printed = exec(&project, &format!("--target gfx1100 --compiler-flag={}", rocm_flag("13")), line, 0);
+    for text in ["HIP version: 5.7.", "\ngfx1100\n", "ran under HIP 5\n", "1 launch emulated"] {
+        assert_has(&printed, text);
+    }
+
+    let rocm = rocm_flag("unstable").replace("--rocm-path", "stack.hip.runtime");
+    project.write("matrix.toml", &format!("targets = 'gfx1100'\nsuites = 'demo'\n{rocm}"));
+    let build = "build = ['{rocm}/bin/hipcc', 'my kernel.cpp', 'main.c', '-o', '{build}/program']";
+    let case = "[[case]]\nname = 'lanes'\nrun = '{build}/program'";
+    project.write("demo/suite.toml", &format!("name = 'demo'\nkind = 'command'\n{build}\n{case}"));
+    assert_eq!(project.run("", 0).column("evidence"), ["emulated"]);
 }
 
 #[test]
@@ -111,4 +163,7 @@ fn doctor_finds_unsized_kernels_in_a_programs_data() {
     let printed = project.call("doctor host", 3);
     assert_has(&printed, "gfx906     1 kernel");
     assert_has(&printed, "in `by_hand`");
+    assert_has(&project.call("doctor host --target gfx906", 3), "in `by_hand`");
+    let printed = project.call("doctor host --target gfx942", 3);
+    assert!(printed.contains("no code; the file has: gfx906") && !printed.contains("lacks"), "{printed}");
 }

@@ -173,7 +173,11 @@ impl Judge<'_> {
             target: code.target_id.clone(),
             digest: code.digest.clone(),
         });
-        Loaded { libraries: process.libraries.iter().map(path).collect(), code_objects: code.collect() }
+        Loaded {
+            libraries: process.libraries.iter().map(path).collect(),
+            code_objects: code.collect(),
+            hip_versions: process.hip_versions.iter().copied().collect(),
+        }
     }
 
     fn shorten_finding(&self, finding: &Finding) -> Finding {

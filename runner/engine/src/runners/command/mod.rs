@@ -244,10 +244,11 @@ impl Session<'_> {
             compiler_flags: self.installation.compiler_flags.clone(),
             cache: self.setting.builder.cache.folder().to_owned(),
         };
-        let variables = self.setting.builder.runtime()?.environment(&settings);
+        let variables =
+            self.setting.builder.runtime()?.environment(&settings, |name| context.get(name).is_some());
         for (name, value) in variables.map_err(Error::infrastructure)? {
-            // The context has the runtime's folder on the search paths already, behind the library's.
-            if !name.ends_with("LIBRARY_PATH") {
+            // The context has the runtime's folder on this path already, behind the library's.
+            if name != "LD_LIBRARY_PATH" {
                 context.set(name, value.display());
             }
         }
