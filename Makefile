@@ -2,7 +2,7 @@
 ARGS ?=
 # With GFXMATRIX=PATH, that program serves in place of a release build.
 PROGRAM := $(or $(GFXMATRIX),target/release/gfxmatrix)
-.PHONY: release run test schemas test-hip test-vectors test-fleet test-report test-install lint vendor examples bench dist
+.PHONY: release run test schemas test-hip test-vectors test-fleet test-report test-install lint vendor examples corpus corpus-slice bench dist
 
 release:
 	@scripts/install-tools run
@@ -73,6 +73,27 @@ examples: vendor release
 	"$(PROGRAM)" build --matrix examples/cuda
 	examples/surfel-library/check
 	scripts/follow-tutorial
+
+# Vendor libraries, Triton, Mojo and Composable Kernel, unmodified. docs/real-libraries.md has the results.
+corpus: vendor release
+	@scripts/install-tools corpus
+	scripts/vendor.sh rocblas hipblaslt ggml rocsparse
+	scripts/vendor-pypi.sh
+	examples/rocblas/check
+	"$(PROGRAM)" run --matrix examples/hipblaslt
+	"$(PROGRAM)" run --matrix examples/ggml
+	"$(PROGRAM)" run --matrix examples/rocsparse
+	"$(PROGRAM)" run --matrix examples/triton
+	"$(PROGRAM)" run --matrix examples/mojo
+	"$(PROGRAM)" run --matrix examples/composable-kernel
+
+# The part of the corpus that each commit must pass.
+corpus-slice: vendor release
+	@scripts/install-tools corpus
+	scripts/vendor-pypi.sh triton composable-kernel
+	"$(PROGRAM)" run --matrix examples/triton --target gfx950 --target gfx1201 \
+	    --case matmul-fp8 --case ping-pong --case cooperative-add --case attention
+	"$(PROGRAM)" run --matrix examples/composable-kernel --target gfx942
 
 # Run it on an idle machine.
 bench: release
