@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gfxmatrix_config::Error;
-use gfxmatrix_history::History;
+use gfxmatrix_history::{Cause, History, HistoryError};
 use gfxmatrix_report::{self as report, Html, Page, github};
 use gfxmatrix_results::compare::{Comparison, Side};
 use gfxmatrix_results::gate::{Decision, Demands};
 use gfxmatrix_results::{Journal, Run, Status};
 
 use crate::output;
-use crate::release::from_history;
 
 /// Enough for a month of nights, in a chart that is still small.
 const RUNS_IN_CHARTS: usize = 30;
@@ -107,5 +106,12 @@ pub fn add_step_summary(page: &Page) {
     });
     if let Err(error) = appended {
         output::note(format_args!("warning: cannot write the step summary {}: {error}", path.display()));
+    }
+}
+
+pub fn from_history(error: HistoryError) -> Error {
+    match error.cause {
+        Cause::Absent | Cause::Foreign => Error::usage(error),
+        _ => Error::infrastructure(error),
     }
 }

@@ -1,6 +1,6 @@
 //! An interpreter that lacks its script exits as a failing test would, so we look for the script ourselves.
 
-use crate::Command;
+use std::path::Path;
 
 /// Each with its one-letter flags that take no value and leave the next word to be the script.
 const INTERPRETERS: [(&str, &str); 9] = [
@@ -31,8 +31,8 @@ fn file_name(word: &str) -> &str {
 }
 
 /// The script that the command names, if that is certain.
-fn script(command: &Command) -> Option<&str> {
-    let words = [command.program.to_str()?].into_iter().chain(command.arguments.iter().map(String::as_str));
+fn script<'a>(program: &'a Path, arguments: &'a [String]) -> Option<&'a str> {
+    let words = [program.to_str()?].into_iter().chain(arguments.iter().map(String::as_str));
     let mut words = words.skip_while(|word| file_name(word) == "env" || word.contains('='));
     let name = file_name(words.next()?).trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
     let (_, flags) = INTERPRETERS.iter().find(|(known, _)| *known == name)?;
@@ -43,9 +43,9 @@ fn script(command: &Command) -> Option<&str> {
     words.find(|word| !is_plain_flag(word)).filter(|word| !word.starts_with(['-', '+']))?.split("::").next()
 }
 
-pub(crate) fn is_missing(command: &Command, output: &str) -> bool {
+pub(crate) fn is_missing(program: &Path, arguments: &[String], folder: &Path, output: &str) -> bool {
     // pytest adds its summary.
     let mut last_lines = output.lines().rev().filter(|line| !line.is_empty()).take(2);
-    script(command).is_some_and(|script| !command.folder.join(script).exists())
+    script(program, arguments).is_some_and(|script| !folder.join(script).exists())
         || last_lines.any(|line| COMPLAINTS.iter().any(|complaint| line.contains(complaint)))
 }

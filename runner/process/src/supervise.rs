@@ -159,7 +159,9 @@ pub(crate) fn run(invocation: &Invocation, tell: &dyn Fn(Progress)) -> Ran {
             report.libraries.into_iter().map(|path| path.canonicalize().unwrap_or(path)).collect();
     }
     let (output, seconds) = (output.into_text(), started.elapsed().as_secs_f64());
-    let lacks_script = matches!(exit, Exit::Code(1..)) && script::is_missing(&invocation.command, &output);
+    let Command { program, arguments, folder, .. } = &invocation.command;
+    let lacks_script =
+        matches!(exit, Exit::Code(1..)) && script::is_missing(program, arguments, folder, &output);
     Ran { exit, seconds, output, report, tests, outside_failures, matched, is_stuck, lacks_script }
 }
 

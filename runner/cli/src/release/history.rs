@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use gfxmatrix_build::walk::Walk;
 use gfxmatrix_config::{Drivers, Error, Matrix, Selection};
-use gfxmatrix_history::{Added, Cause, History, HistoryError};
+use gfxmatrix_history::{Added, History};
 use gfxmatrix_report::decisions::history_page;
 use gfxmatrix_results::gate::Scope;
 use gfxmatrix_results::{JournalError, Status};
@@ -15,6 +15,7 @@ use itertools::Itertools;
 use super::{Destination, parse_age};
 use crate::arguments::{Globs, optional_matrix};
 use crate::output;
+use crate::reports::from_history;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -62,13 +63,6 @@ enum Action {
         #[arg(long, value_name = "TIME", value_parser = parse_age)]
         max_age: Option<Duration>,
     },
-}
-
-pub fn from_history(error: HistoryError) -> Error {
-    match error.cause {
-        Cause::Absent | Cause::Foreign => Error::usage(error),
-        _ => Error::infrastructure(error),
-    }
 }
 
 pub fn run(

@@ -14,7 +14,7 @@ use clap::Subcommand;
 use gfxmatrix_config::{Drivers, Error};
 use gfxmatrix_results::Status;
 
-pub use history::{from_history, remember};
+pub use history::remember;
 
 const LONGEST_LINE: usize = 1 << 20;
 
