@@ -25,8 +25,8 @@ __attribute__((constructor)) static void remember(int count, char** arguments, c
 #define CALLING(name) {#name, (Word)wrapped_##name, &real_##name}
 #define REPLACING(name) {#name, (Word)wrapped_##name, 0}
 
-static Word wrap_c_library(const char* name, Word real, struct link_map* library) {
-    (void)library;
+// Every process pays for this, so the names are looked up, and the thousands of others are never read.
+static void wrap_c_library(const struct link_map* library) {
     static const struct {
         const char* name;
         Word wrapper;
@@ -38,15 +38,19 @@ static Word wrap_c_library(const char* name, Word real, struct link_map* library
         CALLING(system),   CALLING(popen),    REPLACING(execv),  REPLACING(execvp),    REPLACING(execl),
         REPLACING(execlp), REPLACING(execle), CALLING(fork),     CALLING(raise),
     };
+    if (protect_symbols(library, PROT_WRITE)) {
+        return;
+    }
     for (unsigned at = 0; at < sizeof calls / sizeof *calls; ++at) {
-        if (is_same(name, calls[at].name)) {
+        ElfW(Sym)* symbol = find_symbol(library, calls[at].name);
+        if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC) {
             if (calls[at].real) {
-                *(Word*)calls[at].real = real;
+                *(Word*)calls[at].real = library->l_addr + symbol->st_value;
             }
-            return calls[at].wrapper;
+            repoint(library, symbol, calls[at].wrapper);
         }
     }
-    return real;
+    protect_symbols(library, 0);
 }
 
 static void follow_library(struct link_map* library, Lmid_t space) {
@@ -61,7 +65,7 @@ static void follow_library(struct link_map* library, Lmid_t space) {
         // A program that names `environ` holds the variable itself.
         current_environment = find(first_loaded(library), "__environ");
         current_environment = current_environment ? current_environment : find(library, "__environ");
-        wrap_symbols(library, wrap_c_library);
+        wrap_c_library(library);
     }
 }
 

@@ -248,13 +248,30 @@ static Word wrap(const char* name, Word real, struct link_map* library) {
     return (Word)wrappers[at];
 }
 
+static void wrap_symbols(struct link_map* library) {
+    if (protect_symbols(library, PROT_WRITE)) {
+        return;
+    }
+    ElfW(Sym)* symbols = (ElfW(Sym)*)table(library, DT_SYMTAB);
+    const ElfW(Versym)* versions = table(library, DT_VERSYM);
+    const char* names = table(library, DT_STRTAB);
+    for (unsigned at = count_symbols(library); at--;) {
+        ElfW(Sym)* symbol = &symbols[at];
+        if (is_current(symbols, versions, at) && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC) {
+            repoint(library, symbol,
+                    wrap(names + symbol->st_name, library->l_addr + symbol->st_value, library));
+        }
+    }
+    protect_symbols(library, 0);
+}
+
 unsigned la_objopen(struct link_map* library, Lmid_t space, uintptr_t* cookie) {
     (void)cookie;
     follow_library(library, space);
     const char* name = file_name_of(library->l_name);
     has_drop_in |= is_same(name, "libgfxmatrix_hip.so");
     if (is_reporting() && (is_hip_runtime(library) || after(name, "libcuda.so"))) {
-        wrap_symbols(library, wrap);
+        wrap_symbols(library);
     }
     return 0;
 }

@@ -35,9 +35,14 @@ static unsigned count_symbols(const struct link_map* library) {
     return last + 1;
 }
 
-// The address of a symbol that the library itself defines, or null.
-static void* find(const struct link_map* library, const char* name) {
-    const ElfW(Sym)* symbols = table(library, DT_SYMTAB);
+static int is_current(const ElfW(Sym) * symbols, const ElfW(Versym) * versions, unsigned at) {
+    return symbols[at].st_shndx != SHN_UNDEF && !(versions && versions[at] & OLD_VERSION);
+}
+
+// The current version of a symbol that the library itself defines, or null.
+static ElfW(Sym) * find_symbol(const struct link_map* library, const char* name) {
+    ElfW(Sym)* symbols = (ElfW(Sym)*)table(library, DT_SYMTAB);
+    const ElfW(Versym)* versions = table(library, DT_VERSYM);
     const char* names = table(library, DT_STRTAB);
     const unsigned* gnu = table(library, DT_GNU_HASH);
     const unsigned* chains = 0;
@@ -53,14 +58,19 @@ static void* find(const struct link_map* library, const char* name) {
         }
     }
     for (const unsigned end = gnu ? -1u : count_symbols(library); at < end; ++at) {
-        if (symbols[at].st_shndx != SHN_UNDEF && is_same(names + symbols[at].st_name, name)) {
-            return (void*)(library->l_addr + symbols[at].st_value);
+        if (is_current(symbols, versions, at) && is_same(names + symbols[at].st_name, name)) {
+            return &symbols[at];
         }
         if (chains && chains[at] & 1) {
             break;
         }
     }
     return 0;
+}
+
+static void* find(const struct link_map* library, const char* name) {
+    const ElfW(Sym)* symbol = find_symbol(library, name);
+    return symbol ? (void*)(library->l_addr + symbol->st_value) : 0;
 }
 
 static const struct link_map* first_loaded(const struct link_map* library) {
@@ -112,26 +122,11 @@ static long protect_symbols(const struct link_map* library, long more) {
     return -1;
 }
 
-// Points a library's own symbols at what `wrap` gives, in this process's copy and before anything is bound to
-// them. The loader's hook for bindings would miss function pointers, and before glibc 2.35 also `-z now`.
-static void wrap_symbols(struct link_map* library, Word wrap(const char*, Word, struct link_map*)) {
-    if (protect_symbols(library, PROT_WRITE)) {
-        return;
+// Points one of a library's own symbols elsewhere, in this process's copy and before anything is bound to it.
+// The loader's hook for bindings would miss function pointers, and before glibc 2.35 also `-z now`.
+static void repoint(const struct link_map* library, ElfW(Sym) * symbol, Word address) {
+    // A page that is not written stays shared.
+    if (address != library->l_addr + symbol->st_value) {
+        symbol->st_value = address - library->l_addr;
     }
-    ElfW(Sym)* symbols = (ElfW(Sym)*)table(library, DT_SYMTAB);
-    const ElfW(Versym)* versions = table(library, DT_VERSYM);
-    const char* names = table(library, DT_STRTAB);
-    for (unsigned at = count_symbols(library); at--;) {
-        ElfW(Sym)* symbol = &symbols[at];
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-            !(versions && versions[at] & OLD_VERSION)) {
-            const Word real = library->l_addr + symbol->st_value;
-            const Word wrapped = wrap(names + symbol->st_name, real, library);
-            // A page that is not written stays shared.
-            if (wrapped != real) {
-                symbol->st_value = wrapped - library->l_addr;
-            }
-        }
-    }
-    protect_symbols(library, 0);
 }
