@@ -15,8 +15,9 @@ const STEPS: u64 = 10;
 
 pub struct Progress {
     bar: ProgressBar,
-    /// The number of cells, until the first of them finishes.
-    cells: Option<usize>,
+    cells: usize,
+    /// The bar counts builds until they are done or a cell is, and then cells.
+    is_building: bool,
     /// The last status that was printed as a line.
     status: String,
 }
@@ -27,7 +28,7 @@ impl Progress {
         let bar = ProgressBar::new(builds as u64).with_style(style.progress_chars("=> "));
         let bar = bar.with_prefix("building").with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(250));
-        Self { bar, cells: Some(cells).filter(|cells| *cells > 0), status: String::new() }
+        Self { bar, cells, is_building: true, status: String::new() }
     }
 
     fn advance(&self, name: &str) {
@@ -40,10 +41,10 @@ impl Progress {
     }
 
     fn start_running(&mut self) {
-        if let Some(cells) = self.cells.take() {
+        if self.cells > 0 && std::mem::take(&mut self.is_building) {
             self.bar.set_prefix("running");
             self.bar.set_position(0);
-            self.bar.set_length(cells as u64);
+            self.bar.set_length(self.cells as u64);
         }
     }
 
@@ -59,7 +60,9 @@ impl Observer for Progress {
         if build.error.is_some() {
             self.tell(&format!("{}: {name}", Verdict::BuildError));
         }
-        self.advance(&name);
+        if self.is_building {
+            self.advance(&name);
+        }
         if Some(self.bar.position()) == self.bar.length() {
             self.start_running();
         }
@@ -68,7 +71,8 @@ impl Observer for Progress {
     fn restart(&mut self, builds: usize, cells: usize) {
         self.bar.set_position(0);
         self.bar.set_length(builds as u64);
-        self.cells = Some(cells);
+        self.bar.set_prefix("building");
+        (self.cells, self.is_building) = (cells, true);
         if builds == 0 {
             self.start_running();
         }

@@ -122,6 +122,20 @@ fn runs_can_share_a_cache() {
 }
 
 #[test]
+fn cases_run_while_another_suite_builds_and_progress_counts_only_them() {
+    let project = Project::host_commands("", "[[case]]\nname = '{n}'\nn = '1..2'\nrun = 'touch ../ran-{n}'");
+    project.write("matrix.toml", &project.read("matrix.toml").replace("'demo'", "['demo', 'slow']"));
+    let build = "build = ['sh', '-c', 'until test -e ../ran-1 -a -e ../ran-2; do sleep 0.1; done']";
+    project.write(
+        "slow/suite.toml",
+        &format!("name = 'slow'\nkind = 'command'\n{build}\n[[case]]\nname = 'a'\nrun = 'true'"),
+    );
+    let printed = project.call("run --jobs 2", 0);
+    let counts: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("running: ")).collect();
+    assert_eq!(counts, ["1 of 3 done", "2 of 3 done", "3 of 3 done"]);
+}
+
+#[test]
 fn without_a_compiler_it_says_how_to_get_one() {
     let project = project();
     let bare =
