@@ -27,6 +27,7 @@ pub(crate) use words;
 
 words! {
     /// Failures are in rising order of gravity.
+    #[derive(Default)]
     Verdict {
         Pass = "pass",
         Flaky = "flaky",
@@ -39,13 +40,8 @@ words! {
         Unsupported = "unsupported",
         Skip = "skip",
         InfraError = "infra-error",
+        #[default]
         NotRun = "not-run",
-    }
-}
-
-impl Default for Verdict {
-    fn default() -> Self {
-        Self::NotRun
     }
 }
 

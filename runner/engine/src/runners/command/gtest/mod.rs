@@ -90,7 +90,7 @@ pub(super) fn run(
     });
     let mut done: Tried =
         disabled.into_iter().map(|it| (it, Attempt::new(Verdict::Skip, "disabled"))).collect();
-    let mut runner = Runner { session: session, worker, seed, troubles: 0 };
+    let mut runner = Runner { session, worker, seed, troubles: 0 };
     for batch in others.chunks(MOST_TESTS).chain(known.chunks(MOST_TESTS)).chain(ambiguous.chunks(1)) {
         done.extend(runner.run(batch, rounds as usize, true)?);
     }
