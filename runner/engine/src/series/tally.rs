@@ -128,6 +128,9 @@ impl Tally {
             }
             return self.count(verdict, None, seed, gpu, &kernels, target);
         }
+        // A declared failure says nothing of the attempts that could not be made.
+        let is_cut_short =
+            matches!(verdict, Verdict::InfraError | Verdict::Unsupported) && !self.has_unexpected_failure();
         let outcome = &mut self.outcome;
         attempt.notes.into_iter().for_each(|note| outcome.note(note));
         self.own_trap = self.own_trap.take().or(attempt.trap);
@@ -153,7 +156,7 @@ impl Tally {
             (verdict, message) = (Verdict::Fail, error.to_string());
         }
         let gravity = |verdict: Verdict| (verdict.is_failure(), verdict);
-        if outcome.seed.is_none() || gravity(verdict) > gravity(outcome.shown_verdict()) {
+        if outcome.seed.is_none() || is_cut_short || gravity(verdict) > gravity(outcome.shown_verdict()) {
             (outcome.seed, outcome.message, outcome.instructions) = (Some(seed), message, instructions);
             (outcome.loaded, outcome.pictures, self.output) = (loaded, attempt.pictures, output);
             self.work = attempt.work.filter(|_| verdict.is_failure());
@@ -173,7 +176,7 @@ impl Tally {
 
     fn conclude(&mut self) {
         let outcome = &mut self.outcome;
-        let disagree = (1..outcome.runs).contains(&outcome.failures);
+        let disagree = (1..outcome.runs).contains(&outcome.failures) && outcome.shown_verdict().is_executed();
         outcome.verdict = if disagree { Verdict::Flaky } else { outcome.shown_verdict() };
         outcome.evidence = if outcome.verdict.is_executed() { self.evidence } else { Evidence::Compiled };
     }
@@ -240,5 +243,18 @@ mod tests {
         assert!(!is_covered(&[(Pass, true), (Crash, false)]));
         assert!(!is_covered(&[(Pass, true), (Fail, false)]));
         assert!(!is_covered(&[(Unsupported, true)]));
+    }
+
+    #[test]
+    fn only_an_undeclared_failure_outranks_an_attempt_that_could_not_be_made() {
+        for last in [Verdict::InfraError, Verdict::Unsupported] {
+            for (expect, verdict) in [(Some(Expectation::default()), last), (None, Verdict::Flaky)] {
+                let mut tally = Tally::new(expect);
+                for (seed, verdict) in (0..).zip([Verdict::Fail, Verdict::Pass, last]) {
+                    tally.fold(Attempt::new(verdict, ""), seed, &Policy::default(), "t");
+                }
+                assert_eq!(tally.outcome.verdict, verdict);
+            }
+        }
     }
 }
