@@ -11,9 +11,10 @@ use gfxmatrix_config::{Error, Steps};
 use gfxmatrix_process::Worker;
 use serde::{Deserialize, Serialize};
 
+use super::in_tree::{self, InTree};
 use super::products::{self, Products};
 use super::watch::Watcher;
-use super::{Failure, in_tree, steps, variables};
+use super::{Failure, steps, variables};
 use crate::context::Context;
 use crate::json;
 use crate::sources::{Listing, Named, Stamp, Stamps, kinds, mentioned_by, name_of};
@@ -44,6 +45,7 @@ struct State {
     /// What the compilers said that they read, and what the sources mention, wherever it lies.
     dependencies: BTreeSet<String>,
     products: Products,
+    in_tree: String,
     has_failed: bool,
 }
 
@@ -98,7 +100,9 @@ pub(super) fn bring_up_to_date(watcher: &Watcher, worker: &mut Worker, job: Job)
     let mut sources = Listing::new(stamps, root, &[&then.sources, &watcher.survey().sources]);
 
     let changes: Vec<_> = sources.changes_since(&then.sources).collect();
-    if is_known && job.may_spare && changes.is_empty() && !then.has_failed {
+    let find_in_tree = || InTree::find(watcher, &words, &find_named(), job.folder);
+    let is_undisturbed = is_known && find_in_tree().state() == then.in_tree;
+    if is_undisturbed && job.may_spare && changes.is_empty() && !then.has_failed {
         return Ok(true);
     }
     // If only another try has been asked for, what is left of the last one may be why it failed.
@@ -114,11 +118,9 @@ pub(super) fn bring_up_to_date(watcher: &Watcher, worker: &mut Worker, job: Job)
     let mut run = |is_anew: bool| {
         if is_anew {
             products::discard(home).map_err(Error::io(home))?;
-            in_tree::outdate_products(
-                watcher,
-                named.cmake_folders().iter().map(|it| &**it).chain([job.folder]),
-            )
-            .map_err(Error::io(job.folder))?;
+        }
+        if is_anew || !is_undisturbed {
+            find_in_tree().outdate().map_err(Error::io(job.folder))?;
         }
         steps::run(worker, job.steps, job.context, job.folder)?;
         in_tree::refuse_old_settings(watcher, &find_named().cmake_folders()).map(|()| Products::of(home))
@@ -148,7 +150,8 @@ pub(super) fn bring_up_to_date(watcher: &Watcher, worker: &mut Worker, job: Job)
     let read =
         stamps_of(&dependencies).filter(|(file, stamp)| stamp.changed < started && unlisted(file)).collect();
     sources.0.extend(Listing::new(read, root, &[]).0);
-    json::write(&path, &State { tools, sources, dependencies, products, has_failed: outcome.is_err() })?;
+    let (in_tree, has_failed) = (find_in_tree().state(), outcome.is_err());
+    json::write(&path, &State { tools, sources, dependencies, products, in_tree, has_failed })?;
     outcome
 }
 

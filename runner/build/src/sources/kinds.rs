@@ -61,7 +61,7 @@ pub(super) fn is_project(folder: &Path) -> bool {
 }
 
 /// No source, and if it is a folder it holds none.
-pub(super) fn is_clutter(path: &Path) -> bool {
+pub fn is_clutter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     has_name(path, CLUTTER)
         || has_extension(path, &["swp", "swo"])

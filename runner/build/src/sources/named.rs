@@ -73,9 +73,14 @@ impl Named {
         }
     }
 
+    /// Those that are not installed elsewhere.
+    pub fn near_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.folders.iter().chain(&self.projects)
+    }
+
     /// The build folders of CMake's among them.
     pub fn cmake_folders(&self) -> Vec<PathBuf> {
-        let folders = self.folders.iter().chain(&self.installed).chain(&self.projects);
+        let folders = self.near_folders().chain(&self.installed);
         folders
             .filter(|folder| folder.join("CMakeCache.txt").exists())
             .filter_map(|it| it.canonicalize().ok())

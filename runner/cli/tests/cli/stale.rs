@@ -271,6 +271,45 @@ fn what_was_built_by_hand_beside_the_sources_is_replaced() {
 }
 
 #[test]
+fn a_build_beside_the_sources_follows_variables_that_change_back() {
+    let project = with_c("make VPATH=.", "./t", "");
+    project.write("demo/v.h", "");
+    for value in [1, 0, 1] {
+        finish(
+            project
+                .command("run")
+                .env("MD", format!("-DV={value}"))
+                .env("CFLAGS", format!("-O{value}"))
+                .spawn()
+                .unwrap(),
+            value,
+        );
+    }
+}
+
+#[test]
+fn stamp_files_archives_and_hidden_objects_in_another_folder_are_replaced() {
+    let project =
+        Project::host_commands("", "build = 'make -C ../src'\n[[case]]\nname = 't'\nrun = '../src/t'");
+    let rules =
+        "done: f.a\n\tcc f.a -o t; touch $@\nf.a: .o/f.o\n\tar rc $@ $<\n.o/f.o: f.c\n\tcc -c $< -o $@\n";
+    project.write("src/Makefile", rules);
+    project.write("src/f.c", "#include \"v.h\"\nint main(void) { return V; }\n");
+    for value in [0, 1] {
+        shell(&project, &format!("mkdir -p src/.o; echo '#define V {value}' > src/v.h"));
+        project.run("", value);
+    }
+}
+
+#[test]
+fn steps_without_rules_leave_the_dates_of_other_programs_alone() {
+    let project = Project::host_commands("", &("build = 'true'\n".to_owned() + &script("c", "true")));
+    shell(&project, "cp /bin/true demo/tool; touch -r demo/tool before");
+    project.run("", 0);
+    shell(&project, "test ! demo/tool -ot before");
+}
+
+#[test]
 fn a_cmake_folder_beside_the_sources_is_refused_once_its_variables_are_old() {
     let suite = "build = 'cmake -S . -B ../own'\n".to_owned() + &script("c", "true");
     let project = Project::host_commands("", &suite);
