@@ -29,20 +29,20 @@ pub fn serve<Call: DeserializeOwned + Send + 'static, Reply: Serialize, Handler:
     let (sender, requests) = mpsc::channel();
     // The work gets its own thread, so that this one notices a closed socket at once.
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let mut handle = new_handler();
+        let (mut handle, mut held) = (new_handler(), Vec::new());
         requests.iter().try_for_each(|request| match request {
             Request::Run(invocation) => {
                 // If the socket has closed, the last reply fails too.
                 let tell = |progress| _ = send(&replies, &RunReply::Progress(Box::new(progress)));
-                send(&replies, &RunReply::Ended(supervise::run(&invocation, &tell).into()))
+                send(&replies, &RunReply::Ended(supervise::run(&invocation, &mut held, &tell).into()))
             }
-            Request::Settle => send(
-                &replies,
-                &settle_leftovers(|time| {
+            Request::Settle => {
+                held.extend(settle_leftovers(|time| {
                     thread::sleep(time);
                     true
-                }),
-            ),
+                }));
+                send(&replies, &std::mem::take(&mut held))
+            }
             Request::Call(call) => send(&replies, &handle(call)),
         })
     })?;

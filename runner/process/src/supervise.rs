@@ -122,7 +122,8 @@ impl Ran {
     }
 }
 
-pub(crate) fn run(invocation: &Invocation, tell: &dyn Fn(Progress)) -> Ran {
+/// While processes may linger, one that ends need not be this command's. Such ends are added to `held`.
+pub(crate) fn run(invocation: &Invocation, held: &mut Vec<Event>, tell: &dyn Fn(Progress)) -> Ran {
     let (started, mut transcript) = (Instant::now(), Transcript::default());
     let mut search = match invocation.patterns.as_ref().map(Search::new).transpose() {
         Ok(search) => search,
@@ -145,6 +146,9 @@ pub(crate) fn run(invocation: &Invocation, tell: &dyn Fn(Progress)) -> Ran {
             Ok(read) => report = read,
             Err(error) => exit = Exit::Broken(error.to_string()),
         }
+    }
+    if invocation.may_linger {
+        held.append(&mut later_events);
     }
     later_events.into_iter().for_each(|event| report.add(event));
     // A launch may end in a later test than it began in, or in a server that is allowed to stay.

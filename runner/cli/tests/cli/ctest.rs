@@ -42,6 +42,22 @@ fn the_properties_of_tests_are_honoured() {
 }
 
 #[test]
+fn a_server_that_crashes_during_a_later_test_fails_the_setup() {
+    let project = Project::host_commands("", "[[case]]\nname = 'c'\nctest = '.'");
+    project.write(
+        "demo/up.sh",
+        "sh -c 'until test -e go; do sleep 0.05; done; kill -SEGV $$' >/dev/null 2>&1 &\necho $! >id",
+    );
+    project.write("demo/use.sh", ": >go; until grep -q ') Z' /proc/$(cat id)/stat; do sleep 0.05; done");
+    project.write(
+        "demo/CTestTestfile.cmake",
+        "add_test(up sh up.sh)\nadd_test(use sh use.sh)\nset_tests_properties(up PROPERTIES FIXTURES_SETUP f)\n\
+         set_tests_properties(use PROPERTIES FIXTURES_REQUIRED f)\n",
+    );
+    assert_eq!(project.run("", 1).column("verdict"), ["crash", "pass"]);
+}
+
+#[test]
 fn a_selected_test_brings_its_fixtures() {
     let run = project().run("--target gfx942 --case ctest/client --repeat 2", 3);
     assert_eq!(run.rows(&["case", "verdict"]), ["ctest/start pass", "ctest/client pass", "ctest/stop pass"]);

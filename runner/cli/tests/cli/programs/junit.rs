@@ -46,30 +46,33 @@ fn failed_tests_account_only_for_their_tools_usual_exit_code() {
 
 #[test]
 fn a_missing_script_cannot_be_declared() {
-    let lines = [
+    let failing = ["sh fails.sh gone.sh", "sh -c false", r#"sh -c "sh fails.s* >/dev/null""#];
+    let missing = [
         "sh gone.sh",
         "env A=1 sh -eu gone.sh",
-        "sh fails.sh gone.sh",
-        "sh -c false",
-        "sh -c \"sh gone.sh\"",
+        "env -C gone true",
         "python3 -m gone",
+        "python3 -m unittest gone",
         "timeout 99 python3 gone.py",
+        "make -f gone",
+        "make -f fails.mk",
+        "cmake -P gone.cmake",
+        r#"sh -c "sh gone.sh""#,
+        r#"sh -c "python3 gone.py >/dev/null 2>&1""#,
+        r#"sh -c "./gone || exit 1""#,
+        r#"sh -c ". ./gone.sh""#,
+        r#"sh -c "cd gone && true""#,
+        r#"bash -c "source gone.sh""#,
     ];
     let case = |(at, line)| format!("[[case]]\nname = 'unit/{at}'\nrun = '{line}'\n");
-    let cases: String = lines.iter().enumerate().map(case).collect();
+    let cases: String = failing.iter().chain(&missing).enumerate().map(case).collect();
     let project = Project::host_commands("[[expect]]\ncase = 'unit/*'\nreason = 'known'", &cases);
     project.write("demo/fails.sh", "exit 2");
+    project.write("demo/fails.mk", "all:\n\t./gone");
+    let row = |at| format!("{at} fail{}", if at < failing.len() { "" } else { " not-started" });
     assert_eq!(
         outcomes(&project.run("", 1)),
-        [
-            "0 fail not-started",
-            "1 fail not-started",
-            "2 fail",
-            "3 fail",
-            "4 fail not-started",
-            "5 fail not-started",
-            "6 fail not-started"
-        ]
+        (0..failing.len() + missing.len()).map(row).collect::<Vec<_>>()
     );
 }
 

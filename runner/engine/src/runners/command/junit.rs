@@ -1,4 +1,4 @@
-//! Reads JUnit XML as tools really write it. Only `testcase` elements count, wherever they stand.
+//! Reads JUnit XML as tools really write it. `testcase` elements count wherever they stand.
 
 use std::borrow::Cow;
 
@@ -92,7 +92,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
     reader.config_mut().allow_dangling_amp = true;
     let line = |at: u64| text.bytes().take(at as usize).filter(|byte| *byte == b'\n').count() + 1;
     let (mut tests, mut depth) = (Vec::<Test>::new(), 0_usize);
-    let (mut writer, mut failures) = (None, 0_i32);
+    let (mut writer, mut failures, mut is_failure_counted) = (None, 0_i32, false);
+    let mut outside = begin(&BytesStart::new("testcase"));
     // The depth of the open `testcase`, and whether an element that explains its verdict is open.
     let (mut case_depth, mut is_explaining) = (None, false);
     loop {
@@ -110,6 +111,11 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
                     tests.push(begin(&element));
                 } else if let Some(test) = last.filter(|_| case_depth == Some(depth - 1)) {
                     is_explaining = add_verdict(test, &name, &element);
+                } else if case_depth.is_none() {
+                    add_verdict(&mut outside, &name, &element);
+                    let counts =
+                        ["failures", "errors"].map(|key| attribute(&element, key).parse().unwrap_or(0_u64));
+                    is_failure_counted |= counts != [0, 0];
                 }
                 continue;
             }
@@ -132,6 +138,14 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
             test.message += &text[..text.floor_char_boundary(room)];
         }
     }
+    if is_failure_counted
+        && outside.verdict != Verdict::Fail
+        && tests.iter().all(|it| it.verdict != Verdict::Fail)
+    {
+        (outside.verdict, outside.message) =
+            (Verdict::Fail, "the file counts failures that none of its tests has".to_owned());
+    }
+    tests.extend(Some(outside).filter(|it| it.verdict == Verdict::Fail));
     super::number_repeats(tests.iter_mut().map(|test| &mut test.name));
     Ok(Results { tests, tool: writer, failures })
 }
@@ -142,9 +156,10 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let declared = if let Ok(Event::Decl(first)) = reader.read_event() { first.encoder() } else { None };
     // A declaration that we could read is not in UTF-16, whatever it says.
     match declared.map_or(reader.decoder().encoding(), |it| it.output_encoding()).decode(bytes) {
-        (_, used, true) if declared.is_none() => {
-            Err(format!("it is not {}, and declares no other encoding", used.name()))
-        }
+        (_, used, true) if declared.is_none() => Err(format!(
+            "it is not {}, and does not begin by declaring a standard encoding such as ISO-8859-1",
+            used.name()
+        )),
         (text, ..) => Ok(text),
     }
 }
@@ -230,7 +245,9 @@ mod tests {
     fn every_encoding_gives_the_same_tests() {
         let marked = format!("\u{feff}{FILE}");
         let latin = |text: &str| text.chars().map(|character| character as u8).collect::<Vec<_>>();
-        assert_eq!(read(&latin(FILE)).err().unwrap(), "it is not UTF-8, and declares no other encoding");
+        assert!(
+            read(&latin(FILE)).err().unwrap().starts_with("it is not UTF-8, and does not begin by declaring")
+        );
         let encodings: [Vec<u8>; 8] = [
             FILE.into(),
             marked.clone().into(),
@@ -257,6 +274,18 @@ mod tests {
         for end in ["\n", "\r\n", "\r"] {
             let file = format!("<testcase><failure>a{end}b<![CDATA[{end}c]]></failure></testcase>");
             assert_eq!(read(file.as_bytes()).unwrap().tests[0].message.trim(), "a\nb\nc");
+        }
+    }
+
+    #[test]
+    fn a_failure_that_no_test_has_still_counts() {
+        for file in [
+            "<testsuite><error/><testcase name='a'/></testsuite>",
+            "<testsuite failures='2'><testcase name='a'/></testsuite>",
+        ] {
+            let tests: Vec<_> =
+                read(file.as_bytes()).unwrap().tests.iter().map(|it| (it.verdict, it.cause)).collect();
+            assert_eq!(tests, [(Verdict::Pass, None), (Verdict::Fail, Some(Cause::OutsideTest))]);
         }
     }
 
