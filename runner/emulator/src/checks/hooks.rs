@@ -7,7 +7,7 @@ use super::defined_registers::Taint;
 use super::log::{Description, global_extent, memory_place};
 use super::races::LdsAccess;
 use super::{GroupState, Shared, WaveState};
-use crate::FindingKind::{MissingWait, OutOfBounds, StaleRead, Uninitialized};
+use crate::FindingKind::{MissingWait, OutOfBounds, Race, StaleRead, Uninitialized};
 use crate::execute::control::Control;
 use crate::execute::memory::{
     Access, Counter, Data, Global, Kind, MemoryOp, Observer, Space, Spaces, StagedOp, Transfer,
@@ -146,6 +146,16 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         self.shared.enabled.has(StaleRead) || self.shared.enabled.has(MissingWait)
     }
 
+    /// Compilers hoist only the loads of variables, which all lanes read at one address.
+    #[inline(always)]
+    fn is_discarded(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) -> bool {
+        let Some(last) = access.lanes.checked_ilog2() else { return false };
+        transfer.offsets.of(lanes::first(access.lanes)) == transfer.offsets.of(last as usize)
+            && self.shared.enabled.has(Race)
+            && self.shared.dispatch.waves_per_workgroup() > 1
+            && self.shared.polls.is_discarded(self.pc, wave, u64::MAX)
+    }
+
     fn check_race(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces, writes: bool) {
         let access = LdsAccess { access, transfer, lds: spaces.lds, writes, position: self.position(0) };
         let is_background = access.access.policy.background.is_some() && self.shared.enabled.has(MissingWait);
@@ -197,10 +207,12 @@ impl Observer for WaveChecks<'_, '_> {
     fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave) {
         match access.space {
             Space::Global if self.tracks_writers() => {
-                self.read_through_caches(access, transfer, spaces.global.exclusive());
+                self.read_through_caches(access, transfer, spaces.global.exclusive(), wave);
                 self.check_publication(access, transfer, spaces.global.exclusive());
             }
-            Space::Lds if !access.is_atomic() => self.check_race(access, transfer, spaces, false),
+            Space::Lds if !access.is_atomic() && !self.is_discarded(access, transfer, wave) => {
+                self.check_race(access, transfer, spaces, false)
+            }
             _ => {}
         }
         if self.shared.enabled.has(Uninitialized) {

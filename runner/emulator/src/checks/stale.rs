@@ -7,6 +7,7 @@ use crate::execute::memory::{Access, Space, Transfer};
 use crate::lanes;
 use crate::memory::{Memory, Place};
 use crate::position::Position;
+use crate::wave::Wave;
 use crate::{FindingKind, MemoryPlace};
 
 /// Beyond this, a wave's further stale coherent loads are not remembered.
@@ -51,10 +52,17 @@ impl StaleRead {
 
 impl WaveChecks<'_, '_> {
     /// Replaces the loaded bytes by those that the caches hold.
-    pub(super) fn read_through_caches(&mut self, access: &Access, transfer: &mut Transfer, memory: &Memory) {
+    pub(super) fn read_through_caches(
+        &mut self,
+        access: &Access,
+        transfer: &mut Transfer,
+        memory: &Memory,
+        wave: &Wave,
+    ) {
         let cache_path = self.cache_path();
         let Some(caches) = &mut self.shared.caches else { return };
         let (mut current, mut old_line, mut first_stale) = (None, None, None);
+        let mut stale_lanes = 0;
         let may_be_stale = !caches.load_unwritten(cache_path, access, transfer);
         for lane in lanes::each(if may_be_stale { access.lanes } else { 0 }) {
             let mut done = 0;
@@ -67,8 +75,9 @@ impl WaveChecks<'_, '_> {
                     let mut loaded = transfer.data.bytes(lane);
                     let data = &mut loaded[done..][..length];
                     let mut differing = (0..length).filter(|byte| data[*byte] != old[range.start + byte]);
-                    if let (None, Some(first)) = (first_stale, differing.next()) {
-                        first_stale = Some((lane, done + first, 1 + differing.count()));
+                    if let Some(first) = differing.next() {
+                        first_stale.get_or_insert((lane, done + first, 1 + differing.count()));
+                        stale_lanes |= if access.policy.is_scalar { u64::MAX } else { 1 << lane };
                     }
                     data.copy_from_slice(&old[range]);
                     transfer.data.set_bytes(lane, &loaded);
@@ -84,7 +93,10 @@ impl WaveChecks<'_, '_> {
         };
         self.state.stale_polls.0.retain(|read| !is_reread(read));
         if let Some((lane, byte, bytes)) = first_stale {
-            self.note_stale(access, lane, transfer.place(lane), (byte, bytes), memory);
+            self.shared.livelock.saw_stale_bytes();
+            if !self.shared.polls.is_discarded(self.pc, wave, stale_lanes) {
+                self.note_stale(access, lane, transfer.place(lane), (byte, bytes), memory);
+            }
         }
     }
 
@@ -107,7 +119,6 @@ impl WaveChecks<'_, '_> {
             bytes,
             writer: writers.of(place).map(|writer| (writer.pc, workgroup(writer))),
         };
-        self.shared.livelock.saw_stale_bytes();
         let polls = &mut self.state.stale_polls.0;
         match self.shared.polls.role(self.pc) {
             Role::Data if !access.policy.is_coherent => read.report(&mut self.shared.log),

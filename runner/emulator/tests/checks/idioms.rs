@@ -19,14 +19,31 @@ fn polls_barriers_and_lds_markers_are_told_from_faults() {
                 assert_eq!(alone(kernel).clean(), [1; 256]);
             }
             alone("search_without_barrier").first(Race);
+            for kernel in ["hoisted_read", "selected_by_writer"] {
+                assert_eq!(alone(kernel).clean(), [1; 256]);
+            }
+            for kernel in
+                ["hoisted_read_that_is_kept", "hoisted_read_that_some_keep", "selected_by_other_wave"]
+            {
+                alone(kernel).first(Race);
+            }
             alone("out_of_step").only(Barrier);
             assert_eq!(place(alone("far_index").only(OutOfBounds)), ("LDS", 0xf0_0000));
 
             let in_pair = |kernel| run(&kernels, kernel, Launch::new(2, 32), seed);
-            for kernel in ["plain_poll", "poll_by_one_for_all", "sets_flag_if_clear", "raises_maximum"] {
+            for kernel in [
+                "plain_poll",
+                "poll_by_one_for_all",
+                "sets_flag_if_clear",
+                "raises_maximum",
+                "stores_before_swap",
+                "reads_beyond_bound",
+            ] {
                 assert_eq!(in_pair(kernel).clean()[..32], [1; 32]);
             }
-            for kernel in ["sum_of_two_turns", "counts_flag_if_clear"] {
+            for kernel in
+                ["sum_of_two_turns", "counts_flag_if_clear", "stores_guess_before_swap", "reads_within_bound"]
+            {
                 assert_eq!(place(in_pair(kernel).only(StaleRead)), ("data", 0));
             }
         }

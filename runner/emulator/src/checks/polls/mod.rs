@@ -2,6 +2,7 @@
 //! what the code does with the value, along every path that leaves the load.
 
 mod shortcut;
+mod speculation;
 
 use std::rc::Rc;
 
@@ -13,6 +14,7 @@ use crate::execute::control::Control;
 use crate::execute::{self, Action, Op, Setting};
 use crate::module::Code;
 use crate::registers::{Register, RegisterSet};
+use speculation::Speculation;
 
 /// The most steps that one search takes, over all its paths.
 const MOST_STEPS: usize = 16384;
@@ -40,6 +42,7 @@ pub struct Polls<'l> {
     ops: FxHashMap<u64, Option<Rc<Op>>>,
     searches: FxHashMap<u64, Rc<Search>>,
     roles: FxHashMap<u64, Role>,
+    speculation: Speculation,
 }
 
 /// What becomes of one load's value.
@@ -74,8 +77,8 @@ struct Path {
 
 impl<'l> Polls<'l> {
     pub fn new(code: Code<'l>, setting: Setting) -> Self {
-        let (ops, searches, roles) = Default::default();
-        Self { code, setting, ops, searches, roles }
+        let (ops, searches, roles, speculation) = Default::default();
+        Self { code, setting, ops, searches, roles, speculation }
     }
 
     pub fn role(&mut self, pc: u64) -> Role {
@@ -126,10 +129,25 @@ impl<'l> Polls<'l> {
         std::iter::from_fn(next).take(LONGEST_SHORTCUT).collect()
     }
 
+    /// Other writes may come first, if the value reaches the swap and has no part in them.
     fn precedes_swap(&mut self, pc: u64) -> bool {
         let code = self.straight_on(pc);
-        let effect = code.iter().take(LONGEST_GUESS).find(|(_, op)| has_effect(&op.instruction));
-        effect.is_some_and(|(at, op)| *at != pc && op.instruction.opcode.class() == Class::CompareSwap)
+        let [(_, load), rest @ ..] = &code[..] else { return false };
+        let (mut dependent, mut has_decided, mut has_written) = (load.footprint.writes, false, false);
+        for (_, op) in rest.iter().take(LONGEST_GUESS - 1) {
+            let (instruction, depends) = (&op.instruction, op.footprint.reads.meets(&dependent));
+            if instruction.opcode.class() == Class::CompareSwap {
+                return !has_effect(&load.instruction) && (depends || !has_written);
+            }
+            if has_effect(instruction) && (depends || has_decided || !instruction.is_memory()) {
+                return false;
+            }
+            has_written |= has_effect(instruction);
+            dependent = dependent.with(&op.footprint.writes, depends);
+            has_decided |= depends && matches!(op.action, Action::Control(_))
+                || dependent.contains(Register::Scalar(sgpr::EXEC));
+        }
+        false
     }
 
     fn search(&mut self, pc: u64) -> Rc<Search> {

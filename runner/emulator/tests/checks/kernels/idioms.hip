@@ -168,6 +168,54 @@ counts_flag_if_clear(int* data, int* out) {
     });
 }
 
+// The first guess for a compare-and-swap, with a store between the two. It is high enough, so no swap
+// follows.
+template <typename Note> DEVICE void raise_by_swaps(int* data, int* out, Note note) {
+    mail(data, out, [=](int* box) {
+        const int least = THREAD / 256;
+        int seen = *box;
+        data[192] = note(seen);
+        while (seen < least) {
+            __hip_atomic_compare_exchange_strong(box, &seen, least, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                                 __HIP_MEMORY_SCOPE_AGENT);
+        }
+        return 1;
+    });
+}
+
+KERNEL
+stores_before_swap(int* data, int* out) {
+    raise_by_swaps(data, out, [](int) { return 3; });
+}
+
+KERNEL
+stores_guess_before_swap(int* data, int* out) {
+    raise_by_swaps(data, out, [](int seen) { return seen; });
+}
+
+// Lane 3 reads the mailbox, and the others read words that nothing writes. The bound is tested after the
+// load.
+DEVICE void count_below(int* data, int* out, int bound) {
+    mail(data, out, [=](int* box) {
+        int word = box[THREAD ^ 3];
+        asm volatile("" : "+v"(word));
+        if (word == 0 && THREAD < bound) {
+            add(data + 192, 1);
+        }
+        return 1;
+    });
+}
+
+KERNEL
+reads_beyond_bound(int* data, int* out) {
+    count_below(data, out, 3);
+}
+
+KERNEL
+reads_within_bound(int* data, int* out) {
+    count_below(data, out, 4);
+}
+
 template <bool catches_up> DEVICE void stagger(int* data, int* out) {
     const bool is_late = __builtin_amdgcn_readfirstlane(THREAD) >= 128;
     int sum = 1;
@@ -212,6 +260,60 @@ zero_from_lds(int* data, int* out) {
 KERNEL
 far_index(int* data, int* out) {
     read_lds((data[0] + 15) << (20 + data[1]), out);
+}
+
+// Thread 0 notes the first error. Every wave reads the note, since the compiler hoists the load out of `&&`.
+template <typename Use> DEVICE void note_error(int* data, int* out, Use use) {
+    SHARED int error;
+    error = data[0];
+    barrier();
+    const int old = error;
+    if (THREAD == 0 && old == 0) {
+        error = data[1] + 7;
+    }
+    const int result = use(old);
+    barrier();
+    out[THREAD] = result + (error == 7);
+}
+
+KERNEL
+hoisted_read(int* data, int* out) {
+    note_error(data, out, [](int) { return 0; });
+}
+
+KERNEL
+hoisted_read_that_is_kept(int* data, int* out) {
+    note_error(data, out, [](int old) { return old; });
+}
+
+// The lanes that skip the branch keep what they read.
+KERNEL
+hoisted_read_that_some_keep(int* data, int* out) {
+    note_error(data, out, [=](int old) { return THREAD == 1 ? add(data + 64, 1) : old; });
+}
+
+// `reader` uses the value, and the other threads select their own number.
+DEVICE void select_total(int* data, int* out, int reader) {
+    SHARED int total;
+    total = data[0];
+    barrier();
+    const int old = peek(&total);
+    out[THREAD] = THREAD == reader ? old : THREAD;
+    if (THREAD == 0) {
+        total = 7;
+    }
+    barrier();
+    out[THREAD] = total == 7;
+}
+
+KERNEL
+selected_by_writer(int* data, int* out) {
+    select_total(data, out, 0);
+}
+
+KERNEL
+selected_by_other_wave(int* data, int* out) {
+    select_total(data, out, 200);
 }
 
 #ifdef __GFX11__
