@@ -87,7 +87,8 @@ fn texts(is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = String> {
 
 #[test]
 fn the_repositorys_configurations_are_valid() {
-    let own = texts(|name| name.ends_with(".toml") && !["Cargo.toml", "rustfmt.toml"].contains(&name));
+    let own =
+        texts(|name| name.ends_with(".toml") && !["Cargo.toml", "ruff.toml", "rustfmt.toml"].contains(&name));
     let (suites, matrices): (Vec<_>, Vec<_>) =
         own.map(|text| as_json(&text)).partition(|it| it.get("kind").is_some());
     assert_judged("suite", &suites, true);
