@@ -17,7 +17,6 @@ use crate::wave::Wave;
 
 /// The most instructions between a load and the one that discards its value.
 const LONGEST_WINDOW: usize = 24;
-const DEEPEST_BRANCH: u8 = 8;
 const EXEC: Register = Register::Scalar(sgpr::EXEC);
 
 /// Gates work bit by bit or select, so a few trials show for certain whether one operand matters.
@@ -72,12 +71,12 @@ impl Polls<'_> {
             (dependent, unknown) = (dependent.with(writes, depends), unknown.with(writes, is_unknown));
             nonzero = nonzero.with(writes, is_nonzero);
         }
-        let end = pc + window.iter().map(|op| u64::from(op.instruction.bytes)).sum::<u64>();
-        let depth = window.iter().any(|op| op.footprint.writes.contains(EXEC)).into();
+        let [before @ .., last] = &window[..] else { return false };
+        let last_pc = pc + before.iter().map(|op| u64::from(op.instruction.bytes)).sum::<u64>();
         let mut is_live = |register: Register| {
             let key = (pc, register.index());
             let known = self.speculation.live.get(&key).copied();
-            let is_live = known.unwrap_or_else(|| self.may_be_read(end, depth, register));
+            let is_live = known.unwrap_or_else(|| self.may_be_read(last_pc, last, register));
             self.speculation.live.insert(key, is_live);
             is_live
         };
@@ -108,42 +107,41 @@ impl Polls<'_> {
         window
     }
 
-    /// A write inside a branch leaves the other lanes alone, so it hides the value only until that branch ends.
-    fn may_be_read(&mut self, pc: u64, depth: u8, register: Register) -> bool {
-        let (mut paths, mut seen) = (vec![(pc, depth, None::<u8>)], FxHashSet::default());
-        while let Some((pc, mut depth, mut hidden_at)) = paths.pop() {
+    /// Follows one lane from `last`, which is at `pc`. Where EXEC changes, the lane may drop out until it next does.
+    fn may_be_read(&mut self, pc: u64, last: &Op, register: Register) -> bool {
+        let is_vector = matches!(register, Register::Vector(_));
+        let mut paths = steps(pc, last, true, is_vector);
+        let mut seen = FxHashSet::default();
+        while let Some((pc, is_active)) = paths.pop() {
             let Some(op) = self.op(pc).filter(|_| seen.len() < MOST_STEPS) else { return true };
-            if hidden_at.is_none() && op.footprint.reads.contains(register) {
+            let jumps = matches!(op.action, Action::Control(Control::Link { target: Some(_), .. }));
+            if jumps || is_active && op.footprint.reads.contains(register) {
                 return true;
             }
-            if op.footprint.writes.contains(register) {
-                if depth == 0 || matches!(register, Register::Scalar(_)) {
-                    continue;
-                }
-                hidden_at.get_or_insert(depth);
+            if !is_active || !op.footprint.writes.contains(register) {
+                paths.extend(steps(pc, &op, is_active, is_vector).into_iter().filter(|it| seen.insert(*it)));
             }
-            if op.footprint.writes.contains(EXEC) {
-                let outside = hidden_at.filter(|at| *at < depth);
-                (depth, hidden_at) = match (op.instruction.opcode, op.instruction.form) {
-                    (S_OR_B32 | S_OR_B64, Form::Plain) => (depth.saturating_sub(1), outside),
-                    (S_ANDN2_B32 | S_ANDN2_B64, Form::Plain) => (depth, hidden_at),
-                    _ if opens_branch(&op.instruction) => (DEEPEST_BRANCH.min(depth + 1), hidden_at),
-                    _ => (depth.max(1), outside),
-                };
-            }
-            let next = pc + u64::from(op.instruction.bytes);
-            let targets = match op.action {
-                Action::Control(Control::End | Control::Trap) => [None, None],
-                Action::Control(Control::Link { target: Some(_), .. }) => return true,
-                Action::Control(Control::Branch { target, .. }) => {
-                    [Some(target), Some(next).filter(|_| !op.footprint.reads.is_empty())]
-                }
-                _ => [Some(next), None],
-            };
-            let successors = targets.into_iter().flatten().map(|pc| (pc, depth, hidden_at));
-            paths.extend(successors.filter(|path| seen.insert(*path)));
         }
         false
+    }
+}
+
+/// Where a lane may be after `op`, and whether it is active there.
+fn steps(pc: u64, op: &Op, is_active: bool, may_drop_out: bool) -> Vec<(u64, bool)> {
+    let next = pc + u64::from(op.instruction.bytes);
+    match op.action {
+        Action::Control(Control::End | Control::Trap) => vec![],
+        Action::Control(Control::Branch { target, .. }) => match op.instruction.opcode {
+            S_BRANCH => vec![(target, is_active)],
+            S_CBRANCH_EXECZ if !is_active => vec![(target, false)],
+            S_CBRANCH_EXECNZ if !is_active => vec![(next, false)],
+            _ => vec![(target, is_active), (next, is_active)],
+        },
+        _ if !may_drop_out || !op.footprint.writes.contains(EXEC) => vec![(next, is_active)],
+        _ => match (op.instruction.opcode, op.instruction.form) {
+            (S_OR_B32 | S_OR_B64, Form::Plain) => vec![(next, true)],
+            _ => vec![(next, true), (next, false)],
+        },
     }
 }
 
@@ -188,10 +186,4 @@ fn keeps_course(op: &Op) -> bool {
         Action::Alu(_) | Action::Control(Control::Nothing | Control::Wait(_)) => true,
         _ => false,
     }
-}
-
-/// Of the instructions that write EXEC.
-fn opens_branch(instruction: &Instruction) -> bool {
-    instruction.opcode.class() == Class::Compare
-        || matches!(instruction.opcode, S_AND_B32 | S_AND_B64 | S_MOV_B32 | S_MOV_B64)
 }
