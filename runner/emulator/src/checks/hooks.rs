@@ -215,6 +215,9 @@ impl Observer for WaveChecks<'_, '_> {
             }
             _ => {}
         }
+        if access.space == Space::Global {
+            self.group.races.read_global(self.position(0), access, transfer, &mut self.shared.polls);
+        }
         if self.shared.enabled.has(Uninitialized) {
             self.load_definedness(access, transfer, spaces, wave);
         }
@@ -241,6 +244,9 @@ impl Observer for WaveChecks<'_, '_> {
             }
             Space::Lds => self.check_race(access, transfer, spaces, true),
             _ => {}
+        }
+        if access.space == Space::Global {
+            self.group.races.wrote_global(self.id.index, access, transfer);
         }
         if self.shared.enabled.has(Uninitialized) && (!access.is_atomic() || access.is_staged()) {
             self.store_definedness(access, transfer, spaces);

@@ -2,6 +2,7 @@
 
 mod barriers;
 mod caches;
+mod clocks;
 mod defined_memory;
 mod defined_registers;
 mod hooks;

@@ -1,22 +1,24 @@
 //! `race`: two waves touch the same LDS bytes, one of them writing, with nothing to order them.
 //!
-//! Order is tracked with vector clocks, so a race shows under any schedule. Barriers order waves, and so does
-//! an atomic or a poll that sees another wave's write.
+//! Order is tracked with vector clocks, so the two accesses need not be close in time. Barriers order waves, and
+//! so does an atomic or a poll that sees another wave's write.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::clocks::{History, Known, MOST_WAVES, join};
 use super::log::{Description, Log};
 use super::polls::Polls;
 use crate::execute::memory::{Access, Transfer};
 use crate::lanes::{self, Row};
+use crate::memory::BufferId;
 use crate::position::Position;
 use crate::{FindingKind, MemoryPlace};
 
-const MOST_WAVES: usize = 32;
 const WHOLE_WORD: u8 = 0b1111;
 const MOST_DEFERRED_READS: usize = 1024;
+const MOST_FLAGS: usize = 256;
 
 pub struct LdsAccess<'a> {
     pub access: &'a Access,
@@ -83,7 +85,8 @@ struct DeferredRead {
 pub struct Races {
     words: Vec<Word>,
     /// `known[a][b]`: wave `b`'s accesses up to this clock come before whatever wave `a` does next.
-    known: Vec<[u32; MOST_WAVES]>,
+    known: Vec<Known>,
+    histories: Vec<History>,
     /// Touches up to this clock came before the last barrier, whichever wave made them.
     settled: u32,
     /// Until the first write after a barrier, reads cannot race. They are only listed, and the next barrier
@@ -92,11 +95,9 @@ pub struct Races {
     deferred: Vec<DeferredRead>,
     deferred_offsets: Vec<Row>,
     /// For each named barrier, what the waves that have signalled it know: so far, and when it last opened.
-    named: FxHashMap<u32, [[u32; MOST_WAVES]; 2]>,
-}
-
-fn learn(own: &mut [u32; MOST_WAVES], theirs: [u32; MOST_WAVES]) {
-    own.iter_mut().zip(theirs).for_each(|(own, theirs)| *own = theirs.max(*own));
+    named: FxHashMap<u32, [Known; 2]>,
+    /// For each word of global memory that may be a flag, what its writers since the last barrier knew.
+    flags: FxHashMap<(BufferId, usize), Known>,
 }
 
 impl Races {
@@ -104,6 +105,7 @@ impl Races {
         if waves > 1 {
             self.words.resize(lds_bytes.div_ceil(4), Word::default());
             self.known.resize(waves, [0; MOST_WAVES]);
+            self.histories.resize_with(waves, History::default);
             self.synchronise();
         }
     }
@@ -115,6 +117,8 @@ impl Races {
             *known = [self.settled; MOST_WAVES];
             known[wave] = self.settled.saturating_add(1);
         }
+        self.histories.iter_mut().for_each(History::clear);
+        self.flags.clear();
         self.is_deferring = true;
         self.deferred.clear();
         self.deferred_offsets.clear();
@@ -122,7 +126,7 @@ impl Races {
 
     pub fn signal(&mut self, wave: usize, barrier: u32) {
         let Some(known) = self.known.get_mut(wave) else { return };
-        learn(&mut self.named.entry(barrier).or_default()[0], *known);
+        join(&mut self.named.entry(barrier).or_default()[0], *known);
         known[wave] = known[wave].saturating_add(1);
     }
 
@@ -131,8 +135,40 @@ impl Races {
     }
 
     pub fn pass(&mut self, wave: usize, barrier: u32) {
-        if let (Some(known), Some([_, opened])) = (self.known.get_mut(wave), self.named.get(&barrier)) {
-            learn(known, *opened);
+        if let Some([_, opened]) = self.named.get(&barrier) {
+            self.learn(wave, *opened);
+        }
+    }
+
+    fn learn(&mut self, wave: usize, theirs: Known) {
+        let Some(known) = self.known.get_mut(wave) else { return };
+        self.histories[wave].remember(wave, known);
+        join(known, theirs);
+    }
+
+    /// A store to global memory may be a flag if all its lanes write one place. An atomic more often just counts.
+    #[inline(always)]
+    pub fn wrote_global(&mut self, wave: usize, access: &Access, transfer: &Transfer) {
+        let Some(last) = access.lanes.checked_ilog2().filter(|_| !self.words.is_empty()) else { return };
+        let offset = transfer.offsets.of(lanes::first(access.lanes));
+        let flag = (transfer.buffer, offset / 4);
+        if !access.is_atomic()
+            && offset == transfer.offsets.of(last as usize)
+            && (self.flags.len() < MOST_FLAGS || self.flags.contains_key(&flag))
+        {
+            let known = &mut self.known[wave];
+            join(self.flags.entry(flag).or_default(), *known);
+            known[wave] = known[wave].saturating_add(1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn read_global(&mut self, at: Position, access: &Access, transfer: &Transfer, polls: &mut Polls) {
+        for lane in lanes::each(if self.flags.is_empty() { 0 } else { access.lanes }) {
+            match self.flags.get(&(transfer.buffer, transfer.offsets.of(lane) / 4)) {
+                Some(theirs) if polls.surely_waits(at.pc) => self.learn(at.wave, *theirs),
+                _ => return,
+            }
         }
     }
 
@@ -254,11 +290,10 @@ impl Races {
             && earlier.bytes & now.bytes != 0
     }
 
-    /// Orders `now` after `earlier`, and after all that its wave has been ordered after.
+    /// Orders `now` after `earlier`, and after all that its wave had been ordered after by then.
     fn acquire(&mut self, earlier: Touch, now: Touch) {
-        let mut theirs = self.known[usize::from(earlier.wave)];
-        theirs[usize::from(earlier.wave)] = earlier.clock;
-        learn(&mut self.known[usize::from(now.wave)], theirs);
+        let wave = usize::from(earlier.wave);
+        self.learn(now.wave.into(), self.histories[wave].at(wave, earlier.clock, &self.known[wave]));
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ mod idioms;
 mod limits;
 mod livelock;
 mod patterns;
+mod polls;
 mod replays;
 mod reported;
 mod sharing;

@@ -3,6 +3,7 @@
 
 mod shortcut;
 mod speculation;
+mod waiting;
 
 use std::rc::Rc;
 
@@ -15,6 +16,7 @@ use crate::execute::{self, Action, Op, Setting};
 use crate::module::Code;
 use crate::registers::{Register, RegisterSet};
 use speculation::Speculation;
+use waiting::Spin;
 
 /// The most steps that one search takes, over all its paths.
 const MOST_STEPS: usize = 16384;
@@ -42,6 +44,7 @@ pub struct Polls<'l> {
     ops: FxHashMap<u64, Option<Rc<Op>>>,
     searches: FxHashMap<u64, Rc<Search>>,
     roles: FxHashMap<u64, Role>,
+    waits: FxHashMap<u64, bool>,
     speculation: Speculation,
 }
 
@@ -50,7 +53,7 @@ pub struct Polls<'l> {
 struct Search {
     decides: bool,
     /// After deciding, the load itself runs again with the same address.
-    spins: bool,
+    spin: Option<Spin>,
     /// Other loads of the same form that follow the decision, as a loop follows its peeled first turn.
     repeats: Vec<u64>,
 }
@@ -73,12 +76,14 @@ struct Path {
     is_second_turn: bool,
     /// The lane masks that hold every lane. A loop ends once it has taken such a mask out of EXEC.
     full: RegisterSet,
+    /// Such a mask has been taken out of VCC, so the next branch on it goes one way.
+    is_vcc_empty: bool,
 }
 
 impl<'l> Polls<'l> {
     pub fn new(code: Code<'l>, setting: Setting) -> Self {
-        let (ops, searches, roles, speculation) = Default::default();
-        Self { code, setting, ops, searches, roles, speculation }
+        let (ops, searches, roles, waits, speculation) = Default::default();
+        Self { code, setting, ops, searches, roles, waits, speculation }
     }
 
     pub fn role(&mut self, pc: u64) -> Role {
@@ -86,7 +91,8 @@ impl<'l> Polls<'l> {
             return *known;
         }
         let search = self.search(pc);
-        let role = if search.spins || search.repeats.iter().any(|other| self.search(*other).spins) {
+        let spins = |search: &Search| search.spin.is_some();
+        let role = if spins(&search) || search.repeats.iter().any(|other| spins(&self.search(*other))) {
             Role::Poll
         } else if self.precedes_swap(pc) {
             Role::Guess
@@ -103,11 +109,15 @@ impl<'l> Polls<'l> {
 
     /// It is meant to meet other waves' writes.
     pub fn may_race(&mut self, pc: u32) -> bool {
-        !matches!(self.role(pc.into()), Role::Data | Role::Condition)
+        self.role(pc.into()) == Role::Shortcut || self.synchronises(pc)
     }
 
     pub fn synchronises(&mut self, pc: u32) -> bool {
-        matches!(self.role(pc.into()), Role::Poll | Role::Guess)
+        self.surely_waits(pc.into())
+            || match self.role(pc.into()) {
+                Role::Poll => self.precedes_swap(pc.into()),
+                role => role == Role::Guess,
+            }
     }
 
     fn op(&mut self, pc: u64) -> Option<Rc<Op>> {
@@ -166,7 +176,7 @@ impl<'l> Polls<'l> {
         let first = Path { pc: next, dependent: load.footprint.writes, ..Path::default() };
         // Each path, with the instruction that led to it and the index of the path before.
         let mut steps = vec![(first, load.clone(), None)];
-        let (mut search, mut seen) = (Search::default(), FxHashSet::default());
+        let (mut search, mut seen, mut moved) = (Search::default(), FxHashSet::default(), Vec::new());
         for index in 0..MOST_STEPS {
             let Some(&(path, ..)) = steps.get(index) else { break };
             search.decides |= path.has_decided;
@@ -180,11 +190,14 @@ impl<'l> Polls<'l> {
             }
             if path.has_decided && path.pc == start {
                 let indices = std::iter::successors(Some(index), |index| steps[*index].2);
-                let turn: Vec<_> = indices.map(|index| &*steps[index].1).collect();
-                search.spins = !varying(&turn).meets(&address);
-                if search.spins {
+                let before = |index: usize| steps[index].2.map_or(&first, |before: usize| &steps[before].0);
+                let turn: Vec<_> = indices.map(|index| (before(index), &*steps[index].1)).collect();
+                let varying = varying(&turn);
+                if !varying.meets(&address) {
+                    search.spin = Some(Spin::new(&turn, address, &moved));
                     break;
                 }
+                moved.push(varying);
                 continue;
             }
             let form = |it: &Instruction| (it.opcode, it.format, it.immediate);
@@ -203,20 +216,19 @@ impl<'l> Polls<'l> {
 impl Path {
     fn successors(mut self, op: &Op, address: &RegisterSet) -> impl Iterator<Item = Self> {
         let (instruction, writes) = (&op.instruction, &op.footprint.writes);
-        let next = self.pc + u64::from(instruction.bytes);
         let takes_all_lanes = self.follow_masks(op);
         self.follow_value(op);
         self.has_set_address |= writes.meets(address);
         self.has_met_barrier |= instruction.opcode.class() == Class::Barrier;
         let is_lost = !self.has_decided && !self.is_spilled && self.dependent.is_empty();
-        let targets = match op.action {
-            _ if is_lost || takes_all_lanes || instruction.opcode == S_SETPC_B64 => [None, None],
-            Action::Control(Control::End | Control::Trap | Control::Illegal) => [None, None],
-            Action::Control(Control::Branch { target, .. }) => {
-                [Some(target), Some(next).filter(|_| !op.footprint.reads.is_empty())]
-            }
-            _ => [Some(next), None],
+        let [taken, next] = if is_lost || takes_all_lanes { [None, None] } else { targets(op, self.pc) };
+        let is_vcc_full = self.full.contains(Register::Scalar(sgpr::VCC));
+        let targets = match (instruction.opcode, is_vcc_full, self.is_vcc_empty) {
+            (S_CBRANCH_VCCNZ, true, _) | (S_CBRANCH_VCCZ, _, true) => [taken, None],
+            (S_CBRANCH_VCCZ, true, _) | (S_CBRANCH_VCCNZ, _, true) => [None, next],
+            _ => [taken, next],
         };
+        self.is_vcc_empty &= !matches!(instruction.opcode, S_CBRANCH_VCCZ | S_CBRANCH_VCCNZ);
         targets.into_iter().flatten().map(move |pc| Self { pc, ..self })
     }
 
@@ -243,6 +255,10 @@ impl Path {
             Value::Sgpr(register) => self.full.contains(Register::Scalar(register)),
             value => value == Value::InlineInteger(-1),
         };
+        let clears_vcc = matches!(opcode, S_ANDN2_B32 | S_ANDN2_B64)
+            && dst.value == Value::Sgpr(sgpr::VCC)
+            && is_exec(one)
+            && is_full(other);
         let gives_full = match opcode {
             S_MOV_B32 | S_MOV_B64 => is_full(one),
             S_OR_B32 | S_OR_B64 => is_full(one) || is_full(other),
@@ -251,6 +267,8 @@ impl Path {
         };
         let ends_turn = matches!(opcode, S_ANDN2_B32 | S_ANDN2_B64) && is_exec(dst);
         let takes_all = ends_turn && is_full(other);
+        self.is_vcc_empty =
+            clears_vcc || self.is_vcc_empty && !op.footprint.writes.contains(Register::Scalar(sgpr::VCC));
         self.full = self.full.with(&op.footprint.writes, false);
         self.full =
             self.full.with(&RegisterSet::of([&dst]), gives_full && form == Form::Plain && !is_exec(dst));
@@ -260,10 +278,23 @@ impl Path {
     }
 }
 
+/// Where the code may go after the instruction at `pc`, within its function.
+fn targets(op: &Op, pc: u64) -> [Option<u64>; 2] {
+    let next = pc + u64::from(op.instruction.bytes);
+    match op.action {
+        _ if op.instruction.opcode == S_SETPC_B64 => [None, None],
+        Action::Control(Control::End | Control::Trap | Control::Illegal) => [None, None],
+        Action::Control(Control::Branch { target, .. }) => {
+            [Some(target), Some(next).filter(|_| !op.footprint.reads.is_empty())]
+        }
+        _ => [Some(next), None],
+    }
+}
+
 /// The registers that may differ from one turn of a loop to the next. `turn` lists its instructions backwards.
-fn varying(turn: &[&Op]) -> RegisterSet {
-    let written = turn.iter().fold(RegisterSet::default(), |all, op| all.union(&op.footprint.writes));
-    turn.iter().rfold(written, |varying, op| {
+fn varying(turn: &[(&Path, &Op)]) -> RegisterSet {
+    let written = turn.iter().fold(RegisterSet::default(), |all, (_, op)| all.union(&op.footprint.writes));
+    turn.iter().rfold(written, |varying, (_, op)| {
         // Scalar loads fetch what does not change, such as a kernel's arguments.
         let is_fresh = op.instruction.is_memory() && op.instruction.format != Format::ScalarMemory;
         varying.with(&op.footprint.writes, is_fresh || op.footprint.reads.meets(&varying))
