@@ -35,8 +35,8 @@ impl Emulator {
     }
 
     /// Gives addresses at which any access is a fault, until `set_mapped` puts memory there.
-    pub fn reserve(&mut self, name: &str, bytes: usize) -> Result<u64, Error> {
-        let buffer = self.memory.allocate(name, bytes)?;
+    pub fn reserve(&mut self, name: &str, bytes: usize, alignment: usize) -> Result<u64, Error> {
+        let buffer = self.memory.allocate_aligned(name, bytes, alignment.max(1))?;
         let address = self.memory.address_of(buffer);
         self.unmap_all(address).map(|()| address)
     }

@@ -35,6 +35,7 @@ pub struct Buffer {
     /// For a reserved range of addresses: the parts that have memory behind them.
     mapped: Option<Box<Mapped>>,
     unwritten: LazyGarbage,
+    granules: Range<usize>,
 }
 
 impl Buffer {
@@ -54,11 +55,6 @@ impl Buffer {
     #[inline]
     fn range(&self) -> Range<usize> {
         self.start..self.start + self.padded_bytes()
-    }
-
-    fn granules(&self) -> Range<usize> {
-        let first = self.start / GRANULE;
-        first..first + granules_for(self.bytes)
     }
 }
 
@@ -119,10 +115,22 @@ impl Memory {
 
     /// The new buffer is zeroed.
     pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<BufferId, Error> {
-        let first = self.find_granules(granules_for(bytes)).ok_or(Error::OutOfMemory(bytes as u64))?;
-        let (start, unwritten) = (first * GRANULE + GUARD_GAP, LazyGarbage::default());
-        let buffer = Buffer { name: name.to_owned(), start, bytes, live: true, mapped: None, unwritten };
-        let (id, granules) = (self.buffers.len(), buffer.granules());
+        self.allocate_aligned(name, bytes, 1)
+    }
+
+    pub fn allocate_aligned(
+        &mut self,
+        name: &str,
+        bytes: usize,
+        alignment: usize,
+    ) -> Result<BufferId, Error> {
+        let count = granules_for(bytes.saturating_add(alignment - 1));
+        let first = self.find_granules(count).ok_or(Error::OutOfMemory(bytes as u64))?;
+        let base = self.base as usize;
+        let start = (base + first * GRANULE + GUARD_GAP).next_multiple_of(alignment) - base;
+        let (name, unwritten, granules) = (name.to_owned(), LazyGarbage::default(), first..first + count);
+        let buffer = Buffer { name, start, bytes, live: true, mapped: None, unwritten, granules };
+        let (id, granules) = (self.buffers.len(), buffer.granules.clone());
         let Layout { owners, buffers, .. } = &mut self.layout;
         owners.resize(owners.len().max(granules.end), id);
         owners[granules].fill(id);
@@ -217,7 +225,7 @@ impl Memory {
     }
 
     fn release(&mut self, id: BufferId) {
-        let granules = self.buffers[id].granules();
+        let granules = self.buffers[id].granules.clone();
         self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
     }
 

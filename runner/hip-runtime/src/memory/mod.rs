@@ -130,7 +130,7 @@ impl Allocations {
     /// Gives the address that a graph's allocation has in each launch.
     pub fn plan(&mut self, emulator: &mut Emulator, bytes: usize) -> Result<u64> {
         require(bytes <= DEVICE_BYTES, Status::OutOfMemory)?;
-        let start = emulator.reserve(&self.next_name("graph allocation"), bytes)?;
+        let start = emulator.reserve(&self.next_name("graph allocation"), bytes, 1)?;
         self.planned.insert(start, bytes);
         Ok(start)
     }

@@ -25,8 +25,6 @@ const LEAST_ALIGNMENT: usize = 2 << 20;
 const BLANK_BYTES: usize = 1 << 20;
 
 struct Reservation {
-    /// The emulator's buffer, which has room to align the start.
-    buffer: u64,
     bytes: usize,
     /// Nothing has been written from this address on.
     untouched_from: u64,
@@ -85,11 +83,8 @@ impl VirtualMemory {
         bytes: usize,
         alignment: usize,
     ) -> Result<u64> {
-        let alignment = alignment.max(LEAST_ALIGNMENT);
-        let buffer = emulator.reserve(name, bytes.saturating_add(alignment))?;
-        let start = buffer.next_multiple_of(alignment as u64);
-        self.reservations
-            .insert(start, Reservation { buffer, bytes, untouched_from: start, is_freed: false });
+        let start = emulator.reserve(name, bytes, alignment.max(LEAST_ALIGNMENT))?;
+        self.reservations.insert(start, Reservation { bytes, untouched_from: start, is_freed: false });
         Ok(start)
     }
 
@@ -230,7 +225,7 @@ impl VirtualMemory {
             return Ok(());
         } else if is_empty {
             reservation.untouched_from = all.start;
-            return Ok(emulator.unmap_all(reservation.buffer)?);
+            return Ok(emulator.unmap_all(all.start)?);
         }
         let (blank, bytes) =
             (emulator.allocate("new memory", BLANK_BYTES)?, (range.end - range.start) as usize);
@@ -253,9 +248,9 @@ impl VirtualMemory {
     fn sweep(&mut self, emulator: &mut Emulator) -> Result {
         let freed = self.reservations.iter().filter(|(_, reservation)| reservation.is_freed);
         let empty = freed.filter(|(start, it)| self.resting_in(span(**start, it.bytes)).is_empty());
-        for (start, buffer) in empty.map(|(start, it)| (*start, it.buffer)).collect::<Vec<_>>() {
+        for start in empty.map(|(start, _)| *start).collect::<Vec<_>>() {
             self.reservations.remove(&start);
-            emulator.free(buffer)?;
+            emulator.free(start)?;
         }
         Ok(())
     }

@@ -53,6 +53,7 @@ fn memory_and_graphs_work() {
         part(name, 1);
         assert_eq!(findings(&project)[0]["kind"], kind, "{name}");
     }
+    assert_says(&part("reused-addresses", 1), "offset 0 of `hipMemAddressReserve");
     let printed = part("not-modelled", 0);
     for what in
         ["at two addresses", "read-only mappings", "written later", "hipIpcGetMemHandle", "hipApiName"]
