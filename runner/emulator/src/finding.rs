@@ -14,10 +14,15 @@ pub enum FindingKind {
     MissingWait,
     Barrier,
     Descriptor,
+    GlobalRace,
+    StreamRace,
+    Hazard,
+    InactiveLane,
+    FineGrainedAtomic,
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 13] = [
         Self::Livelock,
         Self::OutOfBounds,
         Self::Uninitialized,
@@ -26,6 +31,11 @@ impl FindingKind {
         Self::MissingWait,
         Self::Barrier,
         Self::Descriptor,
+        Self::GlobalRace,
+        Self::StreamRace,
+        Self::Hazard,
+        Self::InactiveLane,
+        Self::FineGrainedAtomic,
     ];
 
     pub fn name(self) -> &'static str {
@@ -38,6 +48,11 @@ impl FindingKind {
             Self::MissingWait => "missing-wait",
             Self::Barrier => "barrier",
             Self::Descriptor => "descriptor",
+            Self::GlobalRace => "global-race",
+            Self::StreamRace => "stream-race",
+            Self::Hazard => "hazard",
+            Self::InactiveLane => "inactive-lane",
+            Self::FineGrainedAtomic => "fine-grained-atomic",
         }
     }
 }

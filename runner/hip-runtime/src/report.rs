@@ -6,7 +6,7 @@ use std::process;
 
 use gfxmatrix_emulator::{self as emulator, Site};
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
-use gfxmatrix_results::{Finding, FindingKind, Level};
+use gfxmatrix_results::{Finding, FindingKind};
 
 use crate::events;
 use crate::settings::settings;
@@ -69,7 +69,7 @@ fn resolve(file: String) -> String {
 fn at_site(kind: FindingKind, site: &Site, message: String) -> Finding {
     let Site { kernel, source, address, workgroup, wave, lane } = site.clone();
     let (file, line) = source.map(|source| (resolve(source.file), source.line)).unzip();
-    let (level, buffer, offset, count) = (Level::Error, None, None, 1);
+    let (level, buffer, offset, count) = (kind.default_level(), None, None, 1);
     Finding {
         kind,
         level,

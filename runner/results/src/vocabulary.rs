@@ -99,6 +99,25 @@ words! {
         Barrier = "barrier",
         Shift = "shift",
         Descriptor = "descriptor",
+        GlobalRace = "global-race",
+        StreamRace = "stream-race",
+        Hazard = "hazard",
+        InactiveLane = "inactive-lane",
+        FineGrainedAtomic = "fine-grained-atomic",
+        Api = "api",
+        Leak = "leak",
+        LaneMask = "lane-mask",
+        Overflow = "overflow",
+        Index = "index",
+    }
+}
+
+impl FindingKind {
+    pub fn default_level(self) -> Level {
+        match self {
+            Self::InactiveLane | Self::FineGrainedAtomic | Self::Api | Self::Leak => Level::Warning,
+            _ => Level::Error,
+        }
     }
 }
 

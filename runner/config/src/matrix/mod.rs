@@ -167,7 +167,7 @@ impl Matrix {
             targets,
             suites,
             toolchains,
-            checks: FindingKind::ALL.iter().map(|kind| (*kind, Level::Error)).chain(levels).collect(),
+            checks: FindingKind::ALL.iter().map(|kind| (*kind, kind.default_level())).chain(levels).collect(),
             expects: file.expect,
             suppressions: file.suppress.into_iter().map(rules::suppression).try_collect()?,
             includes: file.include,

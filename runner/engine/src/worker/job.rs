@@ -198,5 +198,10 @@ fn stored_kind(kind: device::FindingKind) -> FindingKind {
         device::FindingKind::MissingWait => FindingKind::MissingWait,
         device::FindingKind::Barrier => FindingKind::Barrier,
         device::FindingKind::Descriptor => FindingKind::Descriptor,
+        device::FindingKind::GlobalRace => FindingKind::GlobalRace,
+        device::FindingKind::StreamRace => FindingKind::StreamRace,
+        device::FindingKind::Hazard => FindingKind::Hazard,
+        device::FindingKind::InactiveLane => FindingKind::InactiveLane,
+        device::FindingKind::FineGrainedAtomic => FindingKind::FineGrainedAtomic,
     }
 }
