@@ -47,8 +47,8 @@ pub struct Request<'a> {
     pub stack_bytes: u32,
 }
 
-pub struct Dispatch<'a> {
-    pub kernel: &'a Kernel,
+pub struct Dispatch {
+    pub kernel: Kernel,
     pub launch: Launch,
     pub model: Model,
     /// Along each axis. The last workgroups are partial unless it is a multiple of their size.
@@ -60,9 +60,9 @@ pub struct Dispatch<'a> {
     block: Vec<u8>,
 }
 
-impl<'a> Dispatch<'a> {
+impl Dispatch {
     /// Gives the reason if a real runtime would refuse the launch.
-    pub fn check(request: Request<'a>, model: Model) -> Result<(), (Refusal, String)> {
+    pub fn check(request: Request, model: Model) -> Result<(), (Refusal, String)> {
         Self::check_shape(request, model)?;
         let draft = Self::draft(request, model);
         let checked = draft.check_kernel().and_then(|()| draft.check_memory(request.arguments));
@@ -70,12 +70,12 @@ impl<'a> Dispatch<'a> {
     }
 
     /// For a launch that has passed `check`. `services` are the values of `HOST_SERVICES`.
-    pub fn new(request: Request<'a>, model: Model, services: [u64; 2], grid_sync: Option<u64>) -> Self {
+    pub fn new(request: Request, model: Model, services: [u64; 2], grid_sync: Option<u64>) -> Self {
         let draft = Self { services, grid_sync, ..Self::draft(request, model) };
         Self { block: draft.launch_block(request.arguments), ..draft }
     }
 
-    fn draft(Request { kernel, mut launch, call, stack_bytes, .. }: Request<'a>, model: Model) -> Self {
+    fn draft(Request { kernel, mut launch, call, stack_bytes, .. }: Request, model: Model) -> Self {
         let most = if let LaunchCall::Extended(items) = call { items } else { [u32::MAX; 3] };
         let work_items: [u32; 3] =
             from_fn(|axis| most[axis].clamp(1, launch.grid[axis] * launch.block[axis]));
@@ -83,7 +83,7 @@ impl<'a> Dispatch<'a> {
         launch.block = from_fn(|axis| launch.block[axis].min(work_items[axis]));
         launch.grid = from_fn(|axis| work_items[axis].div_ceil(launch.block[axis]));
         Self {
-            kernel,
+            kernel: kernel.clone(),
             launch,
             model,
             work_items,
@@ -180,6 +180,12 @@ impl<'a> Dispatch<'a> {
 
     pub fn workgroup_id(&self, index: u64) -> [u32; 3] {
         coordinates(index, self.launch.grid)
+    }
+
+    /// The workgroup and the index in it, for a wave's number in the order of dispatch.
+    pub fn place_of_wave(&self, number: u32) -> ([u32; 3], usize) {
+        let (number, count) = (number as usize, self.waves_per_workgroup());
+        (self.workgroup_id((number / count) as u64), number % count)
     }
 
     pub fn lds_bytes(&self) -> usize {

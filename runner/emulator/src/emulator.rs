@@ -2,22 +2,25 @@
 
 mod cooperative;
 mod host_memory;
+mod launching;
+mod trials;
 
 use std::num::NonZero;
 use std::ops::Range;
+use std::sync::Arc;
 
 use gfxmatrix_isa::{CodeObject, Kernel, Model, Target};
 
+pub use launching::{Running, Step};
+
 use crate::checks::DeviceChecks;
-use crate::dispatch::{Dispatch, HOST_SERVICES, Request};
-use crate::execute::Stop;
-use crate::execute::memory::Global;
-use crate::launch::{Abort, Context, Grid, Hostcall, Printer, Work, run_on_threads, useful_threads};
+use crate::dispatch::{Dispatch, Request};
+use crate::launch::{Hostcall, Printer};
 use crate::memory::{BufferId, Garbage, Memory};
-use crate::module::{Code, Module};
-use crate::position::{Position, Sources};
+use crate::module::{Module, Modules};
 use crate::program::Programs;
 use crate::{Checks, Error, Finding, Launch, LaunchCall, Options};
+use trials::Precedents;
 
 /// HIP's default for `hipLimitStackSize`.
 const DEFAULT_STACK_BYTES: u32 = 1024;
@@ -33,15 +36,15 @@ pub struct Emulator {
     garbage: Garbage,
     stack_bytes: u32,
     checks: DeviceChecks,
-    /// `None` once unloaded.
-    modules: Vec<Option<Module>>,
+    precedents: Precedents,
+    modules: Modules,
     /// For each module.
     programs: Vec<Programs>,
     /// Set up by the first kernel that can use it.
     hostcall: Option<Hostcall>,
     printer: Printer,
-    /// Holds the current launch's dispatch packet and arguments.
-    launch_block: Option<BufferId>,
+    /// Buffers for a dispatch packet and arguments, which no launch is using.
+    launch_blocks: Vec<BufferId>,
     /// Set up by the first cooperative launch.
     grid_sync: Option<u64>,
     threads: usize,
@@ -61,11 +64,12 @@ impl Emulator {
             garbage,
             stack_bytes: DEFAULT_STACK_BYTES,
             checks: DeviceChecks::new(options.checks),
-            modules: Vec::new(),
+            precedents: Precedents::default(),
+            modules: Modules::default(),
             programs: Vec::new(),
             hostcall: None,
             printer: |_| 0,
-            launch_block: None,
+            launch_blocks: Vec::new(),
             grid_sync: None,
             threads: 1,
             launches: 0,
@@ -118,17 +122,18 @@ impl Emulator {
         let image = self.memory.allocate("code object", object.image_bytes() as usize)?;
         let base = self.memory.address_of(image);
         object.load_into(self.memory.contents_mut(image), base);
-        self.modules.push(Some(Module { object, base }));
+        Arc::make_mut(&mut self.modules).push(Some(Arc::new(Module { object, base })));
         self.programs.push(Programs::default());
         Ok(self.modules.len() - 1)
     }
 
     pub fn unload(&mut self, module: usize) {
-        if let Some(Module { base, .. }) = self.modules.get_mut(module).and_then(Option::take) {
+        if let Some(unloaded) = Arc::make_mut(&mut self.modules).get_mut(module).and_then(Option::take) {
+            self.checks.forget_code();
             self.programs[module] = Programs::default();
             self.programs.iter_mut().for_each(Programs::forget_other_modules);
             // It fails only if the caller has already freed the image.
-            let _ = self.free(base);
+            let _ = self.free(unloaded.base);
         }
     }
 
@@ -142,7 +147,7 @@ impl Emulator {
 
     /// The addresses of a `__device__` or `__constant__` variable.
     pub fn variable(&self, module: usize, name: &str) -> Option<Range<u64>> {
-        let Module { object, base } = self.modules.get(module)?.as_ref()?;
+        let Module { object, base } = self.modules.get(module)?.as_deref()?;
         object.variable(name).map(|within| base + within.start..base + within.end)
     }
 
@@ -159,96 +164,6 @@ impl Emulator {
             self.model,
         )
         .map_err(|(cause, reason)| Error::Refused { kernel: kernel.name.clone(), cause, reason })
-    }
-
-    /// Runs a kernel to its end, as `hipModuleLaunchKernel` would. `arguments` are the explicit ones, laid out as
-    /// the kernel expects.
-    pub fn launch(
-        &mut self,
-        module: usize,
-        name: &str,
-        launch: Launch,
-        arguments: &[u8],
-    ) -> Result<(), Error> {
-        self.launch_through(module, name, launch, LaunchCall::Module, arguments)
-    }
-
-    /// As `launch`, for any of HIP's calls.
-    pub fn launch_through(
-        &mut self,
-        module: usize,
-        name: &str,
-        launch: Launch,
-        call: LaunchCall,
-        arguments: &[u8],
-    ) -> Result<(), Error> {
-        let no_such_kernel = || Error::NoSuchKernel(name.to_owned());
-        let kernel = self.kernel(module, name).ok_or_else(no_such_kernel)?.clone();
-        self.check_launch(&kernel, launch, call, arguments)?;
-        let uses_host =
-            kernel.arguments.iter().any(|argument| HOST_SERVICES.contains(&argument.kind.as_str()));
-        if uses_host && self.hostcall.is_none() {
-            self.hostcall = Some(Hostcall::new(&mut self.memory)?);
-        }
-        let services = self.hostcall.as_ref().map_or([0; 2], |hostcall| hostcall.addresses(&self.memory));
-        let request = Request { kernel: &kernel, launch, call, arguments, stack_bytes: self.stack_bytes };
-        let grid_sync =
-            (call == LaunchCall::Cooperative).then(|| self.prepare_grid_sync(launch)).transpose()?;
-        let dispatch = Dispatch::new(request, self.model, services, grid_sync);
-        let block_address = self.place_launch_block(dispatch.block())?;
-        let own = self.modules[module].as_ref().ok_or_else(no_such_kernel)?;
-        let code = Code { own, all: &self.modules };
-        let limit = self.options.instruction_limit.unwrap_or(u64::MAX);
-        self.launches += 1;
-        let threads = if uses_host { 1 } else { self.threads.min(useful_threads(&dispatch)) };
-        let (dispatch, is_checked) = (&dispatch, self.options.checks != Checks::NONE);
-        let programs =
-            self.programs[module].of(own, self.model.isa, dispatch.wave_size(), threads, is_checked);
-        let (seed, number, deadline) =
-            (self.options.seed, self.launches, self.executed.saturating_add(limit));
-        let garbage = self.garbage.with(("launch", number));
-        let work = Work { dispatch, block_address, code, seed, garbage, number, deadline };
-        let outcome = if kernel.is_clustered {
-            let start = Position { pc: kernel.entry, workgroup: [0; 3], wave: 0, lane: 0 };
-            Err(Abort::Stopped(Stop::Unsupported("clusters of workgroups".to_owned()), start))
-        } else if let [program] = programs {
-            Grid::new(Context {
-                hostcall: self
-                    .hostcall
-                    .as_mut()
-                    .filter(|_| uses_host)
-                    .map(|hostcall| (hostcall, self.printer)),
-                checks: self.checks.start_launch(dispatch, code),
-                ..work.context(program, Global::Exclusive(&mut self.memory), &mut self.executed)
-            })
-            .run()
-        } else {
-            run_on_threads(work, programs, &mut self.memory, &mut self.executed)
-        };
-        self.checks.launch_ended();
-        outcome.map_err(|abort| match abort {
-            Abort::Hang(reason) => Error::Hang { kernel: name.to_owned(), reason },
-            Abort::InstructionLimit => Error::InstructionLimit { kernel: name.to_owned(), limit },
-            Abort::Stopped(stop, position) => {
-                let site = Box::new(Sources::new(code).site(name, position));
-                match stop {
-                    Stop::Unsupported(what) => Error::Unsupported { what, site },
-                    Stop::Fault { cause, .. } => Error::Fault { cause, site },
-                    Stop::Trap => Error::Trap { site },
-                }
-            }
-        })
-    }
-
-    fn place_launch_block(&mut self, block: &[u8]) -> Result<u64, Error> {
-        let fits = |buffer: &BufferId| self.memory.buffer(*buffer).bytes >= block.len();
-        let buffer = match self.launch_block.filter(fits) {
-            Some(buffer) => buffer,
-            None => self.memory.allocate("kernel arguments", block.len().next_multiple_of(4096))?,
-        };
-        self.launch_block = Some(buffer);
-        let address = self.memory.address_of(buffer);
-        self.write(address, block).map(|()| address)
     }
 
     /// What the checks have found since the last call.

@@ -112,4 +112,6 @@ pub struct Finding {
     pub message: String,
     /// How often it happened.
     pub count: u64,
+    /// It may be harmless, so it is at most a warning.
+    pub is_suspicion: bool,
 }

@@ -20,7 +20,8 @@ mod semantics;
 mod simd;
 mod wave;
 
-pub use emulator::Emulator;
+pub use checks::{Footprint, Sites, Span};
+pub use emulator::{Emulator, Running, Step};
 pub use error::{Error, Refusal};
 pub use execute::coverage::{MissingInstruction, missing_instructions, supports};
 pub use execute::memory::{Edge, Format as TexelFormat, Geometry, Image, Number, Sampler};

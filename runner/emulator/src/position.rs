@@ -26,12 +26,12 @@ pub struct Position {
 
 /// Finds source lines. It reads a code object's line tables when they are first needed.
 pub struct Sources<'a> {
-    code: Code<'a>,
+    code: &'a Code,
     own: OnceCell<SourceMap<'a>>,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(code: Code<'a>) -> Self {
+    pub fn new(code: &'a Code) -> Self {
         Self { code, own: OnceCell::new() }
     }
 

@@ -47,11 +47,12 @@ pub fn unsupported(what: &str) -> Status {
 }
 
 pub fn finding(found: emulator::Finding) {
-    let emulator::Finding { kind, site, place, message, count } = found;
+    let emulator::Finding { kind, site, place, message, count, is_suspicion } = found;
     let (buffer, offset) = place.map(|place| (place.buffer, place.offset)).unzip();
     let stored = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
     let kind = *stored.expect("every check has a stored kind");
-    event(&Event::Finding(Finding { buffer, offset, count, ..at_site(kind, &site, message) }));
+    let finding = Finding { buffer, offset, count, is_suspicion, ..at_site(kind, &site, message) };
+    event(&Event::Finding(Finding { level: finding.level_under(finding.level), ..finding }));
 }
 
 pub fn trap(site: &Site, message: String) {
@@ -84,5 +85,6 @@ fn at_site(kind: FindingKind, site: &Site, message: String) -> Finding {
         offset,
         count,
         message,
+        is_suspicion: false,
     }
 }

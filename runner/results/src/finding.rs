@@ -26,9 +26,17 @@ pub struct Finding {
     pub offset: Option<i64>,
     pub count: u64,
     pub message: String,
+    /// It may be harmless, so it is at most a warning.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_suspicion: bool,
 }
 
 impl Finding {
+    /// What it counts as, if its check has this level.
+    pub fn level_under(&self, check: Level) -> Level {
+        check.max(if self.is_suspicion { Level::Warning } else { Level::Error })
+    }
+
     /// `file:line`, or the address where the code has no line tables.
     pub fn location(&self) -> String {
         match (&self.file, self.line) {
@@ -43,12 +51,13 @@ impl Finding {
     }
 
     fn fault(&self) -> Fault {
-        (self.kind, self.kernel.clone(), self.file.clone(), self.line.ok_or(self.address))
+        (self.kind, self.kernel.clone(), self.file.clone(), self.line.ok_or(self.address), self.is_suspicion)
     }
 }
 
-/// The kind, the kernel, the file, and the line or else the address. Kernels stay apart since suppressions name them.
-type Fault = (FindingKind, String, Option<String>, Result<u32, u64>);
+/// The kind, the kernel, the file, the line or else the address, and whether it is a suspicion.
+/// Kernels stay apart since suppressions name them.
+type Fault = (FindingKind, String, Option<String>, Result<u32, u64>, bool);
 
 /// Folds repeats into one list of findings, each in constant time. That list may only grow.
 #[derive(Clone, Debug, Default)]

@@ -5,9 +5,10 @@ use gfxmatrix_isa::{Format, Opcode};
 use super::caches::CachePath;
 use super::defined_registers::Taint;
 use super::log::{Description, global_extent, memory_place};
+use super::order::Moment;
 use super::races::LdsAccess;
 use super::{GroupState, Shared, WaveState};
-use crate::FindingKind::{MissingWait, OutOfBounds, Race, StaleRead, Uninitialized};
+use crate::FindingKind::{GlobalRace, MissingWait, OutOfBounds, Race, Uninitialized};
 use crate::execute::control::Control;
 use crate::execute::memory::{
     Access, Counter, Data, Global, Kind, MemoryOp, Observer, Space, Spaces, StagedOp, Transfer,
@@ -24,7 +25,9 @@ pub struct WaveChecks<'a, 'l> {
     pub(super) state: &'a mut WaveState,
     pub(super) id: WaveId,
     pub(super) pc: u64,
-    exec: u64,
+    pub(super) exec: u64,
+    /// The current load has got out-of-date bytes.
+    pub(super) was_stale: bool,
     /// The current memory instruction touches a register with undefined bits.
     pub(super) taint: Option<Taint>,
 }
@@ -36,7 +39,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         state: &'a mut WaveState,
         id: WaveId,
     ) -> Self {
-        Self { shared, group, state, id, pc: 0, exec: 0, taint: None }
+        Self { shared, group, state, id, pc: 0, exec: 0, was_stale: false, taint: None }
     }
 
     pub(super) fn position(&self, lane: usize) -> Position {
@@ -48,13 +51,29 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         self.position(if access.policy.is_scalar { lanes::first(self.exec) } else { lane })
     }
 
-    /// Counts the launch's waves in the order of dispatch.
-    pub(super) fn wave_number(&self) -> usize {
-        self.group.number as usize * self.shared.dispatch.waves_per_workgroup() + self.id.index
+    pub(super) fn cache_path(&self) -> CachePath {
+        self.group.cache_path
     }
 
-    pub(super) fn cache_path(&self) -> CachePath {
-        CachePath::of_workgroup(self.group.number, &self.shared.dispatch.model)
+    /// Says whether the wave may go on. A replay may hold it instead.
+    #[inline(always)]
+    pub fn starts_access(&mut self) -> bool {
+        if let Some(steering) = self.shared.steering.as_mut() {
+            let now = self.group.order.now(self.id.index);
+            if steering.holds(Moment { clock: now.clock.saturating_add(1), ..now }) {
+                return false;
+            }
+        }
+        self.group.order.tick(self.id.index);
+        true
+    }
+
+    fn follows_waits(&self) -> bool {
+        self.shared.enabled.has(MissingWait) || self.shared.enabled.has(GlobalRace)
+    }
+
+    fn clock(&self) -> u32 {
+        self.group.order.clock(self.id.index)
     }
 
     /// Whether an instruction that touches these registers must be shown to `before`, even if it is only ALU.
@@ -81,7 +100,12 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         match &op.action {
             Action::Control(Control::Wait(wait)) => {
                 self.state.waits.retire(*wait);
-                self.shared.writers.set_waited(self.wave_number(), self.state.waits.waited_stores());
+                self.group.order.tick(self.id.index);
+                self.group.order.waited(
+                    self.id.index,
+                    self.state.waits.waited_stores(),
+                    wait.stores == Some(0),
+                );
                 if !self.group.in_flight.is_empty() {
                     self.land_waited_transfers();
                 }
@@ -106,6 +130,11 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         match *control {
             Control::Maintain(maintenance) => {
                 self.state.waits.issue_maintenance();
+                self.group.order.waited(self.id.index, 0, !self.state.waits.has_unfinished_stores());
+                if maintenance.writes_back {
+                    self.group.order.wrote_back(self.id.index);
+                }
+                self.note_invalidation(maintenance);
                 let cache_path = self.cache_path();
                 self.shared.caches.iter_mut().for_each(|caches| caches.maintain(cache_path, maintenance));
             }
@@ -115,7 +144,10 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
             }
             // A branch too far for its encoding is a computed jump.
             Control::Link { target: Some(_), .. } => self.shared.livelock.at_loop_edge(self.id, wave),
-            Control::Clock { .. } => self.shared.livelock.disturb(),
+            Control::Clock { .. } => {
+                self.shared.steering.iter_mut().for_each(|steering| steering.may_vary = true);
+                self.shared.livelock.disturb()
+            }
             _ => {}
         }
     }
@@ -124,26 +156,35 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     pub fn arriving(&mut self) {
         let position = self.position(lanes::first(self.exec));
         self.group.barriers.arrive(position);
+        self.group.races.arrive(self.id.index, self.state.waits.lds_stores());
         self.shared.livelock.passed_barrier(self.id);
     }
 
     pub fn issued_staged(&mut self, op: &Op, staged: &StagedOp) {
-        if self.shared.enabled.has(MissingWait) {
-            self.state.waits.issue_staged(op, staged, self.pc);
+        if self.follows_waits() {
+            self.state.waits.issue_staged(op, staged, (self.pc, self.clock()));
             self.land_waited_transfers();
         }
     }
 
     #[inline(always)]
     pub fn issued(&mut self, op: &Op, access: &MemoryOp, routes: [u64; 3]) {
-        if self.shared.enabled.has(MissingWait) {
+        if self.follows_waits() {
             let counts_stores_apart = self.shared.dispatch.model.isa.capabilities().store_counter;
-            self.state.waits.issue(op, access, routes, counts_stores_apart, self.pc);
+            self.state.waits.issue(op, access, routes, counts_stores_apart, (self.pc, self.clock()));
         }
     }
 
-    fn tracks_writers(&self) -> bool {
-        self.shared.enabled.has(StaleRead) || self.shared.enabled.has(MissingWait)
+    #[inline(always)]
+    fn follows_buffer(&self, transfer: &Transfer) -> bool {
+        self.shared.follows_order && !self.shared.own_buffers.contains(&transfer.buffer)
+    }
+
+    #[inline(always)]
+    fn steer(&mut self, access: &Access, transfer: &Transfer) {
+        if let Some(steering) = self.shared.steering.as_mut() {
+            steering.observe(self.group.order.now(self.id.index), self.pc, access, transfer);
+        }
     }
 
     /// Compilers hoist only the loads of variables, which all lanes read at one address.
@@ -157,12 +198,19 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     }
 
     fn check_race(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces, writes: bool) {
-        let access = LdsAccess { access, transfer, lds: spaces.lds, writes, position: self.position(0) };
+        let access = LdsAccess {
+            access,
+            transfer,
+            lds: spaces.lds,
+            memory: spaces.global.exclusive(),
+            writes,
+            position: self.position(0),
+        };
         let is_background = access.access.policy.background.is_some() && self.shared.enabled.has(MissingWait);
         if is_background || !self.group.in_flight.is_empty() {
             self.check_in_flight(&access);
         }
-        self.group.races.check(&access, &mut self.shared.polls, &mut self.shared.log);
+        self.group.races.check(&access, &mut self.group.order, self.shared);
     }
 }
 
@@ -205,18 +253,19 @@ impl Observer for WaveChecks<'_, '_> {
 
     #[inline(never)]
     fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave) {
+        self.steer(access, transfer);
         match access.space {
-            Space::Global if self.tracks_writers() => {
+            Space::Global => {
+                self.was_stale = false;
                 self.read_through_caches(access, transfer, spaces.global.exclusive(), wave);
-                self.check_publication(access, transfer, spaces.global.exclusive());
+                if self.follows_buffer(transfer) {
+                    self.follow_load(access, transfer, spaces.global.exclusive(), wave);
+                }
             }
             Space::Lds if !access.is_atomic() && !self.is_discarded(access, transfer, wave) => {
                 self.check_race(access, transfer, spaces, false)
             }
             _ => {}
-        }
-        if access.space == Space::Global {
-            self.group.races.read_global(self.position(0), access, transfer, &mut self.shared.polls);
         }
         if self.shared.enabled.has(Uninitialized) {
             self.load_definedness(access, transfer, spaces, wave);
@@ -226,27 +275,27 @@ impl Observer for WaveChecks<'_, '_> {
 
     #[inline(never)]
     fn storing(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces) {
+        self.steer(access, transfer);
         match access.space {
-            Space::Global if self.tracks_writers() => {
-                let (cache_path, store) = (self.cache_path(), self.state.waits.next_store());
+            Space::Global => {
+                let (cache_path, memory) = (self.cache_path(), spaces.global.exclusive());
                 self.shared
                     .caches
                     .iter_mut()
-                    .for_each(|caches| caches.store(cache_path, access, transfer, spaces.global.exclusive()));
-                self.shared.writers.record(
-                    access,
-                    transfer,
-                    spaces.global.exclusive(),
-                    self.wave_number(),
-                    self.pc,
-                    store,
-                );
+                    .for_each(|caches| caches.store(cache_path, access, transfer, memory));
+                if self.shared.follows_order || self.shared.steering.is_some() {
+                    let (lanes, bytes) = transfer.offsets.coalesced(access.lanes, access.bytes);
+                    for offset in lanes::each(lanes).map(|lane| transfer.offsets.of(lane)) {
+                        self.shared.undo.save(memory, transfer.buffer, offset);
+                        self.shared.undo.save(memory, transfer.buffer, offset + bytes - 1);
+                    }
+                }
+                if self.follows_buffer(transfer) {
+                    self.follow_store(access, transfer, memory);
+                }
             }
             Space::Lds => self.check_race(access, transfer, spaces, true),
             _ => {}
-        }
-        if access.space == Space::Global {
-            self.group.races.wrote_global(self.id.index, access, transfer);
         }
         if self.shared.enabled.has(Uninitialized) && (!access.is_atomic() || access.is_staged()) {
             self.store_definedness(access, transfer, spaces);

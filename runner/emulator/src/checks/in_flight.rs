@@ -32,7 +32,7 @@ impl GroupState {
     /// Ends those of a wave's transfers that `is_done` picks by counter and number.
     pub(super) fn land_transfers(&mut self, wave: usize, is_done: impl Fn(Counter, u64) -> bool) {
         for done in self.in_flight.extract_if(.., |it| it.wave == wave && is_done(it.counter, it.number)) {
-            self.races.touch_again(wave, done.pc, &done.spans, done.writes);
+            self.races.touch_again(wave, self.order.clock(wave), done.pc, &done.spans, done.writes);
         }
     }
 }
@@ -58,7 +58,7 @@ impl WaveChecks<'_, '_> {
                 && overlaps(&other.bounds, &bounds)
                 && (other.wave, Some(other.counter)) != (wave, background)
         };
-        let is_silent = |lane| writes && lds.lds[span(lane)] == transfer.data.bytes(lane)[..access.bytes];
+        let is_silent = |lane| writes && lds.is_silent(lane);
         let conflict = self.group.in_flight.iter().filter(matters).find_map(|other| {
             let meets = |lane: &usize| other.spans.iter().any(|used| overlaps(used, &span(*lane)));
             Some((other, lanes::each(access.lanes).filter(meets).find(|lane| !is_silent(*lane))?))

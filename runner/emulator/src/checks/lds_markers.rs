@@ -3,10 +3,13 @@
 //! Hardware drops a write beyond LDS, and a read there gives zero. Generated code uses that to mask lanes and to
 //! clear registers. It then names a constant far beyond any LDS, whereas a wrong index is computed.
 
+use std::sync::Arc;
+
 use gfxmatrix_isa::Opcode::*;
-use gfxmatrix_isa::{CodeObject, Instruction, Value, decode};
+use gfxmatrix_isa::{Instruction, Value, decode};
 
 use crate::execute::Setting;
+use crate::module::Module;
 
 /// No GPU has as much LDS, and an address closer to zero than this, from below, is a negative index.
 const FAR: u32 = 1 << 20;
@@ -17,8 +20,8 @@ const LARGEST_SIGNED: u32 = i32::MAX as u32;
 /// How much of a kernel is searched, in bytes.
 const LONGEST_KERNEL: u64 = 1 << 20;
 
-pub struct LdsMarkers<'l> {
-    object: &'l CodeObject,
+pub struct LdsMarkers {
+    module: Arc<Module>,
     setting: Setting,
     entry: u64,
     /// The code before this has been searched.
@@ -26,9 +29,9 @@ pub struct LdsMarkers<'l> {
     markers: Vec<u32>,
 }
 
-impl<'l> LdsMarkers<'l> {
-    pub fn new(object: &'l CodeObject, setting: Setting, entry: u64) -> Self {
-        Self { object, setting, entry, searched: entry, markers: vec![LARGEST_SIGNED] }
+impl LdsMarkers {
+    pub fn new(module: Arc<Module>, setting: Setting, entry: u64) -> Self {
+        Self { module, setting, entry, searched: entry, markers: vec![LARGEST_SIGNED] }
     }
 
     /// Whether `address` comes from a far constant that the kernel puts into a register before `pc`.
@@ -36,7 +39,7 @@ impl<'l> LdsMarkers<'l> {
         let Setting { isa, wave_size, .. } = self.setting;
         let mut is_marked = self.markers.iter().any(|marker| address.wrapping_sub(*marker) < REACH);
         while !is_marked && is_far(address) && self.searched < pc.min(self.entry + LONGEST_KERNEL) {
-            let code = self.object.code_from(self.searched);
+            let code = self.module.object.code_from(self.searched);
             let Some(instruction) = code.and_then(|code| decode(isa, wave_size, code).ok()) else { break };
             self.searched += u64::from(instruction.bytes);
             let halves = std::iter::once(&instruction).chain(instruction.paired.as_deref());

@@ -8,8 +8,8 @@ use crate::module::Code;
 use crate::position::{Position, Sources};
 use crate::{Checks, Finding, FindingKind, MemoryPlace};
 
-/// The kind, the kernel, and the source line or else the address.
-type Fault = (FindingKind, String, Result<(String, u32), u64>);
+/// The kind, the kernel, the source line or else the address, and whether it is only a suspicion.
+type Fault = (FindingKind, String, Result<(String, u32), u64>, bool);
 
 #[derive(Default)]
 pub struct Findings {
@@ -21,13 +21,20 @@ impl Findings {
     /// A finding of the same kind, on the same source line of the same kernel, only raises that one's count.
     pub fn add(&mut self, new: Finding) -> usize {
         let line = new.site.source.as_ref().map(|source| (source.file.clone(), source.line));
-        let fault = (new.kind, new.site.kernel.clone(), line.ok_or(new.site.address));
+        let fault = (new.kind, new.site.kernel.clone(), line.ok_or(new.site.address), new.is_suspicion);
         let index = *self.places.entry(fault).or_insert(self.list.len());
         match self.list.get_mut(index) {
             Some(known) => known.count += new.count,
             None => self.list.push(new),
         }
         index
+    }
+
+    /// Adds what a launch has found since the last call.
+    pub fn collect(&mut self, launch: &mut Record) {
+        for found in launch.findings.list.iter_mut().filter(|found| found.count > 0) {
+            self.add(Finding { count: std::mem::take(&mut found.count), ..found.clone() });
+        }
     }
 
     pub fn take(&mut self) -> Vec<Finding> {
@@ -42,17 +49,27 @@ pub struct Description {
 }
 
 /// The findings of one launch.
-pub struct Log<'l> {
-    findings: &'l mut Findings,
-    enabled: Checks,
-    kernel: &'l str,
-    sources: Sources<'l>,
+#[derive(Default)]
+pub struct Record {
+    findings: Findings,
     seen: FxHashMap<(FindingKind, u64), usize>,
 }
 
+/// Adds to a launch's record while it runs.
+pub struct Log<'l> {
+    record: &'l mut Record,
+    enabled: Checks,
+    kernel: &'l str,
+    sources: Sources<'l>,
+}
+
 impl<'l> Log<'l> {
-    pub fn new(findings: &'l mut Findings, enabled: Checks, kernel: &'l str, code: Code<'l>) -> Self {
-        Self { findings, enabled, kernel, sources: Sources::new(code), seen: FxHashMap::default() }
+    pub fn new(record: &'l mut Record, enabled: Checks, kernel: &'l str, code: &'l Code) -> Self {
+        Self { record, enabled, kernel, sources: Sources::new(code) }
+    }
+
+    pub fn add(&mut self, finding: Finding) {
+        self.record.findings.add(finding);
     }
 
     #[cold]
@@ -62,11 +79,12 @@ impl<'l> Log<'l> {
         position: Position,
         account: impl FnOnce(&Self) -> Description,
     ) {
-        if let Some(index) = self.seen.get(&(kind, position.pc)) {
-            self.findings.list[*index].count += 1;
+        if let Some(index) = self.record.seen.get(&(kind, position.pc)) {
+            self.record.findings.list[*index].count += 1;
         } else if self.enabled.has(kind) {
-            let index = self.findings.add(self.draft(kind, position, account(self)));
-            self.seen.insert((kind, position.pc), index);
+            let finding = self.draft(kind, position, account(self));
+            let index = self.record.findings.add(finding);
+            self.record.seen.insert((kind, position.pc), index);
         }
     }
 
@@ -77,7 +95,14 @@ impl<'l> Log<'l> {
         position: Position,
         Description { place, message }: Description,
     ) -> Finding {
-        Finding { kind, site: self.sources.site(self.kernel, position), place, message, count: 1 }
+        Finding {
+            kind,
+            site: self.sources.site(self.kernel, position),
+            place,
+            message,
+            count: 1,
+            is_suspicion: false,
+        }
     }
 
     /// Names another instruction within a message.

@@ -1,15 +1,19 @@
 //! The checks, as hooks on a launch. `docs/checks.md` says what each can and cannot see.
 
+mod accesses;
 mod barriers;
 mod caches;
-mod clocks;
 mod defined_memory;
 mod defined_registers;
+mod exposure;
+mod footprint;
+mod global_races;
 mod hooks;
 mod in_flight;
 mod lds_markers;
 mod livelock;
 mod log;
+mod order;
 mod polls;
 mod publication;
 mod races;
@@ -17,42 +21,53 @@ mod rays;
 mod replays;
 mod sparse;
 mod stale;
+mod steering;
+mod suspects;
 mod sync;
 mod waits;
-mod writers;
 
-use rustc_hash::FxHashSet;
+use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use footprint::{Footprint, Sites, Span};
 pub use hooks::WaveChecks;
+pub use order::Moment;
+pub use steering::{Steering, Watch};
+pub use suspects::{Doubt, Evidence, Pair, Suspect};
 
 use crate::barrier::Barrier;
 use crate::dispatch::Dispatch;
 use crate::execute::Setting;
-use crate::memory::{Memory, Place};
+use crate::memory::wave_sync::RESOURCES;
+use crate::memory::{BufferId, Memory, Place, Undo};
 use crate::module::Code;
 use crate::position::{Position, WaveId};
 use crate::{Checks, Finding, FindingKind};
+use accesses::{Accesses, Segment};
 use barriers::Barriers;
-use caches::Caches;
+use caches::{CachePath, Caches};
 use defined_memory::DefinedMemory;
 use defined_registers::DefinedRegisters;
+use exposure::Exposure;
 use in_flight::InFlight;
 use lds_markers::LdsMarkers;
 use livelock::Livelock;
-use log::{Findings, Log};
+use log::{Findings, Log, Record};
+use order::{NodeId, Order, Releases};
 use polls::Polls;
-use publication::Publications;
 use races::Races;
 use stale::StalePolls;
+use suspects::Suspects;
 use waits::Waits;
-use writers::Writers;
 
 /// What the checks keep from one launch to the next.
 pub struct DeviceChecks {
     enabled: Checks,
     findings: Findings,
     defined: DefinedMemory,
-    writers: Writers,
+    /// What is known about the loads of each module, by its address and the wave size.
+    polls: FxHashMap<(u64, u32), Polls>,
     host_visible: FxHashSet<usize>,
 }
 
@@ -62,7 +77,7 @@ impl DeviceChecks {
             enabled,
             findings: Findings::default(),
             defined: DefinedMemory::default(),
-            writers: Writers::default(),
+            polls: FxHashMap::default(),
             host_visible: FxHashSet::default(),
         }
     }
@@ -81,7 +96,16 @@ impl DeviceChecks {
     pub fn freed(&mut self, buffer: usize) {
         self.host_visible.remove(&buffer);
         self.defined.forget(buffer);
-        self.writers.forget(buffer);
+    }
+
+    pub fn forget_code(&mut self) {
+        self.polls.clear();
+    }
+
+    pub fn host_visible_among(&self, buffers: impl Iterator<Item = BufferId>) -> Vec<BufferId> {
+        let found: std::collections::BTreeSet<_> =
+            buffers.filter(|it| self.host_visible.contains(it)).collect();
+        found.into_iter().collect()
     }
 
     pub fn host_wrote(&mut self, memory: &Memory, place: Place, bytes: usize) {
@@ -108,7 +132,7 @@ impl DeviceChecks {
     }
 
     /// The host may now read any of the memory that it shares, and write it.
-    pub fn launch_ended(&mut self) {
+    fn launch_ended(&mut self) {
         let mut touched = self.defined.take_tainted();
         touched.retain(|buffer| self.host_visible.contains(buffer));
         touched.sort_unstable();
@@ -122,52 +146,163 @@ impl DeviceChecks {
         self.findings.take()
     }
 
-    pub fn start_launch<'l>(
-        &'l mut self,
-        dispatch: &'l Dispatch,
-        code: Code<'l>,
-    ) -> Option<LaunchChecks<'l>> {
-        let enabled = self.enabled;
-        // For reading the code, where neither of the last two matters.
-        let (isa, wave_size) = (dispatch.model.isa, dispatch.wave_size());
-        let setting = Setting { isa, wave_size, sramecc: false, image_base: 0 };
-        self.writers.start_launch(dispatch.waves_per_workgroup());
-        (enabled != Checks::NONE).then(|| LaunchChecks {
-            shared: Shared {
-                enabled,
-                dispatch,
-                log: Log::new(&mut self.findings, enabled, &dispatch.kernel.name, code),
-                defined: &mut self.defined,
-                writers: &mut self.writers,
-                caches: enabled.has(FindingKind::StaleRead).then(|| Caches::new(dispatch.model)),
-                polls: Polls::new(code, setting),
-                lds_markers: LdsMarkers::new(&code.own.object, setting, dispatch.kernel.entry),
-                livelock: Livelock::default(),
-                follows_replays: enabled.has(FindingKind::MissingWait)
-                    && dispatch.model.isa.capabilities().replay_counter,
-            },
-            slots: Vec::new(),
+    /// The checks on order leave `own_buffers` alone.
+    pub fn start_launch(
+        &mut self,
+        dispatch: &Dispatch,
+        code: &Code,
+        own_buffers: [BufferId; 3],
+    ) -> Option<Box<LaunchState>> {
+        (self.enabled != Checks::NONE).then(|| {
+            let known = self.polls.remove(&(code.own.base, dispatch.wave_size()));
+            let mut state =
+                Box::new(LaunchState { own_buffers, ..LaunchState::new(self.enabled, dispatch, code) });
+            state.polls = known.unwrap_or(state.polls);
+            state.polls.code = code.clone();
+            state
         })
+    }
+
+    /// A replay finds nothing. It has caches only so that it reads what the launch read.
+    pub fn start_replay(&self, dispatch: &Dispatch, code: &Code, holds: Vec<Moment>) -> LaunchState {
+        LaunchState {
+            caches: self.enabled.has(FindingKind::StaleRead).then(|| Caches::new(dispatch.model)),
+            steering: Some(Steering { holds, ..Steering::default() }),
+            ..LaunchState::new(Checks::NONE, dispatch, code)
+        }
+    }
+
+    pub fn resume<'l>(
+        &'l mut self,
+        state: &'l mut LaunchState,
+        dispatch: &'l Dispatch,
+        code: &'l Code,
+    ) -> LaunchChecks<'l> {
+        use FindingKind::{GlobalRace, MissingWait, Race, StaleRead, StreamRace};
+        let enabled = state.enabled;
+        let shared = Shared {
+            enabled,
+            follows_order: [Race, GlobalRace, StreamRace, StaleRead, MissingWait]
+                .iter()
+                .any(|it| enabled.has(*it)),
+            follows_replays: enabled.has(MissingWait) && dispatch.model.isa.capabilities().replay_counter,
+            own_buffers: state.own_buffers,
+            dispatch,
+            log: Log::new(&mut state.record, enabled, &dispatch.kernel.name, code),
+            defined: &mut self.defined,
+            caches: &mut state.caches,
+            polls: &mut state.polls,
+            lds_markers: &mut state.lds_markers,
+            livelock: &mut state.livelock,
+            accesses: &mut state.accesses,
+            segments: &mut state.segments,
+            releases: &mut state.releases,
+            wave_sync: &mut state.wave_sync,
+            exposure: &mut state.exposure,
+            suspects: &mut state.suspects,
+            undo: &mut state.undo,
+            steering: &mut state.steering,
+        };
+        LaunchChecks { shared, slots: &mut state.slots }
+    }
+
+    /// Takes over what a launch has found so far.
+    pub fn collect(&mut self, state: &mut LaunchState) {
+        self.findings.collect(&mut state.record);
+    }
+
+    pub fn end_launch(&mut self, mut state: LaunchState, dispatch: &Arc<Dispatch>, code: &Code) -> Footprint {
+        self.resume(&mut state, dispatch, code).finish();
+        self.collect(&mut state);
+        self.launch_ended();
+        self.polls.insert((code.own.base, dispatch.wave_size()), state.polls);
+        let sites = Sites { code: code.clone(), dispatch: dispatch.clone() };
+        Footprint { accesses: Box::new(state.accesses), sites }
     }
 }
 
+/// What the checks keep while a launch is under way.
+pub struct LaunchState {
+    enabled: Checks,
+    own_buffers: [BufferId; 3],
+    record: Record,
+    caches: Option<Caches>,
+    polls: Polls,
+    lds_markers: LdsMarkers,
+    livelock: Livelock,
+    accesses: Accesses,
+    /// Working storage for one access.
+    segments: Vec<Segment>,
+    releases: Releases,
+    wave_sync: [NodeId; RESOURCES],
+    exposure: Exposure,
+    suspects: Suspects,
+    pub undo: Undo,
+    steering: Option<Steering>,
+    slots: Vec<(GroupState, Vec<WaveState>)>,
+}
+
+impl LaunchState {
+    fn new(enabled: Checks, dispatch: &Dispatch, code: &Code) -> Self {
+        // For reading the code, where neither of the last two matters.
+        let (isa, wave_size) = (dispatch.model.isa, dispatch.wave_size());
+        let setting = Setting { isa, wave_size, sramecc: false, image_base: 0 };
+        Self {
+            enabled,
+            own_buffers: [BufferId::MAX; 3],
+            record: Record::default(),
+            caches: enabled.has(FindingKind::StaleRead).then(|| Caches::new(dispatch.model)),
+            polls: Polls::new(code.clone(), setting),
+            lds_markers: LdsMarkers::new(code.own.clone(), setting, dispatch.kernel.entry),
+            livelock: Livelock::default(),
+            accesses: Accesses::default(),
+            segments: Vec::new(),
+            releases: Releases::new(dispatch.waves_per_workgroup()),
+            wave_sync: [order::NO_NODE; RESOURCES],
+            exposure: Exposure::default(),
+            suspects: Suspects::default(),
+            undo: Undo::default(),
+            steering: None,
+            slots: Vec::new(),
+        }
+    }
+
+    pub fn disturb(&mut self) {
+        self.livelock.disturb();
+    }
+
+    pub fn take_suspects(&mut self) -> Vec<Suspect> {
+        self.suspects.take()
+    }
+}
+
+/// The hooks of a launch, for as long as it runs without a pause.
 pub struct LaunchChecks<'l> {
     shared: Shared<'l>,
-    slots: Vec<(GroupState, Vec<WaveState>)>,
+    slots: &'l mut Vec<(GroupState, Vec<WaveState>)>,
 }
 
 /// The state that all waves of a launch share.
 struct Shared<'l> {
     enabled: Checks,
-    dispatch: &'l Dispatch<'l>,
+    follows_order: bool,
+    follows_replays: bool,
+    own_buffers: [BufferId; 3],
+    dispatch: &'l Dispatch,
     log: Log<'l>,
     defined: &'l mut DefinedMemory,
-    writers: &'l mut Writers,
-    caches: Option<Caches>,
-    polls: Polls<'l>,
-    lds_markers: LdsMarkers<'l>,
-    livelock: Livelock,
-    follows_replays: bool,
+    caches: &'l mut Option<Caches>,
+    polls: &'l mut Polls,
+    lds_markers: &'l mut LdsMarkers,
+    livelock: &'l mut Livelock,
+    accesses: &'l mut Accesses,
+    segments: &'l mut Vec<Segment>,
+    releases: &'l mut Releases,
+    wave_sync: &'l mut [NodeId; RESOURCES],
+    exposure: &'l mut Exposure,
+    suspects: &'l mut Suspects,
+    undo: &'l mut Undo,
+    steering: &'l mut Option<Steering>,
 }
 
 #[derive(Default)]
@@ -175,11 +310,12 @@ struct GroupState {
     /// Its place in the order of dispatch.
     number: u64,
     id: [u32; 3],
+    cache_path: CachePath,
     defined_lds: Vec<u8>,
+    order: Order,
     races: Races,
     in_flight: Vec<InFlight>,
     barriers: Barriers,
-    publications: Publications,
 }
 
 #[derive(Default)]
@@ -193,23 +329,25 @@ struct WaveState {
 
 impl<'l> LaunchChecks<'l> {
     pub fn start_workgroup(&mut self, slot: usize, number: u64) {
-        let Shared { enabled, dispatch, writers, livelock, .. } = &mut self.shared;
+        let Shared { enabled, dispatch, releases, exposure, livelock, .. } = &mut self.shared;
         let shadow = |bytes| vec![0; if enabled.has(FindingKind::Uninitialized) { bytes } else { 0 }];
         let count = dispatch.waves_per_workgroup();
         self.slots.resize_with(self.slots.len().max(slot + 1), Default::default);
         let (group, waves) = &mut self.slots[slot];
-        let mut races = std::mem::take(&mut group.races);
-        if enabled.has(FindingKind::Race) {
-            races.start_workgroup(count, dispatch.lds_bytes());
+        let (mut order, mut races) = (std::mem::take(&mut group.order), std::mem::take(&mut group.races));
+        order.start_workgroup((number as usize * count) as u32, count, releases);
+        if enabled.has(FindingKind::Race) || enabled.has(FindingKind::MissingWait) {
+            races.start_workgroup(count, dispatch.lds_bytes(), &order);
         }
         let (id, defined_lds) = (dispatch.workgroup_id(number), shadow(dispatch.lds_bytes()));
-        *group = GroupState { number, id, defined_lds, races, ..GroupState::default() };
+        let cache_path = CachePath::of_workgroup(number, &dispatch.model);
+        *group = GroupState { number, id, cache_path, defined_lds, order, races, ..GroupState::default() };
         waves.clear();
         waves.resize_with(count, || WaveState {
             defined_scratch: shadow(dispatch.scratch_per_wave()),
             ..WaveState::default()
         });
-        writers.start_workgroup();
+        exposure.start_workgroup();
         livelock.disturb();
     }
 
@@ -220,38 +358,47 @@ impl<'l> LaunchChecks<'l> {
 
     pub fn barrier_released(&mut self, slot: usize) {
         let (group, _) = &mut self.slots[slot];
-        group.races.synchronise();
+        group.order.synchronise(self.shared.releases);
+        group.races.synchronise(&group.order);
         group.barriers.open();
     }
 
     pub fn wave_ended(&mut self, id: WaveId) {
+        self.slots[id.slot].0.order.tick(id.index);
         self.slots[id.slot].0.land_transfers(id.index, |_, _| true);
         self.slots[id.slot].0.barriers.end_wave(id.index, &mut self.shared.log);
         std::mem::take(&mut self.slots[id.slot].1[id.index]).stale_polls.report(&mut self.shared.log);
         self.shared.livelock.disturb();
     }
 
-    /// Called after each turn. Gives the reason if the launch is proved never to end.
-    pub fn hang(
-        &mut self,
-        slot: usize,
-        barrier: &Barrier,
-        progress: Progress,
-        memory: &Memory,
-    ) -> Option<String> {
-        let Shared { enabled, livelock, caches, log, .. } = &mut self.shared;
+    /// Called after each turn. Says whether the launch is proved never to end by itself.
+    pub fn is_stuck(&mut self, slot: usize, barrier: &Barrier, progress: Progress) -> bool {
+        let Shared { enabled, livelock, caches, .. } = &mut self.shared;
         let evictions = caches.as_ref().map_or(0, Caches::evictions);
-        if !enabled.has(FindingKind::Livelock) || !livelock.is_proved(slot, barrier, progress, evictions) {
-            return None;
-        }
+        enabled.has(FindingKind::Livelock) && livelock.is_proved(slot, barrier, progress, evictions)
+    }
+
+    pub fn explain_hang(&mut self, memory: &Memory) -> String {
         let position =
             |id: WaveId, pc, lane| Position { pc, workgroup: self.slots[id.slot].0.id, wave: id.index, lane };
         let barrier_pc = |slot: usize| self.slots[slot].0.barriers.first_pc();
-        Some(livelock.explain(log, memory, position, barrier_pc))
+        self.shared.livelock.explain(&mut self.shared.log, memory, position, barrier_pc)
     }
 
-    pub fn finish(mut self) {
-        for (mut group, waves) in self.slots {
+    pub fn steering(&mut self) -> Option<&mut Steering> {
+        self.shared.steering.as_mut()
+    }
+
+    pub fn drop_caches(&mut self) {
+        *self.shared.caches = None;
+    }
+
+    pub fn report(&mut self, suspect: &Suspect, pair: &Pair, evidence: Evidence, memory: &Memory) {
+        suspect.report(pair, evidence, self.shared.dispatch, memory, &mut self.shared.log);
+    }
+
+    fn finish(mut self) {
+        for (mut group, waves) in self.slots.drain(..) {
             group.barriers.report_if_uneven(&mut self.shared.log);
             waves.into_iter().for_each(|wave| wave.stale_polls.report(&mut self.shared.log));
         }

@@ -1,74 +1,67 @@
-//! `missing-wait`: data that was published before the store that wrote it had been waited for.
-//!
-//! A workgroup sees a wave's flag, then reads data that the wave stored earlier and has still not waited for.
-
-use rustc_hash::FxHashMap;
+//! Data that a flag has announced to another workgroup, although its store may be unfinished, or may still lie in
+//! the writer's L2. What counts is what the writer knew when it raised the flag, not how far it has got since.
 
 use super::WaveChecks;
+use super::accesses::Entry;
+use super::global_races::Visit;
 use super::log::{Description, memory_place, workgroup_name};
+use super::order::{Follows, NodeId, Stage};
 use super::polls::Role;
-use super::writers::Writer;
-use crate::FindingKind;
-use crate::execute::memory::{Access, Space, Transfer};
-use crate::lanes;
-use crate::memory::{Memory, Place};
+use super::stale::Cause;
+use crate::FindingKind::{GlobalRace, MissingWait};
+use crate::execute::memory::{Kind, Space};
 use crate::position::Position;
-
-/// For each wave of another workgroup, the latest of its stores seen here that overtook an earlier one.
-#[derive(Default)]
-pub struct Publications(FxHashMap<usize, Flag>);
-
-#[derive(Clone, Copy)]
-struct Flag {
-    writer: Writer,
-    /// The load that saw it.
-    seen_at: u64,
-}
+use crate::wave::Wave;
 
 impl WaveChecks<'_, '_> {
-    pub(super) fn check_publication(&mut self, access: &Access, transfer: &Transfer, memory: &Memory) {
-        let is_coherent = access.policy.is_coherent;
-        if !self.shared.enabled.has(FindingKind::MissingWait)
-            || !is_coherent && self.group.publications.0.is_empty()
-        {
+    /// How far another workgroup's write must have got before this one can see it.
+    pub(super) fn stage_needed(&self, write: &Entry) -> Stage {
+        let shares_l2 = self.shared.dispatch.model.l2_count == 1
+            || self.cache_path_of(write.moment).far == self.cache_path().far;
+        write.visible_from.min(if shares_l2 { Stage::Completed } else { Stage::WrittenBack })
+    }
+
+    /// For a read of `write`, which has only reached `stage` by the release `through`.
+    pub(super) fn check_publication(
+        &mut self,
+        visit: &Visit,
+        write: &Entry,
+        (stage, through): (Stage, NodeId),
+        wave: &Wave,
+    ) {
+        let Some(flag) = self.shared.releases.get(through).filter(|_| !self.shared.releases.is_full()) else {
+            return;
+        };
+        let (own, role) = (&visit.own, self.shared.polls.role(self.pc));
+        // Atomics, and coherent loads that follow no flag, are content with any value.
+        let is_data = match (visit.access.kind, role) {
+            (Kind::Atomic { dst, .. }, _) => dst.is_none() && !write.is_coherent,
+            (_, Role::Poll | Role::Guess | Role::Shortcut) => false,
+            _ if write.is_atomic => !own.is_coherent && role == Role::Data,
+            _ if !own.is_coherent => true,
+            _ if flag.pc == write.pc || self.shared.suspects.flag_stores.contains(&write.pc) => false,
+            _ => own.follows >= if role == Role::Data { Follows::Flag } else { Follows::Poll },
+        };
+        if !is_data || !own.is_atomic && self.shared.polls.is_discarded(self.pc, wave, u64::MAX) {
             return;
         }
-        for place in lanes::each(access.lanes).map(|lane| transfer.place(lane)) {
-            let writers = &self.shared.writers;
-            let Some(writer) = writers.of(place) else { continue };
-            let (waited, is_foreign) =
-                (writers.waited(writer.wave), writers.workgroup_and_wave(&writer).0 != self.group.number);
-            let seen = self.group.publications.0.get(&writer.wave).copied();
-            if let Some(flag) = seen.filter(|flag| flag.writer.store > writer.store) {
-                if writer.is_plain && writer.store > waited && self.relies_on(flag, writer, access) {
-                    return self.report_publication(flag.writer, writer, place, memory);
-                }
-            } else if is_coherent && is_foreign && writer.store > waited + 1 {
-                self.group.publications.0.insert(writer.wave, Flag { writer, seen_at: self.pc });
-            }
+        if stage == Stage::Completed {
+            return self.note_possibly_stale(visit, write, write.bytes, Cause::NotWrittenBack);
         }
-    }
-
-    /// A coherent load may be of an independent flag, so it counts as data only after a loop that spun.
-    fn relies_on(&mut self, flag: Flag, data: Writer, access: &Access) -> bool {
-        let polls = &mut self.shared.polls;
-        !access.policy.is_coherent
-            || !access.is_atomic()
-                && flag.writer.pc != data.pc
-                && polls.role(flag.seen_at) == Role::Poll
-                && matches!(polls.role(self.pc), Role::Data | Role::Condition)
-    }
-
-    fn report_publication(&mut self, flag: Writer, data: Writer, place: Place, memory: &Memory) {
-        let (workgroup, wave) = self.shared.writers.workgroup_and_wave(&flag);
-        let workgroup = self.shared.dispatch.workgroup_id(workgroup);
-        let (reader, read_at) = (workgroup_name(self.group.id), self.pc);
-        self.shared.log.report(FindingKind::MissingWait, Position { pc: flag.pc, workgroup, wave, lane: flag.lane }, |log| {
-            let place = memory_place(memory, Space::Global, place.buffer, place.offset as i64);
+        let (workgroup, index) = self.shared.dispatch.place_of_wave(flag.moment.wave);
+        let position = Position { pc: flag.pc.into(), workgroup, wave: index, lane: flag.lane.into() };
+        let (reader, read_at, place) =
+            (workgroup_name(self.group.id), self.pc, visit.first_of(write.bytes).0);
+        let (kind, store) = match self.shared.dispatch.place_of_wave(write.moment.wave).1 {
+            other if other != index => (GlobalRace, format!("the store of wave {other}")),
+            _ => (MissingWait, "the store".to_owned()),
+        };
+        self.shared.log.report(kind, position, |log| {
+            let place = memory_place(visit.memory, Space::Global, place.buffer, place.offset as i64);
             let message = format!(
-                "this store publishes {place} with no wait for the store that wrote it, at {}; workgroup {reader} \
+                "this store publishes {place} with no wait for {store} that wrote it, at {}; workgroup {reader} \
                  relies on it at {}",
-                log.line(data.pc),
+                log.line(write.pc.into()),
                 log.line(read_at)
             );
             Description { place: Some(place), message }

@@ -1,31 +1,39 @@
 //! `race`: two waves touch the same LDS bytes, one of them writing, with nothing to order them.
 //!
-//! Order is tracked with vector clocks, so the two accesses need not be close in time. Barriers order waves, and
-//! so does an atomic or a poll that sees another wave's write.
+//! A load that decides a branch may be a poll, so it orders what follows, and is itself only a suspect.
+//! This also finds `missing-wait`, for a store that was still in flight at the barrier.
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::clocks::{History, Known, MOST_WAVES, join};
-use super::log::{Description, Log};
-use super::polls::Polls;
-use crate::execute::memory::{Access, Transfer};
+use super::Shared;
+use super::log::Description;
+use super::order::Order;
+use super::polls::Role;
+use super::suspects::{Doubt, Pair, Side};
+use crate::execute::memory::{Access, Space, Transfer};
 use crate::lanes::{self, Row};
-use crate::memory::BufferId;
+use crate::memory::{Memory, Place};
 use crate::position::Position;
 use crate::{FindingKind, MemoryPlace};
 
 const WHOLE_WORD: u8 = 0b1111;
 const MOST_DEFERRED_READS: usize = 1024;
-const MOST_FLAGS: usize = 256;
 
 pub struct LdsAccess<'a> {
     pub access: &'a Access,
     pub transfer: &'a Transfer,
     pub lds: &'a [u8],
+    pub memory: &'a Memory,
     pub writes: bool,
     pub position: Position,
+}
+
+impl LdsAccess<'_> {
+    /// Whether this lane stores the value that is there already.
+    pub fn is_silent(&self, lane: usize) -> bool {
+        let size = self.access.bytes;
+        self.lds[self.transfer.offsets.of(lane)..][..size] == self.transfer.data.bytes(lane)[..size]
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -60,11 +68,11 @@ struct Word {
 
 impl Word {
     #[inline(always)]
-    fn record_read(&mut self, touch: Touch) {
+    fn record_read(&mut self, touch: Touch, settled: u32) {
         let bytes = if self.reads[0].wave != touch.wave {
             self.reads[1] = self.reads[0];
             0
-        } else if self.reads[0].clock == touch.clock {
+        } else if self.reads[0].clock > settled {
             self.reads[0].bytes
         } else {
             0
@@ -80,101 +88,57 @@ struct DeferredRead {
     size: u8,
 }
 
+/// An earlier touch that the executing one is not ordered after.
+#[derive(Clone, Copy)]
+struct Conflict {
+    other: Touch,
+    is_write: bool,
+    /// Whether each of the two, the earlier first, may be a poll.
+    decides: [bool; 2],
+}
+
 /// Reused by successive workgroups, whose clocks run on, so that nothing needs clearing.
 #[derive(Default)]
 pub struct Races {
     words: Vec<Word>,
-    /// `known[a][b]`: wave `b`'s accesses up to this clock come before whatever wave `a` does next.
-    known: Vec<Known>,
-    histories: Vec<History>,
-    /// Touches up to this clock came before the last barrier, whichever wave made them.
     settled: u32,
     /// Until the first write after a barrier, reads cannot race. They are only listed, and the next barrier
     /// drops the list.
     is_deferring: bool,
     deferred: Vec<DeferredRead>,
     deferred_offsets: Vec<Row>,
-    /// For each named barrier, what the waves that have signalled it know: so far, and when it last opened.
-    named: FxHashMap<u32, [Known; 2]>,
-    /// For each word of global memory that may be a flag, what its writers since the last barrier knew.
-    flags: FxHashMap<(BufferId, usize), Known>,
+    /// The waves and clocks of the stores that were in flight at the last barrier, and at the coming one.
+    in_flight: Vec<(u8, u32)>,
+    arriving: Vec<(u8, u32)>,
 }
 
 impl Races {
-    pub fn start_workgroup(&mut self, waves: usize, lds_bytes: usize) {
+    pub fn start_workgroup(&mut self, waves: usize, lds_bytes: usize, order: &Order) {
         if waves > 1 {
             self.words.resize(lds_bytes.div_ceil(4), Word::default());
-            self.known.resize(waves, [0; MOST_WAVES]);
-            self.histories.resize_with(waves, History::default);
-            self.synchronise();
+            self.arriving.clear();
+            self.synchronise(order);
         }
     }
 
-    pub fn synchronise(&mut self) {
-        let clocks = self.known.iter().enumerate().map(|(wave, known)| known[wave]);
-        self.settled = clocks.fold(self.settled, u32::max);
-        for (wave, known) in self.known.iter_mut().enumerate() {
-            *known = [self.settled; MOST_WAVES];
-            known[wave] = self.settled.saturating_add(1);
-        }
-        self.histories.iter_mut().for_each(History::clear);
-        self.flags.clear();
-        self.is_deferring = true;
+    pub fn arrive(&mut self, wave: usize, stores: impl Iterator<Item = u32>) {
+        self.arriving.extend(stores.map(|clock| (wave as u8, clock)));
+    }
+
+    pub fn synchronise(&mut self, order: &Order) {
+        self.in_flight.clear();
+        self.in_flight.append(&mut self.arriving);
+        self.in_flight.sort_unstable();
+        (self.settled, self.is_deferring) = (order.settled(), true);
         self.deferred.clear();
         self.deferred_offsets.clear();
     }
 
-    pub fn signal(&mut self, wave: usize, barrier: u32) {
-        let Some(known) = self.known.get_mut(wave) else { return };
-        join(&mut self.named.entry(barrier).or_default()[0], *known);
-        known[wave] = known[wave].saturating_add(1);
-    }
-
-    pub fn open(&mut self, barrier: u32) {
-        self.named.entry(barrier).and_modify(|[signalled, opened]| *opened = *signalled);
-    }
-
-    pub fn pass(&mut self, wave: usize, barrier: u32) {
-        if let Some([_, opened]) = self.named.get(&barrier) {
-            self.learn(wave, *opened);
-        }
-    }
-
-    fn learn(&mut self, wave: usize, theirs: Known) {
-        let Some(known) = self.known.get_mut(wave) else { return };
-        self.histories[wave].remember(wave, known);
-        join(known, theirs);
-    }
-
-    /// A store to global memory may be a flag if all its lanes write one place. An atomic more often just counts.
-    #[inline(always)]
-    pub fn wrote_global(&mut self, wave: usize, access: &Access, transfer: &Transfer) {
-        let Some(last) = access.lanes.checked_ilog2().filter(|_| !self.words.is_empty()) else { return };
-        let offset = transfer.offsets.of(lanes::first(access.lanes));
-        let flag = (transfer.buffer, offset / 4);
-        if !access.is_atomic()
-            && offset == transfer.offsets.of(last as usize)
-            && (self.flags.len() < MOST_FLAGS || self.flags.contains_key(&flag))
-        {
-            let known = &mut self.known[wave];
-            join(self.flags.entry(flag).or_default(), *known);
-            known[wave] = known[wave].saturating_add(1);
-        }
-    }
-
-    #[inline(always)]
-    pub fn read_global(&mut self, at: Position, access: &Access, transfer: &Transfer, polls: &mut Polls) {
-        for lane in lanes::each(if self.flags.is_empty() { 0 } else { access.lanes }) {
-            match self.flags.get(&(transfer.buffer, transfer.offsets.of(lane) / 4)) {
-                Some(theirs) if polls.surely_waits(at.pc) => self.learn(at.wave, *theirs),
-                _ => return,
-            }
-        }
-    }
-
     /// A transfer that was checked when it began has now ended, so only what follows this is ordered after it.
-    pub fn touch_again(&mut self, wave: usize, pc: u64, spans: &[Range<usize>], writes: bool) {
-        let Some(clock) = self.known.get(wave).map(|known| known[wave]) else { return };
+    pub fn touch_again(&mut self, wave: usize, clock: u32, pc: u64, spans: &[Range<usize>], writes: bool) {
+        if self.words.is_empty() {
+            return;
+        }
         if std::mem::take(&mut self.is_deferring) {
             self.record_deferred_reads();
         }
@@ -184,33 +148,66 @@ impl Races {
                 for (index, touch) in touch.by_word(start, (span.end - start).min(16)) {
                     match writes {
                         true => self.words[index].write = touch,
-                        false => self.words[index].record_read(touch),
+                        false => self.words[index].record_read(touch, self.settled),
                     }
                 }
             }
         }
-        self.known[wave][wave] = clock.saturating_add(1);
     }
 
     #[inline(always)]
-    pub fn check(&mut self, lds: &LdsAccess, polls: &mut Polls, log: &mut Log) {
-        let wave = lds.position.wave;
-        let Some(clock) = self.known.get(wave).map(|known| known[wave]) else { return };
+    pub(super) fn check(&mut self, lds: &LdsAccess, order: &mut Order, shared: &mut Shared) {
+        if self.words.is_empty() {
+            return;
+        }
         let touch = Touch {
-            clock,
+            clock: order.clock(lds.position.wave),
             pc: lds.position.pc as u32,
-            wave: wave as u8,
+            wave: lds.position.wave as u8,
             bytes: 0,
             is_atomic: lds.access.is_atomic(),
             arrives: lds.access.policy.arrives,
         };
+        if !self.in_flight.is_empty() {
+            self.check_in_flight(lds, touch, shared);
+        }
         if self.is_deferring && !lds.writes && self.deferred.len() < MOST_DEFERRED_READS {
             let (lanes, offsets) = (lds.access.lanes, &lds.transfer.offsets.relative);
             self.deferred.push(DeferredRead { touch, lanes, size: lds.access.bytes as u8 });
             lanes::rows(lanes).for_each(|(half, _)| self.deferred_offsets.push(offsets[half]));
         } else {
-            self.check_now(lds, touch, polls, log);
+            self.check_now(lds, touch, order, shared);
         }
+    }
+
+    /// A barrier orders only the stores that their waves had waited for.
+    #[inline(never)]
+    fn check_in_flight(&self, lds: &LdsAccess, touch: Touch, shared: &mut Shared) {
+        let is_unfinished = |(index, touch): (usize, Touch)| {
+            let write = self.words[index].write;
+            let may_meet = write.wave == touch.wave || write.arrives || write.is_atomic && touch.is_atomic;
+            let is_in_flight = || self.in_flight.binary_search(&(write.wave, write.clock)).is_ok();
+            (!may_meet && write.bytes & touch.bytes != 0 && is_in_flight()).then_some(write)
+        };
+        let found = lanes::each(lds.access.lanes).find_map(|lane| {
+            let offset = lds.transfer.offsets.of(lane);
+            let write = touch.by_word(offset, lds.access.bytes).find_map(is_unfinished)?;
+            (!lds.writes || !lds.is_silent(lane)).then_some((write, lane, offset))
+        });
+        let Some((write, lane, offset)) = found else { return };
+        if shared.polls.surely_waits(lds.position.pc) || shared.polls.is_atomic(lds.position.pc) {
+            return;
+        }
+        shared.log.report(FindingKind::MissingWait, Position { lane, ..lds.position }, |log| {
+            let place = MemoryPlace { buffer: "LDS".to_owned(), offset: offset as i64 };
+            let message = format!(
+                "{place} is {} after a barrier that wave {} reached with no wait for the store that writes it, at {}",
+                if lds.writes { "overwritten" } else { "read" },
+                write.wave,
+                log.line(write.pc.into())
+            );
+            Description { place: Some(place), message }
+        });
     }
 
     fn record_deferred_reads(&mut self) {
@@ -219,7 +216,7 @@ impl Races {
             for ((_, lanes), offsets) in lanes::rows(lanes).zip(&mut rows) {
                 for offset in lanes::each(lanes.into()).map(|lane| offsets.0[lane] as usize) {
                     for (index, touch) in touch.by_word(offset, size.into()) {
-                        self.words[index].record_read(touch);
+                        self.words[index].record_read(touch, self.settled);
                     }
                 }
             }
@@ -244,92 +241,140 @@ impl Races {
     }
 
     #[inline(never)]
-    fn check_now(&mut self, lds: &LdsAccess, touch: Touch, polls: &mut Polls, log: &mut Log) {
+    fn check_now(&mut self, lds: &LdsAccess, touch: Touch, order: &mut Order, shared: &mut Shared) {
         if std::mem::take(&mut self.is_deferring) {
             self.record_deferred_reads();
         }
-        let (wave, size, clock) = (lds.position.wave, lds.access.bytes, touch.clock);
         // Lanes often read the same word, and only the first of them can race.
-        let (mut seen, mut first_race) = ([u32::MAX; 32], None);
+        let (mut seen, mut gravest) = ([u32::MAX; 32], None::<(Conflict, usize, usize)>);
         let lanes = if lds.writes { self.write_settled_words(lds, touch) } else { lds.access.lanes };
         for lane in lanes::each(lanes) {
             let offset = lds.transfer.offsets.of(lane);
             if std::mem::replace(&mut seen[offset / 4 % 32], offset as u32) == offset as u32 && !lds.writes {
                 continue;
             }
-            for (index, touch) in touch.by_word(offset, size) {
-                let race = if lds.writes {
-                    let is_silent = || lds.lds[offset..][..size] == lds.transfer.data.bytes(lane)[..size];
-                    self.write(index, touch, is_silent, polls)
+            for (index, touch) in touch.by_word(offset, lds.access.bytes) {
+                let word = &mut self.words[index];
+                let conflict = if lds.writes {
+                    word.write(touch, || lds.is_silent(lane), order, shared)
                 } else {
-                    self.read(index, touch, polls)
+                    word.record_read(touch, self.settled);
+                    word.read(touch, order, shared)
                 };
-                if let (None, Some(race)) = (first_race, race) {
-                    first_race = Some((race, lane, offset.max(4 * index)));
+                if let Some(conflict) = conflict
+                    && gravest.is_none_or(|(known, ..)| conflict.is_certain() && !known.is_certain())
+                {
+                    gravest = Some((conflict, lane, offset.max(4 * index)));
                 }
             }
         }
-        self.known[wave][wave] = clock.saturating_add(lds.writes.into());
-        if let Some(((other, its_verb), lane, offset)) = first_race {
-            log.report(FindingKind::Race, Position { lane, ..lds.position }, |log| {
-                let (place, verb) = (
-                    MemoryPlace { buffer: "LDS".to_owned(), offset: offset as i64 },
-                    if lds.writes { "write" } else { "read" },
-                );
-                let (by, at) = (other.wave, log.line(other.pc.into()));
-                let message =
-                    format!("{verb} at {place} with no barrier after the {its_verb} by wave {by} at {at}");
-                Description { place: Some(place), message }
-            });
+        if let Some((conflict, lane, offset)) = gravest {
+            conflict.report(lds, touch, (lane, offset), order, shared);
         }
     }
+}
 
+#[inline(always)]
+fn conflicts(earlier: Touch, now: Touch, order: &mut Order, shared: &mut Shared) -> bool {
+    let (wave, other) = (now.wave.into(), earlier.wave.into());
+    !order.knows(wave, other, earlier.clock)
+        && earlier.bytes & now.bytes != 0
+        && !order.was_told(wave, other, earlier.clock, shared.releases)
+}
+
+/// `None` if a load is meant to meet other waves' writes. Otherwise, whether it may be a poll.
+fn may_poll(load: Touch, shared: &mut Shared) -> Option<bool> {
+    let (role, pc) = (shared.polls.role(load.pc.into()), load.pc.into());
+    let is_lock = load.is_atomic && shared.polls.surely_waits(pc);
+    (role != Role::Shortcut && !is_lock && !shared.polls.is_atomic(pc)).then_some(role != Role::Data)
+}
+
+impl Word {
     #[inline(always)]
-    fn conflicts(&self, earlier: Touch, now: Touch) -> bool {
-        earlier.clock > self.known[usize::from(now.wave)][usize::from(earlier.wave) % MOST_WAVES]
-            && earlier.bytes & now.bytes != 0
-    }
-
-    /// Orders `now` after `earlier`, and after all that its wave had been ordered after by then.
-    fn acquire(&mut self, earlier: Touch, now: Touch) {
-        let wave = usize::from(earlier.wave);
-        self.learn(now.wave.into(), self.histories[wave].at(wave, earlier.clock, &self.known[wave]));
-    }
-
-    #[inline(always)]
-    fn read(&mut self, index: usize, touch: Touch, polls: &mut Polls) -> Option<(Touch, &'static str)> {
-        self.words[index].record_read(touch);
-        let write = self.words[index].write;
-        if !self.conflicts(write, touch) {
+    fn read(&self, touch: Touch, order: &mut Order, shared: &mut Shared) -> Option<Conflict> {
+        if !conflicts(self.write, touch, order, shared) {
             return None;
         }
-        if write.arrives || polls.synchronises(touch.pc) {
-            self.acquire(write, touch);
-            return None;
+        let decides = if self.write.arrives { None } else { may_poll(touch, shared) };
+        if decides != Some(false) && shared.polls.role(touch.pc.into()) != Role::Shortcut {
+            order.follow(touch.wave.into(), self.write.wave.into(), self.write.clock, shared.releases);
         }
-        (!polls.may_race(touch.pc)).then_some((write, "write"))
+        Some(Conflict { other: self.write, is_write: true, decides: [false, decides?] })
     }
 
     #[inline(always)]
     fn write(
         &mut self,
-        index: usize,
         touch: Touch,
         is_silent: impl Fn() -> bool,
-        polls: &mut Polls,
-    ) -> Option<(Touch, &'static str)> {
-        let Word { write, reads } = self.words[index];
-        let mut race = None;
-        if self.conflicts(write, touch) {
-            if write.is_atomic && touch.is_atomic || polls.synchronises(touch.pc) {
-                self.acquire(write, touch);
-            } else if (touch.is_atomic || !is_silent()) && !polls.synchronises(write.pc) {
-                race = Some((write, "write"));
+        order: &mut Order,
+        shared: &mut Shared,
+    ) -> Option<Conflict> {
+        let (write, mut conflict) = (std::mem::replace(&mut self.write, touch), None);
+        if conflicts(write, touch, order, shared) {
+            let mut may_poll = |it: Touch| if it.is_atomic { may_poll(it, shared) } else { Some(false) };
+            let decides = if write.is_atomic && touch.is_atomic {
+                [None; 2]
+            } else {
+                [write, touch].map(&mut may_poll)
+            };
+            if decides[1] != Some(false) {
+                order.follow(touch.wave.into(), write.wave.into(), write.clock, shared.releases);
+            }
+            if let [Some(earlier), Some(now)] = decides
+                && (touch.is_atomic || !is_silent())
+            {
+                conflict = Some(Conflict { other: write, is_write: true, decides: [earlier, now] });
             }
         }
-        let racing_read =
-            reads.into_iter().find(|read| self.conflicts(*read, touch) && !polls.may_race(read.pc));
-        self.words[index].write = touch;
-        race.or(racing_read.filter(|_| !touch.arrives).map(|read| (read, "read")))
+        for read in self.reads {
+            if !conflict.is_some_and(Conflict::is_certain)
+                && !touch.arrives
+                && conflicts(read, touch, order, shared)
+                && let Some(decides) = may_poll(read, shared)
+            {
+                conflict = Some(Conflict { other: read, is_write: false, decides: [decides, false] });
+            }
+        }
+        conflict
+    }
+}
+
+impl Conflict {
+    fn is_certain(self) -> bool {
+        self.decides == [false; 2]
+    }
+
+    #[cold]
+    fn report(
+        self,
+        lds: &LdsAccess,
+        own: Touch,
+        (lane, offset): (usize, usize),
+        order: &Order,
+        shared: &mut Shared,
+    ) {
+        let side = |touch: Touch, writes, decides| Side {
+            moment: order.moment(touch.wave.into(), touch.clock),
+            pc: touch.pc,
+            writes,
+            decides,
+        };
+        let sides =
+            [side(self.other, self.is_write, self.decides[0]), side(own, lds.writes, self.decides[1])];
+        let is_variable = lanes::each(lds.access.lanes).all(|it| lds.transfer.offsets.of(it) == offset);
+        let doubt = match sides.iter().any(|side| side.decides && shared.polls.surely_waits(side.pc.into())) {
+            true => Doubt::Unlikely,
+            false if is_variable => Doubt::MayBeFlag,
+            false => Doubt::Slight,
+        };
+        let (place, position) = (Place { buffer: 0, offset }, Position { lane, ..lds.position });
+        let pair = Pair { space: Space::Lds, place, sides, position, doubt };
+        if self.is_certain() {
+            let dispatch = shared.dispatch;
+            shared.log.report(FindingKind::Race, position, |log| pair.describe(dispatch, lds.memory, log));
+        } else if shared.enabled.has(FindingKind::Race) {
+            shared.suspects.add(pair);
+        }
     }
 }

@@ -24,10 +24,6 @@ impl<T: Copy + PartialEq, const PAGE: usize> Sparse<T, PAGE> {
         Self { len, blank, slots: vec![0; len.div_ceil(PAGE)], pages: Vec::new(), uniform: 0 }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
     /// `None` unless the range lies within one page that is present.
     #[inline(always)]
     fn slice(&self, start: usize, count: usize) -> Option<&[T]> {
@@ -39,13 +35,6 @@ impl<T: Copy + PartialEq, const PAGE: usize> Sparse<T, PAGE> {
     fn slice_mut(&mut self, start: usize, count: usize) -> Option<&mut [T]> {
         let slot = *self.slots.get(start / PAGE).filter(|slot| **slot != self.uniform)? as usize;
         self.pages.get_mut(slot.wrapping_sub(1))?.get_mut(start % PAGE..start % PAGE + count)
-    }
-
-    /// Where the page of `index` starts, and its values. They are empty unless it has memory of its own.
-    #[inline(always)]
-    pub fn page_mut(&mut self, index: usize) -> (usize, &mut [T]) {
-        let start = index / PAGE * PAGE;
-        (start, self.slice_mut(start, PAGE.min(self.len - start)).unwrap_or_default())
     }
 
     /// For a range within one page, which gets memory of its own if it has none.

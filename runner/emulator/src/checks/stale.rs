@@ -1,7 +1,10 @@
 //! `stale-read`: a load that the cache model answers with bytes that have since been overwritten.
 
 use super::WaveChecks;
+use super::accesses::{Entry, LINE_BYTES};
+use super::global_races::Visit;
 use super::log::{Description, Log, memory_place, workgroup_name};
+use super::order::Stage;
 use super::polls::Role;
 use crate::execute::memory::{Access, Space, Transfer};
 use crate::lanes;
@@ -13,14 +16,25 @@ use crate::{FindingKind, MemoryPlace};
 /// Beyond this, a wave's further stale coherent loads are not remembered.
 const MOST_POLLS: usize = 64;
 
-struct StaleRead {
-    position: Position,
+pub struct StaleRead {
+    pub position: Position,
     /// Where the load started.
-    loaded: Place,
-    first_stale: MemoryPlace,
-    bytes: usize,
+    pub loaded: Place,
+    pub first_stale: MemoryPlace,
+    /// How many were out of date. `None` if this schedule gave the newest.
+    pub bytes: Option<usize>,
     /// The store's address and workgroup.
-    writer: Option<(u64, [u32; 3])>,
+    pub writer: Option<(u32, [u32; 3])>,
+    pub cause: Option<Cause>,
+}
+
+pub enum Cause {
+    /// By this earlier load.
+    Cached {
+        pc: u32,
+        workgroup: [u32; 3],
+    },
+    NotWrittenBack,
 }
 
 /// Stale loads that may be polls. Each is a fault only if the wave never polls there again.
@@ -34,17 +48,26 @@ impl StalePolls {
 }
 
 impl StaleRead {
-    fn report(self, log: &mut Log) {
+    pub fn report(self, log: &mut Log) {
         log.report(FindingKind::StaleRead, self.position, |log| {
-            let writer = self.writer.map_or("another workgroup".to_owned(), |(pc, workgroup)| {
-                format!("workgroup {} at {}", workgroup_name(workgroup), log.line(pc))
-            });
-            let message = format!(
-                "read {} out-of-date {} at {}, after a write by {writer}",
-                self.bytes,
-                if self.bytes == 1 { "byte" } else { "bytes" },
-                self.first_stale
-            );
+            let by = |pc: u32, workgroup| {
+                format!("workgroup {} at {}", workgroup_name(workgroup), log.line(pc.into()))
+            };
+            let writer =
+                self.writer.map_or("another workgroup".to_owned(), |(pc, workgroup)| by(pc, workgroup));
+            let read = match self.bytes {
+                Some(1) => "read 1 out-of-date byte".to_owned(),
+                Some(bytes) => format!("read {bytes} out-of-date bytes"),
+                None => "can read out-of-date bytes".to_owned(),
+            };
+            let cause = match self.cause {
+                Some(Cause::Cached { pc, workgroup }) => {
+                    format!("; the line is cached by the load of {}", by(pc, workgroup))
+                }
+                Some(Cause::NotWrittenBack) => "; nothing writes that back from its L2".to_owned(),
+                None => String::new(),
+            };
+            let message = format!("{read} at {}, after a write by {writer}{cause}", self.first_stale);
             Description { place: Some(self.first_stale), message }
         });
     }
@@ -60,7 +83,7 @@ impl WaveChecks<'_, '_> {
         wave: &Wave,
     ) {
         let cache_path = self.cache_path();
-        let Some(caches) = &mut self.shared.caches else { return };
+        let Some(caches) = self.shared.caches.as_mut() else { return };
         let (mut current, mut old_line, mut first_stale) = (None, None, None);
         let mut stale_lanes = 0;
         let may_be_stale = !caches.load_unwritten(cache_path, access, transfer);
@@ -85,6 +108,9 @@ impl WaveChecks<'_, '_> {
                 done += length;
             }
         }
+        if self.shared.steering.is_some() {
+            return;
+        }
         let polls = &mut self.shared.polls;
         let mut is_reread = |read: &StaleRead| {
             lanes::each(access.lanes).any(|lane| transfer.place(lane) == read.loaded)
@@ -94,6 +120,7 @@ impl WaveChecks<'_, '_> {
         self.state.stale_polls.0.retain(|read| !is_reread(read));
         if let Some((lane, byte, bytes)) = first_stale {
             self.shared.livelock.saw_stale_bytes();
+            self.was_stale = true;
             if !self.shared.polls.is_discarded(self.pc, wave, stale_lanes) {
                 self.note_stale(access, lane, transfer.place(lane), (byte, bytes), memory);
             }
@@ -110,15 +137,52 @@ impl WaveChecks<'_, '_> {
         memory: &Memory,
     ) {
         let place = Place { offset: loaded.offset + first, ..loaded };
-        let writers = &self.shared.writers;
-        let workgroup = |writer| self.shared.dispatch.workgroup_id(writers.workgroup_and_wave(&writer).0);
+        let accesses = &mut self.shared.accesses;
+        let line = accesses.line_at(memory.address_of(place.buffer) + place.offset as u64);
+        let byte = 1 << (place.offset % LINE_BYTES);
+        let write = accesses.list(accesses.lines[line].writes).find(|write| write.bytes & byte != 0);
+        let is_held_back = write.is_some_and(|write| self.stage_needed(&write) == Stage::WrittenBack);
+        let cause = self.early_load(line, byte, self.cache_fills(access).0);
         let read = StaleRead {
             position: self.position_in(access, lane),
             loaded,
             first_stale: memory_place(memory, Space::Global, place.buffer, place.offset as i64),
-            bytes,
-            writer: writers.of(place).map(|writer| (writer.pc, workgroup(writer))),
+            bytes: Some(bytes),
+            writer: write.map(|write| self.writer(&write)),
+            cause: cause.or(is_held_back.then_some(Cause::NotWrittenBack)),
         };
+        self.weigh_stale(read, access);
+    }
+
+    fn writer(&self, write: &Entry) -> (u32, [u32; 3]) {
+        (write.pc, self.shared.dispatch.place_of_wave(write.moment.wave).0)
+    }
+
+    pub(super) fn possibly_stale(
+        &self,
+        visit: &Visit,
+        write: &Entry,
+        bytes: u128,
+        cause: Option<Cause>,
+    ) -> StaleRead {
+        let (place, lane) = visit.first_of(bytes);
+        StaleRead {
+            position: self.position_in(visit.access, lane),
+            loaded: visit.transfer.place(lane),
+            first_stale: memory_place(visit.memory, Space::Global, place.buffer, place.offset as i64),
+            bytes: None,
+            writer: Some(self.writer(write)),
+            cause,
+        }
+    }
+
+    pub(super) fn note_possibly_stale(&mut self, visit: &Visit, write: &Entry, bytes: u128, cause: Cause) {
+        if !self.was_stale {
+            self.weigh_stale(self.possibly_stale(visit, write, bytes, Some(cause)), visit.access);
+        }
+    }
+
+    fn weigh_stale(&mut self, read: StaleRead, access: &Access) {
         let polls = &mut self.state.stale_polls.0;
         match self.shared.polls.role(self.pc) {
             Role::Data if !access.policy.is_coherent => read.report(&mut self.shared.log),

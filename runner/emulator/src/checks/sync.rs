@@ -1,6 +1,7 @@
 //! Shows named barriers and global wave sync to the checks.
 
 use super::WaveChecks;
+use super::order::Follows;
 use crate::FindingKind::MissingWait;
 use crate::execute::Op;
 use crate::wave::Wave;
@@ -23,14 +24,27 @@ impl WaveChecks<'_, '_> {
     }
 
     pub fn signalled_named(&mut self, barrier: u32) {
-        self.group.races.signal(self.id.index, barrier);
+        self.group.order.signal(self.id.index, barrier);
     }
 
     pub fn opened_named(&mut self, barrier: u32) {
-        self.group.races.open(barrier);
+        self.group.order.open(barrier);
     }
 
     pub fn passed_named(&mut self, barrier: u32) {
-        self.group.races.pass(self.id.index, barrier);
+        self.group.order.pass(self.id.index, barrier, self.shared.releases);
+    }
+
+    /// A resource of global wave sync orders as a counter in memory would.
+    pub fn reached_wave_sync(&mut self, resource: usize) {
+        self.group.order.tick(self.id.index);
+        let release = self.group.order.release(self.id.index, self.pc, 0, self.shared.releases);
+        self.shared.wave_sync[resource] = self.shared.releases.join(self.shared.wave_sync[resource], release);
+    }
+
+    pub fn passed_wave_sync(&mut self, resource: usize) {
+        let node = self.shared.wave_sync[resource];
+        self.group.order.acquire(self.id.index, node, None, Follows::Poll, self.shared.releases);
+        self.met_others();
     }
 }

@@ -27,7 +27,7 @@ struct Outstanding {
     /// The bits of those registers that it leaves alone, as a load of one half does.
     spares: u32,
     pc: u64,
-    /// Its number among the wave's stores, or 0.
+    /// The wave's clock, if it writes memory, or else 0.
     store: u32,
 }
 
@@ -39,7 +39,6 @@ pub struct Waits {
     awaited: RegisterSet,
     /// Whether `awaited` may hold any register.
     is_awaiting: bool,
-    issued_stores: u32,
     waited_stores: u32,
 }
 
@@ -49,12 +48,19 @@ impl Waits {
         self.is_awaiting && !self.awaited.intersection(registers).is_empty()
     }
 
-    /// The number of the store that is executing.
-    pub fn next_store(&self) -> u32 {
-        self.issued_stores + 1
+    /// The clocks of the stores to LDS that may be unfinished.
+    pub fn lds_stores(&self) -> impl Iterator<Item = u32> {
+        self.queues[Counter::Lds as usize].iter().map(|entry| entry.store).filter(|clock| *clock != 0)
     }
 
-    /// The stores up to this number are known to have completed.
+    pub fn has_unfinished_stores(&self) -> bool {
+        [Counter::Loads, Counter::Stores]
+            .iter()
+            .flat_map(|it| &self.queues[*it as usize])
+            .any(|it| it.store != 0)
+    }
+
+    /// The stores to global memory up to this clock are known to have completed.
     pub fn waited_stores(&self) -> u32 {
         self.waited_stores
     }
@@ -75,7 +81,7 @@ impl Waits {
         access: &MemoryOp,
         routes: [u64; 3],
         counts_stores_apart: bool,
-        pc: u64,
+        (pc, clock): (u64, u32),
     ) {
         let (format, fills) = (op.instruction.format, op.footprint.writes);
         let entry = |lanes: u64| Outstanding {
@@ -86,23 +92,22 @@ impl Waits {
         };
         let [global, lds, scratch] = Space::ALL.map(|space| routes[space as usize]);
         let writes = !matches!(access.kind, Kind::Load { .. });
-        self.issued_stores += u32::from(writes);
         if format == Format::ScalarMemory {
             return self.push(Counter::Scalar, entry(global));
         }
         // A flat instruction raises both counters.
         if matches!(format, Format::Lds | Format::Flat) {
-            self.push(Counter::Lds, entry(lds));
+            self.push(
+                Counter::Lds,
+                Outstanding { store: if writes && lds != 0 { clock } else { 0 }, ..entry(lds) },
+            );
         }
         if format != Format::Lds {
             let is_store = !op.instruction.dst.is_some();
             let counter = if is_store && counts_stores_apart { Counter::Stores } else { Counter::Loads };
             self.push(
                 counter,
-                Outstanding {
-                    store: if is_store { self.issued_stores } else { 0 },
-                    ..entry(global | scratch)
-                },
+                Outstanding { store: if is_store { clock } else { 0 }, ..entry(global | scratch) },
             );
         }
     }
@@ -113,9 +118,8 @@ impl Waits {
         self.push(Counter::Lds, Outstanding { fills: op.footprint.writes, pc, ..Outstanding::default() });
     }
 
-    pub fn issue_staged(&mut self, op: &Op, staged: &StagedOp, pc: u64) {
-        self.issued_stores += u32::from(staged.writes_global);
-        let store = if staged.writes_global { self.issued_stores } else { 0 };
+    pub fn issue_staged(&mut self, op: &Op, staged: &StagedOp, (pc, clock): (u64, u32)) {
+        let store = if staged.writes_global { clock } else { 0 };
         self.push(staged.counter, Outstanding { fills: op.footprint.writes, spares: 0, pc, store });
     }
 
@@ -175,7 +179,8 @@ impl Waits {
         let queue = &mut self.queues[counter as usize];
         let mut freed = false;
         while let Some(entry) = (queue.len() > count).then(|| queue.pop_front()).flatten() {
-            self.waited_stores = self.waited_stores.max(entry.store);
+            self.waited_stores =
+                self.waited_stores.max(if counter == Counter::Lds { 0 } else { entry.store });
             self.completed[counter as usize] += 1;
             freed |= !entry.fills.is_empty();
         }

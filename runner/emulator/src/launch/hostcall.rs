@@ -42,6 +42,7 @@ pub struct Hostcall {
     heap: BufferId,
     messages: FxHashMap<u64, Vec<u8>>,
     last_id: u64,
+    has_effects: bool,
 }
 
 fn word(bytes: &[u8], at: usize) -> u64 {
@@ -64,12 +65,21 @@ impl Hostcall {
         // A link is a packet's index plus a tag, so that zero can end a stack.
         (0..PACKETS)
             .for_each(|index| put(bytes, HEADERS_AT + index * HEADER_BYTES, &[top + index as u64 + 1]));
-        Ok(Self { buffer, heap, messages: FxHashMap::default(), last_id: 0 })
+        Ok(Self { buffer, heap, messages: FxHashMap::default(), last_id: 0, has_effects: true })
+    }
+
+    /// For a replay: it prints nothing, and refuses to allocate.
+    pub fn without_effects(&self) -> Self {
+        Self { messages: FxHashMap::default(), has_effects: false, ..*self }
+    }
+
+    pub fn buffers(&self) -> [BufferId; 2] {
+        [self.buffer, self.heap]
     }
 
     /// For the hidden arguments: the hostcall buffer, and the heap.
     pub fn addresses(&self, memory: &Memory) -> [u64; 2] {
-        [self.buffer, self.heap].map(|buffer| memory.address_of(buffer))
+        self.buffers().map(|buffer| memory.address_of(buffer))
     }
 
     /// Answers every ready packet. Gives the number of a service that we lack.
@@ -89,8 +99,8 @@ impl Hostcall {
                 let at = PAYLOADS_AT + index * PAYLOAD_BYTES + lane * LANE_BYTES;
                 let request = std::array::from_fn(|slot| word(memory.contents(self.buffer), at + 8 * slot));
                 let answer = match service as u32 {
-                    PRINT => self.append(request, print),
-                    ALLOCATE => allocate_or_free(request, memory),
+                    PRINT => self.append(request, if self.has_effects { print } else { |_| 0 }),
+                    ALLOCATE if self.has_effects => allocate_or_free(request, memory),
                     other => return Err(other),
                 };
                 put(memory.contents_mut(self.buffer), at, &[answer]);

@@ -1,4 +1,4 @@
-//! Runs one kernel launch to its end: dispatches workgroups, and gives their waves turns.
+//! Runs one kernel launch: dispatches workgroups, and gives their waves turns.
 
 mod hostcall;
 mod nodes;
@@ -7,6 +7,10 @@ mod sync;
 mod threads;
 mod turn;
 mod workgroup;
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 
 pub use hostcall::{Hostcall, Printer};
 use schedule::Schedule;
@@ -23,50 +27,41 @@ use crate::position::{Position, WaveId};
 use crate::program::Program;
 use crate::simd::Simd;
 use crate::{lanes, register_pool};
-use schedule::Task;
+use schedule::{Task, Turn};
 use turn::{Pause, Running};
 use workgroup::{RecentPolls, ResidentWave, Workgroup};
 
 /// Why a launch ended early.
-pub enum Abort {
-    Stopped(Stop, Position),
-    Hang(String),
-    InstructionLimit,
+pub struct Stopped(pub Stop, pub Position);
+
+/// Why a grid has stopped running.
+pub enum Event {
+    /// No wave is left to run. Unless one is held, the launch has ended.
+    Idle,
+    Paused,
+    Held(WaveId),
+    /// The checks have proved that no wave can make progress.
+    Stuck,
 }
 
 /// What a launch is to do.
 #[derive(Clone, Copy)]
 pub struct Work<'a> {
-    pub dispatch: &'a Dispatch<'a>,
+    pub dispatch: &'a Dispatch,
     pub block_address: u64,
-    pub code: Code<'a>,
-    pub seed: u64,
+    pub code: &'a Code,
     /// For LDS and scratch.
     pub garbage: Garbage,
-    /// Counts the device's launches.
-    pub number: u64,
-    /// The reading of the clock at which to give up.
-    pub deadline: u64,
 }
 
 impl<'a> Work<'a> {
     /// For all its workgroups, with no checks and no host services.
     pub fn context(self, program: &'a mut Program, memory: Global<'a>, clock: &'a mut u64) -> Context<'a> {
-        let schedule = Schedule::new(self.seed, self.number);
-        Context {
-            work: self,
-            program,
-            share: Share::WHOLE,
-            memory,
-            hostcall: None,
-            checks: None,
-            schedule,
-            clock,
-        }
+        Context { work: self, program, share: Share::WHOLE, memory, hostcall: None, checks: None, clock }
     }
 }
 
-/// What one thread of a launch works with.
+/// What one thread of a launch borrows while it runs.
 pub struct Context<'a> {
     pub work: Work<'a>,
     pub program: &'a mut Program,
@@ -74,64 +69,102 @@ pub struct Context<'a> {
     pub memory: Global<'a>,
     pub hostcall: Option<(&'a mut Hostcall, Printer)>,
     pub checks: Option<LaunchChecks<'a>>,
-    pub schedule: Schedule,
+    /// The device's.
     pub clock: &'a mut u64,
 }
 
-pub struct Grid<'a> {
-    context: Context<'a>,
+pub struct Grid {
+    schedule: Schedule,
     slots: Vec<Option<Workgroup>>,
     free_slots: Vec<usize>,
     /// Its place in the order of dispatch.
     next_workgroup: u64,
-    /// The clock when the launch began.
-    began: u64,
+    executed: u64,
+    longest_wave: u64,
+    trace: u64,
     /// The device is full, so the dispatcher is not in the schedule.
     dispatcher_waits: bool,
     transfer: Box<Transfer>,
     simd: Simd,
 }
 
-impl<'a> Grid<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+impl Grid {
+    /// `launch` counts the device's launches.
+    pub fn new(seed: u64, launch: u64) -> Self {
+        let mut schedule = Schedule::new(seed, launch);
+        schedule.dispatch_later(0);
         Self {
-            began: *context.clock,
-            next_workgroup: 0,
-            context,
+            schedule,
             slots: Vec::new(),
             free_slots: Vec::new(),
+            next_workgroup: 0,
+            executed: 0,
+            longest_wave: 0,
+            trace: 0,
             dispatcher_waits: false,
             transfer: Box::new(Transfer::EMPTY),
             simd: Simd::detect(),
         }
     }
 
-    pub fn run(mut self) -> Result<(), Abort> {
-        let outcome = self.run_tasks();
-        if let Some(checks) = self.context.checks {
-            checks.finish();
-        }
-        outcome
+    pub fn executed(&self) -> u64 {
+        self.executed
     }
 
-    fn run_tasks(&mut self) -> Result<(), Abort> {
-        self.context.schedule.dispatch_later(0);
-        while let Some(task) = self.context.schedule.next() {
-            if *self.context.clock >= self.context.work.deadline {
-                return Err(Abort::InstructionLimit);
-            }
-            match task {
-                _ if self.context.share.is_abandoned() => break,
-                Task::Dispatch => self.dispatch(),
-                Task::Run(id) => self.run_wave(id)?,
+    /// In instructions.
+    pub fn longest_wave(&self) -> u64 {
+        self.longest_wave
+    }
+
+    /// `None` while the wave waits at a barrier, and once it has ended.
+    pub fn executed_by(&self, id: WaveId) -> Option<u64> {
+        let Workgroup { barrier, waves, .. } = self.slots[id.slot].as_ref()?;
+        ((barrier.live & !barrier.waiting) >> id.index & 1 != 0).then(|| waves[id.index].executed)
+    }
+
+    /// A hash of which wave had each turn, and for how long.
+    pub fn trace(&self) -> u64 {
+        self.trace
+    }
+
+    pub fn vary_schedule(&mut self, variation: u64) {
+        self.schedule.vary(variation);
+    }
+
+    /// Pauses between two turns, once it has executed `until` instructions in all.
+    pub fn run(&mut self, context: &mut Context, until: u64) -> Result<Event, Stopped> {
+        while self.executed < until || self.schedule.upcoming().is_none() {
+            match self.schedule.next().filter(|_| !context.share.is_abandoned()) {
+                None => return Ok(Event::Idle),
+                Some(Task::Dispatch) => self.dispatch(context),
+                Some(Task::Run(id)) => {
+                    let turn = self.schedule.turn();
+                    let ended = self.run_wave(context, id, turn)?;
+                    if let Some(event) = self.after_turn(context, id, ended) {
+                        return Ok(event);
+                    }
+                }
             }
         }
+        Ok(Event::Paused)
+    }
+
+    /// Lets a held wave go on.
+    pub fn release(&mut self, id: WaveId) {
+        self.schedule.add(Task::Run(id), 0);
+    }
+
+    /// Two held waves make their accesses. The schedule that follows does not depend on which is first.
+    pub fn step_both(&mut self, context: &mut Context, ids: [WaveId; 2], swaps: bool) -> Result<(), Stopped> {
+        for id in [ids[usize::from(swaps)], ids[usize::from(!swaps)]] {
+            self.run_wave(context, id, Turn { instructions: 1, shared_accesses: 1 })?;
+        }
+        ids.into_iter().for_each(|id| self.release(id));
         Ok(())
     }
 
-    fn dispatch(&mut self) {
-        let Context { work: Work { dispatch, block_address, garbage, .. }, schedule, checks, share, .. } =
-            &mut self.context;
+    fn dispatch(&mut self, context: &mut Context) {
+        let Context { work: Work { dispatch, block_address, garbage, .. }, checks, share, .. } = context;
         self.next_workgroup = share.claim(self.next_workgroup);
         if self.next_workgroup >= dispatch.workgroup_count() {
             return;
@@ -139,7 +172,7 @@ impl<'a> Grid<'a> {
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
         let id = dispatch.workgroup_id(self.next_workgroup);
         let count = dispatch.waves_in(id);
-        let pace = schedule.start_workgroup(slot, count);
+        let pace = self.schedule.start_workgroup(slot, count);
         let (garbage, scratch_bytes) = (garbage.with(id), dispatch.scratch_per_wave());
         let waves = (0..count).map(|index| ResidentWave {
             registers: dispatch.start_wave(*block_address, id, index),
@@ -150,6 +183,7 @@ impl<'a> Grid<'a> {
             },
             pace,
             polls: RecentPolls::default(),
+            executed: 0,
         });
         self.slots.resize_with(self.slots.len().max(slot + 1), || None);
         self.slots[slot] = Some(Workgroup::new(id, dispatch.lds_bytes(), garbage, waves.collect()));
@@ -157,45 +191,37 @@ impl<'a> Grid<'a> {
             checks.start_workgroup(slot, self.next_workgroup);
         }
         self.next_workgroup += 1;
-        self.continue_dispatching();
+        self.continue_dispatching(context);
     }
 
     fn resident_workgroups(&self) -> usize {
         self.slots.len() - self.free_slots.len()
     }
 
-    fn continue_dispatching(&mut self) {
+    fn continue_dispatching(&mut self, Context { work: Work { dispatch, .. }, share, .. }: &Context) {
         let resident = self.resident_workgroups();
-        let Context { work: Work { dispatch, .. }, schedule, share, .. } = &mut self.context;
         let has_more = self.next_workgroup < dispatch.workgroup_count();
         self.dispatcher_waits = has_more && resident == share.room(dispatch);
         if has_more && !self.dispatcher_waits {
-            schedule.dispatch_later(share.load(resident * dispatch.waves_per_workgroup()));
+            self.schedule.dispatch_later(share.load(resident * dispatch.waves_per_workgroup()));
         }
     }
 
     /// The resident waves do not fit the host's cache, so the next one is fetched during this turn.
     fn prefetch_upcoming_wave(&self) {
-        if let Some(Task::Run(id)) = self.context.schedule.upcoming()
+        if let Some(Task::Run(id)) = self.schedule.upcoming()
             && let Some(group) = &self.slots[id.slot]
         {
             group.waves[id.index].registers.prefetch();
         }
     }
 
-    fn run_wave(&mut self, id: WaveId) -> Result<(), Abort> {
+    /// Gives why the turn ended, and its length.
+    fn run_wave(&mut self, context: &mut Context, id: WaveId, turn: Turn) -> Result<(Pause, u64), Stopped> {
         self.prefetch_upcoming_wave();
-        let Context {
-            work: Work { dispatch, code, .. },
-            program,
-            memory,
-            hostcall,
-            checks,
-            schedule,
-            clock,
-            ..
-        } = &mut self.context;
-        let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
+        let Context { work: Work { dispatch, code, .. }, program, memory, hostcall, checks, clock, .. } =
+            context;
+        let group = self.slots[id.slot].as_mut().expect("only resident waves have turns");
         let ResidentWave { registers, scratch, unwritten_scratch, polls, .. } = &mut group.waves[id.index];
         let mut running = Running {
             pc: registers.pc,
@@ -213,7 +239,7 @@ impl<'a> Grid<'a> {
             meetings: &mut group.meetings,
             transfer: &mut self.transfer,
             checks: checks.as_mut().map(|checks| checks.for_wave(id)),
-            turn: schedule.turn(),
+            turn,
             clock: **clock,
         };
         let outcome = self.simd.call(
@@ -222,6 +248,9 @@ impl<'a> Grid<'a> {
         );
         let Running { pc, clock: end, .. } = running;
         let executed = end - std::mem::replace(*clock, end);
+        group.waves[id.index].executed += executed;
+        self.longest_wave = self.longest_wave.max(group.waves[id.index].executed);
+        self.executed += executed;
         let outcome = match (outcome, hostcall, memory) {
             (Ok(Pause::Waited), Some((hostcall, print)), Global::Exclusive(memory)) => hostcall
                 .serve(memory, *print)
@@ -230,19 +259,25 @@ impl<'a> Grid<'a> {
             (outcome, ..) => outcome,
         };
         match outcome {
-            Ok(pause) => self.after_turn(id, pause, executed),
+            Ok(pause) => Ok((pause, executed)),
             Err(stop) => {
                 let wave = &group.waves[id.index].registers;
                 let lane = if let Stop::Fault { lane, .. } = stop { lane } else { lanes::first(wave.exec()) };
-                Err(Abort::Stopped(stop, Position { pc, workgroup: group.id, wave: id.index, lane }))
+                Err(Stopped(stop, Position { pc, workgroup: group.id, wave: id.index, lane }))
             }
         }
     }
 
-    fn after_turn(&mut self, id: WaveId, pause: Pause, executed: u64) -> Result<(), Abort> {
+    fn after_turn(
+        &mut self,
+        context: &mut Context,
+        id: WaveId,
+        (pause, executed): (Pause, u64),
+    ) -> Option<Event> {
+        self.trace = FxBuildHasher.hash_one((self.trace, id, executed));
         let resident_workgroups = self.resident_workgroups();
-        let Context { work: Work { dispatch, .. }, schedule, checks, memory, clock, .. } = &mut self.context;
-        let Some(group) = &mut self.slots[id.slot] else { return Ok(()) };
+        let Context { work: Work { dispatch, .. }, checks, .. } = context;
+        let group = self.slots[id.slot].as_mut()?;
         let (barrier, own) = (&mut group.barrier, 1 << id.index);
         match pause {
             Pause::Ended => barrier.live &= !own,
@@ -250,13 +285,14 @@ impl<'a> Grid<'a> {
                 barrier.arrived |= if signal { own } else { 0 };
                 barrier.waiting |= if wait { barrier.arrived & own } else { 0 };
             }
+            Pause::Held => return Some(Event::Held(id)),
             Pause::Preempted | Pause::Waited => {}
         }
         let goes_on = barrier.live & !barrier.waiting & own;
         let released = barrier.release();
         for index in lanes::each(goes_on | released.unwrap_or(0)) {
             let waited = pause == Pause::Waited;
-            schedule.resume(WaveId { index, ..id }, &mut group.waves[index].pace, executed, waited);
+            self.schedule.resume(WaveId { index, ..id }, &mut group.waves[index].pace, executed, waited);
         }
         if let Some(checks) = checks {
             if released.is_some() {
@@ -266,20 +302,20 @@ impl<'a> Grid<'a> {
                 checks.wave_ended(id);
             }
             let is_dispatching = self.next_workgroup < dispatch.workgroup_count() && !self.dispatcher_waits;
-            let progress = Progress { executed: **clock - self.began, resident_workgroups, is_dispatching };
-            if let Some(reason) = checks.hang(id.slot, barrier, progress, memory.exclusive()) {
-                return Err(Abort::Hang(reason));
+            let progress = Progress { executed: self.executed, resident_workgroups, is_dispatching };
+            if checks.is_stuck(id.slot, barrier, progress) {
+                return Some(Event::Stuck);
             }
         }
         if barrier.live == 0 {
             group.waves.drain(..).for_each(|wave| register_pool::give_back(wave.registers.rows));
             self.slots[id.slot] = None;
             self.free_slots.push(id.slot);
-            self.context.schedule.end_workgroup();
+            self.schedule.end_workgroup();
             if self.dispatcher_waits {
-                self.continue_dispatching();
+                self.continue_dispatching(context);
             }
         }
-        Ok(())
+        None
     }
 }

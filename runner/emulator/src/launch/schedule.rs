@@ -82,7 +82,11 @@ impl Schedule {
         schedule
     }
 
-    /// SplitMix64. It is written out because stored seeds must mean the same in every release.
+    pub fn vary(&mut self, variation: u64) {
+        self.state ^= variation.rotate_right(16);
+    }
+
+    /// SplitMix64.
     fn random(&mut self) -> u64 {
         self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.state ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -107,7 +111,7 @@ impl Schedule {
         self.queue.peek().map(|Reverse(entry)| entry.task())
     }
 
-    fn add(&mut self, task: Task, delay: u64) {
+    pub fn add(&mut self, task: Task, delay: u64) {
         self.queue.push(Reverse(Entry::new(self.now + delay, task)));
     }
 

@@ -140,6 +140,9 @@ impl Running<'_, '_> {
     fn ask_device(&mut self, resource: usize, request: Request, value: u32) -> Option<Pause> {
         let tickets = &mut self.meetings.tickets;
         let old = tickets.remove(&self.index);
+        if old.is_none() {
+            self.checks.iter_mut().for_each(|checks| checks.reached_wave_sync(resource));
+        }
         let resources = self.spaces.global.wave_sync();
         let new =
             resources.lock().unwrap_or_else(PoisonError::into_inner)[resource].serve(request, value, old);
@@ -147,7 +150,7 @@ impl Running<'_, '_> {
             tickets.insert(self.index, ticket);
             return self.try_again(old.is_none());
         }
-        self.checks.iter_mut().for_each(|checks| checks.met_others());
+        self.checks.iter_mut().for_each(|checks| checks.passed_wave_sync(resource));
         None
     }
 

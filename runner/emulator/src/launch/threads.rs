@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::{Abort, Context, Dispatch, Grid, Work};
+use super::{Context, Dispatch, Grid, Stopped, Work};
 use crate::execute::memory::Global;
 use crate::memory::{Memory, SharedMemory};
 use crate::program::Program;
@@ -70,16 +70,17 @@ pub fn useful_threads(dispatch: &Dispatch) -> usize {
 /// Runs the launch on as many threads as there are programs.
 pub fn run_on_threads(
     work: Work,
+    (seed, launch): (u64, u64),
     programs: &mut [Program],
     memory: &mut Memory,
     clock: &mut u64,
-) -> Result<(), Abort> {
+) -> Result<(), Stopped> {
     let queue = &WorkQueue { threads: programs.len(), ..WorkQueue::default() };
     let (memory, began) = (&SharedMemory::new(memory), *clock);
     let run = move |program| {
         let (share, abandon, mut clock) = (Share(Some(queue)), CancelOnDrop(&queue.abandoned), began);
-        let context = Context { share, ..work.context(program, Global::Shared(memory), &mut clock) };
-        let outcome = Grid::new(context).run().inspect(|()| std::mem::forget(abandon));
+        let mut context = Context { share, ..work.context(program, Global::Shared(memory), &mut clock) };
+        let outcome = Grid::new(seed, launch).run(&mut context, u64::MAX).map(|_| std::mem::forget(abandon));
         (outcome, clock - began)
     };
     std::thread::scope(|scope| {

@@ -24,6 +24,8 @@ pub enum Pause {
         wait: bool,
     },
     Ended,
+    /// A replay keeps it from its next access.
+    Held,
 }
 
 pub struct Running<'a, 'l> {
@@ -80,6 +82,12 @@ impl Running<'_, '_> {
     #[inline(always)]
     fn step(&mut self, op: &Op) -> Result<Option<Pause>, Stop> {
         match &op.action {
+            Action::Memory(_) | Action::Staged(_)
+                if self.checks.as_mut().is_some_and(|it| !it.starts_access()) =>
+            {
+                (self.wave.pc, self.clock) = (self.pc, self.clock - 1);
+                Ok(Some(Pause::Held))
+            }
             Action::Alu(alu) => {
                 alu.run(self.wave)?;
                 Ok(None)

@@ -25,6 +25,7 @@ pub struct ResidentWave {
     pub unwritten_scratch: LazyGarbage,
     pub pace: Pace,
     pub polls: RecentPolls,
+    pub executed: u64,
 }
 
 impl Workgroup {

@@ -5,6 +5,7 @@ mod bytes;
 mod garbage;
 mod mapped;
 mod shared;
+mod undo;
 pub mod wave_sync;
 
 use std::ops::{Deref, Range};
@@ -15,6 +16,7 @@ pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
 pub use mapped::Mapped;
 pub use shared::SharedMemory;
+pub use undo::Undo;
 
 use crate::Error;
 
@@ -23,6 +25,7 @@ const GRANULE: usize = 2 << 20;
 const GUARD_GAP: usize = GRANULE / 2;
 
 const PADDING: usize = 16;
+const LARGEST_STAND_IN: usize = 256 << 20;
 
 pub type BufferId = usize;
 
@@ -30,6 +33,8 @@ pub struct Buffer {
     pub name: String,
     /// Within the arena.
     pub start: usize,
+    /// Where its bytes are. That is `start`, unless it has a stand-in.
+    storage: usize,
     pub bytes: usize,
     pub live: bool,
     /// For a reserved range of addresses: the parts that have memory behind them.
@@ -54,7 +59,7 @@ impl Buffer {
     /// Within the arena, with the padding.
     #[inline]
     fn range(&self) -> Range<usize> {
-        self.start..self.start + self.padded_bytes()
+        self.storage..self.storage + self.padded_bytes()
     }
 }
 
@@ -129,7 +134,8 @@ impl Memory {
         let base = self.base as usize;
         let start = (base + first * GRANULE + GUARD_GAP).next_multiple_of(alignment) - base;
         let (name, unwritten, granules) = (name.to_owned(), LazyGarbage::default(), first..first + count);
-        let buffer = Buffer { name, start, bytes, live: true, mapped: None, unwritten, granules };
+        let buffer =
+            Buffer { name, start, storage: start, bytes, live: true, mapped: None, unwritten, granules };
         let (id, granules) = (self.buffers.len(), buffer.granules.clone());
         let Layout { owners, buffers, .. } = &mut self.layout;
         owners.resize(owners.len().max(granules.end), id);
@@ -215,6 +221,32 @@ impl Memory {
         }
         let [to, from] = [to, from].map(|place| self.buffers[place.buffer].start + place.offset);
         self.arena.bytes_mut().copy_within(from..from + bytes, to);
+    }
+
+    /// Kernels use copies of these buffers until `dismiss`, so that the host sees nothing of what they do.
+    pub fn stand_in_for(&mut self, buffers: &[BufferId]) -> Option<Vec<[BufferId; 2]>> {
+        let mut pairs = Vec::new();
+        for &id in buffers {
+            let (range, bytes) = (self.buffers[id].range(), self.buffers[id].bytes);
+            let Some(copy) =
+                (bytes <= LARGEST_STAND_IN).then(|| self.allocate("stand-in", bytes).ok()).flatten()
+            else {
+                self.dismiss(pairs);
+                return None;
+            };
+            let start = self.buffers[copy].start;
+            self.arena.bytes_mut().copy_within(range, start);
+            self.layout.buffers[id].storage = start;
+            pairs.push([id, copy]);
+        }
+        Some(pairs)
+    }
+
+    pub fn dismiss(&mut self, stand_ins: Vec<[BufferId; 2]>) {
+        for [id, copy] in stand_ins {
+            self.layout.buffers[id].storage = self.buffers[id].start;
+            self.free(copy);
+        }
     }
 
     pub fn free(&mut self, id: BufferId) {

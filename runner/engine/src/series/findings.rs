@@ -11,7 +11,7 @@ pub fn admit(policy: &Policy, findings: Vec<Finding>, outcome: &mut Outcome) -> 
             outcome.suppressed.insert(rule);
             continue;
         }
-        found.level = policy.level(found.kind);
+        found.level = found.level_under(policy.level(found.kind));
         if found.level == Level::Error {
             first_error.get_or_insert_with(|| found.clone());
         }
@@ -21,7 +21,7 @@ pub fn admit(policy: &Policy, findings: Vec<Finding>, outcome: &mut Outcome) -> 
 }
 
 pub fn is_error(policy: &Policy, found: &Finding) -> bool {
-    policy.level(found.kind) == Level::Error
+    found.level_under(policy.level(found.kind)) == Level::Error
         && !policy.suppressions.iter().any(|rule| suppresses(rule, found))
 }
 

@@ -157,7 +157,14 @@ impl Prepared {
     fn convert(&self, found: device::Finding) -> Finding {
         let (buffer, offset) = found.place.map(|place| (place.buffer, place.offset)).unzip();
         let (count, message) = (found.count, self.shorten_paths(&found.message));
-        Finding { buffer, offset, count, message, ..self.finding(stored_kind(found.kind), &found.site) }
+        Finding {
+            buffer,
+            offset,
+            count,
+            message,
+            is_suspicion: found.is_suspicion,
+            ..self.finding(stored_kind(found.kind), &found.site)
+        }
     }
 
     fn finding(&self, kind: FindingKind, site: &Site) -> Finding {
@@ -175,6 +182,7 @@ impl Prepared {
             buffer: None,
             offset: None,
             count: 1,
+            is_suspicion: false,
             message: String::new(),
         }
     }

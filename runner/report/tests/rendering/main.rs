@@ -78,6 +78,7 @@ fn finding(kind: FindingKind, line: u32, message: &str) -> Finding {
         buffer: None,
         offset: None,
         count: 1,
+        is_suspicion: false,
         message: message.into(),
     }
 }

@@ -29,11 +29,11 @@ type Line = [u8; LONGEST_LINE];
 pub type LineId = (BufferId, usize);
 
 /// The caches that one workgroup uses.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct CachePath {
-    near: usize,
+    pub near: usize,
     /// Its L2 where there are several, and its shader array's L1 on gfx10 and gfx11.
-    far: Option<usize>,
+    pub far: Option<usize>,
 }
 
 impl CachePath {

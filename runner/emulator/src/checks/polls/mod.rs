@@ -5,7 +5,7 @@ mod shortcut;
 mod speculation;
 mod waiting;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{Class, Form, Format, Instruction, Operand, Value, decode, sgpr};
@@ -38,11 +38,11 @@ pub enum Role {
     Shortcut,
 }
 
-pub struct Polls<'l> {
-    code: Code<'l>,
+pub struct Polls {
+    pub code: Code,
     setting: Setting,
-    ops: FxHashMap<u64, Option<Rc<Op>>>,
-    searches: FxHashMap<u64, Rc<Search>>,
+    ops: FxHashMap<u64, Option<Arc<Op>>>,
+    searches: FxHashMap<u64, Arc<Search>>,
     roles: FxHashMap<u64, Role>,
     waits: FxHashMap<u64, bool>,
     speculation: Speculation,
@@ -80,8 +80,8 @@ struct Path {
     is_vcc_empty: bool,
 }
 
-impl<'l> Polls<'l> {
-    pub fn new(code: Code<'l>, setting: Setting) -> Self {
+impl Polls {
+    pub fn new(code: Code, setting: Setting) -> Self {
         let (ops, searches, roles, waits, speculation) = Default::default();
         Self { code, setting, ops, searches, roles, waits, speculation }
     }
@@ -107,30 +107,26 @@ impl<'l> Polls<'l> {
         role
     }
 
-    /// It is meant to meet other waves' writes.
-    pub fn may_race(&mut self, pc: u32) -> bool {
-        self.role(pc.into()) == Role::Shortcut || self.synchronises(pc)
-    }
-
-    pub fn synchronises(&mut self, pc: u32) -> bool {
-        self.surely_waits(pc.into())
-            || match self.role(pc.into()) {
-                Role::Poll => self.precedes_swap(pc.into()),
+    /// Its code shows beyond doubt that it is atomic.
+    pub fn is_atomic(&mut self, pc: u64) -> bool {
+        self.is_marked_atomic(pc)
+            || match self.role(pc) {
+                Role::Poll => self.precedes_swap(pc),
                 role => role == Role::Guess,
             }
     }
 
-    fn op(&mut self, pc: u64) -> Option<Rc<Op>> {
+    fn op(&mut self, pc: u64) -> Option<Arc<Op>> {
         let Self { code, setting, ops, .. } = self;
         let lower = || {
             let instruction = decode(setting.isa, setting.wave_size, code.code_from(pc)?).ok()?;
-            execute::lower(instruction, pc, setting).ok().map(Rc::new)
+            execute::lower(instruction, pc, setting).ok().map(Arc::new)
         };
         ops.entry(pc).or_insert_with(lower).clone()
     }
 
     /// The instructions from `pc` on, with their addresses, if no branch is taken.
-    fn straight_on(&mut self, mut pc: u64) -> Vec<(u64, Rc<Op>)> {
+    fn straight_on(&mut self, mut pc: u64) -> Vec<(u64, Arc<Op>)> {
         let next = || {
             let op = self.op(pc)?;
             let next = pc + u64::from(op.instruction.bytes);
@@ -160,17 +156,17 @@ impl<'l> Polls<'l> {
         false
     }
 
-    fn search(&mut self, pc: u64) -> Rc<Search> {
+    fn search(&mut self, pc: u64) -> Arc<Search> {
         if !self.searches.contains_key(&pc) {
             let load = self.op(pc).filter(|op| op.instruction.dst.is_some());
             let search = load.map(|load| self.follow(pc, &load)).unwrap_or_default();
-            self.searches.insert(pc, Rc::new(search));
+            self.searches.insert(pc, Arc::new(search));
         }
         self.searches[&pc].clone()
     }
 
     /// Takes the shortest paths first, since a poll's way back is mostly shorter than the work that it guards.
-    fn follow(&mut self, start: u64, load: &Rc<Op>) -> Search {
+    fn follow(&mut self, start: u64, load: &Arc<Op>) -> Search {
         let address = RegisterSet::of(load.instruction.address_operands());
         let next = start + u64::from(load.instruction.bytes);
         let first = Path { pc: next, dependent: load.footprint.writes, ..Path::default() };

@@ -1,7 +1,7 @@
 //! Recognises a load that only saves a write, as in `if (!*flag) *flag = true` or `if (x > *most) atomicMax(most, x)`.
 //! An old value then costs a write that changes nothing.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{Class, Instruction, Opcode, Operand, Value, sgpr};
@@ -31,7 +31,7 @@ const IDEMPOTENT: &[Opcode] = &[
 ];
 
 /// `code` starts with the load. Its value must decide about that one write, and reach no other access.
-pub fn is_shortcut(code: &[(u64, Rc<Op>)]) -> bool {
+pub fn is_shortcut(code: &[(u64, Arc<Op>)]) -> bool {
     let [(_, load), rest @ ..] = code else { return false };
     let (mut dependent, mut changed) = (load.footprint.writes, load.footprint.writes);
     let mut constant = RegisterSet::default();

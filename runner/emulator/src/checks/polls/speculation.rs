@@ -1,7 +1,7 @@
 //! Recognises a load that runs ahead of its condition, as compilers make it in `if (thread == 0 && !flag)`.
 //! Every thread then reads the variable, and those for which the condition fails throw the value away.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{Class, Form, Instruction, Opcode, Operand, Value, sgpr};
@@ -27,12 +27,12 @@ const SELECTING_GATES: &[Opcode] = &[S_CSELECT_B32, S_CSELECT_B64, V_CNDMASK_B16
 #[derive(Default)]
 pub struct Speculation {
     /// For each load: itself and the code up to the last gate that its value reaches, if it reaches any.
-    windows: FxHashMap<u64, Option<Rc<[Rc<Op>]>>>,
+    windows: FxHashMap<u64, Option<Arc<[Arc<Op>]>>>,
     /// By the load's address and a register's index: whether code after the window may read that register.
     live: FxHashMap<(u64, usize), bool>,
 }
 
-impl Polls<'_> {
+impl Polls {
     /// Whether `wave` will throw away what `lanes` are loading at `pc`. A copy of the wave runs ahead to find out.
     pub fn is_discarded(&mut self, pc: u64, wave: &Wave, mut lanes: u64) -> bool {
         let Some(window) = self.window(pc) else { return false };
@@ -83,7 +83,7 @@ impl Polls<'_> {
         has_closed && !dependent.iter().any(|register| register == EXEC || is_live(register))
     }
 
-    fn window(&mut self, pc: u64) -> Option<Rc<[Rc<Op>]>> {
+    fn window(&mut self, pc: u64) -> Option<Arc<[Arc<Op>]>> {
         if let Some(known) = self.speculation.windows.get(&pc) {
             return known.clone();
         }
@@ -102,7 +102,7 @@ impl Polls<'_> {
                 break;
             }
         }
-        let window: Option<Rc<[_]>> = (length > 0).then(|| ops[..length].into());
+        let window: Option<Arc<[_]>> = (length > 0).then(|| ops[..length].into());
         self.speculation.windows.insert(pc, window.clone());
         window
     }

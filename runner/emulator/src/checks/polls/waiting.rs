@@ -1,5 +1,4 @@
-//! Decides whether a load surely waits for another wave. Taking a racing read for a poll would hide the race, so
-//! a loop that leaves room for doubt does not count.
+//! Decides whether a load looks just like a wait for another wave. A loop that leaves room for doubt does not count.
 
 use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{CacheControl, Class, Format, Instruction, sgpr};
@@ -41,22 +40,20 @@ impl Spin {
     }
 }
 
-impl Polls<'_> {
+impl Polls {
     pub fn surely_waits(&mut self, pc: u64) -> bool {
         if let Some(known) = self.waits.get(&pc) {
             return *known;
         }
         let search = self.search(pc);
-        let waits = self.is_marked_atomic(pc)
-            || self.surely_spins(pc)
-            || search.repeats.iter().any(|other| self.surely_spins(*other));
+        let waits = self.surely_spins(pc) || search.repeats.iter().any(|other| self.surely_spins(*other));
         self.waits.insert(pc, waits);
         waits
     }
 
     /// A load through a generic pointer may reach global memory, so its bits give an atomic load's scope. Those
     /// of a volatile load do not count.
-    fn is_marked_atomic(&mut self, pc: u64) -> bool {
+    pub(super) fn is_marked_atomic(&mut self, pc: u64) -> bool {
         let Some(op) = self.op(pc) else { return false };
         let bits = op.instruction.memory.cache;
         let has_scope = match self.setting.has().cache_control {

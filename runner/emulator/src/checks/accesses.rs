@@ -1,0 +1,227 @@
+//! What a launch has done to global memory, by line: the last write of each byte, and a few reads.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::order::{Follows, Moment, NodeId, Stage};
+use crate::execute::memory::{Access, Transfer};
+use crate::lanes;
+use crate::memory::{BufferId, PAGE_BYTES};
+
+pub const LINE_BYTES: usize = 128;
+const LINES_IN_A_PAGE: usize = PAGE_BYTES / LINE_BYTES;
+const MOST_READS: u8 = 4;
+const END: u32 = 0;
+
+/// One instruction's access to one line.
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(4))]
+pub struct Entry {
+    /// A bit for each byte.
+    pub bytes: u128,
+    pub moment: Moment,
+    pub pc: u32,
+    /// What a wave acquires by seeing this write, or else `Releases::next_id` at the time.
+    pub node: NodeId,
+    pub is_release: bool,
+    pub is_atomic: bool,
+    /// It is atomic, or its cache bits ask for coherence.
+    pub is_coherent: bool,
+    /// A write that changed nothing.
+    pub is_silent: bool,
+    /// For a write: the stage from which every other workgroup can see it.
+    pub visible_from: Stage,
+    pub follows: Follows,
+    /// For a read: a bit for each kind of cache that it fills, and how often its workgroup had invalidated each.
+    pub fills: u8,
+    pub invalidations: [u8; 3],
+    pub next: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(4))]
+pub struct Line {
+    /// By loads that are not coherent.
+    pub read: u128,
+    pub written: u128,
+    /// Lists of entries, the newest first.
+    pub reads: u32,
+    pub writes: u32,
+    read_count: u8,
+    /// `Exposure` knows something about it.
+    pub is_shared: bool,
+}
+
+/// The bytes of one line that an access touches.
+#[derive(Clone, Copy)]
+pub struct Segment {
+    /// Where the line starts in its buffer.
+    pub start: usize,
+    pub bytes: u128,
+    /// Those of the lanes that store a new value.
+    pub changed: u128,
+}
+
+impl Segment {
+    /// In the buffer.
+    pub fn first_of(&self, bytes: u128) -> usize {
+        self.start + (bytes & self.bytes).trailing_zeros() as usize
+    }
+}
+
+/// `old` is the buffer that a store is about to change.
+#[inline(always)]
+pub fn split(access: &Access, transfer: &Transfer, old: Option<&[u8]>, segments: &mut Vec<Segment>) {
+    segments.clear();
+    let mut add = |start: usize, bytes: u128, changes: bool| {
+        let changed = if changes { bytes } else { 0 };
+        match segments.last_mut() {
+            Some(last) if last.start == start => {
+                (last.bytes, last.changed) = (last.bytes | bytes, last.changed | changed)
+            }
+            _ => segments.push(Segment { start, bytes, changed }),
+        }
+    };
+    let (lanes, size) = match old {
+        Some(_) => (access.lanes, access.bytes),
+        None => transfer.offsets.coalesced(access.lanes, access.bytes),
+    };
+    let all = (1 << size) - 1;
+    for lane in lanes::each(lanes) {
+        let offset = transfer.offsets.of(lane);
+        let changes = old.is_some_and(|old| match size {
+            4 => old[offset..][..4] != transfer.data.word(0, lane).to_le_bytes(),
+            _ => old[offset..][..size] != transfer.data.bytes(lane)[..size],
+        });
+        let within = offset % LINE_BYTES;
+        add(offset - within, all << within, changes);
+        if within + size > LINE_BYTES {
+            add(offset - within + LINE_BYTES, all >> (LINE_BYTES - within), changes);
+        }
+    }
+}
+
+pub struct Accesses {
+    /// The index of each page's first line, by the page's number.
+    pages: FxHashMap<u64, usize>,
+    recent: (u64, usize),
+    pub lines: Vec<Line>,
+    entries: Vec<Entry>,
+    unused: Vec<u32>,
+    written: FxHashSet<BufferId>,
+}
+
+impl Default for Accesses {
+    fn default() -> Self {
+        let (pages, lines, unused, written) = Default::default();
+        Self { pages, recent: (u64::MAX, 0), lines, entries: vec![Entry::default()], unused, written }
+    }
+}
+
+impl Accesses {
+    /// The index of the line at this address.
+    #[inline(always)]
+    pub fn line_at(&mut self, address: u64) -> usize {
+        let page = address / PAGE_BYTES as u64;
+        if self.recent.0 != page {
+            self.recent = (page, *self.pages.entry(page).or_insert(self.lines.len()));
+            if self.recent.1 == self.lines.len() {
+                self.lines.resize(self.lines.len() + LINES_IN_A_PAGE, Line::default());
+            }
+        }
+        self.recent.1 + address as usize % PAGE_BYTES / LINE_BYTES
+    }
+
+    /// Each line with its address, in the order of those.
+    pub fn each_line(&self) -> impl Iterator<Item = (u64, &Line)> {
+        let mut pages: Vec<_> = self.pages.iter().collect();
+        pages.sort_unstable();
+        pages.into_iter().flat_map(|(page, first)| {
+            (page * PAGE_BYTES as u64..).step_by(LINE_BYTES).zip(&self.lines[*first..][..LINES_IN_A_PAGE])
+        })
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, index: u32) -> Option<Entry> {
+        (index != END).then(|| self.entries[index as usize])
+    }
+
+    pub fn list(&self, first: u32) -> impl Iterator<Item = Entry> {
+        std::iter::successors(self.entry(first), |entry| self.entry(entry.next))
+    }
+
+    pub fn note_written(&mut self, buffer: BufferId) {
+        self.written.insert(buffer);
+    }
+
+    pub fn is_written(&self, buffer: BufferId) -> bool {
+        self.written.contains(&buffer)
+    }
+
+    /// Replaces its wave's earlier reads of those bytes. `is_input` says that nothing has written the buffer.
+    #[inline(always)]
+    pub fn add_read(&mut self, line: usize, read: Entry, is_input: bool) {
+        let Line { reads, read_count, read: bytes, .. } = self.lines[line];
+        // Inputs are read over and over, and a few of those reads are enough to meet a write.
+        if is_input && read_count == MOST_READS && read.bytes & !bytes == 0 {
+            return;
+        }
+        let is_replaced = |other: &Entry| other.moment.wave == read.moment.wave;
+        let (rest, count) = self.remove(reads, read.bytes, (MOST_READS - 1).into(), is_replaced);
+        let reads = self.push(Entry { next: rest, ..read });
+        let line = &mut self.lines[line];
+        (line.reads, line.read_count) = (reads, count as u8 + u8::from(reads != rest));
+        line.read |= if read.is_coherent { 0 } else { read.bytes };
+    }
+
+    #[inline(always)]
+    pub fn add_write(&mut self, line: usize, write: Entry) {
+        let Line { mut writes, written, .. } = self.lines[line];
+        if written & write.bytes != 0 {
+            writes = self.remove(writes, write.bytes, usize::MAX, |_| true).0;
+        }
+        self.lines[line].writes = self.push(Entry { next: writes, ..write });
+        self.lines[line].written = written | write.bytes;
+    }
+
+    /// Takes `bytes` from the entries that `is_replaced` picks, and keeps at most `most`. Gives the list and its length.
+    #[inline(always)]
+    fn remove(
+        &mut self,
+        first: u32,
+        bytes: u128,
+        most: usize,
+        is_replaced: impl Fn(&Entry) -> bool,
+    ) -> (u32, usize) {
+        let (mut first, mut before, mut at, mut count) = (first, END, first, 0);
+        while at != END {
+            let entry = &mut self.entries[at as usize];
+            entry.bytes &= if is_replaced(entry) { !bytes } else { u128::MAX };
+            let next = entry.next;
+            if entry.bytes != 0 && count < most {
+                (before, count) = (at, count + 1);
+            } else {
+                self.unused.push(at);
+                *if before == END { &mut first } else { &mut self.entries[before as usize].next } = next;
+            }
+            at = next;
+        }
+        (first, count)
+    }
+
+    /// Gives the new head of the list.
+    #[inline(always)]
+    fn push(&mut self, entry: Entry) -> u32 {
+        let head = &mut self.entries[entry.next as usize];
+        let key = |it: &Entry| (it.moment, it.node, it.is_release, it.is_silent);
+        if entry.next != END && key(head) == key(&entry) {
+            head.bytes |= entry.bytes;
+            return entry.next;
+        }
+        let Some(index) = self.unused.pop() else {
+            self.entries.push(entry);
+            return self.entries.len() as u32 - 1;
+        };
+        self.entries[index as usize] = entry;
+        index
+    }
+}

@@ -1,0 +1,150 @@
+//! Unordered pairs of accesses that may be harmless, and what becomes of each once a replay has tried it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::log::{Description, Log, memory_place, workgroup_name};
+use super::order::Moment;
+use crate::FindingKind::{GlobalRace, Race};
+use crate::dispatch::Dispatch;
+use crate::execute::memory::Space;
+use crate::memory::{BufferId, Memory, Place};
+use crate::position::Position;
+
+/// Of the times that two instructions meet, the first is kept, and two later ones.
+const MOST_PAIRS: usize = 3;
+
+/// How a pair looks before it is tried.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// It is a race, unless the load turns out to wait for the store.
+    Slight,
+    /// The same, but the load reads one variable, as an atomic load of a flag would.
+    MayBeFlag,
+    Open,
+    /// It looks like a poll, or the load is coherent.
+    Unlikely,
+}
+
+/// What a replay has shown.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// Nothing could make the second access come first.
+    Ordered,
+    SameResult,
+    /// It could not be tried, or the launch's result varies anyway.
+    Unclear,
+    /// The load repeats until the store comes.
+    Waits,
+    OtherResult,
+}
+
+#[derive(Clone, Copy)]
+pub struct Side {
+    pub moment: Moment,
+    pub pc: u32,
+    pub writes: bool,
+    /// It loads a value that decides a branch.
+    pub decides: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pair {
+    pub space: Space,
+    pub place: Place,
+    /// In the order in which they happened.
+    pub sides: [Side; 2],
+    /// Of the second.
+    pub position: Position,
+    pub doubt: Doubt,
+}
+
+/// The pairs of two instructions.
+pub struct Suspect {
+    pub pcs: [u32; 2],
+    pub pairs: Vec<Pair>,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct Suspects {
+    list: Vec<Suspect>,
+    places: FxHashMap<[u32; 2], usize>,
+    /// The stores whose values a poll has seen.
+    pub flag_stores: FxHashSet<u32>,
+    /// The buffers that a coherent load has read.
+    pub polled: FxHashSet<BufferId>,
+}
+
+impl Suspects {
+    pub fn add(&mut self, pair: Pair) {
+        let mut pcs = pair.sides.map(|side| side.pc);
+        pcs.sort_unstable();
+        let index = *self.places.entry(pcs).or_insert(self.list.len());
+        if index == self.list.len() {
+            self.list.push(Suspect { pcs, pairs: Vec::new(), count: 0 });
+        }
+        let Suspect { pairs, count, .. } = &mut self.list[index];
+        *count += 1;
+        if count.is_power_of_two() {
+            if pairs.len() == MOST_PAIRS {
+                pairs.remove(1);
+            }
+            pairs.push(pair);
+        }
+    }
+
+    /// The likeliest come first.
+    pub fn take(&mut self) -> Vec<Suspect> {
+        let mut list = std::mem::take(&mut self.list);
+        let is_flag = |pair: &Pair| {
+            pair.doubt == Doubt::Unlikely
+                && pair.sides.iter().any(|side| side.writes && self.flag_stores.contains(&side.pc))
+        };
+        list.retain(|suspect| !is_flag(&suspect.pairs[0]));
+        list.sort_by_key(|suspect| suspect.pairs[0].doubt);
+        list
+    }
+}
+
+impl Suspect {
+    /// `pair` is the one that gave the evidence.
+    pub fn report(
+        &self,
+        pair: &Pair,
+        evidence: Evidence,
+        dispatch: &Dispatch,
+        memory: &Memory,
+        log: &mut Log,
+    ) {
+        let (is_suspicion, proof) = match (pair.doubt, evidence) {
+            (_, Evidence::OtherResult) => (false, "; forcing the other order changed the launch's result"),
+            (_, Evidence::Ordered | Evidence::Waits) | (Doubt::Unlikely, _) => return,
+            (Doubt::Open, Evidence::SameResult) => return,
+            (Doubt::Open, Evidence::Unclear) => (true, "; a replay could not show whether that matters"),
+            (Doubt::MayBeFlag, Evidence::SameResult) => (true, "; the other order gave the same result"),
+            (Doubt::Slight | Doubt::MayBeFlag, _) => (false, ""),
+        };
+        let Description { place, message } = pair.describe(dispatch, memory, log);
+        let kind = if pair.space == Space::Lds { Race } else { GlobalRace };
+        let finding = log.draft(kind, pair.position, Description { place, message: message + proof });
+        log.add(crate::Finding { is_suspicion, count: self.count, ..finding });
+    }
+}
+
+impl Pair {
+    pub fn describe(&self, dispatch: &Dispatch, memory: &Memory, log: &Log) -> Description {
+        let place = memory_place(memory, self.space, self.place.buffer, self.place.offset as i64);
+        let [its_verb, verb] = self.sides.map(|side| if side.writes { "write" } else { "read" });
+        let (workgroup, wave) = dispatch.place_of_wave(self.sides[0].moment.wave);
+        let at = log.line(self.sides[0].pc.into());
+        let message = if workgroup == self.position.workgroup {
+            format!("{verb} at {place} with no barrier after the {its_verb} by wave {wave} at {at}")
+        } else {
+            let workgroup = workgroup_name(workgroup);
+            format!(
+                "{verb} at {place} with no order after the {its_verb} by wave {wave} of workgroup {workgroup} at {at}"
+            )
+        };
+        Description { place: Some(place), message }
+    }
+}
