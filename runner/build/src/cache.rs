@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use gfxmatrix_config::{Error, Matrix};
+use gfxmatrix_config::{Error, Matrix, Result, bail};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -12,8 +12,11 @@ use crate::digest::digest;
 use crate::inputs::Inputs;
 use crate::json;
 
+/// A failed write has often given its blocks back by the time that we look.
+const LEAST_FREE_BYTES: u64 = 1 << 20;
+
 pub struct Cache {
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 /// What one command line gave when it last ran.
@@ -27,11 +30,9 @@ pub(crate) struct Entry {
 
 impl Cache {
     /// A bundle's is the one that it was unpacked into.
-    pub fn of(matrix: &Matrix) -> Result<Self, Error> {
-        match &matrix.bundle {
-            Some(bundle) => Ok(Self { folder: bundle.cache.clone() }),
-            None => Self::open(&matrix.root),
-        }
+    pub fn of(matrix: &Matrix) -> Result<Self> {
+        let unpacked = matrix.bundle.as_ref().map(|bundle| Self { folder: bundle.cache.clone() });
+        unpacked.map_or_else(|| Self::open(&matrix.root), Ok)
     }
 
     fn chosen() -> Option<PathBuf> {
@@ -43,29 +44,20 @@ impl Cache {
         Self::chosen().unwrap_or_else(|| root.join(".gfxmatrix-cache"))
     }
 
-    pub fn open(root: &Path) -> Result<Self, Error> {
+    pub fn open(root: &Path) -> Result<Self> {
         let folder = std::path::absolute(Self::place(root)).map_err(Error::io(root))?;
-        fs::create_dir_all(&folder).map_err(|cause| {
+        if let Err(cause) = fs::create_dir_all(&folder) {
             let help = "set GFXMATRIX_CACHE to a folder that you can write to";
-            Error::Infrastructure(format!(
-                "cannot create the cache {}: {cause}\nhelp: {help}",
-                folder.display()
-            ))
-        })?;
-        let cache = Self { folder };
+            bail!(Infrastructure, "cannot create the cache {}: {cause}\nhelp: {help}", folder.display());
+        }
         // With it, backups and runs that use another cache know this folder for one. Nothing else depends on it.
-        if cache.folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
-            let _ =
-                write(&cache.folder.join("CACHEDIR.TAG"), b"Signature: 8a477f597d28d172789f06886806bc55\n");
+        if folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            _ = write(&folder.join("CACHEDIR.TAG"), b"Signature: 8a477f597d28d172789f06886806bc55\n");
         }
-        if Self::chosen().is_none() && !cache.folder.join(".gitignore").exists() {
-            write(&cache.folder.join(".gitignore"), b"*\n")?;
+        if Self::chosen().is_none() && !folder.join(".gitignore").exists() {
+            write(&folder.join(".gitignore"), b"*\n")?;
         }
-        Ok(cache)
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.folder
+        Ok(Self { folder })
     }
 
     pub(crate) fn code_path(&self, code: &str) -> PathBuf {
@@ -83,34 +75,42 @@ impl Cache {
         (entry.key == key && digest(&code) == entry.code).then_some((entry, code))
     }
 
-    pub(crate) fn put_code(&self, code: &[u8]) -> Result<String, Error> {
+    pub(crate) fn put_code(&self, code: &[u8]) -> Result<String> {
         let name = digest(code);
         write(&self.code_path(&name), code)?;
         Ok(name)
     }
 
-    pub(crate) fn put_header(&self, text: &str) -> Result<PathBuf, Error> {
+    pub(crate) fn put_header(&self, text: &str) -> Result<PathBuf> {
         let path = self.folder.join(format!("{}.h", digest(text.as_bytes())));
         self.put_text(&path, text).map(|()| path)
     }
 
     /// Leaves a file alone that is right already, so that build systems see no change.
-    pub(crate) fn put_text(&self, path: &Path, text: &str) -> Result<(), Error> {
-        if fs::read_to_string(path).is_ok_and(|present| present == text) {
-            return Ok(());
-        }
-        write(path, text.as_bytes())
+    pub(crate) fn put_text(&self, path: &Path, text: &str) -> Result<()> {
+        let is_right = fs::read_to_string(path).is_ok_and(|present| present == text);
+        if is_right { Ok(()) } else { write(path, text.as_bytes()) }
     }
 
-    pub(crate) fn put(&self, entry: &Entry) -> Result<(), Error> {
+    pub(crate) fn put(&self, entry: &Entry) -> Result<()> {
         json::write(&self.entry_path(&entry.key), entry)
     }
 
-    pub fn scratch(&self) -> Result<TempDir, Error> {
+    pub fn scratch(&self) -> Result<TempDir> {
         TempDir::new_in(&self.folder).map_err(Error::io(&self.folder))
     }
 }
 
-fn write(path: &Path, contents: &[u8]) -> Result<(), Error> {
+fn write(path: &Path, contents: &[u8]) -> Result<()> {
     gfxmatrix_results::publish(path, contents).map_err(Error::io(path))
+}
+
+/// A full disk must not pass for a fault of what was being built or tested.
+pub fn is_disk_full(folder: &Path) -> bool {
+    rustix::fs::statvfs(folder).is_ok_and(|disk| {
+        let free = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+        // Some file systems state no size at all.
+        (disk.f_blocks > 0 && free.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES)
+            || (disk.f_files > 0 && disk.f_ffree == 0)
+    })
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gfxmatrix_config::{Compiler, Error, GOOD_MAJOR, NoCompiler};
+use gfxmatrix_config::{Compiler, Error, GOOD_MAJOR, NoCompiler, Result};
 use itertools::Itertools;
 
 const VERSIONED_NAMES: std::ops::RangeInclusive<u32> = 15..=40;
@@ -30,8 +30,7 @@ pub fn probe(path: &Path) -> Result<Compiler, String> {
     let version = listing.lines().find(|line| line.contains("clang version ")).ok_or("is not a clang")?;
     let number = version.split("clang version ").last().and_then(|rest| rest.split('.').next());
     let major = number.and_then(|number| number.parse().ok()).ok_or("states no version")?;
-    let processors: Vec<_> =
-        listing.split_whitespace().filter(|word| word.starts_with("gfx")).map(str::to_owned).collect();
+    let processors = listing.split_whitespace().filter(|it| it.starts_with("gfx")).map_into().collect_vec();
     if processors.is_empty() {
         return Err("was built without the AMDGPU back end".to_owned());
     }
@@ -45,13 +44,12 @@ pub fn of_rocm(rocm: &Path) -> Option<Compiler> {
 }
 
 /// The path of the `chosen` compiler, or else of the one that a run would find, if any.
-pub fn find_compiler(chosen: Option<&Path>) -> Result<Option<PathBuf>, Error> {
+pub fn find_compiler(chosen: Option<&Path>) -> Result<Option<PathBuf>> {
     let Some(name) = chosen else { return Ok(discover().ok().map(|compiler| compiler.path)) };
     let path = which::which(name).ok().and_then(|path| std::path::absolute(path).ok());
     let compiler = path.ok_or("was not found".to_owned()).and_then(|path| probe(&path));
-    compiler
-        .map(|compiler| Some(compiler.path))
-        .map_err(|cause| Error::Usage(format!("the compiler {} {cause}", name.display())))
+    let unusable = |cause| Error::Usage(format!("the compiler {} {cause}", name.display()));
+    Ok(Some(compiler.map_err(unusable)?.path))
 }
 
 /// ROCm's compiler first, then those on PATH.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::Variables;
-use gfxmatrix_config::template::{Template, Values};
+use gfxmatrix_config::template::Values;
 use gfxmatrix_process::Command;
 use gfxmatrix_results::shell_word;
 use itertools::Itertools;
@@ -27,17 +27,22 @@ impl Context {
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         let earlier = self.variables.remove(name).flatten().filter(|_| SEARCH_PATHS.contains(&name));
-        self.variables
-            .insert(name.to_owned(), Some([value.to_string()].into_iter().chain(earlier).join(":")));
+        let value = earlier.map_or(value.to_string(), |earlier| format!("{}:{earlier}", value.to_string()));
+        self.variables.insert(name.to_owned(), Some(value));
     }
 
-    pub fn unset(&mut self, name: &str) {
-        self.variables.insert(name.to_owned(), None);
+    /// Unlike `set`, this keeps nothing of a search path that was set before. `None` removes the variable.
+    pub fn replace(&mut self, name: &str, value: Option<String>) {
+        self.variables.insert(name.to_owned(), value);
     }
 
     /// What a command would see, if no launcher changed it.
     pub fn get(&self, name: &str) -> Option<String> {
         self.variables.get(name).cloned().unwrap_or_else(|| std::env::var(name).ok())
+    }
+
+    pub(crate) fn rocm(&self) -> PathBuf {
+        self.get("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from)
     }
 
     /// Of the variables that it changes.
@@ -46,9 +51,7 @@ impl Context {
     }
 
     pub fn set_all(&mut self, variables: &Variables) {
-        for (name, template) in variables {
-            self.set(name, self.values.text(template));
-        }
+        variables.iter().for_each(|(name, template)| self.set(name, self.values.text(template)));
     }
 
     pub fn add_libraries(&mut self, folder: &Path) {
@@ -75,10 +78,6 @@ impl Context {
         }
     }
 
-    pub fn expand(&self, line: &[Template], folder: &Path) -> Command {
-        self.command(self.values.words(line), folder, None)
-    }
-
     /// A launcher may relay output, which loses its order. So behind one, the command itself opens `output`.
     pub fn command(&self, words: Vec<String>, folder: &Path, output: Option<&Path>) -> Command {
         let is_direct = self.launcher.is_empty();
@@ -89,12 +88,9 @@ impl Context {
             let rest = rest.filter(|rest| !rest.is_empty());
             (name.clone(), value.as_ref().map(|value| [value].into_iter().chain(&rest).join(":")))
         };
-        Command {
-            program: if program.contains('/') { folder.join(program) } else { PathBuf::from(program) },
-            arguments: words.collect(),
-            folder: folder.to_owned(),
-            environment: self.variables.iter().filter(|_| is_direct).map(inherit).collect(),
-        }
+        let program = if program.contains('/') { folder.join(program) } else { PathBuf::from(program) };
+        let environment = self.variables.iter().filter(|_| is_direct).map(inherit).collect();
+        Command { environment, ..Command::new(program, words.collect(), folder) }
     }
 
     /// Containers drop the environment and the folder, and modules change them, so a shell sets both inside.

@@ -13,3 +13,8 @@ pub fn file_digest(path: &Path) -> Option<String> {
     let hash = blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize();
     Some(hash.to_hex()[..32].to_owned())
 }
+
+/// Names a folder after whatever decides its contents.
+pub fn short_digest(value: impl std::fmt::Debug) -> String {
+    digest(format!("{value:?}").as_bytes())[..16].to_owned()
+}

@@ -1,5 +1,6 @@
 //! Works out which files a compilation depended on, and which new files would change it.
 
+use itertools::iproduct;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -25,25 +26,22 @@ impl Inputs {
     /// The present state of `files`. `None` if one cannot be read.
     pub fn observe<'a>(
         files: impl Iterator<Item = &'a String>,
-        arguments: &[String],
+        flags: &[String],
         root: &Path,
     ) -> Option<Self> {
-        let (mut digests, mut names, mut folders) =
-            (BTreeMap::new(), BTreeSet::new(), search_path(arguments));
+        let (mut digests, mut names, mut folders) = (BTreeMap::new(), BTreeSet::new(), search_path(flags));
         for file in files {
             let contents = fs::read(root.join(file)).ok()?;
             names.extend(tested_headers(&String::from_utf8_lossy(&contents)));
             folders.extend(Path::new(file).parent().map(Path::to_owned));
             digests.insert(file.clone(), digest(&contents));
         }
-        for file in digests.keys() {
-            names.extend(
-                folders.iter().filter_map(|folder| Some(Path::new(file).strip_prefix(folder).ok()?.into())),
-            );
-        }
+        let pairs = iproduct!(digests.keys(), &folders);
+        names.extend(
+            pairs.filter_map(|(file, folder)| Some(Path::new(file).strip_prefix(folder).ok()?.into())),
+        );
         let candidates = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-        let reachable =
-            candidates.filter(|path| root.join(path).is_file()).map(|path| path.display().to_string());
+        let reachable = candidates.filter(|it| root.join(it).is_file()).map(|it| it.display().to_string());
         Some(Self { reachable: reachable.collect(), files: digests })
     }
 }
@@ -56,14 +54,10 @@ fn search_path(arguments: &[String]) -> BTreeSet<PathBuf> {
             joined => folders.extend(joined.map(PathBuf::from)),
         }
     }
-    for list in PATH_VARIABLES.into_iter().filter_map(env::var_os) {
-        folders.extend(env::split_paths(&list));
-    }
+    let lists = Vec::from_iter(PATH_VARIABLES.into_iter().filter_map(env::var_os));
+    folders.extend(lists.iter().flat_map(env::split_paths));
     // The compiler drops a leading `./` from the files that it lists.
-    folders
-        .into_iter()
-        .map(|folder| folder.strip_prefix(".").map_or(folder.clone(), Path::to_owned))
-        .collect()
+    folders.iter().map(|folder| folder.strip_prefix(".").unwrap_or(folder).to_owned()).collect()
 }
 
 /// The headers that `__has_include` asks about. The compiler does not list those that it failed to find.

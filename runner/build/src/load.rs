@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::{BundleInfo, Compiler, Drivers, Error, Matrix, NoCompiler, Resolver};
+use gfxmatrix_config::{BundleInfo, Compiler, Drivers, Error, Matrix, NoCompiler, Resolver, Result};
 
 use crate::bundle::{self, Manifest, Tree};
 use crate::cache::Cache;
@@ -33,15 +33,15 @@ impl Resolver for ThisMachine {
 }
 
 /// `argument` names the file, the folder that holds `matrix.toml`, or a bundle.
-pub fn load_matrix(argument: &Path, drivers: Drivers) -> Result<Matrix, Error> {
+pub fn load_matrix(argument: &Path, drivers: Drivers) -> Result<Matrix> {
     if !Manifest::is_in(argument) || argument.join("matrix.toml").exists() {
         return Matrix::load(argument, drivers, &ThisMachine);
     }
     // The bundle itself may be read-only.
-    load_bundle(argument, Cache::open(Path::new("."))?.folder(), drivers)
+    load_bundle(argument, &Cache::open(Path::new("."))?.folder, drivers)
 }
 
-pub fn load_bundle(folder: &Path, cache: &Path, drivers: Drivers) -> Result<Matrix, Error> {
+pub fn load_bundle(folder: &Path, cache: &Path, drivers: Drivers) -> Result<Matrix> {
     let (manifest, id) = Manifest::read(folder)?;
     let cache = cache.canonicalize().map_err(Error::io(cache))?;
     let tree = Tree::unpack(&manifest, folder, &cache, &id)?;

@@ -21,4 +21,8 @@ impl<T: Clone> Memo<T> {
         let value = slot.take().map_or_else(make, Ok)?;
         Ok(slot.insert(value).clone())
     }
+
+    pub fn once(&self, key: String, make: impl FnOnce() -> T) -> T {
+        self.get(key, || Ok::<_, std::convert::Infallible>(make())).unwrap_or_else(|never| match never {})
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::context::Context;
 use crate::digest::{digest, file_digest};
-use crate::sources::Stamp;
+use crate::sources::{Stamp, is_under};
 
 /// Each names a program.
 const TOOLS: &[&str] =
@@ -16,27 +16,10 @@ const USUAL_TOOLS: &[&str] =
     &["cc", "c++", "gcc", "g++", "clang", "clang++", "hipcc", "amdclang++", "nvcc", "ld"];
 /// Each lists folders of headers or libraries.
 pub(crate) const FOLDERS: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
-const OTHERS: &[&str] = &[
-    "LIBS",
-    "LDLIBS",
-    "LD_RUN_PATH",
-    "COMPILER_PATH",
-    "GCC_EXEC_PREFIX",
-    "ROCM_PATH",
-    "HIP_PATH",
-    "HIP_PLATFORM",
-    "HIP_COMPILER",
-    "HIP_RUNTIME",
-    "HIP_CLANG_PATH",
-    "HIP_DEVICE_LIB_PATH",
-    "DEVICE_LIB_PATH",
-    "CUDA_PATH",
-    "CUDA_HOME",
-    "CUDAARCHS",
-    "GPU_TARGETS",
-    "AMDGPU_TARGETS",
-    "HCC_AMDGPU_TARGET",
-];
+const LINKING: &[&str] = &["LIBS", "LDLIBS", "LD_RUN_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"];
+const ROCM: &[&str] = &["ROCM_PATH", "HIP_PATH", "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH"];
+const PLATFORM: &[&str] = &["HIP_PLATFORM", "HIP_COMPILER", "HIP_RUNTIME", "CUDA_PATH", "CUDA_HOME"];
+const TARGETS: &[&str] = &["CUDAARCHS", "GPU_TARGETS", "AMDGPU_TARGETS", "HCC_AMDGPU_TARGET"];
 const PREFIXES: &[&str] = &["CMAKE_", "HIPCC_", "NVCC_", "CCC_", "CLANG_", "PKG_CONFIG"];
 /// These only say how many jobs to run.
 const HARMLESS: &[&str] =
@@ -45,7 +28,7 @@ const HARMLESS: &[&str] =
 /// Ours, which every step inherits.
 pub fn inherited() -> BTreeMap<String, String> {
     let matters = |name: &str| {
-        [TOOLS, FOLDERS, OTHERS].iter().any(|names| names.contains(&name))
+        [TOOLS, FOLDERS, LINKING, ROCM, PLATFORM, TARGETS].iter().any(|names| names.contains(&name))
             || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             || name.ends_with("FLAGS")
             || name.ends_with("_ROOT")
@@ -57,21 +40,18 @@ pub fn inherited() -> BTreeMap<String, String> {
 
 /// Changes with any variable that the steps spell out as `$NAME`, and with the programs that they may call.
 pub(crate) fn of_steps(lines: &[Vec<String>], context: &Context, folder: &Path) -> String {
-    let name = |text: &str| {
-        let text = text.trim_start_matches(['{', '(']);
-        text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').next().unwrap_or_default().to_owned()
-    };
-    let names = lines.iter().flatten().flat_map(|word| word.split('$').skip(1).map(name));
-    let values: Vec<_> = names.filter(|name| !name.is_empty()).map(|name| context.get(&name)).collect();
+    let is_end = |it: char| !it.is_ascii_alphanumeric() && it != '_';
+    let rests = lines.iter().flatten().flat_map(|word| word.split('$').skip(1));
+    let names = rests.filter_map(|rest| rest.trim_start_matches(['{', '(']).split(is_end).next());
+    let values: Vec<_> = names.filter(|name| !name.is_empty()).map(|name| context.get(name)).collect();
     let chosen = TOOLS.iter().filter_map(|name| shlex::split(&context.get(name)?)).flatten();
     let programs = lines.iter().filter_map(|line| line.first().cloned()).chain(chosen);
     let path = [context.get("PATH"), env::var("PATH").ok()].map(Option::unwrap_or_default).join(":");
     let find = |name: String| which::which_in(name, Some(&path), folder).ok()?.canonicalize().ok();
     // What the steps themselves have made does not count.
-    let build =
-        context.values.all().find(|(name, _)| *name == "build").map(|(_, folder)| PathBuf::from(folder));
+    let build = Vec::from_iter(context.values.all().filter(|it| it.0 == "build").map(|it| it.1));
     let programs = programs.chain(USUAL_TOOLS.iter().map(|name| (*name).to_owned())).filter_map(find);
-    let programs = programs.filter(|program| !build.as_ref().is_some_and(|build| program.starts_with(build)));
+    let programs = programs.filter(|program| !is_under(program, &build));
     let identity = |program: PathBuf| match Stamp::of(&program) {
         // A script gets a new date with each checkout.
         Some(stamp) if stamp.size < 1 << 20 => format!("{program:?} {:?}", file_digest(&program)),

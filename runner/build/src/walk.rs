@@ -53,14 +53,10 @@ pub fn copy(from: &Path, to: &Path, keeps: fn(&Path) -> bool) -> io::Result<()> 
         let (file, Ok(status)) = (entry.path(), entry.metadata()) else { continue };
         let copy: PathBuf = to.iter().chain(file.strip_prefix(from).map_err(io::Error::other)?).collect();
         fs::create_dir_all(if status.is_dir() { &copy } else { copy.parent().unwrap_or(to) })?;
-        if status.is_file() && fs::File::open(file).is_ok() {
-            match read_text(file)
-                .map(|text| (redact_bytes(&text), text))
-                .filter(|(masked, text)| masked != text)
-            {
-                Some((masked, _)) => fs::write(copy, masked)?,
-                None => _ = fs::copy(file, copy)?,
-            }
+        if let Some(text) = read_text(file).filter(|text| status.is_file() && redact_bytes(text) != *text) {
+            fs::write(copy, redact_bytes(&text))?;
+        } else if status.is_file() && fs::File::open(file).is_ok() {
+            fs::copy(file, copy)?;
         }
     }
     Ok(())

@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 use gfxmatrix_process::WORKER_COMMAND;
 
 use crate::arguments::{Jobs, Scope, StoredResult};
+use crate::release::{bisect, compare, gate, history};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -89,12 +90,29 @@ pub enum Command {
     },
     /// Write the triangles of a generator, a mesh file or a case as OBJ
     Scene(crate::scene::SceneArguments),
-    #[command(flatten)]
-    Devices(crate::devices::Command),
-    #[command(flatten)]
-    Fleet(crate::fleet::Command),
-    #[command(flatten)]
-    Release(crate::release::Command),
+    /// List this host's GPUs, and probe those that are free
+    #[command(
+        after_help = "The exit code is 3 if a device is sick, or one that [devices] expects is missing."
+    )]
+    Devices(crate::devices::Arguments),
+    /// Print the jobs into which a CI system can divide a run
+    Plan(crate::fleet::PlanArguments),
+    /// Join the runs that shared a plan, and check that they cover it exactly
+    #[command(after_help = "The exit code is that of a run. A gap in the plan gives 3, \
+                        and runs that do not belong together 2.")]
+    Merge(crate::fleet::MergeArguments),
+    /// Decide whether a run may ship
+    #[command(after_help = "The exit code is 0 if it may, and 1 if not.")]
+    Gate(gate::Arguments),
+    /// Show what changed between two runs, or two library versions or toolchains
+    #[command(after_help = "The exit code is 1 on a regression, and 3 if not all could be compared.")]
+    Compare(compare::Arguments),
+    /// Find the commit or version of a library with which one cell began to fail
+    #[command(after_help = "The exit code is 0 if it was found, 1 if an end is not as claimed, \
+                        and 3 if revisions that cannot be tested hide it.")]
+    Bisect(bisect::Arguments),
+    /// Show when each cell first failed, its flake rate and its trend
+    History(history::Arguments),
     #[command(flatten)]
     Install(crate::install::Command),
     #[command(name = WORKER_COMMAND, hide = true)]

@@ -1,55 +1,27 @@
 //! The commands and flags for GPUs.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{Args, Subcommand};
-use gfxmatrix_config::{Drivers, Error};
+use clap::Args;
+use gfxmatrix_config::{Drivers, Result};
 use gfxmatrix_engine::hardware::{Health, Inventory, ListedDevice, clear_devices};
-use gfxmatrix_investigate::{Diagnosis, compare_with_emulator};
-use gfxmatrix_results::{Hunt, Status};
+use gfxmatrix_results::Status;
+use itertools::Itertools;
 
 use crate::arguments::optional_matrix;
 use crate::output;
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// List this host's GPUs, and probe those that are free
-    #[command(
-        after_help = "The exit code is 3 if a device is sick, or one that [devices] expects is missing."
-    )]
-    Devices {
-        /// The matrix whose [devices] and stacks apply [default: matrix.toml, if there is one]
-        #[arg(long, value_name = "FILE")]
-        matrix: Option<PathBuf>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-        /// End the quarantine and the lease of these devices, or of all
-        #[arg(long, value_name = "DEVICE", num_args = 0.., conflicts_with_all = ["matrix", "json"])]
-        clear: Option<Vec<String>>,
-    },
-}
-
 #[derive(Args)]
-pub struct HuntArguments {
-    /// Repeat the cases, on all their devices, until one fails unexpectedly
+pub struct Arguments {
+    /// The matrix whose [devices] and stacks apply [default: matrix.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// Print JSON
     #[arg(long)]
-    until_failure: bool,
-    /// Repeat the cases, on all their devices, for this long, such as 2h
-    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
-    duration: Option<Duration>,
-}
-
-impl From<HuntArguments> for Hunt {
-    fn from(HuntArguments { until_failure, duration }: HuntArguments) -> Self {
-        let milliseconds = duration.map(|time| u64::try_from(time.as_millis()).unwrap_or(u64::MAX));
-        Self { until_failure, milliseconds }
-    }
-}
-
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    gfxmatrix_config::parse_time(text).ok_or("write a time above zero, such as 90s, 20m or 2h")
+    json: bool,
+    /// End the quarantine and the lease of these devices, or of all
+    #[arg(long, value_name = "DEVICE", num_args = 0.., conflicts_with_all = ["matrix", "json"])]
+    clear: Option<Vec<String>>,
 }
 
 #[derive(Args)]
@@ -59,27 +31,16 @@ pub struct DoctorArguments {
     pub hardware: bool,
     /// Where --hardware writes what it found
     #[arg(long, value_name = "FILE", default_value = "gfxmatrix-hardware.json", requires = "hardware")]
-    out: PathBuf,
+    pub out: PathBuf,
     /// How many random programs --hardware adds to the written ones
     #[arg(long, value_name = "N", default_value_t = 40, requires = "hardware", value_parser = clap::value_parser!(u64).range(..=100_000))]
-    programs: u64,
+    pub programs: u64,
 }
 
-pub fn doctor(arguments: &DoctorArguments) -> Result<Vec<Diagnosis>, Error> {
-    compare_with_emulator(arguments.programs, &arguments.out)
-}
-
-pub fn dispatch(
-    Command::Devices { matrix, json, clear }: Command,
-    drivers: Drivers,
-) -> Result<Status, Error> {
+pub fn run(Arguments { matrix, json, clear }: Arguments, drivers: Drivers) -> Result<Status> {
     if let Some(devices) = clear {
-        let cleared = clear_devices(&devices)?;
-        output::line(if cleared.is_empty() {
-            "No device is quarantined or leased.".into()
-        } else {
-            cleared.join("\n")
-        })?;
+        let cleared = clear_devices(&devices)?.join("\n");
+        output::line(if cleared.is_empty() { "No device is quarantined or leased." } else { &cleared })?;
         return Ok(Status::Passed);
     }
     let inventory = Inventory::take(optional_matrix(matrix.as_deref(), drivers)?.as_ref())?;
@@ -96,7 +57,7 @@ fn describe(Inventory { devices, notes, problems }: &Inventory) -> String {
             (Health::Unavailable, cause) => format!("unavailable: {cause}"),
         };
         [device, model, arch, driver, runtime, &health]
-            .map(|text| if text.is_empty() { "-".into() } else { text.clone() })
+            .map(|it| if it.is_empty() { "-" } else { it }.to_owned())
     };
     let heading = ["Device", "Model", "Arch", "Driver", "Runtime", "Health"].map(str::to_owned);
     let rows: Vec<_> = [heading].into_iter().chain(devices.iter().map(row)).collect();
@@ -105,11 +66,8 @@ fn describe(Inventory { devices, notes, problems }: &Inventory) -> String {
         let cells = row.iter().enumerate().map(|(column, text)| format!("{text:0$}  ", width(column)));
         cells.collect::<String>().trim_end().to_owned()
     };
-    let table = if devices.is_empty() {
-        vec!["No GPU was found.".to_owned()]
-    } else {
-        rows.iter().map(line).collect()
-    };
+    let table =
+        if devices.is_empty() { "No GPU was found.".to_owned() } else { rows.iter().map(line).join("\n") };
     let problems = problems.iter().map(|problem| format!("PROBLEM: {problem}"));
-    table.into_iter().chain(notes.iter().cloned()).chain(problems).collect::<Vec<_>>().join("\n")
+    [table].into_iter().chain(notes.iter().cloned()).chain(problems).join("\n")
 }

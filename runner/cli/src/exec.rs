@@ -7,12 +7,12 @@ use std::{env, fs};
 
 use clap::Args;
 use gfxmatrix_build::find_compiler;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings, Tools};
 use gfxmatrix_isa::Target;
 use gfxmatrix_results::{Finding, FindingKind, Verdict};
 
-use crate::arguments::{Checks, Jobs};
+use crate::arguments::{Emulation, Jobs};
 use crate::{foreground, output};
 
 /// As shells report a command that a signal ended.
@@ -25,12 +25,8 @@ pub struct ExecArguments {
     /// Such as gfx942, gfx90a:xnack- or gfx1100:wave64
     #[arg(long, value_name = "T")]
     target: Target,
-    /// The emulator's checks
-    #[arg(long, default_value = "all", ignore_case = true)]
-    checks: Checks,
-    /// Fixes the wave schedules
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    emulation: Emulation,
     #[command(flatten)]
     jobs: Jobs,
     /// The version of HIP that every process gets [default: the first that it loads by a versioned name, or else 7]
@@ -58,22 +54,21 @@ fn convert(error: exec::Error) -> Error {
 }
 
 /// Gives the exit code.
-pub fn run(arguments: ExecArguments) -> Result<u8, Error> {
-    let ExecArguments { target, checks, seed, jobs, hip_version, findings, compiler, compiler_flag, command } =
+pub fn run(arguments: ExecArguments) -> Result<u8> {
+    let ExecArguments { target, emulation, jobs, hip_version, findings, compiler, compiler_flag, command } =
         arguments;
     let write_findings = |found: &[Finding]| {
-        let Some(path) = &findings else { return Ok(()) };
         let json = format!("{:#}\n", serde_json::json!(found));
-        fs::write(path, json).map_err(|source| Error::Io { path: path.clone(), source })
+        findings.iter().try_for_each(|path| fs::write(path, &json).map_err(Error::io(path)))
     };
     // A bad path shows before the command has run, and an earlier run's findings never remain.
     write_findings(&[])?;
-    let scratch = tempfile::tempdir().map_err(|source| Error::Io { path: env::temp_dir(), source })?;
+    let scratch = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
     let (cache, runtime) = unpack(scratch.path())?;
     let settings = Settings {
         target: target.to_string(),
-        checks: if checks == Checks::All { FindingKind::ALL.to_vec() } else { Vec::new() },
-        seed,
+        checks: if emulation.checks { FindingKind::ALL.to_vec() } else { Vec::new() },
+        seed: emulation.seed,
         jobs: jobs.count().get(),
         report: scratch.path().join("report"),
         compiler: find_compiler(compiler.as_deref())?,
@@ -97,6 +92,7 @@ pub fn run(arguments: ExecArguments) -> Result<u8, Error> {
     let ruling = Ruling::new(claimed, &report.problems, report.launches > 0);
     describe(&report, &ruling, &target);
     write_findings(&report.findings)?;
+    report.pass_on(ruling.cause).map_err(convert)?;
     Ok(match ruling.verdict {
         // The command's code then says nothing about the command.
         _ if ruling.cause.is_some_and(|cause| cause.kind == ProblemKind::Internal) => INCOMPLETE,
@@ -108,7 +104,7 @@ pub fn run(arguments: ExecArguments) -> Result<u8, Error> {
 }
 
 /// Gives the cache folder too. A user whose home cannot be written does without one.
-fn unpack(scratch: &Path) -> Result<(PathBuf, Runtime), Error> {
+fn unpack(scratch: &Path) -> Result<(PathBuf, Runtime)> {
     let variable = |name| env::var_os(name).and_then(|folder| std::path::absolute(folder).ok());
     let unpack_in = |cache: PathBuf| Runtime::unpack(&cache).map(|runtime| (cache, runtime)).map_err(convert);
     if let Some(chosen) = variable("GFXMATRIX_CACHE") {

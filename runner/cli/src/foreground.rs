@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-use gfxmatrix_config::Error;
-use gfxmatrix_exec::{Ending, Event};
+use gfxmatrix_config::{Error, Result};
+use gfxmatrix_exec::Event;
 use gfxmatrix_process::settle_leftovers;
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_parent_process_death_signal,
@@ -16,40 +16,30 @@ use signal_hook::iterator::Signals;
 
 /// Signals that would end us go to the command instead. Also gives what became of the processes
 /// below it that no parent waited for.
-pub fn run(
-    words: &[OsString],
-    environment: Vec<(&str, OsString)>,
-) -> Result<(ExitStatus, Vec<Event>), Error> {
-    let broken = |error: std::io::Error| Error::Infrastructure(error.to_string());
-    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(broken)?;
-    set_child_subreaper(Some(getpid())).map_err(|error| broken(error.into()))?;
+pub fn run(words: &[OsString], environment: Vec<(&str, OsString)>) -> Result<(ExitStatus, Vec<Event>)> {
+    let mut signals =
+        Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(Error::infrastructure)?;
+    set_child_subreaper(Some(getpid())).map_err(Error::infrastructure)?;
     let mut command = Command::new(&words[0]);
     die_with_parent(command.args(&words[1..]).envs(environment));
-    let child = command
-        .spawn()
-        .map_err(|cause| Error::Usage(format!("cannot start {}: {cause}", words[0].display())))?;
+    let unstarted = |cause| Error::Usage(format!("cannot start {}: {cause}", words[0].display()));
+    let child = Pid::from_child(&command.spawn().map_err(unstarted)?);
     let (mut ended, mut orphans) = (None, Vec::new());
     loop {
         while let Ok(Some((process, status))) = wait(WaitOptions::NOHANG) {
-            if process == Pid::from_child(&child) {
+            if process == child {
                 ended = Some(ExitStatus::from_raw(status.as_raw()));
             } else {
-                orphans.extend(
-                    status
-                        .terminating_signal()
-                        .map(|signal| Event::Ended(Ending::of_orphan(process.as_raw_pid(), signal))),
-                );
+                orphans.extend(Event::of_orphan(process.as_raw_pid(), status.as_raw()));
             }
         }
         if let Some(status) = ended {
-            orphans.extend(settle_leftovers(|time| {
-                std::thread::sleep(time);
-                status.code().is_some() && signals.pending().all(|signal| signal == SIGCHLD)
-            }));
+            let may_wait = || status.code().is_some() && signals.pending().all(|signal| signal == SIGCHLD);
+            orphans.extend(settle_leftovers(std::thread::sleep, may_wait));
             return Ok((status, orphans));
         }
         for signal in signals.wait().filter(|signal| *signal != SIGCHLD).filter_map(Signal::from_named_raw) {
-            let _ = kill_process(Pid::from_child(&child), signal);
+            let _ = kill_process(child, signal);
         }
     }
 }

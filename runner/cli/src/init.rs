@@ -3,21 +3,19 @@
 use std::fs;
 use std::path::Path;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result, bail};
 use itertools::Itertools;
 
 /// Writes `files`, pairs of a path and its contents, under `folder`. If any would replace other contents,
 /// it writes none.
-pub fn init(folder: &Path, files: &[(&str, &str)]) -> Result<(), Error> {
+pub fn init(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
     let missing: Vec<_> = (files.iter().map(|(name, contents)| (folder.join(name), contents.as_bytes())))
         .filter(|(path, contents)| !fs::read(path).is_ok_and(|present| present == *contents))
         .collect();
     let taken = missing.iter().filter(|(path, _)| path.symlink_metadata().is_ok());
     let taken = taken.map(|(path, _)| format!("\n  {}", path.display())).join("");
     if !taken.is_empty() {
-        return Err(Error::Usage(format!(
-            "nothing was written, since these exist with other contents:{taken}"
-        )));
+        bail!(Usage, "nothing was written, since these exist with other contents:{taken}");
     }
     missing.iter().try_for_each(|(path, contents)| {
         let parent = path.parent().unwrap_or(folder);
@@ -38,7 +36,7 @@ const CPP_SETTINGS: &str = r#"        "-DCMAKE_CXX_COMPILER={compiler}", "-DCMAK
         "-DGPU_TARGETS={arch}", "-DAMDGPU_TARGETS={arch}","#;
 
 /// Writes a matrix and a suite beside the `CMakeLists.txt` in `folder`.
-pub fn init_from_cmake(folder: &Path) -> Result<(), Error> {
+pub fn init_from_cmake(folder: &Path) -> Result<()> {
     let path = folder.join("CMakeLists.txt");
     let lists =
         fs::read(&path).map_err(|cause| Error::Usage(format!("cannot read {}: {cause}", path.display())))?;

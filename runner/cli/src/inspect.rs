@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::{Inspection, TargetCode};
 use gfxmatrix_investigate::Diagnosis;
 use gfxmatrix_isa::Target;
@@ -13,7 +13,7 @@ use crate::output;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-pub fn diagnose(path: &Path, wanted: &[Target]) -> Result<Vec<Diagnosis>, Error> {
+pub fn diagnose(path: &Path, wanted: &[Target]) -> Result<Vec<Diagnosis>> {
     let mut told = Instant::now();
     let progress = |share: f64| {
         if told.elapsed() > PROGRESS_INTERVAL {
@@ -47,10 +47,8 @@ fn describe(
         let times = counted(missing.count as u64, "time", "times");
         format!("lacks {}: {times}, first at {:#x} in `{}`", missing.what, missing.address, missing.function)
     });
-    judge(
-        if emulated { kernels } else { format!("{kernels}; the emulator has no model of this target") },
-        unreadable.into_iter().chain(lacking),
-    )
+    let lack = if emulated { "" } else { "; the emulator has no model of this target" };
+    judge(kernels + lack, unreadable.into_iter().chain(lacking))
 }
 
 fn judge(summary: String, problems: impl Iterator<Item = String>) -> Result<String, String> {

@@ -1,13 +1,15 @@
 //! What goes with the program: completions, man pages and JSON Schemas.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 use clap_complete::Shell;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_results::Status;
+
+use crate::output;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -40,17 +42,15 @@ pub enum Described {
 }
 
 /// `all` describes the program.
-pub fn dispatch(command: Command, all: &clap::Command) -> Result<Status, Error> {
-    let mut text = Vec::new();
+pub fn dispatch(command: Command, all: &clap::Command) -> Result<Status> {
+    let (mut text, mut all) = (Vec::new(), public_commands(all));
     match command {
-        Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut public_commands(all), "gfxmatrix", &mut text);
-        }
+        Command::Completions { shell } => clap_complete::generate(shell, &mut all, "gfxmatrix", &mut text),
         Command::Man { out: Some(folder) } => fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(public_commands(all), &folder))
+            .and_then(|()| clap_mangen::generate_to(all, &folder))
             .map_err(Error::io(&folder))?,
         Command::Man { out: None } => {
-            let page = clap_mangen::Man::new(public_commands(all).disable_help_subcommand(true));
+            let page = clap_mangen::Man::new(all.disable_help_subcommand(true));
             page.render(&mut text).map_err(Error::infrastructure)?;
         }
         Command::Schema { file } => {
@@ -63,12 +63,7 @@ pub fn dispatch(command: Command, all: &clap::Command) -> Result<Status, Error> 
         }
     }
     // These are files, so they bypass the filters that `output` has for terminals and CI logs.
-    match std::io::stdout().write_all(&text) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::io("standard output".as_ref())(error))
-        }
-        _ => Ok(Status::Passed),
-    }
+    output::unless_closed(std::io::stdout().write_all(&text), output::STDOUT).map(|()| Status::Passed)
 }
 
 /// Completion scripts would offer hidden commands too.

@@ -44,10 +44,7 @@ fn status_code(status: Status) -> u8 {
 
 fn error_code(error: &Error) -> u8 {
     match error {
-        Error::Usage(_) => BAD_USAGE,
-        Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
-        Error::Journal(_) | Error::Io { .. } | Error::Infrastructure(_) | Error::Interrupted => {
-            status_code(Status::Incomplete)
-        }
+        Error::Usage(_) | Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
+        _ => status_code(Status::Incomplete),
     }
 }

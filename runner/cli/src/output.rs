@@ -1,16 +1,19 @@
 //! Printing that survives a closed pipe, and keeps users' text from acting on the terminal.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_report::{Page, printable};
 
-pub fn page(page: &Page) -> Result<(), Error> {
+pub const STDOUT: &str = "standard output";
+
+pub fn page(page: &Page) -> Result<()> {
     write(&page.to_terminal())
 }
 
-pub fn line(text: impl Display) -> Result<(), Error> {
+pub fn line(text: impl Display) -> Result<()> {
     write(&printable_lines(text))
 }
 
@@ -34,15 +37,15 @@ fn inert(text: &str) -> String {
     if is_on_github() { gfxmatrix_report::github::without_commands(text) } else { text.to_owned() }
 }
 
-/// A reader that has seen enough is no error, and must not change the exit code.
-fn write(text: &str) -> Result<(), Error> {
+fn write(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout();
-    match stdout.write_all(inert(text).as_bytes()).and_then(|()| stdout.flush()) {
-        Err(source) if source.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::Io { path: "standard output".into(), source })
-        }
-        _ => Ok(()),
-    }
+    unless_closed(stdout.write_all(inert(text).as_bytes()).and_then(|()| stdout.flush()), STDOUT)
+}
+
+/// A reader that has seen enough is no error, and must not change the exit code.
+pub fn unless_closed(written: io::Result<()>, path: impl AsRef<Path>) -> Result<()> {
+    let is_closed = written.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe);
+    if is_closed { Ok(()) } else { written.map_err(Error::io(path.as_ref())) }
 }
 
 pub fn is_on_github() -> bool {

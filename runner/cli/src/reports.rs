@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result, bail};
 use gfxmatrix_history::{Cause, History, HistoryError};
-use gfxmatrix_report::{self as report, Html, Page, github};
+use gfxmatrix_report::{Html, Page, github};
 use gfxmatrix_results::compare::{Comparison, Side};
 use gfxmatrix_results::gate::{Decision, Demands};
 use gfxmatrix_results::{Journal, Run, Status};
@@ -30,13 +30,11 @@ pub struct ReportArguments {
     history: Option<PathBuf>,
 }
 
-pub fn report(folder: &Path) -> Result<Status, Error> {
+pub fn report(folder: &Path) -> Result<Status> {
     report_with(&ReportArguments { run: folder.to_owned(), baseline: None, history: None })
 }
 
-pub fn report_with(
-    ReportArguments { run: folder, baseline, history }: &ReportArguments,
-) -> Result<Status, Error> {
+pub fn report_with(ReportArguments { run: folder, baseline, history }: &ReportArguments) -> Result<Status> {
     let run = Journal::read(folder)?;
     let old = baseline.as_deref().map(Journal::read).transpose()?;
     let mut html = Html::new(&run, folder);
@@ -54,36 +52,31 @@ pub fn report_with(
 }
 
 /// Writes the newer run's report to `path`, so that it opens on the comparison. `folders` hold the two runs.
-pub fn write_comparison(path: &Path, comparison: &Comparison, [old, new]: [&Path; 2]) -> Result<(), Error> {
+pub fn write_comparison(path: &Path, comparison: &Comparison, [old, new]: [&Path; 2]) -> Result<()> {
     let html = Html::new(comparison.new.run, new).with_comparison(comparison, old);
     html.led_by_comparison().write(path).map_err(Error::infrastructure)
 }
 
-fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status, Error> {
-    let summary = report::summary(run);
+fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status> {
+    let summary = gfxmatrix_report::summary(run);
     // Each is worth having even if another fails.
     let files = [
-        report::write_reports(run, &summary, folder),
-        report::keep_source_lines(run, folder),
+        gfxmatrix_report::write_reports(run, &summary, folder),
+        gfxmatrix_report::keep_source_lines(run, folder),
         html.write(&folder.join("index.html")),
     ];
     let written = files.into_iter().collect::<io::Result<()>>().map_err(Error::infrastructure);
     let shown = output::page(&summary);
     if output::is_on_github() {
         annotate(run);
-        add_step_summary(&report::step_summary(run));
+        add_step_summary(&gfxmatrix_report::step_summary(run));
     }
-    match shown.and(written).and_then(|()| output::line(format_args!("\nReports: {}", folder.display()))) {
-        Ok(()) => match (run.status(), run.unmatched_globs().first()) {
-            (Status::Incomplete, Some(glob)) => {
-                Err(Error::Usage(format!("no case or test matches `{glob}`")))
-            }
-            (status, _) => Ok(status),
-        },
-        Err(error) => {
-            output::error(&error);
-            Ok(run.status().max(Status::Incomplete))
-        }
+    let told =
+        shown.and(written).and_then(|()| output::line(format_args!("\nReports: {}", folder.display())));
+    match (told.inspect_err(output::error), run.status(), run.unmatched_globs().first()) {
+        (Ok(()), Status::Incomplete, Some(glob)) => bail!(Usage, "no case or test matches `{glob}`"),
+        (Ok(()), status, _) => Ok(status),
+        (Err(_), status, _) => Ok(status.max(Status::Incomplete)),
     }
 }
 

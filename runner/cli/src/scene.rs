@@ -1,13 +1,13 @@
 //! `scene`: writes a scene's triangles, for a viewer or another program.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::PathBuf;
 
 use clap::Args;
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{DeviceChoice, Drivers, Error, Plan, Selection};
+use gfxmatrix_config::{DeviceChoice, Drivers, Error, Plan, Result, Selection, bail};
 use gfxmatrix_engine::scene;
-use gfxmatrix_investigate::scene::{from_parameters, from_plan};
+use gfxmatrix_investigate::scene::from_plan;
 use gfxmatrix_results::Status;
 use gfxmatrix_suite::{Parameters, Value};
 
@@ -42,22 +42,21 @@ pub struct SceneArguments {
     out: Option<PathBuf>,
 }
 
-pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status, Error> {
+pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status> {
     let SceneArguments { scene: source, count, seed, keep, case, suite, matrix, out } = arguments;
     if let Some(path) =
-        out.as_ref().filter(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ply")))
+        out.as_ref().filter(|it| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("ply")))
     {
-        return Err(Error::Usage(format!("{}: scenes are written as OBJ only", path.display())));
+        bail!(Usage, "{}: scenes are written as OBJ only", path.display());
     }
     let scene = if source.is_some() {
-        let given = [
-            ("scene", source.map(Value::Text)),
-            ("count", count.map(Value::from)),
-            ("seed", seed.map(Value::from)),
-            ("keep", keep.map(Value::Text)),
-        ];
-        let given = given.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        from_parameters(&Parameters(given.collect()))?
+        let texts = [("scene", source), ("keep", keep)].map(|(key, text)| (key, text.map(Value::Text)));
+        let numbers = [("count", count), ("seed", seed)].map(|(key, number)| (key, number.map(Value::from)));
+        let given =
+            texts.into_iter().chain(numbers).filter_map(|(key, value)| Some((key.to_owned(), value?)));
+        let scene =
+            gfxmatrix_config::scene::of(&Parameters(given.collect()), "".as_ref()).map_err(Error::usage)?;
+        scene.ok_or(Error::usage("there is no scene"))?
     } else {
         let matrix = load_matrix(&matrix, drivers)?;
         let selection =
@@ -67,10 +66,8 @@ pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status, Erro
     if let Some(path) = out {
         scene::write(&scene, &path)?;
         output::line(format_args!("Wrote {} to {}", scene.size(), path.display()))?;
-    } else if let Err(source) = scene::write_to(&scene, io::stdout().lock())
-        && source.kind() != ErrorKind::BrokenPipe
-    {
-        return Err(Error::Io { path: "standard output".into(), source });
+    } else {
+        output::unless_closed(scene::write_to(&scene, io::stdout().lock()), output::STDOUT)?;
     }
     Ok(Status::Passed)
 }

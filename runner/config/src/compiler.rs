@@ -1,7 +1,7 @@
 //! A compiler that was found, or why there is none.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gfxmatrix_isa::Target;
 
@@ -30,20 +30,10 @@ pub struct Compiler {
 #[derive(Clone, Debug)]
 pub struct NoCompiler(pub Vec<String>);
 
-impl NoCompiler {
-    pub fn behind_launcher(stack: &str) -> Self {
-        Self(vec![format!(
-            "that of `{stack}` is only behind its launcher, which serves command suites alone"
-        )])
-    }
-}
-
 impl fmt::Display for NoCompiler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "found no compiler for AMD GPUs; gfxmatrix needs clang and lld, best in version {GOOD_MAJOR}"
-        )?;
+        write!(f, "found no compiler for AMD GPUs; ")?;
+        writeln!(f, "gfxmatrix needs clang and lld, best in version {GOOD_MAJOR}")?;
         self.0.iter().try_for_each(|refusal| writeln!(f, "  {refusal}"))?;
         f.write_str(HOW_TO_GET_ONE)
     }
@@ -55,12 +45,6 @@ impl Compiler {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let sibling = self.path.with_file_name(name.replacen("clang", "clang++", 1));
         if sibling.exists() { sibling } else { self.path.clone() }
-    }
-
-    /// Changes when the compiler or its linker is replaced.
-    pub fn identity(&self) -> String {
-        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        format!("{:?}", (&self.version, [&self.path, &self.linker].map(|path| (path, stamp(path)))))
     }
 
     pub fn label(&self) -> String {

@@ -5,6 +5,16 @@ use std::path::{Path, PathBuf};
 
 use gfxmatrix_results::JournalError;
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Returns an error of this kind, with a formatted message.
+#[macro_export]
+macro_rules! bail {
+    ($kind:ident, $($message:tt)*) => {
+        return Err($crate::Error::$kind(format!($($message)*)))
+    };
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The command line or the configuration asks for something that cannot be done.

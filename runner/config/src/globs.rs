@@ -14,10 +14,7 @@ impl Globs {
 
     /// Patterns for target names, which have one canonical spelling.
     pub fn for_targets(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self::new(patterns.into_iter().map(|pattern| {
-            let pattern = pattern.as_ref();
-            Target::parse_unlisted(pattern).map_or_else(|_| pattern.to_lowercase(), |it| it.to_string())
-        }))
+        Self::new(patterns.into_iter().map(|pattern| target_pattern(pattern.as_ref())))
     }
 
     /// Whether some name that starts with `prefix` would match.
@@ -32,4 +29,8 @@ impl Globs {
     pub fn matches(&self, name: &str) -> bool {
         Glob::any(&self.0, name)
     }
+}
+
+pub(crate) fn target_pattern(pattern: &str) -> String {
+    Target::parse_unlisted(pattern).map_or_else(|_| pattern.to_lowercase(), |it| it.to_string())
 }

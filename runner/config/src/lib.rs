@@ -12,13 +12,15 @@ pub mod scene;
 pub mod selection;
 pub mod suggest;
 pub mod template;
+mod test_id;
 mod values;
 
 pub use compiler::{Compiler, GOOD_MAJOR, NoCompiler};
 pub use document::Resolver;
-pub use error::Error;
+pub use error::{Error, Result};
 pub use matrix::*;
-pub use plan::{DeviceChoice, Plan, Planned, WHOLE, gate_policy_for};
+pub use plan::{DeviceChoice, Plan, Planned, gate_policy_for};
 pub use recipe::Recipe;
 pub use selection::Selection;
+pub use test_id::TestId;
 pub use values::parse_time;

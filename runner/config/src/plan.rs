@@ -1,5 +1,7 @@
 //! Resolves a matrix and a selection into a flat list of cells, and the builds that they need.
 
+use crate::bail;
+use crate::test_id::TestId;
 use std::collections::HashMap;
 
 use gfxmatrix_results::gate::{GatePolicy, Glob, Requirement, Scope};
@@ -10,9 +12,6 @@ use crate::error::Error;
 use crate::matrix::{CaseSpec, ExpectRule, Matrix, PruneRule, TargetSpec, Version};
 use crate::recipe::Recipe;
 use crate::selection::{AXES, Filter, Selection, coordinates};
-
-/// The name under which a case stands among its own tests.
-pub const WHOLE: &str = "";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum DeviceChoice {
@@ -31,6 +30,7 @@ pub enum DeviceChoice {
 }
 
 /// It is the same on every host: which cells get a GPU is decided when they run.
+#[derive(Clone)]
 pub struct Plan<'m> {
     pub matrix: &'m Matrix,
     pub selection: Selection,
@@ -61,29 +61,18 @@ impl<'m> Plan<'m> {
         if let Some(stray) = selection.stray_pattern(&names, &holders) {
             return Err(Error::Usage(stray));
         }
-        let (recipes, cells, warnings) = Default::default();
+        let (selection, filter, (recipes, cells, warnings)) =
+            (selection.clone(), selection.filter(), Default::default());
         let (device, is_promised_gpus) = match device {
             DeviceChoice::Gpu => (DeviceChoice::Auto, true),
             DeviceChoice::GpuAndEmulator => (DeviceChoice::Both, true),
             other => (other, false),
         };
-        let mut plan = Self {
-            matrix,
-            selection: selection.clone(),
-            filter: selection.filter(),
-            device,
-            is_promised_gpus,
-            recipes,
-            cells,
-            warnings,
-        };
+        let mut plan = Self { matrix, selection, filter, device, is_promised_gpus, recipes, cells, warnings };
         let applied = plan.fill();
         if plan.cells.is_empty() {
-            return Err(Error::Usage(
-                "the selection matches no cell; `gfxmatrix list` shows them all\n\
-                 help: a canary runs only where an [[expect]] covers it, or if --library names it in full"
-                    .to_owned(),
-            ));
+            let help = "a canary runs only where an [[expect]] covers it, or if --library names it in full";
+            bail!(Usage, "the selection matches no cell; `gfxmatrix list` shows them all\nhelp: {help}");
         }
         for (rule, applied) in matrix.expects.iter().zip(applied) {
             let stray = rule.selection.stray_pattern(&names, &holders);
@@ -118,9 +107,8 @@ impl<'m> Plan<'m> {
 
     /// Keeps some of the cells, and the builds that those need. `keep` also gets each cell's index.
     pub fn retain(&mut self, mut keep: impl FnMut(usize, &Planned) -> bool) {
-        let cells = std::mem::take(&mut self.cells).into_iter().enumerate();
-        self.cells =
-            cells.filter(|(index, planned)| keep(*index, planned)).map(|(_, planned)| planned).collect();
+        let mut indices = 0..;
+        self.cells.retain(|planned| indices.next().is_some_and(|index| keep(index, planned)));
         let (recipes, mut places) = (std::mem::take(&mut self.recipes), HashMap::new());
         for planned in &mut self.cells {
             planned.recipe = *places.entry(planned.recipe).or_insert_with_key(|old| {
@@ -142,64 +130,45 @@ impl<'m> Plan<'m> {
             };
             Planned { cell: Cell { device, ..planned.cell.clone() }, wants_gpu, ..*planned }
         };
-        Self {
-            selection: self.selection.clone(),
-            filter: self.selection.filter(),
-            is_promised_gpus: true,
-            recipes: self.recipes.clone(),
-            cells: self.cells.iter().map(place).collect(),
-            warnings: self.warnings.clone(),
-            ..*self
-        }
+        Self { is_promised_gpus: true, cells: self.cells.iter().map(place).collect(), ..self.clone() }
     }
 
     /// Walks the whole matrix, keeps the selected cells, and says which `[[expect]]` entries applied anywhere.
     fn fill(&mut self) -> Vec<bool> {
         let matrix = self.matrix;
         let mut applied = vec![false; matrix.expects.len()];
-        for suite in &matrix.suites {
-            for (version, toolchain, target) in
-                iproduct!(&suite.versions, &matrix.toolchains, &matrix.targets)
-            {
-                if !toolchain.goes_with(&version.label) {
-                    continue;
-                }
-                let recipe = Recipe { suite, version, toolchain, target };
-                let planned_before = self.cells.len();
-                for case in &suite.cases {
-                    let (place, holds_tests) = (recipe.place(&case.name), case.holds_tests());
-                    let (mut own, mut is_covered) = (None, false);
-                    for (index, rule) in
-                        rules_for(matrix, version).filter(|(_, it)| it.filter.may_match(place, holds_tests))
-                    {
-                        (applied[index], is_covered) = (true, true);
-                        if rule.filter.matches(place) {
-                            own = Some(&rule.expectation);
-                            break;
-                        }
-                    }
-                    let is_selected =
-                        self.filter.may_match(place, holds_tests) && matrix.holds(place, holds_tests);
-                    if (self.asks_for(version) || is_covered) && is_selected {
-                        self.add(recipe, case, own.cloned());
-                    }
-                }
-                if self.cells.len() > planned_before {
-                    self.recipes.push(recipe);
+        let versions = matrix.suites.iter().flat_map(|suite| iproduct!([suite], &suite.versions));
+        let recipes = iproduct!(versions, &matrix.toolchains, &matrix.targets);
+        for ((suite, version), toolchain, target) in
+            recipes.filter(|((_, it), by, _)| by.goes_with(&it.label))
+        {
+            let (recipe, planned_before) = (Recipe { suite, version, toolchain, target }, self.cells.len());
+            for case in &suite.cases {
+                let (place, holds_tests) = (recipe.place(&case.name), case.holds_tests());
+                let rules = rules_for(matrix, version).filter(|it| it.1.filter.may_match(place, holds_tests));
+                let mut is_wanted = self.asks_for(version);
+                let mut rules = rules.inspect(|(index, _)| (applied[*index], is_wanted) = (true, true));
+                let own = rules.find(|(_, rule)| rule.filter.matches(place));
+                drop(rules);
+                if is_wanted && self.filter.may_match(place, holds_tests) && matrix.holds(place, holds_tests)
+                {
+                    self.add(recipe, case, own.map(|(_, rule)| rule.expectation.clone()));
                 }
             }
+            self.recipes.extend((self.cells.len() > planned_before).then_some(recipe));
         }
         applied
     }
 
     fn add(&mut self, recipe: Recipe, case: &'m CaseSpec, expect: Option<Expectation>) {
         let parameters = case.parameters.0.iter().map(|(key, value)| (key.clone(), serde_json::json!(value)));
+        let [suite, name, target, library, toolchain] = recipe.place(&case.name).map(str::to_owned);
         let cell = Cell {
-            suite: recipe.suite.name.clone(),
-            case: case.name.clone(),
-            target: recipe.target.name.clone(),
-            library: recipe.version.label.clone(),
-            toolchain: recipe.toolchain.name.clone(),
+            suite,
+            case: name,
+            target,
+            library,
+            toolchain,
             device: DeviceKind::None,
             canary: recipe.version.canary && expect.is_some(),
             parameters: parameters.collect(),
@@ -221,23 +190,20 @@ impl<'m> Plan<'m> {
         let is_asked_for =
             self.asks_for(recipe.version) && (self.device != DeviceChoice::Auto || !is_modelled);
         let suits_gpu = case.instructions.is_none() && (!recipe.version.canary || is_asked_for);
+        let (emulated, on_gpu) = ((emulator, false), (DeviceKind::Hardware, true));
         match self.device {
-            DeviceChoice::Auto if suits_gpu && self.is_promised_gpus => vec![(DeviceKind::Hardware, true)],
-            DeviceChoice::Auto => vec![(emulator, suits_gpu)],
-            DeviceChoice::Hardware if suits_gpu => vec![(DeviceKind::Hardware, true)],
+            DeviceChoice::Auto if !(suits_gpu && self.is_promised_gpus) => vec![(emulator, suits_gpu)],
+            DeviceChoice::Both if suits_gpu && is_modelled => vec![emulated, on_gpu],
+            DeviceChoice::Auto | DeviceChoice::Hardware | DeviceChoice::Both if suits_gpu => vec![on_gpu],
             DeviceChoice::Hardware if case.instructions.is_none() => Vec::new(),
-            DeviceChoice::Both if suits_gpu && is_modelled => {
-                vec![(emulator, false), (DeviceKind::Hardware, true)]
-            }
-            DeviceChoice::Both if suits_gpu => vec![(DeviceKind::Hardware, true)],
-            _ => vec![(emulator, false)],
+            _ => vec![emulated],
         }
     }
 
     /// The cell of one of a case's tests, or the case's own.
-    pub fn test_cell(&self, planned: &Planned, test: &str) -> Cell {
+    pub fn test_cell(&self, planned: &Planned, test: &TestId) -> Cell {
         let (mut cell, version) = (planned.cell.clone(), self.recipes[planned.recipe].version);
-        if test != WHOLE {
+        if let TestId::Named(test) = test {
             cell.case = format!("{}/{test}", planned.cell.case);
             cell.parent = Some(planned.cell.case.clone());
             let rule = rules_for(self.matrix, version).find(|(_, rule)| rule.filter.matches_cell(&cell));
@@ -247,7 +213,7 @@ impl<'m> Plan<'m> {
         cell
     }
 
-    pub fn selects_test(&self, planned: &Planned, test: &str) -> bool {
+    pub fn selects_test(&self, planned: &Planned, test: &TestId) -> bool {
         let (cell, version) = (self.test_cell(planned, test), self.recipes[planned.recipe].version);
         let Matrix { includes, excludes, .. } = self.matrix;
         let covers = |rule: &PruneRule| rule.filter.matches_cell(&cell);
@@ -268,15 +234,12 @@ impl<'m> Plan<'m> {
     /// The targets that have cells.
     pub fn targets(&self) -> Vec<TargetInfo> {
         let is_used = |spec: &&TargetSpec| self.recipes.iter().any(|recipe| recipe.target.name == spec.name);
+        let floor = (self.device == DeviceChoice::Hardware).then_some(Evidence::Hardware);
         let describe = |spec: &TargetSpec| TargetInfo {
             name: spec.name.clone(),
             family: spec.target.family().to_string(),
             wave_size: spec.target.wave_size(),
-            required_evidence: if self.device == DeviceChoice::Hardware {
-                Evidence::Hardware
-            } else {
-                spec.evidence
-            },
+            required_evidence: floor.unwrap_or(spec.evidence),
         };
         self.matrix.targets.iter().filter(is_used).map(describe).collect()
     }
@@ -284,11 +247,8 @@ impl<'m> Plan<'m> {
 
 /// Only an entry that names a library applies to a canary.
 fn rules_for<'m>(matrix: &'m Matrix, version: &Version) -> impl Iterator<Item = (usize, &'m ExpectRule)> {
-    matrix
-        .expects
-        .iter()
-        .enumerate()
-        .filter(|(_, rule)| !(version.canary && rule.selection.library.is_empty()))
+    let applies = |rule: &ExpectRule| !(version.canary && rule.selection.library.is_empty());
+    matrix.expects.iter().enumerate().filter(move |(_, rule)| applies(rule))
 }
 
 fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {
@@ -305,19 +265,14 @@ fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {
 /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also the targets,
 /// floors and suites that the run did not answer for by itself. If `partial`, only those it selected.
 pub fn gate_policy_for(matrix: &Matrix, run: &Run, partial: bool) -> Result<GatePolicy, Error> {
-    let selection =
-        if partial { Selection::default().or(&run.header.selection) } else { Selection::default() };
+    let selection = partial.then(|| Selection::stored(&run.header.selection)).unwrap_or_default();
     let plan = Plan::new(matrix, &selection, DeviceChoice::Auto)?;
     let (mut policy, origin) = (matrix.gate.clone(), matrix.argument.display().to_string());
     (policy.checks, policy.suppressions) = (matrix.checks.clone(), Some(matrix.suppressions.clone()));
     let named = |name: &String| vec![Glob::from(name.clone())];
     let mut require = |scope, evidence| {
-        policy.requirements.push(Requirement {
-            scope,
-            evidence,
-            origin: origin.clone(),
-            ..Requirement::default()
-        });
+        let origin = origin.clone();
+        policy.requirements.push(Requirement { scope, evidence, origin, ..Requirement::default() });
     };
     let floor = |name: &str| run.header.target(name).map(|target| target.required_evidence);
     for target in plan.targets().iter().filter(|it| floor(&it.name) < Some(it.required_evidence)) {

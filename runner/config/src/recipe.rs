@@ -5,35 +5,15 @@ use std::path::{Path, PathBuf};
 use gfxmatrix_isa::Target;
 use gfxmatrix_results::Build;
 
-use crate::matrix::{CaseSpec, Kind, Suite, TargetSpec, Toolchain, Version};
+use crate::matrix::{Kind, Suite, TargetSpec, Toolchain, Version};
 use crate::paths::shorten;
 use crate::selection::Coordinates;
 use crate::template::Values;
 
-pub const BASE_FLAGS: [&str; 9] = [
-    "-x",
-    "hip",
-    "--offload-device-only",
-    "--no-gpu-bundle-output",
-    "-nogpuinc",
-    "-nogpulib",
-    "-std=c++17",
-    "-O2",
-    "-gline-tables-only",
-];
-
+const HIP_FLAGS: &str = "-x hip --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -std=c++17 -O2 -gline-tables-only";
 /// These give PTX, which the driver compiles when it is loaded. So no CUDA toolkit is needed.
-const PTX_FLAGS: [&str; 9] = [
-    "-x",
-    "cuda",
-    "--cuda-device-only",
-    "-S",
-    "-nocudainc",
-    "-nocudalib",
-    "-Wno-unknown-cuda-version",
-    "-std=c++17",
-    "-O2",
-];
+const PTX_FLAGS: &str =
+    "-x cuda --cuda-device-only -S -nocudainc -nocudalib -Wno-unknown-cuda-version -std=c++17 -O2";
 
 #[derive(Clone, Copy)]
 pub struct Recipe<'m> {
@@ -46,8 +26,8 @@ pub struct Recipe<'m> {
 impl<'m> Recipe<'m> {
     /// Flags that turn one source file into code for `target`, with no vendor's headers.
     pub fn base_flags(target: &Target) -> Vec<String> {
-        let flags = if target.is_nvidia() { PTX_FLAGS } else { BASE_FLAGS };
-        flags.into_iter().map(str::to_owned).chain(Self::code_object_flag(target)).collect()
+        let flags = if target.is_nvidia() { PTX_FLAGS } else { HIP_FLAGS };
+        flags.split(' ').map(str::to_owned).chain(Self::code_object_flag(target)).collect()
     }
 
     /// clang's default is version 6, which ROCm 6.1 and older refuse to load. Only generic targets need it.
@@ -56,27 +36,22 @@ impl<'m> Recipe<'m> {
         (!needs_default).then(|| "-mcode-object-version=5".to_owned())
     }
 
-    pub fn place<'a>(&self, case: &'a str) -> Coordinates<'a>
-    where
-        'm: 'a,
-    {
+    pub fn place<'a>(&'a self, case: &'a str) -> Coordinates<'a> {
         [&self.suite.name, case, &self.target.name, &self.version.label, &self.toolchain.name]
     }
 
     /// Commands that never name the compiler do without one.
     pub fn needs_compiler(&self) -> bool {
-        let is_named = self.version.build.mention("compiler")
-            || match &self.suite.kind {
-                Kind::Driver { .. } | Kind::Kernel { .. } => return true,
-                Kind::Prebuilt { .. } => false,
-                Kind::Command(suite) => {
-                    let mut cases = self.suite.cases.iter().filter_map(CaseSpec::command);
-                    suite.build.mention("compiler")
-                        || suite.env.iter().any(|(_, value)| value.mentions("compiler"))
-                        || cases.any(|case| case.uses("compiler", false))
-                }
-            };
-        is_named && self.toolchain.stack.inner_compiler.is_none()
+        let is_named = match &self.suite.kind {
+            Kind::Driver(..) | Kind::Kernel(_) => return true,
+            Kind::Prebuilt(_) => false,
+            Kind::Command(suite) => {
+                suite.build.mention("compiler")
+                    || suite.env.iter().any(|(_, value)| value.mentions("compiler"))
+                    || self.suite.commands().any(|case| case.uses("compiler", false))
+            }
+        };
+        (is_named || self.version.build.mention("compiler")) && self.toolchain.stack.inner_compiler.is_none()
     }
 
     pub fn values(&self, root: &Path) -> Values {
@@ -93,19 +68,12 @@ impl<'m> Recipe<'m> {
 
     /// A `kernel` suite gets HIP's own headers from a stack that has a runtime.
     pub fn has_hip_headers(&self) -> bool {
-        matches!(self.suite.kind, Kind::Kernel { .. })
-            && self.toolchain.stack.runtime.is_some()
-            && !self.target.target.is_nvidia()
+        let has_rocm = self.toolchain.stack.runtime.is_some() && !self.target.target.is_nvidia();
+        has_rocm && matches!(self.suite.kind, Kind::Kernel(_))
     }
 
     /// The compiler runs in `root`, so its messages and line tables get short paths.
-    pub fn arguments(
-        &self,
-        root: &Path,
-        source: &Path,
-        include: &[PathBuf],
-        extra: &[String],
-    ) -> Vec<String> {
+    pub fn arguments(&self, root: &Path, unit: &Path, include: &[PathBuf], extra: &[String]) -> Vec<String> {
         let short = |path: &Path| match shorten(path, root).display().to_string() {
             flag_like if flag_like.starts_with(['-', '@']) => format!("./{flag_like}"),
             plain => plain,
@@ -118,11 +86,8 @@ impl<'m> Recipe<'m> {
             arguments.extend(self.wave_defines());
         }
         arguments.extend(self.target.target.compiler_flags());
-        arguments
-            .extend(include.iter().chain(&self.suite.include).map(|folder| format!("-I{}", short(folder))));
-        arguments.extend(self.flags(extra));
-        arguments.push(short(source));
-        arguments
+        arguments.extend(include.iter().chain(&self.suite.include).map(|it| format!("-I{}", short(it))));
+        [arguments, self.flags(extra), vec![short(unit)]].concat()
     }
 
     /// clang 22 has dropped these macros, and libraries then assume 64 lanes.
@@ -134,12 +99,7 @@ impl<'m> Recipe<'m> {
 
     /// The record of a build that has yet to run.
     pub fn record(&self) -> Build {
-        Build {
-            suite: self.suite.name.clone(),
-            target: self.target.name.clone(),
-            library: self.version.label.clone(),
-            toolchain: self.toolchain.name.clone(),
-            ..Build::default()
-        }
+        let [suite, _, target, library, toolchain] = self.place("").map(str::to_owned);
+        Build { suite, target, library, toolchain, ..Build::default() }
     }
 }

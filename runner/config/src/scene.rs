@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gfxmatrix_suite::{Case, ParameterError, Parameters};
+use gfxmatrix_suite::{ParameterError, Parameters};
 use gfxmatrix_suites_common::Scene;
 
 pub const KEYS: [&str; 4] = ["scene", "count", "seed", "keep"];
@@ -12,28 +12,5 @@ pub fn of(parameters: &Parameters, folder: &Path) -> Result<Option<Scene>, Param
     parameters.0.contains_key("scene").then(|| Scene::new(parameters, folder, &others)).transpose()
 }
 
-/// What shrinking needs to know of a case.
-pub trait Reducible {
-    fn size(&self) -> String;
-    fn smaller(&self) -> Vec<Parameters>;
-}
-
-impl Reducible for Box<dyn Case> {
-    fn size(&self) -> String {
-        Case::size(&**self)
-    }
-
-    fn smaller(&self) -> Vec<Parameters> {
-        Case::smaller(&**self)
-    }
-}
-
-impl Reducible for Scene {
-    fn size(&self) -> String {
-        Scene::size(self)
-    }
-
-    fn smaller(&self) -> Vec<Parameters> {
-        Scene::smaller(self)
-    }
-}
+/// Gives what shrinking needs to know of a case: its size, and the smaller cases to try.
+pub type Reducible = Box<dyn Fn() -> (String, Vec<Parameters>)>;

@@ -11,6 +11,7 @@ use crate::suggest::advice;
 pub const AXES: [&str; 5] = ["suite", "case", "target", "library", "toolchain"];
 
 const CASE: usize = 1;
+const HEADING: &str = "Selection (each is a glob, and may be repeated)";
 
 /// A cell's place along each of the `AXES`.
 pub type Coordinates<'a> = [&'a str; AXES.len()];
@@ -19,16 +20,27 @@ pub fn coordinates(cell: &Cell) -> Coordinates<'_> {
     [&cell.suite, &cell.case, &cell.target, &cell.library, &cell.toolchain]
 }
 
-/// Globs for each axis. An empty list takes the whole axis.
-#[derive(Clone, Debug, Default)]
+// Globs for each axis. An empty list takes the whole axis. The comments on the fields are the help text.
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct Selection {
-    pub suite: Vec<String>,
-    pub case: Vec<String>,
+    /// Such as gfx942, 'gfx11*' or gfx1100:wave64
+    #[arg(long, value_name = "G", help_heading = HEADING)]
     pub target: Vec<String>,
+    /// Such as bvh
+    #[arg(long, value_name = "G", help_heading = HEADING)]
+    pub suite: Vec<String>,
+    /// Such as 'lbvh/*'
+    #[arg(long, value_name = "G", help_heading = HEADING)]
+    pub case: Vec<String>,
+    /// Such as bvh@fixed
+    #[arg(long, value_name = "G", help_heading = HEADING)]
     pub library: Vec<String>,
+    /// A toolchain or a stack, such as clang-22
+    #[arg(long, visible_alias = "stack", value_name = "G", help_heading = HEADING)]
     pub toolchain: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Filter([Globs; AXES.len()]);
 
 impl Filter {
@@ -37,11 +49,9 @@ impl Filter {
     }
 
     /// With `holds_tests`, it is enough that one of the case's tests could match.
-    pub fn may_match(&self, coordinates: Coordinates, holds_tests: bool) -> bool {
-        let fits = |(axis, (globs, name)): (usize, (&Globs, &str))| {
-            globs.matches(name) || (holds_tests && axis == CASE && globs.may_continue(&format!("{name}/")))
-        };
-        self.0.iter().zip(coordinates).enumerate().all(fits)
+    pub fn may_match(&self, place: Coordinates, holds_tests: bool) -> bool {
+        let may_hold = || holds_tests && self.0[CASE].may_continue(&format!("{}/", place[CASE]));
+        (0..AXES.len()).all(|at| self.0[at].matches(place[at]) || (at == CASE && may_hold()))
     }
 
     /// A test goes by its own name, and by that of its case.
@@ -70,6 +80,10 @@ impl Selection {
     pub fn scope(&self) -> Scope {
         let [suite, case, target, library, toolchain] = self.filter().0.map(|globs| globs.0);
         Scope { suite, case, target, library, toolchain }
+    }
+
+    pub fn stored(record: &BTreeMap<String, Vec<String>>) -> Self {
+        Self::default().or(record)
     }
 
     /// Takes each axis that is left open from a stored selection.

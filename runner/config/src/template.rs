@@ -64,10 +64,8 @@ impl Template {
 }
 
 fn leading_name(text: &str) -> Option<(&str, &str)> {
-    let is_name = |name: &str| {
-        name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-    };
-    text.split_once('}').filter(|(name, _)| is_name(name))
+    let (name, rest) = text.split_once('}').filter(|_| text.starts_with(char::is_alphabetic))?;
+    name.chars().all(|it| it.is_alphanumeric() || it == '_').then_some((name, rest))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -107,20 +105,17 @@ impl Values {
     }
 
     pub fn text(&self, template: &Template) -> String {
-        let parts = template.0.iter().map(|piece| match piece {
-            Piece::Text(text) => text,
-            Piece::Name(name) => self.texts.get(name).map_or("", String::as_str),
-        });
-        parts.collect()
+        let part = |piece: &Piece| match piece {
+            Piece::Text(text) => text.clone(),
+            Piece::Name(name) => self.texts.get(name).cloned().unwrap_or_default(),
+        };
+        template.0.iter().map(part).collect()
     }
 
     /// A name without a value stays as it is written, so that the text names no file by chance.
     pub fn partial_text(&self, template: &Template) -> String {
-        let part = |piece: &Piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Name(name) => self.texts.get(name).cloned().unwrap_or_else(|| format!("{{{name}}}")),
-        };
-        template.0.iter().map(part).collect()
+        let unknown = template.names().map(|name| (name.to_owned(), format!("{{{name}}}")));
+        Self { texts: unknown.chain(self.texts.clone()).collect(), flags: Vec::new() }.text(template)
     }
 
     pub fn words(&self, templates: &[Template]) -> Vec<String> {

@@ -1,11 +1,11 @@
 //! The kinds of value that many keys take, each with its schema.
 
+use gfxmatrix_isa::Target;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gfxmatrix_isa::Target;
 use gfxmatrix_kernel_suite::Element;
 use gfxmatrix_results::gate::Rule;
 use gfxmatrix_results::{Evidence, FindingKind, Level, Verdict};
@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::document::{Node, Result, Value};
+use crate::globs::Globs;
 use crate::suggest::advice;
 
 const LONGEST_TIME: Duration = Duration::from_hours(365 * 24);
@@ -108,6 +109,8 @@ pub struct Patterns(pub Vec<String>);
 readable!(for Patterns, |node| {
     Ok(Patterns(node.read::<List<String>>()?.0.iter().map(|text| text.trim().to_owned()).collect()))
 }, as List<String>);
+
+readable!(for Globs, |node| Ok(Globs::new(node.read::<Patterns>()?.0)), as Patterns);
 
 /// A string that says something.
 #[derive(Clone)]

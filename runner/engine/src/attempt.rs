@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use gfxmatrix_config::TestId;
 use gfxmatrix_device::KernelUses;
-use gfxmatrix_results::{Cause, DeviceUse, Finding, Loaded, Picture, Verdict};
+use gfxmatrix_results::{Cause, DeviceUse, Finding, Level, Loaded, Picture, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// One attempt at each of some tests.
-pub type Attempts = Vec<(String, Attempt)>;
+pub type Attempts = Vec<(TestId, Attempt)>;
 
 /// What happened, before levels and suppressions have their say.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,7 +32,7 @@ pub struct Attempt {
     pub seconds: f64,
     pub loaded: Option<Loaded>,
     /// The test that a command was in when it ended.
-    pub during: Option<String>,
+    pub during: Option<TestId>,
     pub pictures: Vec<Picture>,
     pub kernels: KernelUses,
     #[serde(skip)]
@@ -59,7 +60,7 @@ impl Attempt {
     }
 
     pub fn went_wrong(&self) -> bool {
-        self.verdict.is_failure() || !self.findings.is_empty()
+        self.verdict.is_failure() || self.findings.iter().any(|found| found.level == Level::Error)
     }
 }
 
@@ -70,10 +71,4 @@ pub struct Round {
     pub seed: u64,
     /// The most attempts that it may hold at each test. Only a gtest program on a GPU gives more than one.
     pub count: u32,
-}
-
-impl Round {
-    pub fn once(seed: u64) -> Self {
-        Self { number: 0, seed, count: 1 }
-    }
 }

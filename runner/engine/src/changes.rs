@@ -8,10 +8,8 @@ use gfxmatrix_results::{Build, Header, Policy, redact};
 use serde::Serialize;
 
 pub fn refusal(folder: &Path, change: &str) -> Error {
-    Error::Usage(format!(
-        "cannot resume {}, since the plan has changed: {change}\nhelp: undo that, or start anew with another --out",
-        folder.display()
-    ))
+    let (folder, help) = (folder.display(), "undo that, or start anew with another --out");
+    Error::Usage(format!("cannot resume {folder}, since the plan has changed: {change}\nhelp: {help}"))
 }
 
 /// The first file that both list, with another digest. The compiler's own headers may differ among machines.
@@ -23,14 +21,11 @@ pub fn between_files(one: &BTreeMap<String, String>, other: &BTreeMap<String, St
 
 /// Covers the sources and the rules, but not which cells were chosen.
 pub fn between_headers(one: &Header, other: &Header) -> Option<String> {
-    let revision = |header: &Header| header.sources.revision.clone().unwrap_or_else(|| "unknown".to_owned());
+    let [old, new] = [one, other].map(|header| header.sources.revision.as_deref().unwrap_or("unknown"));
     let (Policy { seed, repeat, checks, .. }, theirs) = (&one.policy, &other.policy);
     let differences = [
         (one.version != other.version, format!("gfxmatrix is {} and {}", one.version, other.version)),
-        (
-            revision(one) != revision(other),
-            format!("the revision is {} and {}", revision(one), revision(other)),
-        ),
+        (old != new, format!("the revision is {old} and {new}")),
         (*seed != theirs.seed, format!("--seed is {seed} and {}", theirs.seed)),
         (*repeat != theirs.repeat, format!("--repeat is {repeat} and {}", theirs.repeat)),
         (one.policy.hunt != theirs.hunt, "--for or --until-failure differs".to_owned()),

@@ -1,20 +1,22 @@
-//! A run's journal, with what is done so far. Other work on the same plan writes events with numbers of its
-//! own: the rest of a resumed run, or a Slurm job. The ledger renumbers those, and counts each cell once.
+//! A run's journal, with what is done so far. It counts each cell once, whichever part of the run has worked on it.
+//! A Slurm job writes events with numbers of its own, which the ledger turns into the run's.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use gfxmatrix_build::Builder;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result, TestId, bail};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::{
     Bookmark, Build, CaseResult, Cell, Event, Events, Header, Journal, JournalError, Outcome, Status, Verdict,
 };
 
+use crate::changes;
 use crate::observer::Observer;
+use crate::series::Unfinished;
 use crate::share::{Key, key};
 
 /// The folder, within a run's, that holds a numbered folder for each piece of other work.
@@ -30,6 +32,8 @@ pub struct Ledger {
     opened: Instant,
     /// Some attempt has failed, and nothing declares that.
     pub has_failure: bool,
+    /// An earlier part of the run was killed, and so could not say whether the sources were edited meanwhile.
+    was_killed: bool,
     rows: Vec<Row>,
     /// The numbers of the plan's own cells.
     planned: HashMap<Key, usize>,
@@ -42,19 +46,21 @@ struct Row {
     /// `None` until it has a finished outcome.
     verdict: Option<Verdict>,
     unfinished: Option<Box<Outcome>>,
+    /// The number of the part that wrote its outcome.
+    part: usize,
 }
 
 impl From<Cell> for Row {
     fn from(cell: Cell) -> Self {
-        Self { cell, verdict: None, unfinished: None }
+        Self { cell, verdict: None, unfinished: None, part: 0 }
     }
 }
 
-/// One piece of other work.
+/// One piece of work. The default is the first, which is the run itself.
 #[derive(Default)]
 pub struct Part {
     pub number: usize,
-    /// For each of its cells, ours. `None` if that had its result already.
+    /// For each cell of a job, our row. `None` if that had its result already.
     cells: Vec<Option<usize>>,
 }
 
@@ -63,11 +69,17 @@ impl Part {
         Self { number, cells: Vec::new() }
     }
 
-    /// Relative to the run's folder.
-    pub fn name(&self) -> String {
-        format!("{PARTS}/{}", self.number)
+    pub(crate) fn is_first(&self) -> bool {
+        self.number == 0
+    }
+
+    /// Of one of its files, relative to the run's folder.
+    pub fn path(&self, file: &str) -> String {
+        if self.is_first() { file.to_owned() } else { format!("{PARTS}/{}/{file}", self.number) }
     }
 }
+
+type Tell<'a> = &'a mut dyn FnMut(&Cell, &Outcome);
 
 /// The other verdicts are the machine's doing, so another try may replace them.
 fn is_final(verdict: Verdict) -> bool {
@@ -78,22 +90,37 @@ impl Ledger {
     pub(crate) fn new(folder: PathBuf, journal: Journal, header: Header, cells: Vec<Cell>) -> Self {
         let planned = cells.iter().map(key).zip(0..).collect();
         let rows = cells.into_iter().map(Row::from).collect();
-        let (opened, (builds, seconds, has_failure, tests)) = (Instant::now(), Default::default());
-        Self { journal, folder, header, builds, seconds, opened, has_failure, rows, planned, tests }
+        let (opened, (builds, seconds, has_failure, was_killed, tests)) =
+            (Instant::now(), Default::default());
+        Self {
+            journal,
+            folder,
+            header,
+            builds,
+            seconds,
+            opened,
+            has_failure,
+            was_killed,
+            rows,
+            planned,
+            tests,
+        }
     }
 
     /// Takes over the run in `folder`. The inner error is the empty journal of one that never began.
-    pub fn reopen(folder: &Path) -> Result<Result<Self, Journal>, Error> {
+    pub fn reopen(folder: &Path) -> Result<Result<Self, Journal>> {
         let journal = match Journal::reopen(folder) {
             Err(JournalError::Io { source, .. }) if source.kind() == ErrorKind::WouldBlock => {
-                return Err(Error::Usage(format!("the run in {} is still going", folder.display())));
+                bail!(Usage, "the run in {} is still going", folder.display());
             }
             journal => journal?,
         };
         let mut events = Events::open(folder, Bookmark::default())?;
         let Some(Event::Started { header, cells, .. }) = events.read()? else { return Ok(Err(journal)) };
         let mut ledger = Self::new(folder.to_owned(), journal, *header, cells);
+        ledger.was_killed = true;
         while let Some(event) = events.read()? {
+            ledger.was_killed = !matches!(event, Event::Ended { .. });
             ledger.note(event);
         }
         Ok(Ok(ledger))
@@ -109,7 +136,7 @@ impl Ledger {
                 self.rows.extend(tests.into_iter().map(Row::from));
             }
             Event::Result { cell, outcome } => {
-                let Row { cell, verdict, unfinished } = &mut self.rows[cell];
+                let Row { cell, verdict, unfinished, .. } = &mut self.rows[cell];
                 self.has_failure |=
                     outcome.failures > 0 && CaseResult::judge(cell, &outcome) == Status::Failed;
                 *verdict = outcome.unfinished.is_none().then_some(outcome.verdict);
@@ -119,18 +146,18 @@ impl Ledger {
         }
     }
 
-    pub fn write(&mut self, event: Event) -> Result<(), Error> {
+    pub fn write(&mut self, event: Event) -> Result<()> {
         self.journal.append(&event)?;
         self.note(event);
         Ok(())
     }
 
     /// Returns the run's folder.
-    pub fn end(mut self, builder: &Builder) -> Result<PathBuf, Error> {
+    pub fn end(mut self, builder: &Builder) -> Result<PathBuf> {
         let seconds = self.seconds + self.opened.elapsed().as_secs_f64();
-        let edited = crate::origin::was_edited(builder, &self.folder);
-        self.write(Event::Ended { seconds, interrupted: interrupt::is_raised(), edited })
-            .map(|()| self.folder)
+        let edited = crate::origin::was_edited(builder, &self.folder, self.was_killed);
+        self.write(Event::Ended { seconds, interrupted: interrupt::is_raised(), edited })?;
+        Ok(self.folder)
     }
 
     /// The plan's own cells, in the order of their numbers.
@@ -155,51 +182,51 @@ impl Ledger {
     }
 
     /// Those of a cell's tests that need not run again.
-    pub fn done_tests(&self, number: usize) -> HashSet<String> {
+    pub fn done_tests(&self, number: usize) -> HashSet<TestId> {
         let rows = self.tests.get(&number).into_iter().flat_map(HashMap::values).map(|row| &self.rows[*row]);
-        let done = rows.filter(|row| row.verdict.is_some_and(is_final));
-        done.map(|row| row.cell.case_and_test().1.to_owned()).collect()
+        rows.filter(|row| row.verdict.is_some_and(is_final)).map(|row| TestId::of(&row.cell)).collect()
     }
 
     /// What a cell, or each of its tests, had come to when it was cut short. A kill can fall between the
     /// checkpoints of two tests that run together, so some may have none.
-    pub fn unfinished(&self, number: usize) -> BTreeMap<String, Option<Outcome>> {
+    pub fn unfinished(&self, number: usize) -> Unfinished {
         let rows = self.due(number).into_iter().map(|row| &self.rows[row]);
-        if rows.clone().all(|row| row.unfinished.is_none()) {
-            return BTreeMap::new();
-        }
-        rows.map(|row| (row.cell.case_and_test().1.to_owned(), row.unfinished.as_deref().cloned())).collect()
+        let has_begun = rows.clone().any(|row| row.unfinished.is_some());
+        let entry = |row: &Row| (TestId::of(&row.cell), row.unfinished.as_deref().cloned());
+        rows.filter(|_| has_begun).map(entry).collect()
     }
 
-    /// Attempts that have been made give way only to an outcome that goes on from them.
-    fn replace(
-        &mut self,
-        row: usize,
-        mut outcome: Outcome,
-        observer: &mut dyn Observer,
-    ) -> Result<(), Error> {
-        if let Some(earlier) = &self.rows[row].unfinished {
-            if outcome.runs < earlier.runs {
-                return Ok(());
-            }
-            if outcome.seed == earlier.seed {
+    /// Gives `outcome` to what is left of a cell. `tell` hears of each row that it finishes.
+    pub fn record(&mut self, number: usize, part: &Part, outcome: Outcome, tell: Tell) -> Result<()> {
+        let rows = self.due(number);
+        for (mut outcome, row) in std::iter::repeat_n(outcome, rows.len()).zip(rows) {
+            let Row { cell, unfinished, part: writer, .. } = &mut self.rows[row];
+            // The attempts of another part give way only to an outcome that goes on from them.
+            if unfinished
+                .as_ref()
+                .is_some_and(|earlier| *writer != part.number && outcome.runs < earlier.runs)
+            {
+                continue;
+            } else if let Some(earlier) = unfinished.as_ref().filter(|earlier| earlier.seed == outcome.seed) {
                 outcome.log = outcome.log.or_else(|| earlier.log.clone());
                 outcome.kept = outcome.kept.or_else(|| earlier.kept.clone());
             }
+            *writer = part.number;
+            if outcome.unfinished.is_none() {
+                tell(cell, &outcome);
+            }
+            self.write(Event::Result { cell: row, outcome })?;
         }
-        if is_final(outcome.verdict) && outcome.unfinished.is_none() {
-            observer.finished(&self.rows[row].cell, &outcome);
-        }
-        self.write(Event::Result { cell: row, outcome })
+        Ok(())
     }
 
     /// Claims the next free folder.
-    pub fn new_part(&self, after: usize) -> Result<Part, Error> {
+    pub fn new_part(&self, after: usize) -> Result<Part> {
         let parts = self.folder.join(PARTS);
         fs::create_dir_all(&parts).map_err(Error::io(&parts))?;
         let mut part = Part::new(after + 1);
         loop {
-            match fs::create_dir(self.folder.join(part.name())) {
+            match fs::create_dir(self.folder.join(part.path(""))) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => part.number += 1,
                 created => return created.map(|()| part).map_err(Error::io(&parts)),
             }
@@ -207,31 +234,26 @@ impl Ledger {
     }
 
     /// Taking an event in a second time changes nothing. `observer` hears only of final results.
-    pub fn take_in(
-        &mut self,
-        part: &mut Part,
-        event: Event,
-        observer: &mut dyn Observer,
-    ) -> Result<(), Error> {
-        let stray = || Error::Infrastructure(format!("{} does not belong to this run", part.name()));
+    pub fn take_in(&mut self, part: &mut Part, event: Event, observer: &mut dyn Observer) -> Result<()> {
+        let stray = || Error::Infrastructure(format!("{} does not belong to this run", part.path("")));
         match event {
             Event::Started { cells, .. } => {
                 let ours = cells.iter().map(|cell| self.number(&key(cell)).map(Some).ok_or_else(stray));
                 part.cells = ours.collect::<Result<_, _>>()?;
             }
             Event::Built(build) => self.take_build(build)?,
-            Event::Split { cell, tests } => match *part.cells.get(cell).ok_or_else(stray)? {
-                Some(number) if !self.is_done(number) => {
-                    part.cells.extend(self.split(number, tests, observer)?)
+            Event::Split { cell, tests } => {
+                match part.cells.get(cell).ok_or_else(stray)?.filter(|it| !self.is_done(*it)) {
+                    Some(row) => part.cells.extend(self.split(row, tests, observer)?.into_iter().map(Some)),
+                    None => part.cells.extend(tests.iter().map(|_| None)),
                 }
-                _ => part.cells.extend(tests.iter().map(|_| None)),
-            },
+            }
             Event::Result { cell, mut outcome } => {
-                let number = *part.cells.get(cell).ok_or_else(stray)?;
-                outcome.files_mut().for_each(|file| *file = format!("{}/{file}", part.name()));
-                for row in number.map(|number| self.due(number)).unwrap_or_default() {
-                    self.replace(row, outcome.clone(), observer)?;
-                }
+                let Some(row) = *part.cells.get(cell).ok_or_else(stray)? else { return Ok(()) };
+                outcome.files_mut().for_each(|file| *file = part.path(file));
+                let tell: Tell =
+                    &mut |cell, it| _ = is_final(it.verdict).then(|| observer.finished(cell, it));
+                self.record(row, part, outcome, tell)?;
             }
             Event::Warning(_) => self.write(event)?,
             Event::Ended { .. } => {}
@@ -239,48 +261,34 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn take_build(&mut self, build: Build) -> Result<(), Error> {
-        match self.builds.iter().find(|known| known.is_for_same(&build)) {
-            None => self.write(Event::Built(build)),
-            Some(known) => match crate::changes::between_builds(known, &build) {
-                Some(change) => Err(crate::changes::refusal(&self.folder, &change)),
-                None => Ok(()),
-            },
-        }
+    pub fn take_build(&mut self, build: Build) -> Result<()> {
+        let Some(known) = self.builds.iter().find(|known| known.is_for_same(&build)) else {
+            return self.write(Event::Built(build));
+        };
+        changes::between_builds(known, &build)
+            .map_or(Ok(()), |change| Err(changes::refusal(&self.folder, &change)))
     }
 
-    fn split(
-        &mut self,
-        number: usize,
-        tests: Vec<Cell>,
-        observer: &mut dyn Observer,
-    ) -> Result<Vec<Option<usize>>, Error> {
+    /// These tests take the place of a cell, or join those that have. Gives their rows.
+    pub fn split(&mut self, number: usize, tests: Vec<Cell>, to: &mut dyn Observer) -> Result<Vec<usize>> {
         let known = self.tests.get(&number);
         let new = tests.iter().filter(|test| known.is_none_or(|known| !known.contains_key(&test.case)));
         let new: Vec<_> = new.cloned().collect();
         if known.is_none() || !new.is_empty() {
-            observer.split(new.len() + usize::from(known.is_some()));
+            to.split(new.len() + usize::from(known.is_some()));
             self.write(Event::Split { cell: number, tests: new })?;
         }
-        Ok(tests.iter().map(|test| self.tests[&number].get(&test.case).copied()).collect())
+        Ok(tests.iter().map(|test| self.tests[&number][&test.case]).collect())
     }
 
     /// Gives `outcome` to what is left of a cell. An `infra-error` stays, since it says more.
-    pub fn give_up(
-        &mut self,
-        number: usize,
-        outcome: &Outcome,
-        observer: &mut dyn Observer,
-    ) -> Result<(), Error> {
+    pub fn give_up(&mut self, number: usize, outcome: &Outcome, observer: &mut dyn Observer) -> Result<()> {
         for row in self.due(number) {
-            if self.rows[row].verdict == Some(Verdict::InfraError) {
-                observer.finished(
-                    &self.rows[row].cell,
-                    &Outcome { verdict: Verdict::InfraError, ..outcome.clone() },
-                );
-            } else {
-                observer.finished(&self.rows[row].cell, outcome);
-                self.replace(row, outcome.clone(), observer)?;
+            let Row { cell, verdict, .. } = &self.rows[row];
+            let kept = verdict.filter(|it| *it == Verdict::InfraError);
+            observer.finished(cell, &Outcome { verdict: kept.unwrap_or(outcome.verdict), ..outcome.clone() });
+            if kept.is_none() {
+                self.record(row, &Part::new(usize::MAX), outcome.clone(), &mut |_, _| ())?;
             }
         }
         Ok(())

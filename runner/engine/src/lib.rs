@@ -1,6 +1,7 @@
 //! Runs a plan: one queue of builds and attempts, on the emulator or on leased GPUs, into one journal.
 
 mod attempt;
+mod builds;
 pub mod changes;
 pub mod hardware;
 mod host;
@@ -17,9 +18,11 @@ mod trial;
 pub mod worker;
 
 pub use attempt::{Attempt, Attempts, Round};
+pub use builds::build;
 pub use host::write_build_log;
 pub use observer::{Observer, Silent};
 pub use origin::moved_libraries;
 pub use run::{RunOptions, open_ledger, run};
+pub use series::Unfinished;
 pub use share::Share;
 pub use trial::{Program, Trial, run_alone};

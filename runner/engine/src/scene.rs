@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_suites_common::Scene;
 
-pub fn write(scene: &Scene, path: &Path) -> Result<(), Error> {
+pub fn write(scene: &Scene, path: &Path) -> Result<()> {
     File::create(path).and_then(|file| write_to(scene, file)).map_err(Error::io(path))
 }
 

@@ -7,25 +7,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gfxmatrix_build::sources;
-use gfxmatrix_config::selection::coordinates;
-use gfxmatrix_config::{Error, Plan, Planned};
-use gfxmatrix_results::{Cell, DeviceKind, Outcome, Shard, Sources, TargetInfo, redact};
+use gfxmatrix_config::{Error, Plan, Planned, Result, TestId};
+use gfxmatrix_results::{Cell, DeviceKind, Shard, Sources, TargetInfo, redact};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::runners::command::Group;
+use crate::series::Unfinished;
 
 /// A case on a target, with a library version and a toolchain.
 pub type CaseKey = [String; 5];
 /// Tells the cells of a plan apart: `--device both` has two in each place.
 pub type Key = (CaseKey, DeviceKind);
 
-pub fn place(cell: &Cell) -> CaseKey {
-    coordinates(cell).map(str::to_owned)
-}
-
 /// For a test, the place of the case that holds it.
-pub fn place_of_case(cell: &Cell) -> CaseKey {
+pub fn place(cell: &Cell) -> CaseKey {
     [&cell.suite, cell.case_and_test().0, &cell.target, &cell.library, &cell.toolchain].map(str::to_owned)
 }
 
@@ -39,15 +35,15 @@ pub struct Share {
     /// What the shard is a share of.
     pub whole: Option<Arc<Whole>>,
     /// For gtest and CTest cases, the tests that earlier work has done.
-    pub done: HashMap<Key, HashSet<String>>,
+    pub done: HashMap<Key, HashSet<TestId>>,
     /// What earlier work had come to, for each test of the cases that it left unfinished.
-    pub unfinished: HashMap<Key, BTreeMap<String, Option<Outcome>>>,
+    pub unfinished: HashMap<Key, Unfinished>,
     /// Earlier work has found the failure that ends the hunt.
     pub is_caught: bool,
 }
 
 impl Share {
-    pub fn unfinished_of(&self, case: &Cell) -> Option<&BTreeMap<String, Option<Outcome>>> {
+    pub fn unfinished_of(&self, case: &Cell) -> Option<&Unfinished> {
         (!self.unfinished.is_empty()).then(|| self.unfinished.get(&key(case)))?
     }
 
@@ -63,25 +59,24 @@ impl Share {
     /// Keeps this run's share of the tests that a case has listed. Tests that need each other stay together.
     pub fn tests_of(&self, case: &Cell, groups: Vec<Group>) -> Vec<Group> {
         let done = self.done.get(&key(case));
-        let is_due = |test: &str| done.is_none_or(|done| !done.contains(test));
-        let is_ours = |test: &str| self.shard.as_ref().is_none_or(|shard| takes_test(shard, test));
-        let keep = |group: Group| {
-            if let Group::Gtest(mut tests) = group {
-                tests.retain(|test| is_ours(&test.name) && is_due(&test.name));
-                return (!tests.is_empty()).then_some(Group::Gtest(tests));
+        let is_due = |test: &TestId| done.is_none_or(|done| !done.contains(test));
+        let is_ours = |test: &TestId| self.shard.as_ref().is_none_or(|shard| takes_test(shard, test));
+        let is_kept = |tests: &[TestId]| is_ours(&tests[0]) && tests.iter().any(is_due);
+        let keep = |group: Group| match group {
+            Group::Whole => Some(group),
+            Group::Ctest(_) => is_kept(&group.tests()).then_some(group),
+            Group::Gtest(mut tests) => {
+                tests.retain(|test| is_kept(&[TestId::named(&test.name)]));
+                (!tests.is_empty()).then_some(Group::Gtest(tests))
             }
-            let tests = group.tests();
-            let is_kept =
-                tests.first().is_none_or(|first| is_ours(first) && tests.iter().any(|it| is_due(it)));
-            is_kept.then_some(group)
         };
         groups.into_iter().filter_map(keep).collect()
     }
 }
 
 /// By name and not by position, since machines with other devices may list other tests.
-fn takes_test(shard: &Shard, test: &str) -> bool {
-    let hash = blake3::hash(test.as_bytes());
+fn takes_test(shard: &Shard, test: &TestId) -> bool {
+    let hash = blake3::hash(test.to_string().as_bytes());
     let number = hash.as_bytes()[..4].iter().fold(0, |number, byte| number << 8 | usize::from(*byte));
     number % shard.count + 1 == shard.index
 }
@@ -109,13 +104,13 @@ impl Whole {
     pub fn of(plan: &Plan) -> Self {
         let case = |planned: &Planned| WholeCase {
             cell: Cell { device: DeviceKind::None, ..planned.cell.clone() },
-            lists_tests: lists_tests(planned),
+            lists_tests: planned.case.lists_tests(),
         };
         let cases = plan.cells.iter().unique_by(|planned| place(&planned.cell)).map(case).collect();
         Self { sources: sources::describe(plan), targets: plan.targets(), cases }
     }
 
-    pub fn write(&self, folder: &Path) -> Result<(), Error> {
+    pub fn write(&self, folder: &Path) -> Result<()> {
         let (path, text) =
             (folder.join(FILE_NAME), serde_json::to_string(self).map_err(std::io::Error::from));
         text.and_then(|text| fs::write(&path, &*redact(&text))).map_err(Error::io(&path))
@@ -124,8 +119,4 @@ impl Whole {
     pub fn read(folder: &Path) -> Option<Self> {
         gfxmatrix_build::json::read(&folder.join(FILE_NAME)).ok()
     }
-}
-
-pub fn lists_tests(planned: &Planned) -> bool {
-    planned.case.command().is_some_and(|case| case.lists_tests())
 }

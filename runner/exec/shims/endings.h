@@ -32,6 +32,10 @@ static void report_ending(int process, int status) {
     if (status == 0 || !(WIFEXITED(status) || WIFSIGNALED(status))) {
         return;
     }
+    // With these codes, shells and launchers say that they could not start the program.
+    if (WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127)) {
+        report_doubt(process, 1);
+    }
     char event[256];
     char* end = append_number(append(event, "\n{\"Ended\":{\"process\":"), process);
     end = append_number(append(end, ",\"signal\":"), WIFSIGNALED(status) ? WTERMSIG(status) : 0);

@@ -19,6 +19,7 @@ __attribute__((constructor)) static void remember(int count, char** arguments, c
     append(append(own_path, folder()), "/" OWN_NAME);
     const char* name = count ? file_name_of(*arguments) : "";
     append(program_name, length(name) < (int)sizeof program_name && is_plain(name) ? name : "");
+    read_link("/proc/self/fd/2", first_errors);
     watch_self_if_unwatched();
 }
 

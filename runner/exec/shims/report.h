@@ -38,6 +38,14 @@ static void report(const char* event) {
     }
 }
 
+// Says whether a failure of the process may be for want of a program.
+static void report_doubt(int process, int holds) {
+    char event[128];
+    char* end = append_number(append(event, "\n{\"Doubt\":{\"process\":"), process);
+    append(end, holds ? ",\"holds\":true}}" : ",\"holds\":false}}");
+    report(event);
+}
+
 static void report_problem(const char* kind, const char* message) {
     char event[length(message) + 128];
     char* end = append(append(append(event, "\n{\"Problem\":{\"kind\":\""), kind), "\",\"message\":\"");

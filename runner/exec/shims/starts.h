@@ -18,8 +18,13 @@ static char own_path[MOST_PATH_BYTES + LONGEST_NAME];
 // For a call that takes no environment, but reads `environ`.
 enum { IMPLIED = 6 };
 
+// What standard error led to when this program began.
+static char first_errors[MOST_PATH_BYTES];
+// The process whose last `exec` failed. It may go on to the next folder of `PATH`.
+static int failed_in;
+
 // `words[at]` is the environment. All that this adds lies on the stack, since it may run after `vfork`.
-static Word start(Start real, int at, Word words[IMPLIED + 1]) {
+static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
     char** const given = at == IMPLIED ? *current_environment : (char**)words[at];
     const char* others = value_in(given, AUDIT_NAME);
     const int is_audited = others && after_last(others, own_path);
@@ -47,6 +52,23 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     const Word outcome = real(words[0], words[1], words[2], words[3], words[4], words[5]);
     if (at == IMPLIED) {
         *current_environment = given;
+    }
+    return outcome;
+}
+
+// An interpreter that lacks its script only says so, and fails as a test would. So the report hears of each
+// program whose standard error leads elsewhere, and of each that cannot be started.
+static Word start(Start real, int at, Word words[IMPLIED + 1]) {
+    const int replaces = at != IMPLIED && real != real_posix_spawn && real != real_posix_spawnp;
+    char errors[MOST_PATH_BYTES];
+    const int is_unheard = replaces && !is_same(read_link("/proc/self/fd/2", errors), first_errors);
+    if (is_unheard || (replaces && failed_in == own_process())) {
+        report_doubt(own_process(), is_unheard);
+    }
+    const Word outcome = start_audited(real, at, words);
+    if (at != IMPLIED && (int)outcome != 0) {
+        failed_in = own_process();
+        report_doubt(failed_in, 1);
     }
     return outcome;
 }

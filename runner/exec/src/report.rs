@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_exec_protocol::Event;
+use gfxmatrix_exec_protocol::{Event, REPORT_VARIABLE};
 use gfxmatrix_results::{Finding, FindingIndex};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,10 @@ pub struct Report {
     pub executed: BTreeMap<String, (u64, u64)>,
     /// The real GPUs that took launches.
     pub gpus: BTreeSet<ObservedGpu>,
+    /// A process failed, and may only have lacked the program or the script that it was to run.
+    pub may_lack_program: bool,
+    #[serde(skip)]
+    pub doubted: BTreeSet<u32>,
     #[serde(skip)]
     pub finding_index: FindingIndex,
     /// How many refused launches each `UnseenRefusal` among the problems stands for, by its message.
@@ -62,6 +66,23 @@ impl Report {
         self.launches as i64 - self.executed.values().map(|(launches, _)| *launches as i64).sum::<i64>()
     }
 
+    pub fn note_failure_of(&mut self, process: u32) {
+        self.may_lack_program |= self.doubted.remove(&process);
+    }
+
+    /// If this process is itself part of a watched command, adds our findings and `cause` to that command's report.
+    /// The launches stay out, since they may have been on another target.
+    pub fn pass_on(&self, cause: Option<&Problem>) -> Result<(), Error> {
+        let Some(path) = std::env::var_os(REPORT_VARIABLE).map(PathBuf::from) else { return Ok(()) };
+        let mut events =
+            self.findings.iter().cloned().map(Event::Finding).chain(cause.cloned().map(Event::Problem));
+        let append = |event| {
+            let line = format!("\n{}", serde_json::to_string(&event)?);
+            File::options().append(true).create(true).open(&path)?.write_all(line.as_bytes())
+        };
+        events.try_for_each(append).map_err(Error::io(&path))
+    }
+
     pub fn note_unfinished_launch(&mut self) {
         let message = "a kernel started, but never ended".into();
         self.problems.push(Problem::new(ProblemKind::Unfinished, message, 0));
@@ -90,7 +111,12 @@ impl Report {
             }
             Event::FailedCall(call) => *self.failed_calls.entry(call).or_default() += 1,
             Event::Sent { process, signal } => self.endings.note_sent(process, signal),
-            Event::Ended(ending) => self.endings.settle(&ending, &mut self.problems),
+            Event::Ended(ending) => {
+                self.note_failure_of(ending.process);
+                self.endings.settle(&ending, &mut self.problems);
+            }
+            Event::Doubt { process, holds: true } => self.doubted.extend([process]),
+            Event::Doubt { process, holds: false } => _ = self.doubted.remove(&process),
             Event::CodeObject(code) => self.code_objects.extend([code]),
             Event::Executed { kernel, instructions } => {
                 let (launches, sum) = self.executed.entry(kernel).or_default();

@@ -2,9 +2,9 @@
 
 use std::num::NonZero;
 
-use gfxmatrix_config::{DeviceChoice, Error, Plan};
-use gfxmatrix_engine::share::{lists_tests, place};
-use gfxmatrix_results::Evidence;
+use gfxmatrix_config::{DeviceChoice, Plan, Result};
+use gfxmatrix_engine::share::place;
+use gfxmatrix_results::{Evidence, TargetInfo};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -25,25 +25,22 @@ pub struct CiJob {
 }
 
 /// Up to `shards` jobs for each processor whose targets need a GPU or match `gpus`, and as many for all the rest.
-pub fn ci_jobs(plan: &Plan, gpus: &[String], shards: NonZero<usize>) -> Result<Vec<CiJob>, Error> {
-    let (gpus, mut pools) = (targets_matching(plan, gpus)?, Vec::<(String, Vec<String>)>::new());
-    for used in plan.targets() {
-        let has_gpu = plan.device != DeviceChoice::Emulator
-            && (plan.is_promised_gpus
-                || used.required_evidence == Evidence::Hardware
-                || gpus.contains(&used.name));
-        let processor = used.name.split(':').next().unwrap_or_default();
-        let runner = if has_gpu { processor } else { CPU_RUNNER };
-        match pools.iter_mut().find(|(known, _)| known == runner) {
-            Some((_, targets)) => targets.push(used.name),
-            None => pools.push((runner.to_owned(), vec![used.name])),
-        }
-    }
+pub fn ci_jobs(plan: &Plan, gpus: &[String], shards: NonZero<usize>) -> Result<Vec<CiJob>> {
+    let (gpus, used) = (targets_matching(plan, gpus)?, plan.targets());
+    let runner_of = |TargetInfo { name, required_evidence, .. }: &TargetInfo| {
+        let wants_gpu =
+            plan.is_promised_gpus || *required_evidence == Evidence::Hardware || gpus.contains(name);
+        let processor = name.split(':').next().filter(|_| wants_gpu && plan.device != DeviceChoice::Emulator);
+        processor.unwrap_or(CPU_RUNNER).to_owned()
+    };
     let mut jobs = Vec::new();
-    for (runner, targets) in pools {
+    for runner in used.iter().map(runner_of).unique() {
+        let targets =
+            used.iter().filter(|it| runner_of(it) == runner).map(|it| it.name.clone()).collect_vec();
         let cells = || plan.cells.iter().filter(|planned| targets.contains(&planned.cell.target));
         let places = cells().map(|planned| place(&planned.cell)).unique().count();
-        let count = if cells().any(lists_tests) { shards.get() } else { shards.get().min(places) };
+        let count =
+            if cells().any(|it| it.case.lists_tests()) { shards.get() } else { shards.get().min(places) };
         // A GPU job must fail on a runner that has lost its GPU, and not pass on the emulator.
         let device = match plan.device {
             _ if runner == CPU_RUNNER => "emulator",

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use gfxmatrix_build::{Product, load_matrix};
-use gfxmatrix_config::{DeviceChoice, Error, Matrix, Plan, Selection, Style, WHOLE};
+use gfxmatrix_config::{DeviceChoice, Error, Matrix, Plan, Selection, Style, TestId};
 use gfxmatrix_engine::hardware::Lease;
-use gfxmatrix_engine::runners::{Group, Gtest, Listed, Runner, Setting, Tests};
-use gfxmatrix_engine::{Attempt, Attempts, Round, RunOptions, Silent};
+use gfxmatrix_engine::runners::{Filter, Group, Gtest, Listed, Runner, Setting, Tests};
+use gfxmatrix_engine::{Attempt, Attempts, RunOptions, Silent};
 use gfxmatrix_fleet::{merge, take_shard};
 use gfxmatrix_instruction_tests::Random;
 use gfxmatrix_process::Worker;
@@ -37,7 +37,7 @@ fn fake<'a>(_: &'a Product, setting: Setting<'a>, _: Option<&Lease>) -> Box<dyn 
 }
 
 impl Fake<'_> {
-    fn try_test(&self, test: &str, seed: u64) -> (String, Attempt) {
+    fn try_test(&self, test: TestId, seed: u64) -> (TestId, Attempt) {
         let (case, mut hasher) = (&self.0.case.name, DefaultHasher::new());
         let name =
             (self.0.recipe.target.name.clone(), format!("{case}/{test}").trim_end_matches('/').to_owned());
@@ -47,26 +47,27 @@ impl Fake<'_> {
         // Attempts that run side by side then end out of order.
         std::thread::sleep(std::time::Duration::from_micros(hasher.finish() % 700));
         let verdict = if fails { Verdict::Fail } else { Verdict::Pass };
-        (test.to_owned(), Attempt { launched: true, ..Attempt::new(verdict, "") })
+        (test, Attempt { launched: true, ..Attempt::new(verdict, "") })
     }
 }
 
 impl Runner for Fake<'_> {
-    fn list(&self, _: &mut Worker, _: &dyn Fn(&str) -> bool) -> Listed<Vec<Group>> {
+    fn list(&self, _: &mut Worker, _: Filter) -> Listed<Vec<Group>> {
         let tests = TESTS.map(|test| Gtest::new("S", &test[2..])).into();
-        Ok(Ok(vec![if self.0.case.command().unwrap().lists_tests() {
-            Group::Gtest(tests)
-        } else {
-            Group::Whole
-        }]))
+        Ok(vec![if self.0.case.lists_tests() { Group::Gtest(tests) } else { Group::Whole }])
     }
 
-    fn attempt(&self, _: &mut Worker, group: &Group, round: Round, tests: Tests) -> Result<Attempts, Error> {
+    fn attempt(&self, _: &mut Worker, group: &Group, tests: Tests) -> Result<Attempts, Error> {
+        let round = tests.round;
         Ok(match self.0.case.command().unwrap().style {
-            Style::Plain => vec![self.try_test(WHOLE, round.seed)],
+            Style::Plain => vec![self.try_test(TestId::Whole, round.seed)],
             Style::Junit { .. } => {
-                let whole = (WHOLE.to_owned(), Attempt::new(Verdict::Pass, ""));
-                TESTS.iter().map(|test| self.try_test(test, round.seed)).chain([whole]).collect()
+                let whole = (TestId::Whole, Attempt::new(Verdict::Pass, ""));
+                TESTS
+                    .iter()
+                    .map(|test| self.try_test(TestId::named(test), round.seed))
+                    .chain([whole])
+                    .collect()
             }
             _ => {
                 let due = group.tests().into_iter().filter(|test| (tests.is_due)(test));
@@ -87,7 +88,7 @@ fn write_matrix(folder: &Path, random: &mut Random) -> BTreeSet<Name> {
     for number in 0..=random.below(4) {
         let name = format!("c{number}-{}", percentages[random.below(4)]);
         let (keys, tests) = match random.below(3) {
-            0 => ("run = 'x'".to_owned(), &[WHOLE][..]),
+            0 => ("run = 'x'".to_owned(), &[""][..]),
             1 => ("run = 'x'\njunit = 'x'".to_owned(), &TESTS[..]),
             _ => (format!("gtest = 'x'\nbatch = {}", 1 + random.below(3)), &TESTS[..]),
         };

@@ -8,14 +8,18 @@ use rusqlite::{Connection, params};
 
 use crate::Cause;
 
-/// The same for each copy of a run, in every version of gfxmatrix. Times tell apart runs that began together.
+/// The same for each copy of a run, in every version of gfxmatrix. Without an id, times tell apart
+/// runs that began together.
 fn digest(run: &Run) -> io::Result<String> {
     let mut sink = BufWriter::new(blake3::Hasher::new());
-    let results = run.results.iter().map(|it| (&it.cell.case, it.outcome.verdict, it.outcome.seconds));
-    serde_json::to_writer(
-        &mut sink,
-        &(&run.header.started, &run.header.host, run.seconds, Vec::from_iter(results)),
-    )?;
+    let Header { id, started, host, .. } = &run.header;
+    let results = || {
+        Vec::from_iter(run.results.iter().map(|it| (&it.cell.case, it.outcome.verdict, it.outcome.seconds)))
+    };
+    match id {
+        Some(id) => serde_json::to_writer(&mut sink, &(started, id))?,
+        None => serde_json::to_writer(&mut sink, &(started, host, run.seconds, results()))?,
+    }
     Ok(sink.into_inner().map_err(|error| error.into_error())?.finalize().to_hex()[..32].to_owned())
 }
 
@@ -32,7 +36,13 @@ fn gpu_time(CaseResult { cell, outcome, .. }: &CaseResult) -> Option<(f64, &str)
 
 pub(crate) fn add(connection: &Connection, run: &Run, folder: &str) -> Result<bool, Cause> {
     let (digest, Header { started, host, sources, .. }) = (digest(run)?, &run.header);
-    // A run that was resumed has another digest, but its folder and its start are the same.
+    // A copy from before a run was resumed must not take the place of the rest.
+    let stored = "SELECT total(results.runs) FROM results JOIN runs ON run = id WHERE digest = ?";
+    let attempts: f64 = run.results.iter().map(|result| f64::from(result.outcome.runs)).sum();
+    if connection.query_row(stored, [&digest], |row| row.get::<_, f64>(0))? > attempts {
+        return Ok(false);
+    }
+    // Without an id, a run that was resumed has another digest, but its folder and its start are the same.
     let same = "digest = ?1 OR (folder = ?2 AND started = ?3)";
     let replaced = forget(connection, same, params![digest, folder, started])?;
     let status = serde_json::json!(run.status());

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::num::NonZero;
 use std::path::Path;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gfxmatrix_build::compiler;
-use gfxmatrix_config::{Compiler, Error, Recipe};
+use gfxmatrix_config::{Compiler, Error, Result, bail};
 use gfxmatrix_engine::Attempt;
 use gfxmatrix_engine::hardware::{Lease, Pool, Standing};
-use gfxmatrix_engine::worker::{DeviceCalls, Job, Task};
+use gfxmatrix_engine::worker::{Call, Job, Task};
 use gfxmatrix_instruction_tests::{EXACT_FLAGS, HEADERS, OUTPUT_WORDS, Program, Random, inputs};
 use gfxmatrix_isa::{Target, functions};
 use gfxmatrix_kernel_suite::{Argument, Block, Buffer, Data, Element, Oracle, Role, Script, Step};
@@ -20,7 +19,7 @@ use gfxmatrix_results::Verdict;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::doctor::Diagnosis;
+use crate::doctor::{Diagnosis, compile};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MOST_LISTED: usize = 16;
@@ -87,16 +86,14 @@ struct Comparer<'a> {
 }
 
 /// Tests one GPU of each kind, in each wave width, with the written programs and `generated` more.
-pub fn compare_with_emulator(generated: u64, file: &Path) -> Result<Vec<Diagnosis>, Error> {
+pub fn compare_with_emulator(generated: u64, file: &Path) -> Result<Vec<Diagnosis>> {
     let pool = Pool::discover(None, None, None, false)?;
     let usable = pool.cards.iter().filter(|card| card.standing == Standing::Usable);
     let targets: Vec<_> =
         usable.map(|card| &card.identity.arch).unique().flat_map(|arch| in_each_width(arch)).collect();
     if targets.is_empty() {
         let help = "`gfxmatrix devices` shows what this host has";
-        return Err(Error::Infrastructure(format!(
-            "found no usable GPU of a kind that the emulator models\nhelp: {help}"
-        )));
+        bail!(Infrastructure, "found no usable GPU of a kind that the emulator models\nhelp: {help}");
     }
     // A bad path shows before the work is done.
     fs::File::options().append(true).create(true).open(file).map_err(Error::io(file))?;
@@ -111,42 +108,29 @@ pub fn compare_with_emulator(generated: u64, file: &Path) -> Result<Vec<Diagnosi
     let comparison =
         Comparison { gfxmatrix: env!("CARGO_PKG_VERSION"), compiler: compiler.version.clone(), targets };
     fs::write(file, format!("{:#}\n", serde_json::json!(comparison))).map_err(Error::io(file))?;
-    let state = Ok(format!(
-        "{}; please send it to gfxmatrix's maintainers, whether or not all agreed",
-        file.display()
-    ));
+    let plea = "please send it to gfxmatrix's maintainers, whether or not all agreed";
+    let state = Ok(format!("{}; {plea}", file.display()));
     found.push(Diagnosis { subject: "written".to_owned(), state });
     Ok(found)
 }
 
 fn in_each_width(arch: &str) -> Vec<Target> {
     let modelled = Target::parse_unlisted(arch).ok().filter(|target| target.model().is_some());
-    let wider = modelled
-        .iter()
-        .filter(|target| target.wave_size() == 32)
-        .flat_map(|target| format!("{target}:wave64").parse());
-    modelled.iter().cloned().chain(wider).collect()
+    let narrow = modelled.as_ref().filter(|target| target.wave_size() == 32);
+    let wider = narrow.and_then(|target| format!("{target}:wave64").parse().ok());
+    modelled.into_iter().chain(wider).collect()
 }
 
-fn diagnose(
-    TargetReport { target, model, emulated, instructions, programs, .. }: &TargetReport,
-) -> Diagnosis {
-    let objections: Vec<_> = programs.iter().filter_map(ProgramReport::objection).collect();
-    let (agreeing, device) = (
-        programs.len() - objections.len(),
-        if *emulated { "the drop-in runtime, which is no GPU" } else { model },
-    );
-    let summary = format!(
-        "{agreeing} of {} programs, with {} kinds of instruction, agree with {device}",
-        programs.len(),
-        instructions.len()
-    );
-    let state = if objections.is_empty() {
-        Ok(summary)
-    } else {
-        Err([summary].into_iter().chain(objections).join("\n"))
-    };
-    Diagnosis { subject: target.clone(), state }
+fn diagnose(report: &TargetReport) -> Diagnosis {
+    let objections: Vec<_> = report.programs.iter().filter_map(ProgramReport::objection).collect();
+    let (all, kinds) = (report.programs.len(), report.instructions.len());
+    let (agreeing, device) = (all - objections.len(), &*report.model);
+    let device = if report.emulated { "the drop-in runtime, which is no GPU" } else { device };
+    let summary =
+        format!("{agreeing} of {all} programs, with {kinds} kinds of instruction, agree with {device}");
+    let state =
+        if agreeing == all { Ok(summary) } else { Err(format!("{summary}\n{}", objections.join("\n"))) };
+    Diagnosis { subject: report.target.clone(), state }
 }
 
 impl<'a> Comparer<'a> {
@@ -157,16 +141,16 @@ impl<'a> Comparer<'a> {
         Ok(Self { compiler, folder, worker: Worker::default(), salt: random.bits() })
     }
 
-    fn test(&mut self, pool: &Pool, target: &Target, programs: &[Program]) -> Result<TargetReport, Error> {
+    fn test(&mut self, pool: &Pool, target: &Target, programs: &[Program]) -> Result<TargetReport> {
         let need = pool.need(target, 1).map_err(Error::Infrastructure)?;
         let lease = pool.lease(&need, &[])?.map_err(|(_, cause)| Error::Infrastructure(cause))?;
-        let (gfxmatrix_results::DeviceUse { model, arch, driver, runtime, .. }, mut instructions) =
-            (lease.record(), BTreeSet::new());
+        let (gpu, mut instructions) = (lease.record(false), BTreeSet::new());
+        let gfxmatrix_results::DeviceUse { model, arch, driver, runtime, .. } = gpu.record.clone();
         let mut test = |program: &Program| {
             let mut report = ProgramReport { name: program.name.clone(), ..ProgramReport::default() };
             let code = self.compile(target, program);
-            report.problem =
-                code.clone().and_then(|_| self.compare(&lease, target, program, &mut report)).err();
+            let job = self.job(target, program);
+            report.problem = code.clone().and_then(|_| self.compare(&lease, job, &mut report)).err();
             let code = code.unwrap_or_default();
             match (report.objection(), target.model()) {
                 (None, Some(model)) => {
@@ -179,56 +163,30 @@ impl<'a> Comparer<'a> {
             }
             report
         };
-        let (programs, emulated) =
-            (programs.iter().map(&mut test).collect(), lease.first().identity.is_emulated);
-        Ok(TargetReport {
-            target: target.to_string(),
-            model,
-            arch,
-            driver,
-            runtime,
-            emulated,
-            instructions,
-            programs,
-        })
+        let (programs, emulated, target) =
+            (programs.iter().map(&mut test).collect(), gpu.is_emulated, target.to_string());
+        Ok(TargetReport { target, model, arch, driver, runtime, emulated, instructions, programs })
     }
 
     fn compile(&mut self, target: &Target, program: &Program) -> Result<Vec<u8>, String> {
-        fs::write(self.folder.join("test.hip"), &program.source).map_err(|error| error.to_string())?;
-        let own = ["-std=c++20", "-g0", "-include", HEADERS[0].0, "test.hip", "-o", "code"];
-        let own = EXACT_FLAGS.into_iter().chain(own).map(str::to_owned).collect();
-        let command = Command {
-            program: self.compiler.path.clone(),
-            arguments: [Recipe::base_flags(target), target.compiler_flags(), own].concat(),
-            folder: self.folder.to_owned(),
-            environment: Vec::new(),
-        };
-        let compiled = self.worker.execute(command, TIMEOUT).map_err(|lost| lost.to_string()).flatten();
-        compiled.map_err(|output| {
-            format!(
-                "it does not compile: {}",
-                output.lines().find(|line| line.contains("error")).unwrap_or(&output)
-            )
+        let own = EXACT_FLAGS.into_iter().chain(["-std=c++20", "-g0", "-I.", "-include", HEADERS[0].0]);
+        let command = Command::new(&self.compiler.path, own.map(str::to_owned).collect(), self.folder);
+        let code = compile(&mut self.worker, command, target, &program.source).map_err(|output| {
+            let output = output.to_string();
+            let first_error = output.lines().find(|it| it.contains("error")).unwrap_or(&output);
+            format!("it does not compile: {first_error}")
         })?;
-        fs::read(self.folder.join("code")).map_err(|error| error.to_string())
+        fs::write(self.folder.join("code"), &code).map(|()| code).map_err(|error| error.to_string())
     }
 
-    fn compare(
-        &mut self,
-        lease: &Lease,
-        target: &Target,
-        program: &Program,
-        report: &mut ProgramReport,
-    ) -> Result<(), String> {
-        let (job, folder) = (self.job(target, program), self.folder);
+    fn compare(&mut self, lease: &Lease, job: Job, report: &mut ProgramReport) -> Result<(), String> {
+        let file = self.folder.join("1");
         let output = |side: &str, attempt: Result<Attempt, Lost>| match attempt {
-            Ok(Attempt { verdict: Verdict::Pass, .. }) => {
-                fs::read(folder.join("1")).map_err(|error| error.to_string())
-            }
+            Ok(Attempt { verdict: Verdict::Pass, .. }) => fs::read(&file).map_err(|error| error.to_string()),
             Ok(Attempt { verdict, message, .. }) => Err(format!("{verdict} on the {side}: {message}")),
             Err(lost) => Err(format!("on the {side}: {lost}")),
         };
-        let emulator = output("emulator", self.worker.attempt(&job, SEED, TIMEOUT))?;
+        let emulator = output("emulator", self.worker.call(&Call::Attempt(job.clone(), SEED), TIMEOUT))?;
         lease.sickness().map_or(Ok(()), |_| Err("not run, since the GPU was found sick"))?;
         let gpu = output("GPU", lease.attempt(&job, TIMEOUT)).inspect_err(|_| _ = lease.probe())?;
         let show = |word: &[u8; 8]| format!("{:#x}", u64::from_le_bytes(*word));
@@ -236,12 +194,8 @@ impl<'a> Comparer<'a> {
         let differing = words.filter(|(_, (emulator, gpu))| emulator != gpu);
         report.differing_words = differing.clone().count();
         report.first_differences.extend(differing.take(MOST_LISTED).map(|(at, (emulator, gpu))| {
-            Difference {
-                row: at / inputs::ROW,
-                thread: at % inputs::ROW,
-                emulator: show(emulator),
-                gpu: show(gpu),
-            }
+            let (row, thread) = (at / inputs::ROW, at % inputs::ROW);
+            Difference { row, thread, emulator: show(emulator), gpu: show(gpu) }
         }));
         Ok(())
     }
@@ -269,15 +223,7 @@ impl<'a> Comparer<'a> {
             lds_bytes: Some(dynamic_lds_bytes.into()),
             arguments,
         }];
-        let task =
-            Task::Kernel { script: Script { buffers, steps }, role: Role::Record(self.folder.to_owned()) };
-        Job {
-            threads: NonZero::<usize>::MIN,
-            task,
-            target: target.to_string(),
-            code: self.folder.join("code"),
-            checks: Vec::new(),
-            root: self.folder.to_owned(),
-        }
+        let task = Task::Kernel(Script { buffers, steps }, Role::Record(self.folder.to_owned()));
+        Job::new(task, &target.to_string(), &self.folder.join("code"), self.folder)
     }
 }

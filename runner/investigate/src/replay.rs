@@ -1,13 +1,12 @@
 //! Finds one result of a stored run, and runs it again.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::path::Path;
 
 use gfxmatrix_build::{Builder, file_digest, load_matrix};
 use gfxmatrix_config::selection::{AXES, coordinates};
-use gfxmatrix_config::{CaseSpec, Drivers, Error, Matrix, Recipe, Selection};
-use gfxmatrix_engine::hardware::{Gpus, Need, Pool, Setup};
+use gfxmatrix_config::{CaseSpec, Drivers, Error, Matrix, Recipe, Result, Selection, TestId, bail};
+use gfxmatrix_engine::hardware::{Gpus, Need, Pool};
 use gfxmatrix_engine::runners::{Setting, Shared, by_kind};
 use gfxmatrix_engine::{Program, Trial, run_alone};
 use gfxmatrix_process::Worker;
@@ -46,29 +45,21 @@ pub(crate) struct Rig<'a> {
 }
 
 impl<'a> Rig<'a> {
-    pub fn new(stored: &'a Stored) -> Result<Self, Error> {
-        let ((recipe, case), builder) = (stored.locate()?, Builder::new(&stored.matrix)?);
+    pub fn new(stored: &'a Stored) -> Result<Self> {
+        let (recipe, case) = stored.locate()?;
+        let builder = Builder::new(&stored.matrix, &[recipe])?;
         let built = builder.build(&mut Worker::default(), recipe)?;
         let (code, gpus) = (built.record.code.clone(), stored.find_gpus(recipe, case)?);
         Ok(Self { stored, builder, program: Program::new(Ok(built)), code, gpus })
     }
 
-    pub fn run(
-        &self,
-        parameters: &Parameters,
-        policy: &Policy,
-        expect: Option<&Expectation>,
-    ) -> Result<Outcome, Error> {
+    pub fn run(&self, given: &Parameters, policy: &Policy, expect: Option<&Expectation>) -> Result<Outcome> {
         let ((recipe, case), shared) = (self.stored.locate()?, &Shared::new(by_kind));
-        let (builder, expect, warn) = (&self.builder, &|_: &str| expect.cloned(), &|_| ());
-        let (keeps_files, threads) = (false, NonZero::<usize>::MIN);
-        let setting =
-            Setting { builder, shared, recipe, case, parameters, policy, expect, warn, keeps_files, threads };
+        let setting = Setting::new(&self.builder, shared, recipe, case, policy);
+        let setting = Setting { parameters: given, expect: &|_| expect.cloned(), ..setting };
         let gpus = self.gpus.as_ref().map(|(pool, need)| Gpus { pool, need });
         match &self.program {
-            Ok(program) => {
-                run_alone(Trial { setting, program, gpus }, self.stored.result.cell.case_and_test().1)
-            }
+            Ok(program) => run_alone(Trial { setting, program, gpus }, &TestId::of(&self.stored.result.cell)),
             Err(outcome) => Ok((**outcome).clone()),
         }
     }
@@ -76,25 +67,20 @@ impl<'a> Rig<'a> {
 
 impl Stored {
     /// Without `matrix`, takes the file that the run used.
-    pub fn find(
-        folder: &Path,
-        selection: &Selection,
-        matrix: Option<&Path>,
-        drivers: Drivers,
-    ) -> Result<Self, Error> {
+    pub fn find(folder: &Path, wanted: &Selection, matrix: Option<&Path>, drivers: Drivers) -> Result<Self> {
         let run = Journal::read(folder)?;
-        let result = pick(&run, selection)?.clone();
+        let result = pick(&run, wanted)?.clone();
         if result.outcome.seed.is_none() {
             let CaseResult { cell, outcome, .. } = &result;
             let cause = outcome.message.lines().take(1).map(|line| format!(": {line}")).join("");
-            return Err(Error::Usage(format!("{cell} never ran: its verdict is {}{cause}", outcome.verdict)));
+            bail!(Usage, "{cell} never ran: its verdict is {}{cause}", outcome.verdict);
         }
         let matrix = load_matrix(matrix.unwrap_or(run.header.sources.matrix.as_ref()), drivers)?;
         Ok(Self { run, result, matrix })
     }
 
     /// Runs the attempt that the result describes: the same parameters, seed, checks and suppressions.
-    pub fn replay(&self) -> Result<Replay, Error> {
+    pub fn replay(&self) -> Result<Replay> {
         let rig = Rig::new(self)?;
         let (mut changes, outcome) =
             (self.changes(&rig.code), rig.run(&self.parameters()?, &self.policy(), None)?);
@@ -117,27 +103,22 @@ impl Stored {
     }
 
     /// What ran on a GPU runs on one again. If this host has none for it, the emulator stands in.
-    fn find_gpus(&self, recipe: Recipe, case: &CaseSpec) -> Result<Option<(Pool, Need)>, Error> {
+    fn find_gpus(&self, recipe: Recipe, case: &CaseSpec) -> Result<Option<(Pool, Need)>> {
         if self.result.cell.device != DeviceKind::Hardware {
             return Ok(None);
         }
         let target = &recipe.target.target;
         let pool = Pool::discover(Some(&self.matrix), Some(&[target]), None, false)?;
-        match pool
-            .need(target, case.command().map_or(1, |case| case.gpus))
-            .and_then(|need| need.with(Setup::of(recipe, case)))
-        {
-            Ok(need) if !pool.cards[need.cards[0]].identity.is_emulated => Ok(Some((pool, need))),
+        match pool.need_of(recipe, case) {
+            Ok(need) if !pool.is_emulated(&need) => Ok(Some((pool, need))),
             Err(lack) if target.model().is_none() => Err(Error::Infrastructure(lack)),
             _ => Ok(None),
         }
     }
 
-    pub fn locate(&self) -> Result<(Recipe<'_>, &CaseSpec), Error> {
+    pub fn locate(&self) -> Result<(Recipe<'_>, &CaseSpec)> {
         let (matrix, cell) = (&self.matrix, &self.result.cell);
-        let gone = |what: &str, name: &str| {
-            Error::Usage(format!("{} has no {what} `{name}`", matrix.path.display()))
-        };
+        let gone = |what, name| Error::Usage(format!("{} has no {what} `{name}`", matrix.path.display()));
         let suite = matrix.suites.iter().find(|it| it.name == cell.suite);
         let suite = suite.ok_or_else(|| gone("suite", &cell.suite))?;
         let case = suite.cases.iter().find(|it| it.name == cell.case_and_test().0);
@@ -154,7 +135,7 @@ impl Stored {
         Ok((recipe, case))
     }
 
-    pub fn parameters(&self) -> Result<Parameters, Error> {
+    pub fn parameters(&self) -> Result<Parameters> {
         let mut stored: Parameters =
             serde_json::from_value(serde_json::json!(self.result.cell.parameters))
                 .map_err(|error| Error::Usage(format!("the stored parameters are damaged: {error}")))?;
@@ -171,12 +152,8 @@ impl Stored {
 
     /// The run's policy, narrowed to the one attempt.
     pub fn policy(&self) -> Policy {
-        Policy {
-            seed: self.result.outcome.seed.unwrap_or_default(),
-            repeat: 1,
-            hunt: Default::default(),
-            ..self.run.header.policy.clone()
-        }
+        let seed = self.result.outcome.seed.unwrap_or_default();
+        Policy { seed, repeat: 1, hunt: Default::default(), ..self.run.header.policy.clone() }
     }
 
     fn changes(&self, code: &str) -> Vec<String> {
@@ -187,12 +164,9 @@ impl Stored {
         let now = |file: &str| file_digest(&self.matrix.root.join(file));
         let edited = files.into_iter().filter(|(file, then)| now(file).as_ref() != Some(then));
         let mut changes: Vec<_> = edited.map(|(file, _)| file.clone()).collect();
-        if build.is_some_and(|build| build.code != code) {
-            changes.push("the compiled code".to_owned());
-        }
-        if header.version != env!("CARGO_PKG_VERSION") {
-            changes.push(format!("gfxmatrix, which was {}", header.version));
-        }
+        changes.extend(build.filter(|build| build.code != code).map(|_| "the compiled code".to_owned()));
+        let is_other = header.version != env!("CARGO_PKG_VERSION");
+        changes.extend(is_other.then(|| format!("gfxmatrix, which was {}", header.version)));
         changes
     }
 }
@@ -205,7 +179,7 @@ pub fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
 
 /// The only selected result; or else the only one that was not as expected; or else the only failure.
 /// Of the two that `--device both` gives, the emulator's wins a tie, since it replays exactly.
-fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult, Error> {
+fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
     let filter = selection.filter();
     let mut found: Vec<_> = run.results.iter().filter(|result| filter.matches_cell(&result.cell)).collect();
     let preferences: [fn(&CaseResult) -> bool; 2] =

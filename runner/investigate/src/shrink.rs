@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use gfxmatrix_config::paths::for_display;
-use gfxmatrix_config::{CaseSpec, EXTRA_CASES, Error, Suite};
+use gfxmatrix_config::{CaseSpec, EXTRA_CASES, Error, Result, Suite, bail};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::{CaseResult, Cell, Expectation, FindingKind, Level, Outcome, Verdict};
 use gfxmatrix_suite::Parameters;
@@ -32,14 +32,10 @@ pub enum Shrunk {
 
 /// Takes the first smaller case that fails in the same way, until none does.
 /// `progress` hears the size of each. An interrupt saves the smallest so far.
-pub fn shrink(
-    found: &Stored,
-    schedules: Option<NonZero<u32>>,
-    mut progress: impl FnMut(&str),
-) -> Result<Shrunk, Error> {
+pub fn shrink(found: &Stored, schedules: Option<NonZero<u32>>, progress: impl Fn(&str)) -> Result<Shrunk> {
     let CaseResult { cell, outcome: stored, .. } = &found.result;
     if !stored.verdict.is_failure() {
-        return Err(Error::Usage(format!("{cell} did not fail: its verdict is {}", stored.verdict)));
+        bail!(Usage, "{cell} did not fail: its verdict is {}", stored.verdict);
     }
     let ((recipe, spec), rig) = (found.locate()?, Rig::new(found)?);
     let mut parameters = found.parameters()?;
@@ -60,65 +56,48 @@ pub fn shrink(
     let suite = recipe.suite;
     let prepare = |parameters: &Parameters| suite.kind.prepare(parameters, &suite.folder);
     let case = prepare(&parameters).map_err(|error| Error::Usage(format!("{cell}: {error}")))?;
-    let mut case =
-        case.ok_or_else(|| Error::Usage(format!("{cell} has no `scene`, so there is nothing to cut")))?;
-    let (from, mut tried) = (case.size(), vec![parameters.clone()]);
-    'cut: loop {
-        for candidate in case.smaller() {
-            let Some(smaller) = prepare(&candidate).ok().flatten().filter(|_| !tried.contains(&candidate))
-            else {
-                continue;
-            };
-            tried.push(candidate.clone());
-            let Ok(outcome) = rig.run(&candidate, &undiagnosed, Some(&same_failure)) else { break 'cut };
-            if same_failure.is_met_by(&outcome) && outcome.shown_verdict() == same_failure.verdict[0] {
-                progress(&smaller.size());
-                (case, parameters, smallest) = (smaller, candidate, outcome);
-                continue 'cut;
-            }
+    let Some(case) = case else { bail!(Usage, "{cell} has no `scene`, so there is nothing to cut") };
+    let ((from, candidates), mut tried) = (case(), vec![parameters.clone()]);
+    let (mut to, mut candidates) = (from.clone(), candidates.into_iter());
+    while let Some(candidate) = candidates.find(|it| !tried.contains(it)) {
+        let Ok(Some(smaller)) = prepare(&candidate) else { continue };
+        tried.push(candidate.clone());
+        let Ok(outcome) = rig.run(&candidate, &undiagnosed, Some(&same_failure)) else { break };
+        if same_failure.is_met_by(&outcome) && outcome.shown_verdict() == same_failure.verdict[0] {
+            let (size, next) = smaller();
+            progress(&size);
+            (to, candidates, parameters, smallest) = (size, next.into_iter(), candidate, outcome);
         }
-        break;
     }
     if parameters == tried[0] {
         return if interrupt::is_raised() { Err(Error::Interrupted) } else { Ok(Shrunk::Minimal(from)) };
     }
-    let (name, file) = save(suite, cell, spec, &parameters, &smallest)?;
+    let (name, file) = save(suite, cell, &keys(spec, &parameters)?, &smallest)?;
     let (parent, test) =
         (cell.parent.as_ref().map(|_| name.clone()), &cell.case[cell.case_and_test().0.len()..]);
     let cell = Cell { case: name + test, parent, canary: false, expect: None, ..cell.clone() };
-    Ok(Shrunk::Saved { result: CaseResult::new(cell, smallest, 1).into(), from, to: case.size(), file })
+    Ok(Shrunk::Saved { result: CaseResult::new(cell, smallest, 1).into(), from, to, file })
 }
 
 /// The lines of a saved case, after its name.
-fn keys(spec: &CaseSpec, parameters: &Parameters) -> Result<String, Error> {
+fn keys(spec: &CaseSpec, parameters: &Parameters) -> Result<String> {
     let mut keys = toml::Table::try_from(parameters).map_err(Error::infrastructure)?;
-    match spec.command() {
-        Some(command) => {
-            keys.retain(|key, _| command.uses(key, true));
-            keys.extend(command.written.clone());
-        }
-        None => {
-            keys.extend([("timeout".to_owned(), humantime::format_duration(spec.timeout).to_string().into())])
-        }
+    if let Some(command) = spec.command() {
+        keys.retain(|key, _| command.uses(key, true));
+        keys.extend(command.written.clone());
+    } else {
+        keys.insert("timeout".to_owned(), humantime::format_duration(spec.timeout).to_string().into());
     }
     let line = |(key, value): (&String, _)| {
         let is_bare = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        format!(
-            "{} = {value}\n",
-            if is_bare { key.clone() } else { toml::Value::from(key.as_str()).to_string() }
-        )
+        let key = if is_bare { key.clone() } else { toml::Value::from(key.as_str()).to_string() };
+        format!("{key} = {value}\n")
     };
     Ok(keys.iter().map(line).collect())
 }
 
 /// Writes a new file that the suite will pick up. Returns the case's name and that file.
-fn save(
-    suite: &Suite,
-    origin: &Cell,
-    spec: &CaseSpec,
-    parameters: &Parameters,
-    outcome: &Outcome,
-) -> Result<(String, PathBuf), Error> {
+fn save(suite: &Suite, origin: &Cell, keys: &str, outcome: &Outcome) -> Result<(String, PathBuf)> {
     let folder = suite.folder.join(EXTRA_CASES);
     fs::create_dir_all(&folder).map_err(Error::io(&folder))?;
     let stem = format!("shrunk/{}", origin.case_and_test().0.replace(['{', '}'], "_"));
@@ -139,7 +118,7 @@ fn save(
             file => file.map_err(Error::io(&path))?,
         };
         let (note, quoted) = (note.replace(char::is_control, " "), toml::Value::from(name.as_str()));
-        let text = format!("# {note}\n[[case]]\nname = {quoted}\n{}", keys(spec, parameters)?);
+        let text = format!("# {note}\n[[case]]\nname = {quoted}\n{keys}");
         file.write_all(text.as_bytes()).map_err(Error::io(&path))?;
         return Ok((name, for_display(&path)));
     }

@@ -81,8 +81,7 @@ impl Element {
 
     /// `None` if an integer type cannot hold the number.
     pub fn encode(self, number: Number) -> Option<Vec<u8>> {
-        Some(self.wrap(number).collect::<Vec<_>>())
-            .filter(|bytes| !self.is_integer() || self.decode(bytes) == number)
+        Some(Vec::from_iter(self.wrap(number))).filter(|it| !self.is_integer() || self.decode(it) == number)
     }
 
     pub fn decode(self, bytes: &[u8]) -> Number {

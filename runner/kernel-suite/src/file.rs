@@ -28,9 +28,7 @@ fn read_npy(mut bytes: &[u8]) -> Result<(Element, Vec<u8>), String> {
         NpyHeader::from_reader(&mut bytes).map_err(|cause| format!("it is no .npy file: {cause}"))?;
     let DType::Plain(spelt) = header.dtype() else { return Err("it holds records, not numbers".to_owned()) };
     let spelt = spelt.to_string();
-    let code = |element: &Element| {
-        format!("{}{}", element.to_string().trim_end_matches(char::is_numeric), element.bytes())
-    };
+    let code = |it: &Element| format!("{}{}", it.to_string().trim_end_matches(char::is_numeric), it.bytes());
     let element = Element::ALL.into_iter().find(|element| spelt[1..].replace("b1", "u1") == code(element));
     let element = element.ok_or_else(|| format!("no buffer can hold its type, `{spelt}`"))?;
     if header.order() == Order::Fortran && header.shape().iter().filter(|length| **length > 1).count() > 1 {

@@ -74,16 +74,13 @@ impl Step {
             Block::Waves(count) => [count * target.wave_size(), 1, 1],
         };
         let dynamic_lds_bytes = self.lds_bytes.as_ref().map_or(Ok(0), |bytes| bytes.get("lds", target))?;
-        Ok(Call {
-            kernel: name,
-            launch: Launch { grid: self.grid.get("grid", target)?, block, dynamic_lds_bytes },
-        })
+        let launch = Launch { grid: self.grid.get("grid", target)?, block, dynamic_lds_bytes };
+        Ok(Call { kernel: name, launch })
     }
 
     fn choose(&self, names: &[&str]) -> Result<String, String> {
-        let (wanted, matching) =
-            (&self.kernel, names.iter().copied().filter(|name| matches(&self.kernel, name)));
-        match &matching.collect_vec()[..] {
+        let wanted = &self.kernel;
+        match &names.iter().copied().filter(|name| matches(wanted, name)).collect_vec()[..] {
             _ if names.contains(&wanted.as_str()) => Ok(wanted.clone()),
             [only] => Ok((*only).to_owned()),
             [] => Err(format!("the code object has no kernel `{wanted}`; it has {}", listed(names))),
@@ -107,12 +104,8 @@ impl Step {
             Argument::Buffer(index) => format!("`{}`", buffers[*index].name),
             Argument::Value(bytes) => sized(bytes.len()),
         });
-        Err(format!(
-            "`{}` takes ({}), but the launch gives ({})",
-            kernel.name,
-            takes.join(", "),
-            gives.join(", ")
-        ))
+        let (takes, gives) = (takes.join(", "), gives.join(", "));
+        Err(format!("`{}` takes ({takes}), but the launch gives ({gives})", kernel.name))
     }
 
     pub(crate) fn pack(&self, address_of: impl Fn(usize) -> u64) -> Arguments {

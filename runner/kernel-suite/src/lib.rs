@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 pub use element::{Element, Number};
 pub use launch::{Argument, Block, ByTarget, Call, Step};
 
+type Checked = Result<(), Failure>;
+
 /// Bytes that make two values far apart, in every type.
 const MARKERS: [u8; 2] = [0x55, 0xaa];
 
@@ -73,13 +75,7 @@ impl Script {
     }
 
     /// `calls` holds what each step comes to on this target.
-    pub fn run(
-        &self,
-        device: &mut dyn Device,
-        module: Module,
-        calls: &[Call],
-        role: &Role,
-    ) -> Result<(), Failure> {
+    pub fn run(&self, device: &mut dyn Device, module: Module, calls: &[Call], role: &Role) -> Checked {
         let mut places = Vec::new();
         for buffer in &self.buffers {
             let place = device.allocate(&buffer.name, buffer.count * buffer.element.bytes())?;
@@ -126,9 +122,7 @@ impl Buffer {
                 (_, bytes) if bytes.len() == size => bytes,
                 _ => return Err(broken(path)("it changed during the run")),
             },
-            Data::Index => {
-                (0..self.count).flat_map(|index| element.wrap(Number::Whole(index as i128))).collect()
-            }
+            Data::Index => (0..self.count as i128).flat_map(|at| element.wrap(Number::Whole(at))).collect(),
             Data::Random(seed) => {
                 let mut bytes = vec![0; self.count * 8];
                 let key = format!("{seed} {}", self.name);
@@ -157,13 +151,12 @@ impl Buffer {
         })
     }
 
-    fn check_written(&self, unwritten: &[bool]) -> Result<(), Failure> {
+    fn check_written(&self, unwritten: &[bool]) -> Checked {
         let mut missed = unwritten.chunks(self.element.bytes()).positions(|bytes| bytes.contains(&true));
         let Some(first) = missed.next() else { return Ok(()) };
         let (Self { name, count, .. }, missed) = (self, missed.count() + 1);
-        Err(Failure::Wrong(format!(
-            "{missed} of {count} values were never written; the first is {name}[{first}]"
-        )))
+        let message = format!("{missed} of {count} values were never written; the first is {name}[{first}]");
+        Err(Failure::Wrong(message))
     }
 
     fn at<'a>(&self, values: &'a [u8], index: usize) -> &'a [u8] {
@@ -175,7 +168,7 @@ impl Buffer {
         !found.is_close(wanted, self.tolerance)
     }
 
-    fn check(&self, found: &[u8], wanted: &[u8]) -> Result<(), Failure> {
+    fn check(&self, found: &[u8], wanted: &[u8]) -> Checked {
         let mut wrong = (0..self.count).filter(|index| self.differ(found, wanted, *index));
         let Some(first) = wrong.next() else { return Ok(()) };
         let [is, wanted] = [found, wanted].map(|values| self.element.show(self.at(values, first)));
@@ -184,7 +177,7 @@ impl Buffer {
     }
 
     /// Nothing says which side is right, so a disagreement fails on every target.
-    fn compare(&self, found: &[u8], peers: &[(String, PathBuf)], file: &str) -> Result<(), Failure> {
+    fn compare(&self, found: &[u8], peers: &[(String, PathBuf)], file: &str) -> Checked {
         let read = |(_, folder): &(_, PathBuf)| fs::read(folder.join(file)).map_err(broken(folder));
         let theirs: Vec<_> = peers.iter().map(read).try_collect()?;
         let differs = |index: &usize| theirs.iter().any(|values| self.differ(found, values, *index));

@@ -23,8 +23,7 @@ impl Capture {
 
     fn trim(&mut self) {
         let excess = self.tail.len().saturating_sub(KEPT_BYTES);
-        self.tail.copy_within(excess.., 0);
-        self.tail.truncate(self.tail.len() - excess);
+        self.tail.drain(..excess);
         self.dropped += excess;
     }
 
@@ -32,11 +31,9 @@ impl Capture {
         self.trim();
         if self.dropped > 0 {
             // Half a URL could not be recognised, and would keep its credentials.
-            let half = |bytes: &mut dyn Iterator<Item = &u8>| {
-                bytes.take(LONGEST_WORD).position(u8::is_ascii_whitespace)
-            };
-            let (end, start) =
-                (half(&mut self.head.iter().rev()).unwrap_or(0), half(&mut self.tail.iter()).unwrap_or(0));
+            let end = self.head.iter().rev().take(LONGEST_WORD).position(u8::is_ascii_whitespace);
+            let start = self.tail.iter().take(LONGEST_WORD).position(u8::is_ascii_whitespace);
+            let (end, start) = (end.unwrap_or(0), start.unwrap_or(0));
             self.head.truncate(self.head.len() - end);
             self.tail.drain(..start);
             self.dropped += end + start;

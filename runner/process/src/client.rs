@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{self, Child, ExitStatus};
+use std::process::{self, Child, ExitStatus, Output};
 use std::time::{Duration, Instant};
 
 use gfxmatrix_exec::Event;
@@ -17,8 +17,8 @@ use signal_hook::consts::SIGTERM;
 use crate::interrupt;
 use crate::leftovers::LONGEST_WAIT;
 use crate::linux::REAPING_TIME;
-use crate::protocol::{Request, RunReply, send};
-use crate::supervise::{Command, Exit, Invocation, Ran, Watch, change_environment};
+use crate::server::{Request, RunReply, send};
+use crate::supervise::{Command, Environment, Exit, Invocation, Ran, Watch, change_environment};
 use crate::transcript::Progress;
 
 /// The subcommand on which a program must call `serve`.
@@ -29,9 +29,6 @@ const POLL: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_secs(5);
 /// A batch system signals a job's processes one by one, so a case may die before we hear the signal ourselves.
 const SIGNAL_LAG: Duration = Duration::from_secs(1);
-
-/// The error holds the output of a command that failed.
-pub type Executed = Result<(), String>;
 
 /// Why a request got no answer. The next request starts a new worker.
 #[derive(Debug, thiserror::Error)]
@@ -62,8 +59,7 @@ impl Lost {
 pub struct Worker {
     /// Takes what the process prints. Without it, that goes to our own output.
     log: Option<PathBuf>,
-    /// Changes to ours. `None` removes a variable.
-    environment: Vec<(String, Option<String>)>,
+    environment: Environment,
     /// In place of `GRACE`: a driver may take long to stop a kernel.
     grace: Option<Duration>,
     process: Option<Process>,
@@ -84,11 +80,7 @@ impl Drop for Worker {
 
 impl Worker {
     /// `environment` decides which GPUs it sees.
-    pub fn new(
-        log: Option<&Path>,
-        environment: Vec<(String, Option<String>)>,
-        grace: Option<Duration>,
-    ) -> Self {
+    pub fn new(log: Option<&Path>, environment: Environment, grace: Option<Duration>) -> Self {
         Self { log: log.map(Path::to_owned), environment, grace, process: None, is_stuck: false }
     }
 
@@ -100,7 +92,8 @@ impl Worker {
         self.is_stuck
     }
 
-    pub fn execute(&mut self, command: Command, timeout: Duration) -> Result<Executed, Lost> {
+    /// The inner error holds the output of a command that failed.
+    pub fn execute(&mut self, command: Command, timeout: Duration) -> Result<Result<(), String>, Lost> {
         let program = command.program.display().to_string();
         let ran = self.run(Invocation::new(command, timeout, Watch::Output), &|_| ())?;
         Ok(match (ran.exit, ran.output.trim_end()) {
@@ -116,32 +109,27 @@ impl Worker {
     /// The worker keeps the time. Our own deadline only catches a process that cannot be killed.
     pub fn run(&mut self, invocation: Invocation, on_progress: &dyn Fn(Progress)) -> Result<Ran, Lost> {
         let (timeout, spans) = (invocation.timeout, 2 * invocation.timed_tests as u32 + 1);
-        let extra =
-            invocation.patterns.as_ref().map_or(Duration::ZERO, |it| it.time_after_match.max(timeout));
-        let patience =
-            timeout.saturating_mul(spans).saturating_add(extra).saturating_add(REAPING_TIME + 2 * GRACE);
+        let extra = invocation.patterns.as_ref().map(|it| it.time_after_match.max(timeout));
+        let slack = extra.unwrap_or_default().saturating_add(REAPING_TIME + 2 * GRACE);
+        let patience = timeout.saturating_mul(spans).saturating_add(slack);
         let mut reply = self.ask(&Request::<()>::Run(invocation.into()), patience);
-        let ran = loop {
-            match reply {
-                Ok(RunReply::Progress(progress)) => on_progress(*progress),
-                Ok(RunReply::Ended(ran)) => break Ok(*ran),
-                Err(lost) => break Err(lost),
-            }
+        while let Ok(RunReply::Progress(progress)) = reply {
+            on_progress(*progress);
             reply = self.receive(Ok(()), patience);
-        };
-        match ran {
-            Err(Lost::TimedOut(_)) => Err(Lost::TimedOut(timeout)),
-            Ok(ran) if ran.exit.is_termination() && interrupt::is_raised_within(SIGNAL_LAG) => {
-                Err(Lost::Interrupted)
-            }
-            // What is stuck would hold up every later command of this worker.
-            Ok(ran) if ran.is_stuck => {
-                self.process.iter_mut().for_each(|process| _ = process.child.kill());
-                self.stop();
-                Ok(ran)
-            }
-            ran => ran,
         }
+        let ran = match reply {
+            Ok(RunReply::Ended(ran)) => *ran,
+            Ok(RunReply::Progress(_)) | Err(Lost::TimedOut(_)) => return Err(Lost::TimedOut(timeout)),
+            Err(lost) => return Err(lost),
+        };
+        if ran.exit.is_termination() && interrupt::is_raised_within(SIGNAL_LAG) {
+            return Err(Lost::Interrupted);
+        } else if ran.is_stuck {
+            // What is stuck would hold up every later command of this worker.
+            self.process.iter_mut().for_each(|process| _ = process.child.kill());
+            self.stop();
+        }
+        Ok(ran)
     }
 
     /// Waits for what its commands have left running, as the end of a command does.
@@ -190,11 +178,9 @@ impl Worker {
         // In a group of its own, it does not get the terminal's Ctrl-C.
         command.arg0("gfxmatrix").arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).process_group(0);
         // A second layer of sharding would silently drop most of a program's tests.
-        for (name, _) in std::env::vars_os() {
-            if name.to_str().is_some_and(|name| name.starts_with("GTEST_") && name.contains("SHARD")) {
-                command.env_remove(name);
-            }
-        }
+        let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let sharding = names.filter(|name| name.starts_with("GTEST_") && name.contains("SHARD"));
+        change_environment(&mut command, &sharding.map(|name| (name, None)).collect());
         change_environment(&mut command, &self.environment);
         if let Some(path) = &self.log {
             let log = File::options().append(true).create(true).open(path)?;
@@ -246,4 +232,12 @@ impl Process {
         }
         self.wait(grace).is_some()
     }
+}
+
+/// Asks a tool something that it should answer at once, which needs no worker.
+/// `None` if it was killed for taking longer. `command` says what becomes of its standard error.
+pub fn query(command: duct::Expression, timeout: Duration) -> io::Result<Option<Output>> {
+    let handle = command.stdin_null().stdout_capture().unchecked().start()?;
+    let output = handle.wait_timeout(timeout)?.cloned();
+    handle.kill().map(|()| output)
 }

@@ -10,9 +10,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 pub fn catch_interrupts() -> io::Result<()> {
-    [SIGINT, SIGTERM]
-        .into_iter()
-        .try_for_each(|signal| signal_hook::flag::register(signal, RAISED.clone()).map(drop))
+    [SIGINT, SIGTERM].iter().try_for_each(|it| signal_hook::flag::register(*it, RAISED.clone()).map(drop))
 }
 
 pub fn is_raised() -> bool {

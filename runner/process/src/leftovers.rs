@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use gfxmatrix_exec::{Ending, Event, Problem, ProblemKind};
+use gfxmatrix_exec::{Event, Problem, ProblemKind};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use crate::linux;
@@ -31,25 +31,19 @@ fn is_busy(process: &Pid) -> bool {
     thread_files(*process, "stat").any(|stat| matches!(linux::stat_field(&stat, 0), Some("R" | "D")))
 }
 
-fn hip_users() -> Vec<Pid> {
-    linux::descendants().into_iter().filter(uses_hip).collect()
-}
-
 /// Adds the children that a signal has ended. Says whether any child is left.
 pub(crate) fn reap(events: &mut Vec<Event>) -> bool {
     loop {
         match process::wait(WaitOptions::NOHANG) {
-            Ok(Some((id, status))) => events.extend(
-                status.terminating_signal().map(|it| Event::Ended(Ending::of_orphan(id.as_raw_pid(), it))),
-            ),
+            Ok(Some((id, status))) => events.extend(Event::of_orphan(id.as_raw_pid(), status.as_raw())),
             outcome => return outcome.is_ok(),
         }
     }
 }
 
 /// Waits while they work or may soon, and then kills those that use HIP. Gives what the report must hear.
-/// `pause` lets up to the given time pass, and says whether we may wait on.
-pub fn settle_leftovers(mut pause: impl FnMut(Duration) -> bool) -> Vec<Event> {
+/// `pause` lets the given time pass.
+pub fn settle_leftovers(mut pause: impl FnMut(Duration), mut may_wait: impl FnMut() -> bool) -> Vec<Event> {
     let (started, mut events) = (Instant::now(), Vec::new());
     // `lead` is how many more looks found HIP at work than at rest. A server that polls is mostly at rest.
     let (mut last_busy, mut lead) = (started, 0);
@@ -64,13 +58,15 @@ pub fn settle_leftovers(mut pause: impl FnMut(Duration) -> bool) -> Vec<Event> {
             last_busy = Instant::now();
         }
         let rest = if users.is_empty() { REST } else { REST_WITH_HIP };
-        if last_busy.elapsed() > rest || started.elapsed() > LONGEST_WAIT || !pause(TICK) {
+        if last_busy.elapsed() > rest || started.elapsed() > LONGEST_WAIT || !may_wait() {
             break;
         }
+        pause(TICK);
     }
     if kill_hip_users() {
-        let (kind, state) =
-            if lead > 0 { (ProblemKind::Unfinished, "at work") } else { (ProblemKind::Refused, "at rest") };
+        // One that sleeps may be a server, or may yet have launched the kernel that fails.
+        let kind = if lead > 0 { ProblemKind::Unfinished } else { ProblemKind::Escaped };
+        let state = if lead > 0 { "at work" } else { "at rest" };
         let message = format!("a process that uses HIP outlived the command, and was killed while {state}");
         events.push(Event::Problem(Problem::new(kind, message, 0)));
     }
@@ -80,6 +76,7 @@ pub fn settle_leftovers(mut pause: impl FnMut(Duration) -> bool) -> Vec<Event> {
 
 /// Says whether there were any.
 fn kill_hip_users() -> bool {
+    let hip_users = || Vec::from_iter(linux::descendants().into_iter().filter(uses_hip));
     let (started, mut users) = (Instant::now(), hip_users());
     let has_users = !users.is_empty();
     while !users.is_empty() && started.elapsed() < linux::REAPING_TIME {

@@ -2,7 +2,9 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -24,7 +26,6 @@ pub(crate) fn forbid_core_dumps() -> io::Result<()> {
     Ok(process::setrlimit(Resource::Core, Rlimit { current: Some(0), ..process::getrlimit(Resource::Core) })?)
 }
 
-/// Kills one generation after another: the children of each process that dies become ours.
 /// Returns whether all are gone.
 pub(crate) fn kill_descendants() -> bool {
     let started = Instant::now();
@@ -32,10 +33,8 @@ pub(crate) fn kill_descendants() -> bool {
         if started.elapsed() > REAPING_TIME {
             return false;
         }
-        for child in children() {
-            // It may have ended by itself since it was listed.
-            let _ = process::kill_process(child, Signal::KILL);
-        }
+        // One may have ended by itself since it was listed.
+        descendants().into_iter().for_each(|it| _ = process::kill_process(it, Signal::KILL));
         std::thread::sleep(Duration::from_millis(1));
     }
     true
@@ -61,11 +60,19 @@ pub(crate) fn output_pipe(fifo: Option<&Path>) -> io::Result<(File, OwnedFd)> {
     Ok((reader.into(), writer))
 }
 
-/// Waits until there is output, `end` closes or the time is up. Returns whether `end` closed.
-pub(crate) fn wait_for_input(output: impl AsFd, end: impl AsFd, time: Duration) -> io::Result<bool> {
-    let mut pipes = [PollFd::new(&output, PollFlags::IN), PollFd::new(&end, PollFlags::IN)];
+/// Gets a byte whenever a child ends. Unlike a waiting thread, it costs a command nothing.
+pub(crate) fn child_ends() -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(signal_hook::consts::SIGCHLD, writer)?;
+    Ok(reader)
+}
+
+/// Waits until there is output, a child ends or the time is up.
+pub(crate) fn wait_for_news(output: &File, mut child_ends: &UnixStream, time: Duration) -> io::Result<()> {
+    let mut pipes = [PollFd::new(output, PollFlags::IN), PollFd::new(child_ends, PollFlags::IN)];
     match poll(&mut pipes, time.try_into().ok().as_ref()) {
-        Ok(_) | Err(rustix::io::Errno::INTR) => Ok(!pipes[1].revents().is_empty()),
+        Ok(_) if !pipes[1].revents().is_empty() => child_ends.read(&mut [0; 64]).map(drop),
+        Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
         Err(error) => Err(error.into()),
     }
 }
@@ -83,11 +90,6 @@ fn processes() -> impl Iterator<Item = (Pid, Pid)> {
         let stat = fs::read(entry.path().join("stat")).ok()?;
         Some((process, id(stat_field(&String::from_utf8_lossy(&stat), 1)?)?))
     })
-}
-
-fn children() -> Vec<Pid> {
-    let me = process::getpid();
-    processes().filter(|(_, parent)| *parent == me).map(|(child, _)| child).collect()
 }
 
 pub(crate) fn descendants() -> Vec<Pid> {

@@ -18,6 +18,7 @@ pub struct Patterns {
     pub time_after_match: Duration,
 }
 
+#[derive(Default)]
 pub(crate) struct Search {
     at_end: Vec<Regex>,
     while_running: Vec<Regex>,
@@ -25,19 +26,14 @@ pub(crate) struct Search {
     /// Where the line begins that has yet to end.
     line_start: usize,
     /// How much of the text `while_running` has seen, and when it may look again.
-    searched: (usize, Instant),
+    searched: (usize, Option<Instant>),
 }
 
 impl Search {
     pub fn new(patterns: &Patterns) -> Result<Self, regex_lite::Error> {
         let compile = |texts: &[String]| texts.iter().map(|text| Regex::new(text)).collect::<Result<_, _>>();
-        Ok(Self {
-            at_end: compile(&patterns.at_end)?,
-            while_running: compile(&patterns.while_running)?,
-            text: String::new(),
-            line_start: 0,
-            searched: (0, Instant::now()),
-        })
+        let (at_end, while_running) = (compile(&patterns.at_end)?, compile(&patterns.while_running)?);
+        Ok(Self { at_end, while_running, ..Self::default() })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -67,12 +63,12 @@ impl Search {
     /// Whether one of `while_running` has come to match. True only once.
     pub fn has_new_match(&mut self, is_last_chance: bool) -> bool {
         let (started, (seen, next)) = (Instant::now(), self.searched);
-        if seen == self.line_start || (started < next && !is_last_chance) {
+        if seen == self.line_start || (Some(started) < next && !is_last_chance) {
             return false;
         }
         let found = self.while_running.iter().any(|it| it.is_match(&self.text[..self.line_start]));
         // Each search starts from the top, so pauses keep it from slowing the program down.
-        self.searched = (self.line_start, started + 8 * started.elapsed());
+        self.searched = (self.line_start, Some(started + 8 * started.elapsed()));
         self.while_running.retain(|_| !found);
         found
     }

@@ -1,16 +1,17 @@
-//! The worker's side: answers requests until its socket closes.
+//! The worker's side: answers requests until its socket closes. Each message is one JSON value on a line.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
 use std::thread;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::leftovers::settle_leftovers;
-use crate::protocol::{Request, RunReply, send};
+use crate::supervise::{Invocation, Ran};
+use crate::transcript::Progress;
 use crate::{linux, supervise};
 
 /// Drivers may recurse as deeply as they could on a main thread.
@@ -25,7 +26,7 @@ pub fn serve<Call: DeserializeOwned + Send + 'static, Reply: Serialize, Handler:
     linux::adopt_orphans()?;
     linux::forbid_core_dumps()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let replies = socket.try_clone()?;
+    let (replies, child_ends) = (socket.try_clone()?, linux::child_ends()?);
     let (sender, requests) = mpsc::channel();
     // The work gets its own thread, so that this one notices a closed socket at once.
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
@@ -34,13 +35,11 @@ pub fn serve<Call: DeserializeOwned + Send + 'static, Reply: Serialize, Handler:
             Request::Run(invocation) => {
                 // If the socket has closed, the last reply fails too.
                 let tell = |progress| _ = send(&replies, &RunReply::Progress(Box::new(progress)));
-                send(&replies, &RunReply::Ended(supervise::run(&invocation, &mut held, &tell).into()))
+                let ran = supervise::run(&invocation, &child_ends, &mut held, &tell);
+                send(&replies, &RunReply::Ended(ran.into()))
             }
             Request::Settle => {
-                held.extend(settle_leftovers(|time| {
-                    thread::sleep(time);
-                    true
-                }));
+                held.extend(settle_leftovers(thread::sleep, || true));
                 send(&replies, &std::mem::take(&mut held))
             }
             Request::Call(call) => send(&replies, &handle(call)),
@@ -59,4 +58,26 @@ pub fn serve<Call: DeserializeOwned + Send + 'static, Reply: Serialize, Handler:
         linux::kill_self();
     }
     served
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request<Call> {
+    /// Answered by `RunReply`s.
+    Run(Box<Invocation>),
+    /// Answered by what the report must hear of the processes that commands have left running.
+    Settle,
+    /// Answered once, by whatever the worker was given to serve.
+    Call(Call),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum RunReply {
+    Progress(Box<Progress>),
+    Ended(Box<Ran>),
+}
+
+pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    socket.write_all(&line)
 }

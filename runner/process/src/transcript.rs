@@ -112,10 +112,8 @@ impl Transcript {
         let end = followed.max(self.urgent).min(self.fatal_test.map_or(usize::MAX, |at| at + 1));
         let tests = self.tests.get(self.told..end).filter(|tests| !tests.is_empty())?;
         // A test may have been skipped because of a failure that shows only later.
-        let is_news = |test: &&TestRun| match test.verdict {
-            Some(Verdict::Pass) => is_calm,
-            verdict => verdict == Some(Verdict::Fail),
-        };
+        let is_news =
+            |it: &&TestRun| it.verdict == Some(Verdict::Fail) || is_calm && it.verdict == Some(Verdict::Pass);
         self.told = end;
         Some(Progress { tests: tests.iter().filter(is_news).cloned().collect(), report: self.report.clone() })
     }
@@ -138,20 +136,10 @@ impl Transcript {
     /// An event brings its own line break, and text may follow it directly. Returns that text.
     fn take_event<'a>(&mut self, line: &'a [u8]) -> &'a [u8] {
         let Some(json @ [b'"' | b'{', ..]) = line.strip_prefix(b"\n") else { return line };
-        let mut events = serde_json::Deserializer::from_slice(json).into_iter();
+        let mut events = serde_json::Deserializer::from_slice(json).into_iter::<Event>();
         let Some(Ok(event)) = events.next() else { return line };
-        let is_lasting = matches!(
-            event,
-            Event::Library(_)
-                | Event::CodeObject(_)
-                | Event::Kernel(_)
-                | Event::Gpu(_)
-                | Event::HipVersion(_)
-        );
-        match self.tests.last_mut().filter(|_| self.open.is_some() && !is_lasting) {
-            Some(test) => test.report.add(event),
-            None => self.report.add(event),
-        }
+        let test = self.tests.last_mut().filter(|_| self.open.is_some() && !event.tells_what_is_loaded());
+        test.map_or(&mut self.report, |test| &mut test.report).add(event);
         &json[events.byte_offset()..]
     }
 
@@ -181,10 +169,9 @@ impl Transcript {
 
     fn take_outside_line(&mut self, line: &str) {
         let suite = line.strip_suffix(FAILED_SUITE).and_then(|start| start.split_once(CLOSINGS[1].0));
-        let place = line.strip_suffix(FAILURE).filter(|place| {
-            place.ends_with("unknown file")
-                || place.rsplit_once(':').is_some_and(|it| it.1.parse::<u32>().is_ok())
-        });
+        let has_line = |place: &str| place.rsplit_once(':').is_some_and(|it| it.1.parse::<u32>().is_ok());
+        let place =
+            line.strip_suffix(FAILURE).filter(|place| place.ends_with("unknown file") || has_line(place));
         let failure = match (suite, place, self.outside_failures.last_mut()) {
             (Some((_, suite)), ..) => OutsideFailure::Suite(suite.to_owned()),
             (_, Some(_), _) => OutsideFailure::Assertion { heading: line.to_owned(), text: String::new() },

@@ -12,6 +12,9 @@ use crate::{Evidence, FindingKind, GatePolicy, Level, Suppression};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Header {
+    /// The same in each copy of the run, also after it is resumed. A merged run has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// The version of gfxmatrix.
     pub version: String,
     /// How it was called: `gfxmatrix`, or a path.

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gfxmatrix_config::{Error, Matrix};
+use gfxmatrix_config::{Error, Matrix, Result};
 use gfxmatrix_process::{Command, Worker};
 use gfxmatrix_results::redact;
 
-use super::{Failure, steps};
+use super::{Failure, Step, steps};
 use crate::cache::Cache;
 use crate::digest::digest;
 use crate::sources::ask_git;
@@ -23,11 +23,11 @@ const BRANCHES_AND_TAGS: [&str; 4] = [
 ];
 
 fn git(worker: &mut Worker, folder: &Path, arguments: &[&str]) -> Result<(), Failure> {
-    let mut environment = vec![("GIT_TERMINAL_PROMPT".to_owned(), Some("0".to_owned()))];
+    let mut command = Command::new("git", arguments.iter().map(|it| (*it).to_owned()).collect(), folder);
     // A git hook that runs us has these, and they would lead to the user's own repository.
-    environment.extend(["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].map(|name| (name.to_owned(), None)));
-    let arguments = arguments.iter().map(|argument| (*argument).to_owned()).collect();
-    let command = Command { program: "git".into(), arguments, folder: folder.to_owned(), environment };
+    command.environment =
+        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].map(|it| (it.to_owned(), None)).into();
+    command.environment.push(("GIT_TERMINAL_PROMPT".to_owned(), Some("0".to_owned())));
     steps::execute(worker, command, TIMEOUT).map_err(|failure| match failure {
         Failure::Rejected(message) => Error::Infrastructure(message).into(),
         other => other,
@@ -35,20 +35,19 @@ fn git(worker: &mut Worker, folder: &Path, arguments: &[&str]) -> Result<(), Fai
 }
 
 /// Git notes the URLs that it has used, and a cache may be shared or uploaded.
-fn forget_credentials(repository: &Path) -> Result<(), Error> {
+fn forget_credentials(repository: &Path) -> Result<()> {
     let entries = Walk::All.through(repository, |path| !path.ends_with("objects")).flatten();
     for path in entries.map(|entry| entry.into_path()) {
         let Ok(text) = fs::read_to_string(&path) else { continue };
-        let clean = redact(&text);
-        if clean != text {
-            fs::write(&path, &*clean).map_err(Error::io(&path))?;
+        if redact(&text) != text {
+            fs::write(&path, &*redact(&text)).map_err(Error::io(&path))?;
         }
     }
     Ok(())
 }
 
 /// As `fetch`, for a revision that the command line names.
-pub fn check_out(matrix: &Matrix, url: &str, rev: &str) -> Result<(String, PathBuf), Error> {
+pub fn check_out(matrix: &Matrix, url: &str, rev: &str) -> Result<(String, PathBuf)> {
     fetch(&Cache::of(matrix)?, &mut Worker::default(), url, rev).map_err(|failure| match failure {
         Failure::Rejected(message) | Failure::Absent(message) => Error::Usage(message),
         Failure::Other(error) => error,
@@ -56,13 +55,8 @@ pub fn check_out(matrix: &Matrix, url: &str, rev: &str) -> Result<(String, PathB
 }
 
 /// Returns the commit, and the folder that holds its files.
-pub(super) fn fetch(
-    cache: &Cache,
-    worker: &mut Worker,
-    url: &str,
-    rev: &str,
-) -> Result<(String, PathBuf), Failure> {
-    let home = cache.folder().join("git").join(&digest(redact(url).as_bytes())[..12]);
+pub(super) fn fetch(cache: &Cache, worker: &mut Worker, url: &str, rev: &str) -> Step<(String, PathBuf)> {
+    let home = cache.folder.join("git").join(&digest(redact(url).as_bytes())[..12]);
     let (_lock, mirror) = (steps::lock(&home)?, home.join("mirror"));
     let name = rev.strip_prefix("HEAD").map_or(rev.to_owned(), |rest| format!("refs/fetched-head{rest}"));
     let name = format!("{name}^{{commit}}");
@@ -81,11 +75,8 @@ pub(super) fn fetch(
     if !tree.exists() {
         let scratch = cache.scratch()?;
         let partial = scratch.path().join("tree");
-        git(
-            worker,
-            scratch.path(),
-            &["clone", "--quiet", "--no-checkout", &mirror.to_string_lossy(), "tree"],
-        )?;
+        let clone = ["clone", "--quiet", "--no-checkout", &mirror.to_string_lossy(), "tree"];
+        git(worker, scratch.path(), &clone)?;
         git(worker, &partial, &["remote", "set-url", "--", "origin", url])?;
         git(worker, &partial, &["checkout", "--quiet", "--detach", &commit])?;
         if partial.join(".gitmodules").exists() {

@@ -1,79 +1,99 @@
-//! Builds outside the cache: beside the sources, or in a CMake folder that the steps name.
-//!
-//! Nothing there may be removed, so other means keep it from going stale.
+//! Builds outside `{build}`. Nothing there may be removed, so old dates keep it from going stale, and what no date
+//! can keep right is refused.
 
-use std::collections::BTreeMap;
+use crate::sources::ask_git;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::state::Job;
 use super::watch::Watcher;
-use super::{Failure, variables};
-use crate::digest::digest;
-use crate::json;
-use crate::sources::{Named, Stamp, kinds, name_of};
+use crate::digest::short_digest;
+use crate::sources::{Named, Stamp, Stamps, kinds};
 use crate::walk::Walk;
 
-const MAKERS: [&str; 3] = ["make", "gmake", "ninja"];
 const RULES: [&str; 4] = ["Makefile", "makefile", "GNUmakefile", "build.ninja"];
+/// CMake changes one of these whenever it configures or builds a folder.
+const CMAKE_TRACES: [&str; 3] = ["CMakeFiles", "CMakeFiles/cmake.check_cache", ".ninja_log"];
 
-/// The files outside the cache that steps might take for up to date.
-pub(super) struct InTree(BTreeMap<PathBuf, Stamp>);
+#[derive(Default)]
+pub(super) struct InTree {
+    /// Those that steps might take for up to date.
+    files: Stamps,
+    cmake_folders: Vec<PathBuf>,
+    /// A program that a run built and a case runs, and that is still dated back.
+    stale: Option<PathBuf>,
+    is_shared: bool,
+}
 
 impl InTree {
-    /// For steps with these words that run in `folder`.
-    pub fn find(watcher: &Watcher, words: &[String], named: &Named, folder: &Path) -> Self {
-        let (survey, root) = (watcher.survey(), &watcher.matrix.root);
-        let mut programs = words.iter().flat_map(|word| word.split([' ', ';', '&', '(', '\n']));
-        let calls_make = programs.any(|word| MAKERS.iter().any(|maker| Path::new(word).ends_with(maker)));
+    pub fn find(watcher: &Watcher, job: &Job, named: &Named) -> Self {
+        let (survey, user) = (watcher.survey(), rustix::process::geteuid().as_raw());
         let has_rules = |top: &Path| RULES.iter().any(|name| top.join(name).exists());
-        let mut tops = named.cmake_folders();
-        tops.extend(
-            named
-                .near_folders()
-                .filter(|top| calls_make && has_rules(top))
-                .flat_map(|top| top.canonicalize()),
-        );
-        tops.push(folder.to_owned());
-        let mut files = BTreeMap::new();
-        for top in tops.iter().filter(|top| !top.starts_with(&watcher.cache)) {
-            let (left_out, is_made) = (watcher.not_sources(), calls_make || has_rules(top));
-            let keeps = move |path: &Path| !kinds::is_clutter(path) && !left_out.iter().any(|it| it == path);
-            for entry in Walk::All.through(top, keeps).flatten() {
+        let is_built_in = |top: &&PathBuf| kinds::is_cmake_folder(top) || named.calls_make && has_rules(top);
+        let cmake_folders = named.installed.iter().filter(|top| kinds::is_cmake_folder(top));
+        let tops =
+            named.near_folders().filter(is_built_in).chain(cmake_folders).flat_map(|it| it.canonicalize());
+        let mut found = Self { is_shared: job.is_shared, ..Self::default() };
+        for top in tops.filter(|top| !top.starts_with(&watcher.cache)).chain([job.folder.to_owned()]) {
+            let (left_out, is_made, own) =
+                (watcher.not_sources(), named.calls_make || has_rules(&top), top.clone());
+            // A CMake folder that the steps do not name is seen, but not entered.
+            let keeps = move |path: &Path| {
+                let is_hidden = path.parent().is_some_and(|it| it != own && kinds::is_cmake_folder(it));
+                !is_hidden
+                    && !left_out.iter().any(|it| it == path)
+                    && (!kinds::is_clutter(path) || kinds::is_cmake_folder(path))
+            };
+            for entry in Walk::All.through(&top, keeps).flatten() {
                 let (file, Ok(status)) = (entry.path(), entry.metadata()) else { continue };
+                found
+                    .cmake_folders
+                    .extend((status.is_dir() && kinds::is_cmake_folder(file)).then(|| file.into()));
                 let stamp = Stamp::new(&status);
-                let is_ours = survey.is_output(&name_of(file, root), stamp);
+                let is_ours = watcher.is_output(file, stamp);
                 // A shared library that no run has written is most likely prebuilt, and is linked anew in any case.
                 let may_be_program =
                     is_ours || (status.mode() & 0o100 != 0 && !kinds::is_shared_library(file));
-                // Rules also go by stamp files and by generated code.
+                // Rules also go by stamp files and by generated code. All of a new checkout would look generated.
+                let is_generated = is_ours && is_made && !top.starts_with(&watcher.cache);
                 let is_built = || {
-                    (is_ours && is_made && (stamp.size == 0 || kinds::is_compiled(file)))
-                        || kinds::is_object(file)
-                        || kinds::is_archive(file)
+                    (is_generated && (stamp.size == 0 || kinds::is_compiled(file)))
+                        || kinds::is_linked(file)
                         || (may_be_program && kinds::begins_with(file, b"\x7fELF"))
                 };
-                let is_own = status.uid() == rustix::process::geteuid().as_raw() && !survey.is_tracked(file);
+                let is_own = status.uid() == user && !survey.is_tracked(file);
                 if status.is_file() && is_own && (is_ours || is_made) && is_built() {
-                    files.insert(file.to_owned(), stamp);
+                    found.files.insert(file.to_owned(), stamp);
+                    if is_ours && stamp.modified == 0 && job.is_run(file) {
+                        found.stale = Some(file.to_owned());
+                    }
                 }
             }
         }
-        Self(files)
+        found
+    }
+
+    fn binaries(&self) -> impl Iterator<Item = (&PathBuf, &Stamp)> {
+        self.files.iter().filter(|(file, stamp)| stamp.size > 0 && !kinds::is_compiled(file))
     }
 
     /// Changes when anyone builds here, as the same steps do for another target or with other variables.
     pub fn state(&self) -> String {
-        let binaries = self.0.iter().filter(|(file, stamp)| stamp.size > 0 && !kinds::is_compiled(file));
-        let dates: Vec<_> = binaries.map(|(file, stamp)| (file, stamp.size, stamp.modified)).collect();
-        digest(format!("{dates:?}").as_bytes())
+        short_digest(Vec::from_iter(
+            self.binaries().map(|(file, it)| (file, it.size, it.modified, self.is_shared)),
+        ))
     }
 
     /// An old date makes a build system replace them, whoever built them. Code stays newer than its objects.
-    pub fn outdate(&self) -> io::Result<()> {
-        self.0.iter().try_for_each(|(file, stamp)| {
+    pub fn outdate(&self, folder: &Path, cache: &Path) -> io::Result<()> {
+        // A checkout in the cache is ours, and git knows what does not belong in it.
+        for file in self.files.keys().filter(|file| file.starts_with(cache)) {
+            ask_git(folder, &["--literal-pathspecs", "clean", "-qfx", "--", &file.to_string_lossy()]);
+        }
+        self.files.iter().try_for_each(|(file, stamp)| {
             let date = Duration::from_secs(kinds::is_compiled(file).into());
             match File::open(file) {
                 Ok(file) if stamp.modified > date.as_nanos() as i64 => file.set_modified(UNIX_EPOCH + date),
@@ -82,26 +102,16 @@ impl InTree {
             }
         })
     }
-}
 
-/// CMake reads the compiler variables only when it first configures a folder.
-pub(super) fn refuse_old_settings(watcher: &Watcher, cmake_folders: &[PathBuf]) -> Result<(), Failure> {
-    let now = digest(format!("{:?}", variables::inherited()).as_bytes());
-    for folder in cmake_folders {
-        let Ok(status) = folder.join("CMakeFiles").metadata() else { continue };
-        let name = digest(format!("{:?}", (folder, status.ino(), status.created().ok())).as_bytes());
-        let note = watcher.cache.join(format!("cmake-{name}.json"));
-        match json::read::<String>(&note) {
-            Ok(then) if then == now => {}
-            Ok(_) => {
-                return Err(Failure::Rejected(format!(
-                    "error: CMake keeps the compiler variables that {} was first configured with, and they have \
-                     changed; remove that folder, or build in {{build}}",
-                    folder.display()
-                )));
-            }
-            Err(_) => json::write(&note, &now)?,
-        }
+    /// Why steps that began at `time` may have left their cases the wrong programs.
+    pub fn objection(&self, time: i64) -> Option<String> {
+        let is_new = |path: PathBuf| path.metadata().is_ok_and(|it| Stamp::new(&it).modified >= time);
+        let used = self.cmake_folders.iter().find(|it| CMAKE_TRACES.iter().any(|name| is_new(it.join(name))));
+        let used = used.map(|it| (it, "a CMake folder, which would keep old options and programs"));
+        let written = self.binaries().find(|(_, stamp)| self.is_shared && stamp.modified >= time);
+        let written = written.map(|(file, _)| (file, "which another build of this run would replace"));
+        let stale = self.stale.as_ref().map(|file| (file, "in an earlier run, and have not made it again"));
+        let (path, what) = used.or(written).or(stale)?;
+        Some(format!("error: the steps wrote {}, {what}; build in {{build}} instead", path.display()))
     }
-    Ok(())
 }

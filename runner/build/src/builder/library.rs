@@ -7,11 +7,13 @@ use gfxmatrix_config::template::Template;
 use gfxmatrix_config::{Error, Source};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{LibrarySource, redact};
+use itertools::Itertools;
 
-use super::state::{self, Job};
-use super::{Builder, Failure, Recipe, commands, git, variables};
-use crate::digest::digest;
-use crate::sources::{ask_git, is_edited};
+use super::state::Job;
+use super::{Builder, Building, Failure, Recipe, Step, git, variables};
+use crate::bundle::Installed;
+use crate::digest::short_digest;
+use crate::sources::{commit_named, is_edited, tracking_repository};
 
 /// A version's files, before any build.
 #[derive(Clone)]
@@ -20,85 +22,69 @@ pub(super) struct Fetched {
     pub record: Option<LibrarySource>,
 }
 
-pub(super) struct Library {
-    pub source: PathBuf,
-    pub prefix: PathBuf,
-    pub include: Vec<PathBuf>,
-    pub lib: Vec<PathBuf>,
-}
-
-pub(super) fn fetch(builder: &Builder, worker: &mut Worker, recipe: Recipe) -> Result<Fetched, Failure> {
-    let version = recipe.version;
-    builder.fetched.get(format!("{:?}", version.source), || match &version.source {
-        Source::Listed => Ok(Fetched { folder: PathBuf::new(), record: None }),
-        Source::Git { url, rev } => {
-            let (commit, folder) = git::fetch(&builder.cache, worker, url, rev)?;
-            let reference = (!commit.starts_with(rev.as_str())).then(|| rev.clone());
-            let record = LibrarySource {
-                location: redact(url).into(),
-                reference,
-                revision: Some(commit),
-                edited: false,
-            };
-            Ok(Fetched { folder, record: Some(record) })
-        }
-        Source::Prefix(folder) => {
-            let record = LibrarySource { location: folder.display().to_string(), ..LibrarySource::default() };
-            Ok(Fetched { folder: folder.clone(), record: Some(record) })
-        }
-        Source::Folder(folder) => {
-            Ok(Fetched { folder: folder.clone(), record: Some(describe_folder(builder, folder)) })
-        }
+pub(super) fn fetch(Building { builder, recipe, .. }: Building, worker: &mut Worker) -> Step<Fetched> {
+    let (source, mut record) = (&recipe.version.source, LibrarySource::default());
+    builder.fetched.get(format!("{source:?}"), || {
+        let folder = match source {
+            Source::Listed => return Ok(Fetched { folder: PathBuf::new(), record: None }),
+            Source::Git(url, rev) => {
+                let (commit, folder) = git::fetch(&builder.cache, worker, url, rev)?;
+                record.reference = (!commit.starts_with(rev.as_str())).then(|| rev.clone());
+                (record.location, record.revision) = (redact(url).into(), Some(commit));
+                return Ok(Fetched { folder, record: Some(record) });
+            }
+            Source::Prefix(folder) => folder,
+            Source::Folder(folder) => {
+                record.revision = tracking_repository(folder).and_then(|_| commit_named(folder, "HEAD"));
+                record.edited =
+                    record.revision.is_some() && is_edited(folder, builder.matrix, builder.watcher.survey());
+                folder
+            }
+        };
+        record.location = folder.display().to_string();
+        Ok(Fetched { folder: folder.clone(), record: Some(record) })
     })
 }
 
 /// The steps run once for each distinct way in which they expand, so often once for all targets.
-pub(super) fn library(
-    builder: &Builder,
-    worker: &mut Worker,
-    recipe: Recipe,
-    extra: &[String],
-) -> Result<Library, Failure> {
-    let (version, Fetched { folder: source, .. }) = (recipe.version, fetch(builder, worker, recipe)?);
-    let mut prefix = source.clone();
-    let mut values = recipe.values(&builder.matrix.root);
-    if !version.build.commands.is_empty() {
-        let mut context = commands::context(builder, recipe, &version.build, Vec::new(), extra)?;
+pub(super) fn library(building: Building, worker: &mut Worker) -> Step<Installed> {
+    let Building { builder: Builder { matrix, cache, watcher, libraries, recipes, .. }, recipe, .. } =
+        building;
+    let (version, source) = (recipe.version, fetch(building, worker)?.folder);
+    let (mut prefix, mut values, steps) = (source.clone(), recipe.values(&matrix.root), &version.build);
+    if !steps.commands.is_empty() {
+        let context = &mut building.context(steps, Vec::new())?;
         context.values.set("source", source.display());
-        let lines: Vec<_> = version.build.commands.iter().map(|line| context.expand(line, &source)).collect();
-        let compiler = recipe.toolchain.compiler.as_ref().ok().map(|compiler| compiler.identity());
-        let key = digest(format!("{:?}", (lines, compiler, variables::inherited())).as_bytes());
-        let home = builder.cache.folder().join("libraries").join(&key[..16]);
+        let expand = |line: &Vec<_>| context.command(context.values.words(line), &source, None);
+        let lines = Vec::from_iter(steps.commands.iter().map(expand));
+        let key = short_digest((lines, recipe.toolchain.identity(), variables::inherited()));
+        let (home, folder) = (&cache.folder.join("libraries").join(&key), &source);
         prefix = home.join("prefix");
         for (name, folder) in [("build", &home.join("build")), ("prefix", &prefix)] {
             fs::create_dir_all(folder).map_err(Error::io(folder))?;
             context.values.set(name, folder.display());
         }
-        let job = || Job {
-            steps: &version.build,
-            context: &context,
-            folder: &source,
-            home: &home,
-            installed: builder.watcher.installed_states(recipe, &version.build, &context),
+        let build = || {
+            let installed = watcher.installed_states(recipe, steps, context);
             // A checkout's folder is named after its commit.
-            sources: builder
-                .watcher
-                .sources_under(matches!(version.source, Source::Folder(_)).then_some(&source)),
-            may_spare: true,
-        };
-        builder
-            .libraries
-            .get(key, || match state::bring_up_to_date(&builder.watcher, worker, job()) {
-                Ok(_) => Ok(Ok(())),
+            let sources =
+                watcher.sources_under(matches!(version.source, Source::Folder(_)).then_some(folder));
+            let rivals = recipes.iter().filter(|it| it.version.source == version.source);
+            let is_shared =
+                !rivals.filter(|it| !it.version.build.commands.is_empty()).map(variant).all_equal();
+            let (may_spare, suite) = (true, None);
+            let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
+            match job.bring_up_to_date(watcher, worker) {
                 Err(Failure::Rejected(message)) => Ok(Err(message)),
-                Err(other) => Err(other),
-            })?
-            .map_err(Failure::Rejected)?;
-        values = context.values;
+                done => done.map(|_| Ok(())),
+            }
+        };
+        libraries.get(key, build)?.map_err(Failure::Rejected)?;
+        values = context.values.clone();
     }
     values.set("source", source.display());
     values.set("prefix", prefix.display());
-    let find = |listed: &[Template], usual: &[PathBuf]| -> Result<Vec<PathBuf>, Failure> {
+    let find = |listed: &[Template], usual: &[PathBuf]| -> Step<Vec<PathBuf>> {
         if listed.is_empty() && !matches!(version.source, Source::Listed) {
             return Ok(usual.iter().find(|folder| folder.is_dir()).into_iter().cloned().collect());
         }
@@ -110,13 +96,12 @@ pub(super) fn library(
     };
     let include = find(&version.include, &[prefix.join("include"), source.join("include"), source.clone()])?;
     let lib = find(&version.lib, &[prefix.join("lib"), prefix.join("lib64")])?;
-    Ok(Library { source, prefix, include, lib })
+    Ok(Installed { source, prefix, include, lib, ..Installed::default() })
 }
 
-/// A folder that git does not track has no revision, even if it lies within a repository.
-fn describe_folder(builder: &Builder, folder: &Path) -> LibrarySource {
-    let is_tracked = ask_git(folder, &["ls-files", "."]).is_some_and(|files| !files.is_empty());
-    let revision = ask_git(folder, &["rev-parse", "HEAD"]).filter(|_| is_tracked);
-    let edited = revision.is_some() && is_edited(folder, builder.matrix, builder.watcher.survey());
-    LibrarySource { location: folder.display().to_string(), revision, reference: None, edited }
+/// Equal for recipes that share one build of their library.
+fn variant(recipe: &Recipe) -> (Vec<String>, Option<String>) {
+    let (steps, mut values) = (&recipe.version.build, recipe.values(Path::new("")));
+    values.set("flags", format!("{} {:?}", recipe.target.name, recipe.flags(&[])));
+    (steps.commands.iter().flatten().map(|word| values.text(word)).collect(), recipe.toolchain.identity())
 }

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gfxmatrix_config::{Compiler, Error, Kind, Matrix, Plan, Recipe};
+use gfxmatrix_config::{Error, Kind, Matrix, Recipe, Result};
 use gfxmatrix_exec::Runtime;
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, Verdict, redact};
@@ -26,9 +26,10 @@ use itertools::Itertools;
 use crate::bundle::Bundle;
 use crate::cache::Cache;
 use crate::memo::Memo;
-use crate::{space, variables};
+use crate::variables;
 use watch::Watcher;
 
+pub use code::kernels_in;
 pub use commands::Installation;
 pub use git::check_out;
 
@@ -61,15 +62,27 @@ enum Failure {
     Other(Error),
 }
 
+type Step<T> = Result<T, Failure>;
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
 }
 
+/// One recipe, with the flags that this build of it adds.
+#[derive(Clone, Copy)]
+struct Building<'a> {
+    builder: &'a Builder<'a>,
+    recipe: Recipe<'a>,
+    extra: &'a [String],
+}
+
 /// What the job slots of one run share.
 pub struct Builder<'m> {
     pub matrix: &'m Matrix,
+    /// All that the run builds.
+    recipes: Vec<Recipe<'m>>,
     pub cache: Cache,
     bundle: Option<Bundle>,
     runtime: Memo<Runtime>,
@@ -82,16 +95,16 @@ pub struct Builder<'m> {
 }
 
 impl<'m> Builder<'m> {
-    pub fn new(matrix: &'m Matrix) -> Result<Self, Error> {
+    pub fn new(matrix: &'m Matrix, recipes: &[Recipe<'m>]) -> Result<Self> {
         let (cache, bundle) = (Cache::of(matrix)?, matrix.bundle.as_ref().map(Bundle::of).transpose()?);
-        let (watcher, (runtime, suites_folder, fetched, libraries)) =
-            (Watcher::new(matrix, cache.folder()), Default::default());
-        Ok(Self { matrix, cache, bundle, runtime, suites_folder, fetched, libraries, watcher })
+        let (watcher, recipes) = (Watcher::new(matrix, &cache.folder), recipes.to_vec());
+        let (runtime, suites_folder, fetched, libraries) = Default::default();
+        Ok(Self { matrix, recipes, cache, bundle, runtime, suites_folder, fetched, libraries, watcher })
     }
 
     /// A bundle stands in for them, if it has every build.
-    pub fn require_compilers(&self, plan: &Plan) -> Result<(), Error> {
-        plan.recipes.iter().try_for_each(|recipe| match &self.bundle {
+    pub fn require_compilers(&self) -> Result<()> {
+        self.recipes.iter().try_for_each(|recipe| match &self.bundle {
             Some(bundle) => bundle.require(*recipe, false).map(drop),
             None if recipe.toolchain.compiler.is_ok() || !recipe.needs_compiler() => Ok(()),
             None => recipe.toolchain.require_compiler().map(drop),
@@ -99,33 +112,33 @@ impl<'m> Builder<'m> {
     }
 
     /// A rejected source is part of the result. An `Err` is the machine's fault.
-    pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
+    pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built> {
         match &self.bundle {
-            Some(bundle) => bundled::take_from(self, bundle, recipe, false),
+            Some(bundle) => bundled::take(self, bundle, recipe, false),
             None => self.build_with(worker, recipe, Vec::new()),
         }
     }
 
     /// The same code, with a trap wherever a shift's count is out of range.
-    pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built, Error> {
+    pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built> {
         if let Some(bundle) = &self.bundle {
-            return bundled::take_from(self, bundle, recipe, true);
+            return bundled::take(self, bundle, recipe, true);
         }
         // Joined flags survive build systems that drop repeated words.
         let checks = SHIFT_FLAGS.iter().map(|flag| format!("-Xclang={flag}"));
         self.build_with(worker, recipe, checks.chain([self.forced_header(SHIFT_HEADER)?]).collect())
     }
 
-    pub fn runtime(&self) -> Result<Runtime, Error> {
-        let unpacked = self.runtime.get(String::new(), || Runtime::unpack(self.cache.folder()));
+    pub fn runtime(&self) -> Result<Runtime> {
+        let unpacked = self.runtime.get(String::new(), || Runtime::unpack(&self.cache.folder));
         unpacked.map_err(Error::infrastructure)
     }
 
     /// Another run's build steps must not replace programs that this run is using, so each holds its own.
-    fn suites_folder(&self) -> Result<PathBuf, Error> {
+    fn suites_folder(&self) -> Result<PathBuf> {
         let mut number = 0;
         let first_free = || loop {
-            let folder = self.cache.folder().join(format!("suites-{number}"));
+            let folder = self.cache.folder.join(format!("suites-{number}"));
             if let Some(lock) = steps::try_lock(&folder)? {
                 return Ok((folder, lock.into()));
             }
@@ -134,21 +147,16 @@ impl<'m> Builder<'m> {
         self.suites_folder.get(String::new(), first_free).map(|(folder, _)| folder)
     }
 
-    fn forced_header(&self, text: &str) -> Result<String, Error> {
+    fn forced_header(&self, text: &str) -> Result<String> {
         Ok(format!("--include={}", self.cache.put_header(text)?.display()))
     }
 
-    fn build_with(
-        &self,
-        worker: &mut Worker,
-        recipe: Recipe,
-        mut extra: Vec<String>,
-    ) -> Result<Built, Error> {
+    fn build_with(&self, worker: &mut Worker, recipe: Recipe, mut extra: Vec<String>) -> Result<Built> {
         let (started, mut record) = (Instant::now(), recipe.record());
         if matches!(recipe.suite.kind, Kind::Kernel { .. }) && !recipe.has_hip_headers() {
             extra.push(self.forced_header(KERNEL_PRELUDE)?);
         }
-        let product = match self.make(worker, recipe, &extra, &mut record) {
+        let product = match (Building { builder: self, recipe, extra: &extra }).make(worker, &mut record) {
             Ok(product) => Ok(product),
             Err(Failure::Rejected(output)) => {
                 Err((Verdict::BuildError, first_error(record.error.insert(redact(&output).into()))))
@@ -159,24 +167,16 @@ impl<'m> Builder<'m> {
         record.seconds = started.elapsed().as_secs_f64();
         Ok(Built { record, product })
     }
+}
 
-    fn make(
-        &self,
-        worker: &mut Worker,
-        recipe: Recipe,
-        extra: &[String],
-        record: &mut Build,
-    ) -> Result<Product, Failure> {
-        record.library_source = library::fetch(self, worker, recipe)?.record;
-        Ok(match &recipe.suite.kind {
-            Kind::Driver { source, .. } | Kind::Kernel { source } => {
-                Product::Code(code::code_from(self, worker, recipe, source, extra, record)?)
-            }
-            Kind::Prebuilt { code } => Product::Code(code::prebuilt(self, recipe, code, record)?),
-            Kind::Command(suite) => {
-                Product::Commands(commands::install(self, worker, recipe, suite, extra, record)?.into())
-            }
-        })
+impl Building<'_> {
+    fn make(self, worker: &mut Worker, record: &mut Build) -> Result<Product, Failure> {
+        record.library_source = library::fetch(self, worker)?.record;
+        match &self.recipe.suite.kind {
+            Kind::Driver(_, unit) | Kind::Kernel(unit) => code::from(self, worker, unit, record),
+            Kind::Prebuilt(code) => code::prebuilt(self, code, record),
+            Kind::Command(suite) => self.install(worker, suite, record),
+        }
     }
 }
 
@@ -184,12 +184,6 @@ impl<'m> Builder<'m> {
 fn first_error(output: &str) -> String {
     let is_error = |line: &str| line.contains("error: ") || line.starts_with("CMake Error");
     let mut lines = output.lines().skip_while(|line| !is_error(line));
-    match lines.next() {
-        Some(first) => [first]
-            .into_iter()
-            .chain(lines.take_while(|line| line.starts_with(' ')))
-            .take(MOST_MESSAGE_LINES)
-            .join("\n"),
-        None => output.lines().tail(MOST_MESSAGE_LINES).join("\n"),
-    }
+    let Some(first) = lines.next() else { return output.lines().tail(MOST_MESSAGE_LINES).join("\n") };
+    [first].into_iter().chain(lines.take_while(|it| it.starts_with(' '))).take(MOST_MESSAGE_LINES).join("\n")
 }

@@ -3,6 +3,9 @@
 //! Build systems go by dates, and know only what their rules list. So their folder is kept only across changes
 //! that they are sure to notice.
 
+use crate::sources::possible_files;
+use gfxmatrix_config::Suite;
+use gfxmatrix_config::paths::resolve_dots;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,13 +14,13 @@ use gfxmatrix_config::{Error, Steps};
 use gfxmatrix_process::Worker;
 use serde::{Deserialize, Serialize};
 
-use super::in_tree::{self, InTree};
+use super::in_tree::InTree;
 use super::products::{self, Products};
 use super::watch::Watcher;
-use super::{Failure, steps, variables};
+use super::{Failure, Step, steps, variables};
 use crate::context::Context;
 use crate::json;
-use crate::sources::{Listing, Named, Stamp, Stamps, kinds, mentioned_by, name_of};
+use crate::sources::{Listing, Named, Stamp, Stamps, is_under, kinds, mentioned_by, name_of};
 
 /// It is empty while the steps run, so steps that were cut short leave no state.
 const FILE_NAME: &str = "state.json";
@@ -35,6 +38,10 @@ pub(super) struct Job<'a> {
     pub sources: Stamps,
     /// They need not run while nothing changes.
     pub may_spare: bool,
+    /// Another build of the run has the same `folder`.
+    pub is_shared: bool,
+    /// The one whose steps these are, unless they are a library's.
+    pub suite: Option<&'a Suite>,
 }
 
 /// How things stood when the steps last ran.
@@ -58,101 +65,113 @@ impl State {
     }
 }
 
-/// Returns whether the steps were spared.
-pub(super) fn bring_up_to_date(watcher: &Watcher, worker: &mut Worker, job: Job) -> Result<bool, Failure> {
-    let (home, root) = (job.home, &watcher.matrix.root);
-    let (_lock, path) = (steps::lock(home)?, home.join(FILE_NAME));
-    let lines: Vec<_> = job.steps.commands.iter().map(|line| job.context.values.words(line)).collect();
-    let folders = variables::FOLDERS.iter().filter_map(|name| std::env::var(name).ok());
-    let flags = job.context.names().chain(variables::inherited().into_keys());
-    let flags = flags.filter(|name| {
-        name.ends_with("FLAGS") || name.ends_with("_FILE") || variables::FOLDERS.contains(&&**name)
-    });
-    let words =
-        lines.iter().flatten().cloned().chain(folders).chain(flags.filter_map(|name| job.context.get(&name)));
-    let words: Vec<_> = words.collect();
-    let find_named = || Named::by(words.iter().cloned(), job.folder, root, &watcher.cache);
-    let named = find_named();
-
-    let not_sources = watcher.not_sources();
-    let is_watched = |folder: &PathBuf| {
-        not_sources.iter().any(|it| folder.starts_with(it))
-            || job.sources.keys().any(|it| it.starts_with(folder))
-    };
-    let far = named.installed.iter().filter(|it| !is_watched(it)).map(|it| watcher.installed_state(it));
-    let tools: String =
-        far.chain([job.installed, variables::of_steps(&lines, job.context, job.folder)]).collect();
-    let then =
-        json::read::<State>(&path).ok().filter(|then| then.tools == tools && then.products.are_intact(home));
-    let (is_known, then) = (then.is_some(), then.unwrap_or_default());
-
-    let mut stamps = (*watcher.code_around(job.folder)).clone();
-    stamps.extend(watcher.without_outputs(named.stamps(&not_sources)).into_iter().chain(job.sources));
-    stamps.retain(|file, stamp| {
-        // The survey has the reports that git tracks, or that the configuration names.
-        let is_report = || {
-            !watcher.survey().sources.0.contains_key(&name_of(file, root))
-                && kinds::is_report(file, stamp.size)
-        };
-        named.files.contains(file) || !(watcher.is_configuration(file) || is_report())
-    });
-    stamps.extend(stamps_of(&then.dependencies));
-    let mut sources = Listing::new(stamps, root, &[&then.sources, &watcher.survey().sources]);
-
-    let changes: Vec<_> = sources.changes_since(&then.sources).collect();
-    let find_in_tree = || InTree::find(watcher, &words, &find_named(), job.folder);
-    let is_undisturbed = is_known && find_in_tree().state() == then.in_tree;
-    if is_undisturbed && job.may_spare && changes.is_empty() && !then.has_failed {
-        return Ok(true);
+impl Job<'_> {
+    /// Whether one of the suite's cases names this file.
+    pub fn is_run(&self, file: &Path) -> bool {
+        let names =
+            |suite: &Suite, case| possible_files(suite, case).iter().any(|it| resolve_dots(it) == file);
+        self.suite.is_some_and(|suite| suite.cases.iter().any(|case| names(suite, case)))
     }
-    // If only another try has been asked for, what is left of the last one may be why it failed.
-    let goes_on = is_known
-        && !(then.has_failed && changes.is_empty())
-        && changes.iter().all(|name| then.is_ordinary(name, &sources));
-    let edited: Vec<_> = changes.iter().filter_map(|name| Some(sources.0.get(*name)?.stamp)).collect();
-    let files = changes.iter().map(|name| root.join(name)).collect();
-    let mentioned = mentioned_by(files, job.folder, root, &not_sources, &watcher.cache);
 
-    fs::write(&path, "").map_err(Error::io(&path))?;
-    let started = Stamp::of(&path).map_or(0, |stamp| stamp.changed);
-    let mut run = |is_anew: bool| {
-        if is_anew {
-            products::discard(home).map_err(Error::io(home))?;
+    /// Those of the steps, and the values of the variables that may name files.
+    fn words(&self, lines: &[Vec<String>]) -> Vec<String> {
+        let folders = variables::FOLDERS.iter().filter_map(|name| std::env::var(name).ok());
+        let names_files =
+            |it: &str| it.ends_with("FLAGS") || it.ends_with("_FILE") || variables::FOLDERS.contains(&it);
+        let names =
+            self.context.names().chain(variables::inherited().into_keys()).filter(|it| names_files(it));
+        itertools::chain!(lines.concat(), folders, names.filter_map(|it| self.context.get(&it))).collect()
+    }
+
+    /// All that the steps may read, beyond what is installed.
+    fn stamps(&self, watcher: &Watcher, named: &Named) -> Stamps {
+        let mut stamps = (*watcher.code_around(self.folder)).clone();
+        stamps.extend(watcher.without_outputs(named.stamps(&watcher.not_sources())));
+        stamps.extend(self.sources.clone());
+        // The survey has the reports that git tracks, or that the configuration names.
+        let is_source =
+            |file: &Path| watcher.survey().sources.0.contains_key(&name_of(file, &watcher.matrix.root));
+        let is_report = |file: &Path, size| !is_source(file) && kinds::is_report(file, size);
+        stamps.retain(|it, stamp| {
+            named.files.contains(it) || !(watcher.matrix.is_configuration(it) || is_report(it, stamp.size))
+        });
+        stamps
+    }
+
+    /// Returns whether the steps were spared.
+    pub fn bring_up_to_date(&self, watcher: &Watcher, worker: &mut Worker) -> Step<bool> {
+        let (&Self { steps, context, folder, home, .. }, root) = (self, &watcher.matrix.root);
+        let (_lock, path, not_sources) = (steps::lock(home)?, home.join(FILE_NAME), watcher.not_sources());
+        let lines: Vec<_> = steps.commands.iter().map(|line| context.values.words(line)).collect();
+        let find_named = || Named::by(self.words(&lines), folder, root, &watcher.cache);
+        let named = find_named();
+        let is_watched =
+            |top: &Path| is_under(top, &not_sources) || self.sources.keys().any(|it| it.starts_with(top));
+        let far = named.installed.iter().filter(|it| !is_watched(it)).map(|it| watcher.installed_state(it));
+        let tools: String =
+            far.chain([self.installed.clone(), variables::of_steps(&lines, context, folder)]).collect();
+        let then =
+            json::read::<State>(&path).ok().filter(|it| it.tools == tools && it.products.are_intact(home));
+        let (is_known, then) = (then.is_some(), then.unwrap_or_default());
+
+        let stamps = self.stamps(watcher, &named).into_iter().chain(stamps_of(&then.dependencies)).collect();
+        let mut sources = Listing::new(stamps, root, &[&then.sources, &watcher.survey().sources]);
+        let changes: Vec<_> = sources.changes_since(&then.sources).collect();
+        let mut in_tree = InTree::find(watcher, self, &named);
+        let is_undisturbed = is_known && in_tree.state() == then.in_tree;
+        if is_undisturbed && self.may_spare && changes.is_empty() && !then.has_failed {
+            return Ok(true);
         }
-        if is_anew || !is_undisturbed {
-            find_in_tree().outdate().map_err(Error::io(job.folder))?;
-        }
-        steps::run(worker, job.steps, job.context, job.folder)?;
-        in_tree::refuse_old_settings(watcher, &find_named().cmake_folders()).map(|()| Products::of(home))
-    };
-    let made = run(!goes_on).and_then(|made| {
-        let is_proven = || {
-            made.tracks_headers
-                && made.are_relinked(&then.products, home)
-                && products::have_followed(home, job.folder, &edited)
+        // If only another try has been asked for, what is left of the last one may be why it failed.
+        let is_retry = then.has_failed && changes.is_empty();
+        let goes_on = is_known && !is_retry && changes.iter().all(|name| then.is_ordinary(name, &sources));
+        let edited: Vec<_> = changes.iter().filter_map(|name| Some(sources.0.get(*name)?.stamp)).collect();
+        let mentioned =
+            mentioned_by(changes.iter().map(|it| root.join(it)).collect(), folder, root, &not_sources);
+
+        fs::write(&path, "").map_err(Error::io(&path))?;
+        let started = Stamp::of(&path).map_or(0, |stamp| stamp.changed);
+        let mut run = |is_anew: bool| {
+            if is_anew {
+                products::discard(home, None).map_err(Error::io(home))?;
+            }
+            if is_anew || !is_undisturbed {
+                in_tree.outdate(folder, &watcher.cache).map_err(Error::io(folder))?;
+            }
+            let mut commands = lines.iter().map(|line| context.command(line.clone(), folder, None));
+            let ran = commands.try_for_each(|command| steps::execute(worker, command, steps.timeout));
+            // The steps may name folders that only they have made.
+            in_tree = InTree::find(watcher, self, &find_named());
+            ran?;
+            in_tree.objection(started).map_or_else(|| Ok(Products::of(home)), |it| Err(Failure::Rejected(it)))
         };
-        if goes_on && !edited.is_empty() && !is_proven() { run(true) } else { Ok(made) }
-    });
-    let mut dependencies = then.dependencies;
-    dependencies.extend(products::dependencies(home, job.folder, started));
-    let mentioned = mentioned.iter().filter(|file| !file.starts_with(&watcher.cache));
-    dependencies.extend(mentioned.map(|file| file.display().to_string()));
-    let (products, outcome) = match made {
-        Ok(products) => (products, Ok(false)),
-        Err(failure @ Failure::Other(_)) => return Err(failure),
-        Err(failure) => {
-            products::discard_since(home, started).map_err(Error::io(home))?;
-            (Products::of(home), Err(failure))
-        }
-    };
-    // One that was saved meanwhile may not be what the compiler read, so it is a change next time.
-    let unlisted = |file: &Path| !sources.0.contains_key(&name_of(file, root));
-    let read =
-        stamps_of(&dependencies).filter(|(file, stamp)| stamp.changed < started && unlisted(file)).collect();
-    sources.0.extend(Listing::new(read, root, &[]).0);
-    let (in_tree, has_failed) = (find_in_tree().state(), outcome.is_err());
-    json::write(&path, &State { tools, sources, dependencies, products, in_tree, has_failed })?;
-    outcome
+        let made = run(!goes_on).and_then(|made| {
+            let is_sound = || made.tracks_headers && made.are_relinked(&then.products, home);
+            let is_proven = || is_sound() && products::have_followed(home, folder, &edited);
+            if goes_on && !edited.is_empty() && !is_proven() { run(true) } else { Ok(made) }
+        });
+
+        let mut dependencies = then.dependencies;
+        dependencies.extend(products::dependencies(home, folder, started));
+        let mentioned = mentioned.iter().filter(|file| !file.starts_with(&watcher.cache));
+        dependencies.extend(mentioned.map(|file| file.display().to_string()));
+        let (products, outcome) = match made {
+            Ok(products) => (products, Ok(false)),
+            Err(failure @ Failure::Other(_)) => return Err(failure),
+            Err(failure) => {
+                products::discard(home, Some(started)).map_err(Error::io(home))?;
+                (Products::of(home), Err(failure))
+            }
+        };
+        // One that was saved meanwhile may not be what the compiler read, so it is a change next time.
+        let unlisted = |file: &Path| !sources.0.contains_key(&name_of(file, root));
+        let read =
+            stamps_of(&dependencies).filter(|(file, it)| it.changed < started && unlisted(file)).collect();
+        sources.0.extend(Listing::new(read, root, &[]).0);
+        let (in_tree, has_failed) = (in_tree.state(), outcome.is_err());
+        json::write(&path, &State { tools, sources, dependencies, products, in_tree, has_failed })?;
+        outcome
+    }
 }
 
 fn stamps_of(files: &BTreeSet<String>) -> impl Iterator<Item = (PathBuf, Stamp)> {

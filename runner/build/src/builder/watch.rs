@@ -1,6 +1,5 @@
 //! One run's view of the files that steps read.
 
-use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +8,7 @@ use gfxmatrix_config::{Matrix, Recipe, Steps};
 use crate::context::Context;
 use crate::digest::digest;
 use crate::memo::Memo;
-use crate::sources::{self, Heartbeat, Stamps, Survey, kinds, name_of, stamps_under};
+use crate::sources::{self, Heartbeat, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
 
 pub struct Watcher<'m> {
     pub(super) matrix: &'m Matrix,
@@ -37,12 +36,10 @@ impl<'m> Watcher<'m> {
 
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.
     pub fn installed_state(&self, folder: &Path) -> String {
-        let look = || {
+        self.installed.once(folder.display().to_string(), || {
             let stamps = stamps_under([&folder.to_owned()], std::slice::from_ref(&self.cache));
-            Ok::<_, Infallible>(digest(format!("{:?}", self.without_outputs(stamps)).as_bytes()))
-        };
-        let Ok(state) = self.installed.get(folder.display().to_string(), look);
-        state
+            digest(format!("{:?}", self.without_outputs(stamps)).as_bytes())
+        })
     }
 
     /// The same for all that is installed for these steps.
@@ -50,8 +47,7 @@ impl<'m> Watcher<'m> {
         let mut folders = sources::installed_for(recipe.version, recipe.toolchain, &self.matrix.root);
         if recipe.toolchain.stack.runtime.is_none() && !steps.commands.is_empty() {
             // The compiler looks there by itself.
-            let rocm = PathBuf::from(context.get("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".to_owned()));
-            folders.extend(["include", "amdgcn"].map(|inner| rocm.join(inner)));
+            folders.extend(["include", "amdgcn"].map(|inner| context.rocm().join(inner)));
         }
         folders.iter().map(|folder| self.installed_state(folder)).collect()
     }
@@ -67,36 +63,23 @@ impl<'m> Watcher<'m> {
 
     /// Steps that run in `folder` may read any code of its repository without naming it.
     pub(super) fn code_around(&self, folder: &Path) -> Arc<Stamps> {
-        let look = || {
-            let is_checkout = folder.starts_with(&self.cache);
-            let mut code = if is_checkout { Stamps::new() } else { sources::repository_code(folder) };
-            let left_out = self.not_sources();
-            code.retain(|file, stamp| {
-                !left_out.iter().any(|it| file.starts_with(it))
-                    && !self.survey().is_output(&name_of(file, &self.matrix.root), *stamp)
-            });
-            Ok::<_, Infallible>(Arc::new(code))
-        };
-        let Ok(code) = self.repositories.get(folder.display().to_string(), look);
-        code
+        self.repositories.once(folder.display().to_string(), || {
+            let (is_checkout, left_out) = (folder.starts_with(&self.cache), self.not_sources());
+            let code = if is_checkout { Stamps::new() } else { sources::repository_code(folder) }.into_iter();
+            Arc::new(
+                code.filter(|(file, it)| !is_under(file, &left_out) && !self.is_output(file, *it)).collect(),
+            )
+        })
     }
 
-    /// The settings in it reach the steps through their words and variables.
-    pub(super) fn is_configuration(&self, file: &Path) -> bool {
-        let mut files = self.matrix.suites.iter().flat_map(|suite| &suite.files).chain([&self.matrix.path]);
-        file.extension().is_some_and(|it| it == "toml") && files.any(|it| it == file)
+    pub(super) fn is_output(&self, file: &Path, stamp: Stamp) -> bool {
+        self.survey().is_output(&name_of(file, &self.matrix.root), stamp)
     }
 
     /// Code and archives stay, whoever wrote them, and so does what a library's steps have put into the cache.
     pub(super) fn without_outputs(&self, mut stamps: Stamps) -> Stamps {
-        let is_output =
-            |file: &Path, stamp| self.survey().is_output(&name_of(file, &self.matrix.root), stamp);
-        stamps.retain(|file, stamp| {
-            kinds::is_code(file)
-                || kinds::is_archive(file)
-                || file.starts_with(&self.cache)
-                || !is_output(file, *stamp)
-        });
+        let stays = |it: &Path| kinds::is_code(it) || kinds::is_archive(it) || it.starts_with(&self.cache);
+        stamps.retain(|file, stamp| stays(file) || !self.is_output(file, *stamp));
         stamps
     }
 }

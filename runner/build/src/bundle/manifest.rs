@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use gfxmatrix_config::{Error, Recipe};
+use gfxmatrix_config::{Error, Recipe, Result, bail};
 use gfxmatrix_results::{Build, Sources, ToolchainInfo, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -85,16 +85,14 @@ impl Manifest {
     }
 
     /// With its digest.
-    pub fn read(folder: &Path) -> Result<(Self, String), Error> {
+    pub fn read(folder: &Path) -> Result<(Self, String)> {
         let path = folder.join(FILE_NAME);
         let text = fs::read(&path).map_err(Error::io(&path))?;
         let Versioned { format, version } =
-            serde_json::from_slice(&text).map_err(|cause| damaged(folder, cause))?;
+            serde_json::from_slice(&text).map_err(|it| damaged(folder, it))?;
         if format > FORMAT {
-            return Err(Error::Usage(format!(
-                "this bundle is in format {format}, which needs gfxmatrix {version}\nhelp: run it with its own {}",
-                folder.join(PROGRAM).display()
-            )));
+            let help = format!("run it with its own {}", folder.join(PROGRAM).display());
+            bail!(Usage, "this bundle is in format {format}, which needs gfxmatrix {version}\nhelp: {help}");
         }
         let manifest: Self = serde_json::from_slice(&text).map_err(|cause| damaged(folder, cause))?;
         let climbs = |path: &&PathBuf| path.components().any(|part| part == Component::ParentDir);
@@ -105,17 +103,12 @@ impl Manifest {
     }
 
     pub fn find(&self, recipe: Recipe, has_shift_traps: bool) -> Option<&Bundled> {
-        self.builds.iter().find(|bundled| {
-            let Build { suite, target, library, toolchain, .. } = &bundled.record;
-            bundled.has_shift_traps == has_shift_traps
-                && recipe.place("") == [suite, "", target, library, toolchain]
-        })
+        let wanted = recipe.record();
+        self.builds.iter().find(|it| it.has_shift_traps == has_shift_traps && it.record.is_for_same(&wanted))
     }
 }
 
 pub(super) fn damaged(folder: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Infrastructure(format!(
-        "the bundle {} is damaged: {cause}\nhelp: copy or build it again",
-        folder.display()
-    ))
+    let folder = folder.display();
+    Error::Infrastructure(format!("the bundle {folder} is damaged: {cause}\nhelp: copy or build it again"))
 }

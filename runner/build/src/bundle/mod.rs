@@ -7,7 +7,7 @@
 mod manifest;
 mod tree;
 
-use gfxmatrix_config::{BundleInfo, Error, Recipe};
+use gfxmatrix_config::{BundleInfo, Error, Recipe, Result};
 
 pub use manifest::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
 pub use tree::{Tree, is_unpacked, resolve};
@@ -20,20 +20,20 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn of(info: &BundleInfo) -> Result<Self, Error> {
+    pub fn of(info: &BundleInfo) -> Result<Self> {
         match Manifest::read(&info.folder)? {
             (manifest, id) if id == info.id => Ok(Self { manifest, tree: Tree::at(&info.cache, &id), id }),
             _ => Err(manifest::damaged(&info.folder, "it changed while it was in use")),
         }
     }
 
-    pub fn require(&self, recipe: Recipe, has_shift_traps: bool) -> Result<&Bundled, Error> {
+    pub fn require(&self, recipe: Recipe, has_shift_traps: bool) -> Result<&Bundled> {
         self.manifest.find(recipe, has_shift_traps).ok_or_else(|| {
             let [suite, _, target, library, toolchain] = recipe.place("");
             let subject = if library.is_empty() { suite } else { library };
+            let help = "select less, or select more when you build the bundle";
             Error::Usage(format!(
-                "the bundle has no build of {subject} for {target} ({toolchain})\n\
-                 help: select less, or select more when you build the bundle"
+                "the bundle has no build of {subject} for {target} ({toolchain})\nhelp: {help}"
             ))
         })
     }

@@ -1,12 +1,12 @@
 //! A bundle's files, unpacked into the cache.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::Error;
 use gfxmatrix_config::paths::resolve_dots;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_results::publish_with;
 use itertools::Itertools;
 
@@ -18,8 +18,7 @@ const PREFIX: &str = "unpacked-bundle-";
 pub struct Tree(PathBuf);
 
 fn around(path: &Path) -> Option<Tree> {
-    let is_top =
-        |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
+    let is_top = |it: &&Path| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(PREFIX));
     path.ancestors().find(is_top).map(|top| Tree(top.to_owned()))
 }
 
@@ -51,7 +50,7 @@ impl Tree {
     }
 
     /// Writes only what is missing or damaged, and each file by a rename, so that runs can share the tree.
-    pub fn unpack(manifest: &Manifest, bundle: &Path, cache: &Path, id: &str) -> Result<Self, Error> {
+    pub fn unpack(manifest: &Manifest, bundle: &Path, cache: &Path, id: &str) -> Result<Self> {
         let tree = Self::at(cache, id);
         for (original, entry) in &manifest.entries {
             let path = tree.place(original);
@@ -61,23 +60,23 @@ impl Tree {
             let source = bundle.join(OBJECTS).join(object);
             let lost =
                 || damaged(bundle, format_args!("its copy of {} is lost or altered", original.display()));
+            let write = |from: &mut dyn Read| {
+                publish_with(&path, *executable, |to| io::copy(from, to).map(drop)).map_err(Error::io(&path))
+            };
             if *names_paths {
                 let text = fs::read_to_string(&source).ok().filter(|text| digest(text.as_bytes()) == *object);
                 let text = tree.relocated(&text.ok_or_else(lost)?, &manifest.moved);
                 if !fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {
-                    publish_with(&path, *executable, |file| file.write_all(text.as_bytes()))
-                        .map_err(Error::io(&path))?;
+                    write(&mut text.as_bytes())?;
                 }
             } else if file_digest(&path).as_ref() != Some(object) {
                 file_digest(&source).filter(|found| found == object).ok_or_else(lost)?;
-                publish_with(&path, *executable, |file| io::copy(&mut File::open(&source)?, file).map(drop))
-                    .map_err(Error::io(&path))?;
+                write(&mut File::open(&source).map_err(Error::io(&source))?)?;
             }
         }
-        for (original, entry) in &manifest.entries {
-            if let Entry::Link(target) = entry {
-                tree.link(&tree.place(original), target).map_err(Error::io(&tree.place(original)))?;
-            }
+        for (path, entry) in manifest.entries.iter().map(|(original, entry)| (tree.place(original), entry)) {
+            let Entry::Link(target) = entry else { continue };
+            tree.link(&path, target).map_err(Error::io(&path))?;
         }
         Ok(tree)
     }
@@ -99,9 +98,8 @@ impl Tree {
 
     /// The same if the bundle has it; otherwise the path stays, since this machine may have it.
     pub fn find(&self, original: &Path) -> PathBuf {
-        Some(self.place(original))
-            .filter(|inner| original.is_absolute() && inner.exists())
-            .unwrap_or(original.into())
+        let inner = self.place(original);
+        if original.is_absolute() && inner.exists() { inner } else { original.into() }
     }
 
     /// Puts the tree in front of each whole path that starts with one of `folders`.

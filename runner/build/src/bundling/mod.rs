@@ -5,52 +5,49 @@ mod packer;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::paths::resolve_dots;
 use gfxmatrix_config::template::Values;
-use gfxmatrix_config::{Body, CaseSpec, Error, Kind, Matrix, Plan, Recipe, Source, Style};
-use gfxmatrix_results::{Build, FindingKind, publish, publish_with, redact};
+use gfxmatrix_config::{
+    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, Suite, bail,
+};
+use gfxmatrix_results::{Build, FindingKind, Verdict, publish, publish_with, redact};
 use itertools::Itertools;
 
 use crate::builder::{Builder, Built, Product};
 use crate::bundle::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
-use crate::parallel::in_parallel;
 use crate::sources;
+use crate::sources::{is_under, kinds};
 use crate::walk::Walk;
 use packer::{Packer, is_hidden};
 
-/// Builds, and writes a bundle into `folder`. The builds come back in the plan's order.
-pub fn write_bundle(
-    plan: &Plan,
+/// A recipe, and whether it is built with shift traps.
+pub type Wanted<'m> = (Recipe<'m>, bool);
+
+/// Has `build` make all that the bundle needs, and writes that into `folder`. The plan's builds come back.
+pub fn write_bundle<'m>(
+    builder: &Builder,
+    plan: &Plan<'m>,
     folder: &Path,
-    jobs: NonZero<usize>,
-    mut progress: impl FnMut(&Build),
-) -> Result<Vec<Build>, Error> {
+    build: impl FnOnce(&[Wanted<'m>]) -> Result<Vec<Built>>,
+) -> Result<Vec<Build>> {
     if plan.matrix.bundle.is_some() {
-        return Err(Error::Usage("this is a bundle already; copy its folder instead".to_owned()));
+        bail!(Usage, "this is a bundle already; copy its folder instead");
     }
-    let builder = Builder::new(plan.matrix)?;
-    builder.require_compilers(plan)?;
+    builder.require_compilers()?;
     refuse_other_files(folder)?;
-    let sources = sources::describe(plan);
-    let mut packer = Packer::new(folder, builder.cache.folder())?;
-    let wanted = wanted_builds(plan);
-    let mut builds: Vec<_> = wanted.iter().map(|_| None).collect();
-    let build = |worker: &mut _, &(recipe, has_shift_traps): &_| match has_shift_traps {
-        true => builder.build_with_shift_traps(worker, recipe),
-        false => builder.build(worker, recipe),
-    };
-    in_parallel(jobs, &wanted, build, |index, built| {
-        let (Built { record, product }, (recipe, has_shift_traps)) = (built, wanted[index]);
-        if index < plan.recipes.len() {
-            progress(&record);
-        }
-        let made = take_product(&mut packer, plan.matrix, recipe, &record, product)?;
-        builds[index] = Some(Bundled { record, has_shift_traps, made });
-        Ok(())
-    })?;
+    let (sources, wanted, mut builds) = (sources::describe(plan), wanted_builds(plan), Vec::new());
+    let mut packer = Packer::new(plan.matrix, folder, &builder.cache.folder)?;
+    for (Built { record, product }, (recipe, has_shift_traps)) in build(&wanted)?.into_iter().zip(wanted) {
+        take_sources(&mut packer, recipe, &record)?;
+        let made = match product {
+            Err((verdict, message)) => Made::Nothing(verdict, message),
+            Ok(Product::Code(path)) => packer.take(&path).map(|()| Made::Code(path))?,
+            Ok(Product::Commands(built)) => take_commands(&mut packer, recipe, built.folders)?,
+        };
+        builds.push(Bundled { record, has_shift_traps, made });
+    }
     take_configuration(&mut packer, plan.matrix)?;
     let manifest = Manifest {
         format: FORMAT,
@@ -59,7 +56,7 @@ pub fn write_bundle(
         sources,
         selection: plan.selection.record(),
         toolchains: plan.matrix.toolchains.iter().map(sources::describe_toolchain).collect(),
-        builds: builds.into_iter().flatten().collect(),
+        builds,
         entries: packer.entries,
         moved: packer.moved.into_iter().collect(),
     };
@@ -67,8 +64,8 @@ pub fn write_bundle(
     Ok(manifest.builds.into_iter().take(plan.recipes.len()).map(|bundled| bundled.record).collect())
 }
 
-/// The plan's own, then those that a run would make on demand. Each says whether it has shift traps.
-fn wanted_builds<'m>(plan: &Plan<'m>) -> Vec<(Recipe<'m>, bool)> {
+/// The plan's own, then those that a run would make on demand.
+fn wanted_builds<'m>(plan: &Plan<'m>) -> Vec<Wanted<'m>> {
     let mut wanted: Vec<_> = plan.recipes.iter().map(|recipe| (*recipe, false)).collect();
     for planned in &plan.cells {
         let recipe = plan.recipes[planned.recipe];
@@ -90,10 +87,10 @@ fn wanted_builds<'m>(plan: &Plan<'m>) -> Vec<(Recipe<'m>, bool)> {
             wanted.push((recipe, true));
         }
     }
-    wanted.into_iter().unique_by(|(recipe, has_shift_traps)| (recipe.place(""), *has_shift_traps)).collect()
+    wanted.into_iter().unique_by(|(recipe, traps)| (recipe.place("").map(str::to_owned), *traps)).collect()
 }
 
-fn refuse_other_files(folder: &Path) -> Result<(), Error> {
+fn refuse_other_files(folder: &Path) -> Result<()> {
     let is_ours = |name: &str| [OBJECTS, FILE_NAME, PROGRAM].contains(&name) || name.starts_with(".tmp");
     let mut names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
     if Manifest::is_in(folder) || names.all(|name| is_ours(&name.to_string_lossy())) {
@@ -102,49 +99,53 @@ fn refuse_other_files(folder: &Path) -> Result<(), Error> {
     Err(Error::Usage(format!("{} holds other files; give the bundle a folder of its own", folder.display())))
 }
 
-fn take_product(
-    packer: &mut Packer,
-    matrix: &Matrix,
-    recipe: Recipe,
-    record: &Build,
-    product: Result<Product, (gfxmatrix_results::Verdict, String)>,
-) -> Result<Made, Error> {
-    // Reports quote the project's own sources.
-    if !matches!(recipe.suite.kind, Kind::Command(_)) {
-        let own: Vec<_> =
-            record.sources.keys().map(String::as_str).filter(|it| Path::new(it).is_relative()).collect();
-        let question = [&["-c", "core.quotePath=false", "check-ignore", "--"], &own[..]].concat();
-        let ignored = sources::ask_git(&matrix.root, &question).unwrap_or_default();
-        for file in own.iter().filter(|file| !is_hidden(file.as_ref()) && !ignored.lines().contains(*file)) {
-            packer.take(&matrix.root.join(file))?;
-        }
+/// Reports quote the project's own sources.
+fn take_sources(packer: &mut Packer, recipe: Recipe, record: &Build) -> Result<()> {
+    let matrix = packer.matrix;
+    let is_own =
+        |file: &&str| Path::new(file).is_relative() && !matches!(recipe.suite.kind, Kind::Command(_));
+    let own = record.sources.keys().map(String::as_str).filter(is_own).collect_vec();
+    let question = [&["-c", "core.quotePath=false", "check-ignore", "--"], &own[..]].concat();
+    let ignored = sources::ask_git(&matrix.root, &question).unwrap_or_default();
+    let mut public = own.iter().filter(|file| !is_hidden(file.as_ref()) && !ignored.lines().contains(*file));
+    public.try_for_each(|file| packer.take(&matrix.root.join(file)))
+}
+
+fn take_commands(packer: &mut Packer, recipe: Recipe, mut folders: Installed) -> Result<Made> {
+    let matrix = packer.matrix;
+    let (needed, is_built) =
+        (needed_by_commands(matrix, recipe, &folders), !recipe.version.build.commands.is_empty());
+    for path in &needed {
+        // Libraries are seldom committed, and build systems keep programs in folders such as `.libs`.
+        let is_product = *path == folders.build || (is_built && *path == folders.prefix);
+        let walk = if folders.lib.contains(path) { Walk::Visible } else { Walk::Public };
+        packer.take_as(path, if is_product { Walk::All } else { walk })?;
     }
-    Ok(match product {
-        Err((verdict, message)) => Made::Nothing(verdict, message),
-        Ok(Product::Code(path)) => packer.take(&path).map(|()| Made::Code(path))?,
-        Ok(Product::Commands(installation)) => {
-            let mut folders = installation.folders;
-            for path in needed_by_commands(matrix, recipe, &folders) {
-                let is_built = !recipe.version.build.commands.is_empty();
-                // Libraries are seldom committed, and build systems keep programs in folders such as `.libs`.
-                let walk = if path == folders.build || (is_built && path == folders.prefix) {
-                    Walk::All
-                } else if folders.lib.contains(&path) {
-                    Walk::Visible
-                } else {
-                    Walk::Public
-                };
-                packer.take_as(&path, walk)?;
-            }
-            folders.own_lib = library_folders(packer, &folders.build);
-            Made::Commands(folders)
-        }
-    })
+    folders.own_lib = library_folders(packer, &folders.build);
+    let Some(input) = masked_input(packer, recipe.suite, &needed) else { return Ok(Made::Commands(folders)) };
+    let help = "help: read them from the environment, or keep the file out of the bundle";
+    Ok(Made::Nothing(Verdict::InfraError, format!("the bundle lacks the credentials in {input}\n{help}")))
+}
+
+/// What the suite's cases may run or read, and is not the same in the bundle.
+fn masked_input(Packer { matrix, masked, .. }: &Packer, suite: &Suite, needed: &[PathBuf]) -> Option<String> {
+    let Kind::Command(CommandSuite { build, .. }) = &suite.kind else { return None };
+    let for_steps = build.commands.iter().flat_map(|line| sources::named_files(suite, line)).collect_vec();
+    let is_built_from =
+        |it: &Path| kinds::is_compiled(it) || kinds::is_build_file(it) || is_under(it, &for_steps);
+    let is_unread =
+        |it: &Path| is_built_from(it) || matrix.is_configuration(it) || kinds::is_report(it, u64::MAX);
+    let file = masked.iter().find(|file| is_under(file, needed) && !is_unread(file));
+    let text = |case: &CaseSpec| {
+        format!("{:?} {:?}", case.parameters, case.command().map(|it| (&it.words, &it.env)))
+    };
+    let case = suite.cases.iter().find(|case| redact(&text(case)) != text(case));
+    file.map(|it| sources::name_of(it, &matrix.root)).or(case.map(|it| format!("case `{}`", it.name)))
 }
 
 fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> Vec<PathBuf> {
     let Kind::Command(suite) = &recipe.suite.kind else { return Vec::new() };
-    let cases = || recipe.suite.cases.iter().filter_map(CaseSpec::command);
+    let cases = || recipe.suite.commands();
     let variables = || suite.env.iter().chain(&recipe.version.env).map(|(_, value)| value);
     let has_ctest = cases().any(|case| matches!(case.style, Style::Ctest { .. }));
     let is_used = |name: &str| {
@@ -158,15 +159,12 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
         recipe.suite.cases.iter().flat_map(|case| sources::possible_files(recipe.suite, case)).unique();
     needed.extend(named.filter(|path| path.is_dir() && resolve_dots(path).starts_with(&recipe.suite.folder)));
     needed.extend(is_used("source").then(|| folders.source.clone()));
-    needed.extend(
-        (is_used("prefix") || !recipe.version.build.commands.is_empty()).then(|| folders.prefix.clone()),
-    );
+    let has_prefix = is_used("prefix") || !recipe.version.build.commands.is_empty();
+    needed.extend(has_prefix.then(|| folders.prefix.clone()));
     needed.extend(folders.include.iter().filter(|_| is_used("include")).cloned());
     if matches!(recipe.version.source, Source::Prefix(_) | Source::Listed) {
         // ROCm itself is many gigabytes, and belongs to the machine as its driver does.
-        needed.retain(|folder| {
-            !["libamdhip64.so", "lib/libamdhip64.so"].iter().any(|it| folder.join(it).exists())
-        });
+        needed.retain(|it| !it.join("libamdhip64.so").exists() && !it.join("lib/libamdhip64.so").exists());
     }
     let mut values = Values::for_target(&matrix.root, &recipe.target.target);
     values.set("suite", recipe.suite.folder.display());
@@ -175,10 +173,8 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
     let named = named.map(|word| values.text(word)).unique();
     // A word may also be `--flag=PATH`.
     let named = named.filter_map(|word| Some(PathBuf::from(&word[word.find('/')?..])));
+    let named = named.chain(recipe.toolchain.stack.launcher.first().map(PathBuf::from));
     needed.extend(named.filter(|path| path.starts_with(&matrix.root) && *path != matrix.root));
-    needed.extend(
-        recipe.toolchain.stack.launcher.first().map(PathBuf::from).filter(|it| it.starts_with(&matrix.root)),
-    );
     needed
 }
 
@@ -190,7 +186,7 @@ fn library_folders(packer: &Packer, build: &Path) -> Vec<PathBuf> {
 }
 
 /// All that loading the matrix reads, also for suites that were not selected.
-fn take_configuration(packer: &mut Packer, matrix: &Matrix) -> Result<(), Error> {
+fn take_configuration(packer: &mut Packer, matrix: &Matrix) -> Result<()> {
     let mut files = vec![matrix.path.clone()];
     for suite in &matrix.suites {
         files.extend(suite.files.iter().cloned());
@@ -206,17 +202,14 @@ fn take_configuration(packer: &mut Packer, matrix: &Matrix) -> Result<(), Error>
 
 /// The manifest comes last and whole, so a bundle that was cut short is the old one or none.
 fn seal(manifest: &Manifest, folder: &Path) -> io::Result<()> {
-    publish_with(&folder.join(PROGRAM), true, |sink| {
-        io::copy(&mut File::open("/proc/self/exe")?, sink).map(drop)
-    })?;
+    let mut program = File::open("/proc/self/exe")?;
+    publish_with(&folder.join(PROGRAM), true, |sink| io::copy(&mut program, sink).map(drop))?;
     publish(&folder.join(FILE_NAME), redact(&serde_json::to_string_pretty(manifest)?).as_bytes())?;
 
-    let object =
-        |entry: &Entry| if let Entry::File { object, .. } = entry { Some(object.clone()) } else { None };
+    let object = |it: &Entry| if let Entry::File { object, .. } = it { Some(object.clone()) } else { None };
     let used: HashSet<_> = manifest.entries.values().filter_map(object).collect();
-    for entry in folder.join(OBJECTS).read_dir()? {
-        let (entry, is_digest) =
-            (entry?, |name: &str| name.len() == 32 && name.bytes().all(|it| it.is_ascii_hexdigit()));
+    let is_digest = |name: &str| name.len() == 32 && name.bytes().all(|it| it.is_ascii_hexdigit());
+    for entry in folder.join(OBJECTS).read_dir()?.flatten() {
         if entry.file_name().to_str().is_some_and(|name| is_digest(name) && !used.contains(name)) {
             fs::remove_file(entry.path())?;
         }

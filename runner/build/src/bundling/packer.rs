@@ -6,41 +6,45 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Matrix, Result};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::redact_bytes;
+use itertools::Itertools;
 
 use crate::bundle::{Entry, OBJECTS};
 use crate::digest::file_digest;
 use crate::sources::ask_git;
 use crate::walk::{Walk, is_generated, read_text};
 
-pub(super) struct Packer {
+pub(super) struct Packer<'m> {
+    pub matrix: &'m Matrix,
     objects: PathBuf,
     cache: PathBuf,
     pub entries: BTreeMap<PathBuf, Entry>,
     /// The folders that were asked for whole.
     pub moved: BTreeSet<PathBuf>,
+    /// The files that have lost the credentials of a URL.
+    pub masked: Vec<PathBuf>,
     walked: HashSet<(PathBuf, Walk)>,
 }
 
-impl Packer {
+impl<'m> Packer<'m> {
     /// The bundle and the cache may lie within a suite's folder, and must not be taken along with it.
-    pub fn new(bundle: &Path, cache: &Path) -> Result<Self, Error> {
+    pub fn new(matrix: &'m Matrix, bundle: &Path, cache: &Path) -> Result<Self> {
         let objects = bundle.join(OBJECTS);
         fs::create_dir_all(&objects).map_err(Error::io(&objects))?;
         let real = |folder: &Path| folder.canonicalize().map_err(Error::io(folder));
-        let (entries, moved, walked) = Default::default();
-        Ok(Self { objects: real(&objects)?, cache: real(cache)?, entries, moved, walked })
+        let (entries, moved, masked, walked) = Default::default();
+        Ok(Self { matrix, objects: real(&objects)?, cache: real(cache)?, entries, moved, masked, walked })
     }
 
     /// Takes a file, or a folder without what is hidden or ignored by git. What does not exist is no error.
-    pub fn take(&mut self, path: &Path) -> Result<(), Error> {
+    pub fn take(&mut self, path: &Path) -> Result<()> {
         self.take_as(path, Walk::Public)
     }
 
     /// `Walk::Public` is for sources. It gives way to `Walk::Visible` in a folder that git ignores as a whole.
-    pub fn take_as(&mut self, path: &Path, walk: Walk) -> Result<(), Error> {
+    pub fn take_as(&mut self, path: &Path, walk: Walk) -> Result<()> {
         let Some(real) = self.reach(path) else { return Ok(()) };
         if real.is_dir() {
             self.moved.extend([path.components().collect(), real.clone()]);
@@ -69,7 +73,7 @@ impl Packer {
         Some(real)
     }
 
-    fn add(&mut self, top: PathBuf, walk: Walk) -> Result<(), Error> {
+    fn add(&mut self, top: PathBuf, walk: Walk) -> Result<()> {
         if !self.walked.insert((top.clone(), walk)) {
             return Ok(());
         }
@@ -77,15 +81,11 @@ impl Packer {
         let walk = if walk == Walk::Public && top.is_dir() && is_ignored() { Walk::Visible } else { walk };
         let left_out = [self.objects.with_file_name(""), self.cache.clone()];
         let wanted = move |path: &Path| is_wanted(path) && !left_out.iter().any(|folder| folder == path);
-        let mut paths = Vec::new();
-        for entry in walk.through(&top, wanted) {
-            match entry {
-                Ok(entry) => paths.push(entry.into_path()),
-                // Git passes over a malformed rule too.
-                Err(error) if error.io_error().is_none() => {}
-                Err(error) => return Err(Error::io(&top)(io::Error::other(error))),
-            }
-        }
+        // Git passes over a malformed rule too.
+        let entries =
+            walk.through(&top, wanted).filter(|it| !matches!(it, Err(it) if it.io_error().is_none()));
+        let paths: Result<Vec<_>, _> = entries.map_ok(|entry| entry.into_path()).collect();
+        let mut paths = paths.map_err(io::Error::other).map_err(Error::io(&top))?;
         if walk == Walk::Public && top.is_dir() {
             // Git does not ignore a file that it tracks, whatever its rules say.
             let names = ask_git(&top, &["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
@@ -117,31 +117,27 @@ impl Packer {
         let home =
             if is_built { Some(&*self.cache) } else { link.ancestors().find(|it| real.starts_with(it)) };
         let below = home.and_then(|home| real.strip_prefix(home).ok()).unwrap_or(real);
-        let is_ignored = || {
-            let name = real.file_name().unwrap_or_default().to_string_lossy();
-            real.parent().and_then(|folder| ask_git(folder, &["check-ignore", "--", &name])).is_some()
-        };
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        let is_ignored =
+            || real.parent().and_then(|it| ask_git(it, &["check-ignore", "--", &name])).is_some();
         match walk {
-            Walk::All | Walk::ThroughLinks
-                if is_built || link.parent().is_some_and(|it| real.starts_with(it)) =>
-            {
-                false
-            }
-            Walk::Public => is_hidden(below) || (!is_built && is_ignored()),
-            _ => is_hidden(below),
+            Walk::All if is_built || link.parent().is_some_and(|it| real.starts_with(it)) => false,
+            _ => is_hidden(below) || (walk == Walk::Public && !is_built && is_ignored()),
         }
     }
 
     /// Text loses the credentials of its URLs.
-    fn store(&self, path: &Path) -> Result<Entry, Error> {
+    fn store(&mut self, path: &Path) -> Result<Entry> {
         let mut file = File::open(path).map_err(Error::io(path))?;
         let status = file.metadata().map_err(Error::io(path))?;
         let text = read_text(path);
+        let masked = text.as_deref().map(redact_bytes);
+        self.masked.extend((masked != text && !path.starts_with(&self.cache)).then(|| path.to_owned()));
         // The copy is what gets its digest, since the file may change meanwhile.
         let mut copy = || {
             let mut copy = tempfile::Builder::new().make_in(&self.objects, |path| File::create_new(path))?;
-            match &text {
-                Some(text) => copy.write_all(&redact_bytes(text))?,
+            match &masked {
+                Some(text) => copy.write_all(text)?,
                 None => _ = io::copy(&mut file, copy.as_file_mut())?,
             }
             let object = file_digest(copy.path()).ok_or(io::ErrorKind::NotFound)?;
@@ -151,9 +147,8 @@ impl Packer {
         let object = copy().map_err(Error::io(&self.objects))?;
         // CMake writes absolute paths into its lists of tests, and other tools into wrapper scripts.
         let is_cmake = path.extension().is_some_and(|extension| extension == "cmake");
-        let names_paths = text
-            .and_then(|text| String::from_utf8(text).ok())
-            .is_some_and(|text| is_cmake || text.starts_with("#!"));
+        let names_paths =
+            text.is_some_and(|it| (is_cmake || it.starts_with(b"#!")) && str::from_utf8(&it).is_ok());
         Ok(Entry::File { object, executable: status.permissions().mode() & 0o100 != 0, names_paths })
     }
 }

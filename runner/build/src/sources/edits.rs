@@ -1,5 +1,6 @@
 //! Asks git how a working tree differs from its commit.
 
+use crate::digest::short_digest;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{Matrix, Source};
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use super::listing::{Stamp, Stamps, name_of};
 use super::{Survey, ask_git, kinds};
 
+#[derive(Default)]
 struct Status {
     top: PathBuf,
     changed: Vec<PathBuf>,
@@ -16,6 +18,11 @@ struct Status {
 
 pub(super) fn top_of(folder: &Path) -> Option<PathBuf> {
     ask_git(folder, &["rev-parse", "--show-toplevel"]).map(PathBuf::from)
+}
+
+/// The top of the working tree that tracks files in `folder`. Lying within one is not enough.
+pub fn tracking_repository(folder: &Path) -> Option<PathBuf> {
+    top_of(folder).filter(|_| !listed(folder, &[]).is_empty())
 }
 
 fn status(folder: &Path) -> Option<Status> {
@@ -31,14 +38,9 @@ fn status(folder: &Path) -> Option<Status> {
 
 /// The edited files and the new code of the whole repository, since a build may read any of them.
 pub(super) fn possible_sources(folder: &Path) -> Vec<PathBuf> {
-    let Some(Status { top, changed, untracked }) = top_of(folder).and_then(|top| status(&top)) else {
-        return Vec::new();
-    };
+    let Status { top, changed, untracked } = top_of(folder).and_then(|top| status(&top)).unwrap_or_default();
     let is_clutter = |file: &Path| file.ancestors().take_while(|it| *it != top).any(kinds::is_clutter);
-    changed
-        .into_iter()
-        .chain(untracked.into_iter().filter(|file| kinds::is_code(file) && !is_clutter(file)))
-        .collect()
+    [changed, untracked.into_iter().filter(|it| kinds::is_code(it) && !is_clutter(it)).collect()].concat()
 }
 
 fn listed(folder: &Path, which: &[&str]) -> Vec<PathBuf> {
@@ -58,7 +60,7 @@ pub fn repository_code(folder: &Path) -> Stamps {
 
 /// What git tracks in the repositories of a matrix and of its suites, and in its libraries' folders.
 #[derive(Default)]
-pub(super) struct Tracked {
+pub struct Tracked {
     folders: Vec<PathBuf>,
     pub files: Stamps,
 }
@@ -66,26 +68,27 @@ pub(super) struct Tracked {
 impl Tracked {
     pub fn of(matrix: &Matrix) -> Self {
         let own = matrix.suites.iter().map(|suite| &suite.folder).chain([&matrix.root]).unique();
-        let versions = matrix.suites.iter().flat_map(|suite| &suite.versions);
-        let libraries = versions.filter_map(|it| {
-            if let Source::Folder(folder) = &it.source { Some(folder.clone()) } else { None }
-        });
-        Self::under(own.filter_map(|folder| top_of(folder)).chain(libraries).unique().collect())
+        let tops = own.filter_map(|folder| top_of(folder));
+        Self::under(tops.chain(library_folders(matrix).cloned()).unique().collect())
     }
 
     fn under(folders: Vec<PathBuf>) -> Self {
         Self { files: stamps(folders.iter().flat_map(|it| listed(it, &["--recurse-submodules"]))), folders }
     }
 
+    /// Changes with an edit, even one that has been undone. A new hard link or a `chmod` does not count.
+    pub fn dates(&self) -> String {
+        short_digest(Vec::from_iter(
+            self.files.iter().map(|(file, it)| (file, it.size, it.modified, it.inode)),
+        ))
+    }
+
     /// An edit counts even if it has been committed or undone, since a case may have seen it.
     pub fn was_edited(&self) -> bool {
         let now = Self::under(self.folders.clone());
-        // A new hard link or a `chmod` moves only `changed`, but so does an edit that keeps the date.
-        let dated = |(file, stamp): (&PathBuf, &Stamp)| (file.clone(), Stamp { changed: 0, ..*stamp });
+        // An edit that keeps the date moves only `changed`.
         let has_changes = |folder: &PathBuf| status(folder).is_some_and(|it| !it.changed.is_empty());
-        now.files != self.files
-            && (now.files.iter().map(dated).ne(self.files.iter().map(dated))
-                || self.folders.iter().any(has_changes))
+        now.files != self.files && (now.dates() != self.dates() || self.folders.iter().any(has_changes))
     }
 
     /// Whether git neither tracks nor ignores one of these files.
@@ -105,12 +108,13 @@ pub fn is_edited(folder: &Path, matrix: &Matrix, survey: &Survey) -> bool {
             || sources.range(inner.clone()..).next().is_some_and(|(it, _)| it.starts_with(&inner))
     };
     // A library with a repository of its own answers for itself.
-    let is_library = |path: &PathBuf| {
-        let mut versions = matrix.suites.iter().flat_map(|suite| &suite.versions);
-        versions.any(|version| matches!(&version.source, Source::Folder(it) if it.starts_with(path) && path.join(".git").exists()))
-    };
-    status(folder).is_none_or(|status| {
-        !status.changed.is_empty()
-            || status.untracked.iter().any(|path| holds_source(path) && !is_library(path))
-    })
+    let is_library =
+        |it: &Path| it.join(".git").exists() && library_folders(matrix).any(|own| own.starts_with(it));
+    let is_source = |path: &PathBuf| holds_source(path) && !is_library(path);
+    status(folder).is_none_or(|status| !status.changed.is_empty() || status.untracked.iter().any(is_source))
+}
+
+fn library_folders(matrix: &Matrix) -> impl Iterator<Item = &PathBuf> {
+    let sources = matrix.versions().map(|version| &version.source);
+    sources.filter_map(|source| if let Source::Folder(folder) = source { Some(folder) } else { None })
 }

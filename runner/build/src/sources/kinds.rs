@@ -36,6 +36,15 @@ pub fn is_code(path: &Path) -> bool {
     is_compiled(path) || is_build_file(path) || has_extension(path, SCRIPTS)
 }
 
+/// An object or an archive.
+pub fn is_linked(path: &Path) -> bool {
+    is_object(path) || is_archive(path)
+}
+
+pub fn is_cmake_folder(path: &Path) -> bool {
+    path.join("CMakeCache.txt").exists()
+}
+
 /// A linker copies it into programs.
 pub fn is_archive(path: &Path) -> bool {
     has_extension(path, &["a"])
@@ -67,29 +76,25 @@ pub fn is_clutter(path: &Path) -> bool {
         || has_extension(path, &["swp", "swo"])
         || name.ends_with('~')
         || name.starts_with(".nfs")
-        || (path.is_dir() && (is_generated(path) || path.join("CMakeCache.txt").exists()))
+        || (path.is_dir() && (is_generated(path) || is_cmake_folder(path)))
 }
 
 /// A document, a log, a history, a command's answer in JSON, or a packed copy of the run or bundle beside it.
 pub fn is_report(path: &Path, size: u64) -> bool {
-    let is_answer = || {
-        let json =
-            std::fs::read(path).ok().and_then(|text| serde_json::from_slice::<serde_json::Value>(&text).ok());
-        let answers =
-            [["passed", "refusals"], ["format", "status"], ["conclusion", "suspects"], ["runs", "cells"]];
-        json.is_some_and(|json| {
-            let is_plan =
-                ["runner", "shard", "targets"].iter().all(|key| json["include"][0].get(key).is_some());
-            is_plan || answers.iter().any(|keys| keys.iter().all(|key| json.get(key).is_some()))
-        })
-    };
+    let is_answer = || crate::json::read(path).is_ok_and(|json| is_answer(&json));
     let is_job_log = || path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"slurm-"));
-    let is_packed = |ending: &&str| {
-        path.to_str().and_then(|it| it.strip_suffix(ending)).is_some_and(|it| is_generated(it.as_ref()))
-    };
+    let is_packed =
+        |end: &&str| path.to_string_lossy().strip_suffix(end).is_some_and(|it| is_generated(it.as_ref()));
     has_extension(path, &["md", "html", "log", "sqlite"])
         || has_name(path, &["nohup.out", "junit.xml"])
         || [".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.zst", ".zip"].iter().any(is_packed)
         || (has_extension(path, &["out"]) && is_job_log())
         || (has_extension(path, &["json"]) && size < 1 << 20 && is_answer())
+}
+
+fn is_answer(json: &serde_json::Value) -> bool {
+    let answers =
+        [["passed", "refusals"], ["format", "status"], ["conclusion", "suspects"], ["runs", "cells"]];
+    let is_plan = ["runner", "shard", "targets"].iter().all(|key| json["include"][0].get(key).is_some());
+    is_plan || answers.iter().any(|keys| keys.iter().all(|key| json.get(key).is_some()))
 }

@@ -31,8 +31,8 @@ pub struct Stamp {
 impl Stamp {
     pub fn new(status: &Metadata) -> Self {
         let time = |seconds: i64, rest| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
-        let (modified, changed) =
-            (time(status.mtime(), status.mtime_nsec()), time(status.ctime(), status.ctime_nsec()));
+        let modified = time(status.mtime(), status.mtime_nsec());
+        let changed = time(status.ctime(), status.ctime_nsec());
         Self { size: status.len(), modified, changed, inode: status.ino() }
     }
 
@@ -53,7 +53,7 @@ pub fn stamps_under<'a>(tops: impl IntoIterator<Item = &'a PathBuf>, left_out: &
     let walk = |top: &PathBuf| {
         let left_out = left_out.to_vec();
         Walk::ThroughLinks
-            .through(top, move |path| !left_out.iter().any(|it| it == path) && !kinds::is_clutter(path))
+            .through(top, move |it| !left_out.iter().any(|out| out == it) && !kinds::is_clutter(it))
     };
     let entries = BTreeSet::from_iter(tops).into_iter().flat_map(walk).flatten();
     entries.filter_map(|entry| Stamp::of(entry.path()).map(|stamp| (entry.into_path(), stamp))).collect()
@@ -68,6 +68,10 @@ pub struct Listed {
 /// Names are relative to the matrix's folder where they lie within it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Listing(pub BTreeMap<String, Listed>);
+
+pub fn is_under(path: &Path, folders: &[impl AsRef<Path>]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
 
 pub fn name_of(file: &Path, root: &Path) -> String {
     shorten(file, root).display().to_string()

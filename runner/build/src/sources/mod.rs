@@ -18,8 +18,8 @@ use itertools::Itertools;
 
 use crate::digest::{digest, file_digest};
 
-pub use edits::{is_edited, repository_code};
-pub use listing::{Listing, Stamp, Stamps, name_of, now, stamps_under};
+pub use edits::{is_edited, repository_code, tracking_repository};
+pub use listing::{Listing, Stamp, Stamps, is_under, name_of, now, stamps_under};
 pub use named::{Named, mentioned_by};
 pub use survey::{Heartbeat, Survey};
 
@@ -36,7 +36,7 @@ pub fn possible_files(suite: &Suite, case: &CaseSpec) -> Vec<PathBuf> {
     files
 }
 
-fn named_files(suite: &Suite, line: &[Template]) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn named_files(suite: &Suite, line: &[Template]) -> impl Iterator<Item = PathBuf> {
     let plain = line.iter().filter(|word| word.names().next().is_none());
     plain.map(|word| suite.folder.join(Values::default().text(word)))
 }
@@ -56,7 +56,7 @@ fn listed_folders(version: &Version) -> impl Iterator<Item = PathBuf> {
 }
 
 fn is_installed(folder: &Path, root: &Path) -> bool {
-    ["/usr", "/opt"].iter().any(|top| folder.starts_with(top)) && !folder.starts_with(root)
+    is_under(folder, &["/usr", "/opt"]) && !folder.starts_with(root)
 }
 
 /// The folders that a package manager fills. They may be huge, and nobody edits them.
@@ -67,7 +67,7 @@ pub fn installed_for(version: &Version, toolchain: &Toolchain, root: &Path) -> V
 }
 
 pub fn installed_folders(matrix: &Matrix) -> Vec<PathBuf> {
-    let pairs = matrix.suites.iter().flat_map(|suite| &suite.versions).cartesian_product(&matrix.toolchains);
+    let pairs = matrix.versions().cartesian_product(&matrix.toolchains);
     pairs.flat_map(|(version, toolchain)| installed_for(version, toolchain, &matrix.root)).unique().collect()
 }
 
@@ -79,15 +79,14 @@ pub fn describe(plan: &Plan) -> Sources {
         return Sources { matrix, matrix_argument, unpacked, ..bundle.sources.clone() };
     }
     let mut files = BTreeSet::from([matrix.path.clone()]);
-    files.extend(plan.recipes.iter().flat_map(|recipe| recipe.suite.files.clone()));
-    for suite in plan.recipes.iter().map(|recipe| recipe.suite) {
+    let suites = plan.recipes.iter().map(|recipe| recipe.suite).unique_by(|it| &it.name).collect_vec();
+    for suite in &suites {
+        files.extend(suite.files.iter().cloned());
         if let Kind::Command(commands) = &suite.kind {
             files.extend(commands.build.commands.iter().flat_map(|line| named_files(suite, line)));
         }
     }
-    for planned in &plan.cells {
-        files.extend(possible_files(plan.recipes[planned.recipe].suite, planned.case));
-    }
+    files.extend(plan.cells.iter().flat_map(|it| possible_files(plan.recipes[it.recipe].suite, it.case)));
     let survey = Survey::take(matrix);
     let files = files.iter().filter_map(|file| {
         let name = name_of(file, &matrix.root);
@@ -96,9 +95,8 @@ pub fn describe(plan: &Plan) -> Sources {
     });
     let revision = ask_git(&matrix.root, &["rev-parse", "HEAD"]);
     // A suite may lie in a submodule, or in another repository.
-    let suites = plan.recipes.iter().map(|recipe| &recipe.suite.folder).unique();
-    let mut repositories =
-        suites.filter_map(|folder| edits::top_of(folder)).chain(edits::top_of(&matrix.root)).unique();
+    let folders = suites.iter().map(|suite| &suite.folder).chain([&matrix.root]);
+    let mut repositories = folders.filter_map(|folder| edits::top_of(folder)).unique();
     Sources {
         matrix: matrix.path.display().to_string(),
         matrix_argument: matrix.argument.display().to_string(),

@@ -13,7 +13,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use gfxmatrix_config::template::{Template, Values};
-use gfxmatrix_config::{CaseSpec, Kind, Matrix, Source};
+use gfxmatrix_config::{Kind, Matrix, Source};
 use serde::{Deserialize, Serialize};
 
 use super::edits::{self, Tracked};
@@ -32,14 +32,14 @@ const SILENCE: i64 = 300 * SLACK;
 pub struct Survey {
     started: i64,
     pub sources: Listing,
-    outputs: BTreeMap<String, Stamp>,
+    pub outputs: BTreeMap<String, Stamp>,
     /// What the shell has sent a run's own output to.
-    logs: BTreeSet<String>,
+    pub logs: BTreeSet<String>,
     /// Sources that changed during the last run. That may have been a user's edit.
     #[serde(default)]
     rewritten: BTreeSet<String>,
     #[serde(skip)]
-    tracked: Tracked,
+    pub tracked: Tracked,
     /// Earlier surveys, which this one makes needless.
     #[serde(skip)]
     outdated: Vec<PathBuf>,
@@ -59,37 +59,29 @@ impl Earlier {
         // The logs follow once more at the end, since a `tee` may have started late.
         let mut lines = text.split(|byte| *byte == b'\n');
         let mut survey: Survey = serde_json::from_slice(lines.next()?).ok()?;
-        survey
-            .logs
-            .extend(lines.flat_map(|line| serde_json::from_slice::<Vec<String>>(line).unwrap_or_default()));
+        survey.logs.extend(lines.flat_map(serde_json::from_slice::<Vec<String>>).flatten());
         Some(Self { survey, has_ended: text.ends_with(b"\n"), last_alive, path })
     }
 
     fn saw(&self, stamp: Stamp) -> bool {
-        let slack = if self.has_ended { 0 } else { SLACK };
-        stamp.changed <= self.last_alive.saturating_add(slack)
+        stamp.changed <= self.last_alive.saturating_add(if self.has_ended { 0 } else { SLACK })
     }
 
     fn wrote(&self, file: &Path, name: &str, stamp: Stamp) -> bool {
         let born = || file.metadata().and_then(|it| it.created()).ok()?.duration_since(UNIX_EPOCH).ok();
         // Code that is new since the last heartbeat is a source.
-        let is_sure = || {
-            !kinds::is_code(file)
-                || stamp.changed <= self.last_alive
-                || born().is_some_and(|born| born.as_nanos() as i64 <= self.last_alive)
+        let is_old = || {
+            stamp.changed <= self.last_alive
+                || born().is_some_and(|it| it.as_nanos() as i64 <= self.last_alive)
         };
-        self.survey.is_output(name, stamp) && self.saw(stamp) && is_sure()
+        self.survey.is_output(name, stamp) && self.saw(stamp) && (!kinds::is_code(file) || is_old())
     }
 
     /// In how many runs in a row one of its sources has been written, up to two.
     fn rewrites(&self, name: &str, stamp: Stamp) -> u8 {
         let Some(then) = self.survey.sources.0.get(name) else { return 0 };
         let before = u8::from(self.survey.rewritten.contains(name));
-        match then.stamp == stamp {
-            true => before,
-            false if self.saw(stamp) => before + 1,
-            false => 0,
-        }
+        if then.stamp == stamp { before } else { u8::from(self.saw(stamp)) * (before + 1) }
     }
 }
 
@@ -142,17 +134,8 @@ impl Survey {
             || (stamp.changed >= self.started && !self.sources.0.contains_key(name))
     }
 
-    /// What earlier runs have left, by name.
-    pub fn outputs(&self) -> &BTreeMap<String, Stamp> {
-        &self.outputs
-    }
-
     pub fn is_tracked(&self, file: &Path) -> bool {
         self.tracked.files.contains_key(file)
-    }
-
-    pub fn is_log(&self, name: &str) -> bool {
-        self.logs.contains(name)
     }
 
     /// The code among the outputs. A user may just as well have created it during one of those runs.
@@ -214,14 +197,13 @@ fn candidates(matrix: &Matrix) -> (Stamps, BTreeSet<PathBuf>) {
         values.set("suite", suite.folder.display());
         // The other placeholders stand for folders of the cache, or for those of a library.
         let mut add = |words: Vec<&Template>, folder: &Path| {
-            let known = words.into_iter().map(|word| values.partial_text(word));
-            named.add(known, folder, root, &cache);
+            named.add(words.into_iter().map(|word| values.partial_text(word)), folder, root, &cache);
         };
         tops.extend(suite.files.iter().cloned());
         for version in &suite.versions {
             let steps = version.build.commands.iter().flatten().collect();
             match &version.source {
-                Source::Git { url, .. } => {
+                Source::Git(url, _) => {
                     left_out.extend((!root.starts_with(url)).then(|| url.into()));
                     add(steps, &cache);
                 }
@@ -237,20 +219,15 @@ fn candidates(matrix: &Matrix) -> (Stamps, BTreeSet<PathBuf>) {
         }
         if let Kind::Command(commands) = &suite.kind {
             tops.extend([&suite.folder].into_iter().chain(&suite.include).chain(&commands.inputs).cloned());
-            let cases = suite.cases.iter().filter_map(CaseSpec::command).flat_map(|case| &case.words);
-            let variables = commands.env.iter().map(|(_, value)| value);
-            add(
-                commands.build.commands.iter().flatten().chain(cases).chain(variables).collect(),
-                &suite.folder,
-            );
+            let cases =
+                suite.commands().flat_map(|case| &case.words).chain(commands.env.iter().map(|it| &it.1));
+            add(commands.build.commands.iter().flatten().chain(cases).collect(), &suite.folder);
         }
-        named.files.extend(
-            suite.cases.iter().flat_map(|case| super::possible_files(suite, case)).filter(|it| it.is_file()),
-        );
+        let files = suite.cases.iter().flat_map(|case| super::possible_files(suite, case));
+        named.files.extend(files.filter(|it| it.is_file()));
     }
     left_out.push(cache);
-    let elsewhere = edits::possible_sources(root);
-    tops.extend(elsewhere.into_iter().filter(|file| !left_out.iter().any(|folder| file.starts_with(folder))));
+    tops.extend(edits::possible_sources(root).into_iter().filter(|file| !super::is_under(file, &left_out)));
     let mut stamps = named.stamps(&left_out);
     stamps.extend(stamps_under(&tops, &left_out));
     (stamps, named.files.into_iter().chain(tops).collect())

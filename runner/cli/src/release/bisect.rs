@@ -5,14 +5,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Drivers, Error};
+use gfxmatrix_config::{Drivers, Error, Result};
 use gfxmatrix_investigate::bisect::{Bisection, Conclusion, Record, Request, Revision, bisect, short};
 use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_results::{Status, percent};
+use itertools::chain;
 
 use super::{Destination, despite};
-use crate::arguments::{Checks, Scope};
+use crate::arguments::{Emulation, Scope};
 use crate::output;
+
+const OLDER: &str = "Name an older one with --good.";
+const RARER: &str = "Name another with --bad, or look for a rarer fault with --repeat. \
+                     Edits that are not committed do not count.";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,12 +30,8 @@ pub struct Arguments {
     /// Attempts at each revision [default: enough for the failure rate that the bad end shows]
     #[arg(long, value_name = "N")]
     repeat: Option<NonZero<u32>>,
-    /// Fixes the wave schedules
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// The emulator's checks
-    #[arg(long, default_value = "all", ignore_case = true)]
-    checks: Checks,
+    #[command(flatten)]
+    emulation: Emulation,
     /// Keep the runs of each revision in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -41,17 +42,15 @@ pub struct Arguments {
     scope: Scope,
 }
 
-pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status, Error> {
-    let Arguments { good, bad, repeat, seed, checks, out, json, scope } = arguments;
-    let (selection, device, checks) = (scope.globs.into(), scope.device, checks == Checks::All);
-    let request = Request { selection, device, good, bad, repeat, seed, checks, out };
+pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
+    let Arguments { good, bad, repeat, emulation: Emulation { seed, checks }, out, json, scope } = arguments;
+    let request =
+        Request { selection: scope.selection, device: scope.device, good, bad, repeat, seed, checks, out };
     let matrix = load_matrix(&scope.matrix, drivers)?;
     catch_interrupts().map_err(Error::infrastructure)?;
-    let found = bisect(matrix, &request, &mut |name, record| {
-        output::note(format_args!("{name}  {}", state(record)))
-    })?;
+    let found = bisect(matrix, &request, &|name, record| output::note(format!("{name}  {}", state(record))))?;
     let json = Destination(json.as_deref());
-    let shown = if json.is_stdout() { Ok(()) } else { output::line(answer(&found).join("\n")) };
+    let shown = json.unless_stdout(|| output::line(answer(&found).join("\n")));
     Ok(despite(json.write_json(&found).and(shown), found.status()))
 }
 
@@ -73,33 +72,21 @@ fn answer(found: &Bisection) -> Vec<String> {
     let kind = if found.suspects[0].description.is_some() { "commit" } else { "version" };
     let evidence = found.evidence.map(|evidence| format!(" ({evidence})")).unwrap_or_default();
     let cell = format!("{} on {}{evidence}", found.case.as_deref().unwrap_or("the cell"), found.target);
+    let first_bad = format!("The first bad {kind} for {cell} is");
     let (title, help) = match found.conclusion {
-        Conclusion::Found => (format!("The first bad {kind} for {cell} is:"), None),
-        Conclusion::Ambiguous => {
-            (format!("The first bad {kind} for {cell} is one of these, since not all can be tested:"), None)
-        }
-        Conclusion::GoodEndFails => {
-            (format!("{cell} already fails at the good end:"), Some("Name an older one with --good."))
-        }
-        Conclusion::BadEndPasses => (
-            format!("{cell} does not fail at the bad end:"),
-            Some(
-                "Name another with --bad, or look for a rarer fault with --repeat. Edits that are not committed do not count.",
-            ),
-        ),
+        Conclusion::Found => (format!("{first_bad}:"), None),
+        Conclusion::Ambiguous => (format!("{first_bad} one of these, since not all can be tested:"), None),
+        Conclusion::GoodEndFails => (format!("{cell} already fails at the good end:"), Some(OLDER)),
+        Conclusion::BadEndPasses => (format!("{cell} does not fail at the bad end:"), Some(RARER)),
         Conclusion::BadEndUntestable => {
-            ("The bad end cannot be tested:".to_owned(), Some("Name another with --bad."))
+            ("The bad end cannot be tested:".into(), Some("Name another with --bad."))
         }
     };
-    let mut answer: Vec<_> = [title].into_iter().chain(found.suspects.iter().flat_map(lines)).collect();
-    if let Some((good, miss)) = found.last_good.as_ref().zip(found.miss) {
-        answer.push(format!(
-            "The last good one is {}, which passed {} times. With this fault, the chance of that would be at most {}.",
-            short(&good.revision),
-            good.record.runs,
-            percent(miss.max(1e-6)),
-        ));
-    }
-    answer.extend(help.map(str::to_owned));
-    answer
+    let last_good =
+        found.last_good.as_ref().zip(found.miss).map(|(Revision { revision, record, .. }, miss)| {
+            let chance =
+                format!("With this fault, the chance of that would be at most {}.", percent(miss.max(1e-6)));
+            format!("The last good one is {}, which passed {} times. {chance}", short(revision), record.runs)
+        });
+    chain!([title], found.suspects.iter().flat_map(lines), last_good, help.map(str::to_owned)).collect()
 }

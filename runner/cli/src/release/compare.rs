@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result, bail};
 use gfxmatrix_report::decisions::{comparison_comment, comparison_page};
 use gfxmatrix_results::compare::{Comparison, Side};
-use gfxmatrix_results::{Journal, Run, Status};
+use gfxmatrix_results::{Journal, Status};
 
 use super::{Destination, despite};
 use crate::output;
@@ -43,25 +43,33 @@ fn parse_percent(text: &str) -> Result<f64, String> {
     percent.map(|percent| percent / 100.0).ok_or_else(|| "expected a percentage such as 5%".to_owned())
 }
 
-pub fn run(arguments: Arguments) -> Result<Status, Error> {
+pub fn run(arguments: Arguments) -> Result<Status> {
     let Arguments { old: old_folder, new: new_folder, library, toolchain, .. } = &arguments;
     let [json, markdown] = [&arguments.json, &arguments.markdown].map(|path| Destination(path.as_deref()));
     let most_names = library.len().max(toolchain.len());
     if most_names > 2 || (new_folder.is_none() && most_names < 2) {
         let help =
             "compare OLD NEW, or compare RUN --library OLD --library NEW, or the same with --toolchain";
-        return Err(Error::Usage(format!("compare takes exactly two things\nhelp: {help}")));
+        bail!(Usage, "compare takes exactly two things\nhelp: {help}");
     }
     if json.is_stdout() && markdown.is_stdout() {
-        return Err(Error::Usage("only one of --json and --markdown can go to standard output".to_owned()));
+        bail!(Usage, "only one of --json and --markdown can go to standard output");
     }
     let (old_run, second_run) =
         (Journal::read(old_folder)?, new_folder.as_deref().map(Journal::read).transpose()?);
     let (new_run, new_folder) =
         second_run.as_ref().zip(new_folder.as_ref()).unwrap_or((&old_run, old_folder));
-    let is_one_run = second_run.is_none();
-    let old = side(&old_run, old_folder, is_one_run, library.first(), toolchain.first())?;
-    let new = side(new_run, new_folder, is_one_run, library.last(), toolchain.last())?;
+    let side = |run, folder: &Path, pick: fn(&[String]) -> Option<&String>| {
+        let (folder, [library, toolchain]) = (folder.display(), [library, toolchain].map(|it| pick(it)));
+        let side = Side::of(run, library.map(String::as_str), toolchain.map(String::as_str));
+        let mut side = side.map_err(|cause| Error::Usage(format!("{folder}: {cause}")))?;
+        if second_run.is_some() {
+            side.name =
+                library.or(toolchain).map_or(folder.to_string(), |_| format!("{} in {folder}", side.name));
+        }
+        Ok::<_, Error>(side)
+    };
+    let (old, new) = (side(&old_run, old_folder, <[_]>::first)?, side(new_run, new_folder, <[_]>::last)?);
     let comparison = Comparison { max_slowdown: arguments.max_slowdown, ..Comparison::new(old, new) };
 
     let page = comparison_page(&comparison);
@@ -70,30 +78,7 @@ pub fn run(arguments: Arguments) -> Result<Status, Error> {
         if json.is_stdout() || markdown.is_stdout() { Ok(()) } else { output::page(&page) },
         json.write(|sink| comparison.write_json(sink)),
         markdown.write(|sink| sink.write_all(comparison_comment(&comparison).as_bytes())),
-        arguments
-            .html
-            .iter()
-            .try_for_each(|path| write_comparison(path, &comparison, [old_folder, new_folder])),
+        arguments.html.iter().try_for_each(|it| write_comparison(it, &comparison, [old_folder, new_folder])),
     ];
     Ok(despite(written.into_iter().collect(), comparison.status()))
-}
-
-fn side<'r>(
-    run: &'r Run,
-    folder: &Path,
-    is_one_run: bool,
-    library: Option<&String>,
-    toolchain: Option<&String>,
-) -> Result<Side<'r>, Error> {
-    let folder = folder.display();
-    let side = Side::of(run, library.map(String::as_str), toolchain.map(String::as_str));
-    let mut side = side.map_err(|cause| Error::Usage(format!("{folder}: {cause}")))?;
-    if !is_one_run {
-        side.name = if library.or(toolchain).is_some() {
-            format!("{} in {folder}", side.name)
-        } else {
-            folder.to_string()
-        };
-    }
-    Ok(side)
 }

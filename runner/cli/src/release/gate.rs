@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Drivers, Error, gate_policy_for};
+use gfxmatrix_config::{Drivers, Error, Result, gate_policy_for};
 use gfxmatrix_report::decisions::gate_page;
 use gfxmatrix_results::gate::{Decision, Demands};
 use gfxmatrix_results::{Journal, Run, Status};
@@ -41,7 +41,7 @@ pub struct Arguments {
     json: Option<PathBuf>,
 }
 
-pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status, Error> {
+pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
     let Arguments { run, baseline, matrix, revision, max_age, partial, json } = arguments;
     let (run, baseline) = (Journal::read(&run)?, baseline.as_deref().map(Journal::read).transpose()?);
     let policy = match &matrix {
@@ -50,23 +50,18 @@ pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status, Error> {
     };
     let home = Path::new(&run.header.sources.matrix).parent();
     let revision = revision.map(|name| resolve(&name, home)).transpose()?;
-    let moved =
-        revision.as_ref().map_or(Ok(Vec::new()), |_| moved_libraries(&run, matrix.as_deref(), drivers));
+    let moved = revision.as_ref().map_or(Ok(Vec::new()), |_| moved(&run, matrix.as_deref(), drivers));
     let demands = Demands { revision, moved, max_age, partial, ..Demands::default() };
     let decision = Decision::new(&run, baseline.as_ref(), &policy, &demands);
 
     let (page, json) = (gate_page(&decision), Destination(json.as_deref()));
     crate::reports::add_step_summary(&page);
-    let shown = if json.is_stdout() { Ok(()) } else { output::page(&page) };
+    let shown = json.unless_stdout(|| output::page(&page));
     Ok(despite(json.write_json(&decision).and(shown), decision.status()))
 }
 
 /// A gate may run far from where the run was made, so its matrix is also sought here, and beside the program.
-fn moved_libraries(
-    run: &Run,
-    matrix: Option<&Path>,
-    drivers: Drivers,
-) -> Result<Vec<(String, String)>, String> {
+fn moved(run: &Run, matrix: Option<&Path>, drivers: Drivers) -> Result<Vec<(String, String)>, String> {
     if run.builds.iter().all(|build| build.library_source.as_ref().is_none_or(|it| it.revision.is_none())) {
         return Ok(Vec::new());
     }
@@ -74,20 +69,16 @@ fn moved_libraries(
     let program = std::env::current_exe().unwrap_or_default();
     let others = [Some(Path::new(DEFAULT_MATRIX)), program.parent()].into_iter().flatten();
     let asked = ask(matrix.unwrap_or(run.header.sources.matrix.as_ref()));
-    asked.or_else(|error| {
-        others.filter(|_| matrix.is_none()).find_map(|it| ask(it).ok()).ok_or(error.to_string())
-    })
+    asked
+        .or_else(|why| others.filter(|_| matrix.is_none()).find_map(|it| ask(it).ok()).ok_or(why.to_string()))
 }
 
 /// A name is looked up here, and then where the run's matrix was. A hash needs no repository.
-fn resolve(name: &str, home: Option<&Path>) -> Result<String, Error> {
+fn resolve(name: &str, home: Option<&Path>) -> Result<String> {
     let look_up = |folder| gfxmatrix_build::sources::commit_named(folder, name);
     let is_hash = name.len() >= LEAST_DIGITS && name.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let found =
-        look_up(".".as_ref()).or_else(|| look_up(home?)).or_else(|| is_hash.then(|| name.to_lowercase()));
-    found.ok_or_else(|| {
-        let help =
-            format!("give at least {LEAST_DIGITS} digits of a commit's hash, or a name that git knows here");
-        Error::Usage(format!("--revision: there is no commit `{name}`\nhelp: {help}"))
-    })
+    let found = look_up(".".as_ref()).or_else(|| look_up(home?)).or(is_hash.then(|| name.to_lowercase()));
+    let help =
+        format!("give at least {LEAST_DIGITS} digits of a commit's hash, or a name that git knows here");
+    found.ok_or_else(|| Error::Usage(format!("--revision: there is no commit `{name}`\nhelp: {help}")))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use gfxmatrix_build::walk::Walk;
-use gfxmatrix_config::{Drivers, Error, Matrix, Selection};
+use gfxmatrix_config::{Drivers, Error, Matrix, Result, Selection, bail};
 use gfxmatrix_history::{Added, History};
 use gfxmatrix_report::decisions::history_page;
 use gfxmatrix_results::gate::Scope;
@@ -13,7 +13,7 @@ use gfxmatrix_results::{JournalError, Status};
 use itertools::Itertools;
 
 use super::{Destination, parse_age};
-use crate::arguments::{Globs, optional_matrix};
+use crate::arguments::optional_matrix;
 use crate::output;
 use crate::reports::from_history;
 
@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     json: Option<PathBuf>,
     #[command(flatten)]
-    globs: Globs,
+    selection: Selection,
 }
 
 #[derive(Subcommand)]
@@ -65,10 +65,8 @@ enum Action {
     },
 }
 
-pub fn run(
-    Arguments { action, file, matrix, last, json, globs }: Arguments,
-    drivers: Drivers,
-) -> Result<Status, Error> {
+pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
+    let Arguments { action, file, matrix, last, json, selection } = arguments;
     let matrix =
         if file.is_some() && matrix.is_none() { None } else { optional_matrix(matrix.as_deref(), drivers)? };
     let reports = [matrix.as_ref().map_or("reports".into(), Matrix::reports)];
@@ -82,13 +80,9 @@ pub fn run(
         Some(Action::Rebuild { folders, drop_others }) => {
             let runs = find_runs(if folders.is_empty() { &reports } else { &folders })?;
             let (mut history, aside) = History::create_or_replace(file).map_err(from_history)?;
-            aside.iter().for_each(|aside| {
-                output::note(format_args!(
-                    "warning: {} was damaged, and is now {}",
-                    file.display(),
-                    aside.display()
-                ))
-            });
+            if let Some(aside) = aside.as_deref().map(Path::display) {
+                output::note(format!("warning: {} was damaged, and is now {aside}", file.display()));
+            }
             history.add_runs(&runs, drop_others)
         }
         Some(Action::Prune { keep: None, max_age: None }) => {
@@ -97,15 +91,12 @@ pub fn run(
         Some(Action::Prune { keep, max_age }) => return prune(file, (keep, max_age)),
         None => {
             // Until there is a file, the runs under `reports/` are the history.
-            let (history, added) =
-                match (!is_named && !file.exists()).then(|| find_runs(&reports).ok()).flatten() {
-                    Some(runs) => History::in_memory()
-                        .and_then(|mut it| it.add_runs(&runs, false).map(|added| (it, added))),
-                    None => History::open(file).map(|history| (history, Added::default())),
-                }
-                .map_err(from_history)?;
-            let status = tell(&added);
-            return show(&history, globs.into(), last, Destination(json.as_deref())).map(|()| status);
+            let runs = (!is_named && !file.exists()).then(|| find_runs(&reports).ok()).flatten();
+            let history = if runs.is_some() { History::in_memory() } else { History::open(file) };
+            let mut history = history.map_err(from_history)?;
+            let added = runs.map(|runs| history.add_runs(&runs, false)).transpose().map_err(from_history)?;
+            let status = tell(&added.unwrap_or_default());
+            return show(&history, selection, last, Destination(json.as_deref())).map(|()| status);
         }
     };
     let added = added.map_err(from_history)?;
@@ -117,7 +108,7 @@ pub fn run(
 fn tell(Added { shards, unreadable, has_kept_others, .. }: &Added) -> Status {
     shards
         .iter()
-        .for_each(|it| output::note(format_args!("{} is a shard; add the merged run instead", it.display())));
+        .for_each(|it| output::note(format!("{} is a shard; add the merged run instead", it.display())));
     unreadable.iter().for_each(|error| output::note(format_args!("error: {error}")));
     if *has_kept_others {
         output::note("warning: not every run could be added, so none was dropped");
@@ -125,29 +116,20 @@ fn tell(Added { shards, unreadable, has_kept_others, .. }: &Added) -> Status {
     if unreadable.is_empty() { Status::Passed } else { Status::Incomplete }
 }
 
-fn show(
-    history: &History,
-    selection: Selection,
-    last: Option<usize>,
-    json: Destination,
-) -> Result<(), Error> {
+fn show(history: &History, selection: Selection, last: Option<usize>, json: Destination) -> Result<()> {
     let scope = selection.scope();
     let found =
         history.read(last.unwrap_or(usize::MAX), &|cell| scope.covers_name(cell)).map_err(from_history)?;
     let is_selective = scope != Scope::default();
     if is_selective && found.trends.is_empty() {
-        return Err(Error::Usage("the selection matches no cell of the history".to_owned()));
+        bail!(Usage, "the selection matches no cell of the history");
     }
     json.write_json(&found)?;
-    if json.is_stdout() {
-        Ok(())
-    } else {
-        output::page(&history_page(&found.runs, &found.trends, is_selective))
-    }
+    json.unless_stdout(|| output::page(&history_page(&found.runs, &found.trends, is_selective)))
 }
 
 /// Each folder is a run's, or holds runs at any depth. Links within it are not followed.
-fn find_runs(folders: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+fn find_runs(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let is_run = |folder: &Path| folder.join("journal.jsonl").is_file();
     let under = |top: &PathBuf| {
         let entries =
@@ -166,7 +148,7 @@ fn limits(matrix: &Matrix) -> Limits {
     matrix.history.as_ref().map(|it| (it.keep.map(|it| it.0), it.max_age.map(|it| it.0))).unwrap_or_default()
 }
 
-fn prune(file: &Path, (keep, max_age): Limits) -> Result<Status, Error> {
+fn prune(file: &Path, (keep, max_age): Limits) -> Result<Status> {
     if keep.is_none() && max_age.is_none() {
         return Err(Error::usage("say what to prune, with --keep or --max-age"));
     }

@@ -1,47 +1,21 @@
 //! The commands for releases.
 
-mod bisect;
-mod compare;
-mod gate;
-mod history;
+pub mod bisect;
+pub mod compare;
+pub mod gate;
+pub mod history;
 
 use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, LineWriter, Write};
+use std::io::{self, BufWriter, LineWriter, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use clap::Subcommand;
-use gfxmatrix_config::{Drivers, Error};
+use gfxmatrix_config::Result;
 use gfxmatrix_results::Status;
 
-pub use history::remember;
+use crate::output;
 
 const LONGEST_LINE: usize = 1 << 20;
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Decide whether a run may ship
-    #[command(after_help = "The exit code is 0 if it may, and 1 if not.")]
-    Gate(gate::Arguments),
-    /// Show what changed between two runs, or two library versions or toolchains
-    #[command(after_help = "The exit code is 1 on a regression, and 3 if not all could be compared.")]
-    Compare(compare::Arguments),
-    /// Find the commit or version of a library with which one cell began to fail
-    #[command(after_help = "The exit code is 0 if it was found, 1 if an end is not as claimed, \
-                            and 3 if revisions that cannot be tested hide it.")]
-    Bisect(bisect::Arguments),
-    /// Show when each cell first failed, its flake rate and its trend
-    History(history::Arguments),
-}
-
-pub fn dispatch(command: Command, drivers: Drivers) -> Result<Status, Error> {
-    match command {
-        Command::Gate(arguments) => gate::run(arguments, drivers),
-        Command::Compare(arguments) => compare::run(arguments),
-        Command::Bisect(arguments) => bisect::run(arguments, drivers),
-        Command::History(arguments) => history::run(arguments, drivers),
-    }
-}
 
 /// Where a `--json` or `--markdown` goes: a file, or standard output in place of the usual text.
 #[derive(Clone, Copy)]
@@ -64,7 +38,7 @@ impl Destination<'_> {
         self.0.is_some_and(|path| path == "-")
     }
 
-    fn write(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    fn write(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let Some(path) = self.0 else { return Ok(()) };
         let fill = |sink: &mut dyn Write| {
             // A URL never spans lines, and a history's JSON is too large to hold.
@@ -75,15 +49,15 @@ impl Destination<'_> {
             true => fill(&mut io::stdout()),
             false => File::create(path).and_then(|mut file| fill(&mut file)),
         };
-        match written {
-            Err(source) if source.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::Io { path: path.to_owned(), source })
-            }
-            _ => Ok(()),
-        }
+        output::unless_closed(written, path)
     }
 
-    fn write_json(self, value: &impl serde::Serialize) -> Result<(), Error> {
+    /// Prints the usual answer, unless this takes its place.
+    fn unless_stdout(self, print: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.is_stdout() { Ok(()) } else { print() }
+    }
+
+    fn write_json(self, value: &impl serde::Serialize) -> Result<()> {
         self.write(|sink| {
             serde_json::to_writer_pretty(&mut *sink, value)?;
             sink.write_all(b"\n")
@@ -92,14 +66,8 @@ impl Destination<'_> {
 }
 
 /// A file that cannot be written must not hide a refusal or a regression, since 1 wins over 3.
-fn despite(written: Result<(), Error>, status: Status) -> Status {
-    written.map_or_else(
-        |error| {
-            crate::output::error(&error);
-            status.max(Status::Incomplete)
-        },
-        |()| status,
-    )
+fn despite(written: Result<()>, status: Status) -> Status {
+    written.inspect_err(output::error).map_or(status.max(Status::Incomplete), |()| status)
 }
 
 /// A bare number could be days or seconds, and `M` months or minutes. A wrong guess would prune too much.

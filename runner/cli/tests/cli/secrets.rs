@@ -69,6 +69,22 @@ fn credentials_in_urls_are_neither_stored_nor_printed() {
 }
 
 #[test]
+fn a_bundle_that_had_to_mask_what_a_case_runs_cannot_pass() {
+    let check = format!("case {HOST} in *UP-*) exit 1; esac");
+    for (case, file, verdict) in
+        [("sh a.sh", "a.sh", "infra-error"), (&check, "a.md", "infra-error"), (":", "a.md", "pass")]
+    {
+        let project = Project::host_commands("", &script("c", case));
+        project.write(&format!("demo/{file}"), &check);
+        project.call("build --bundle bundle", 0);
+        assert_eq!(
+            project.run("--bundle bundle", if verdict == "pass" { 0 } else { 3 }).column("verdict"),
+            [verdict]
+        );
+    }
+}
+
+#[test]
 fn a_bundle_leaves_out_hidden_and_ignored_files_unless_they_are_named() {
     let kept = [
         "demo/.named",

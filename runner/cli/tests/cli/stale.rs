@@ -310,15 +310,52 @@ fn steps_without_rules_leave_the_dates_of_other_programs_alone() {
 }
 
 #[test]
-fn a_cmake_folder_beside_the_sources_is_refused_once_its_variables_are_old() {
-    let suite = "build = 'cmake -S . -B ../own'\n".to_owned() + &script("c", "true");
-    let project = Project::host_commands("", &suite);
-    project.write("demo/CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n");
-    let run = |flags: &str, code| finish(project.command("run").env("CFLAGS", flags).spawn().unwrap(), code);
-    run("-O1", 0);
-    assert_has(&run("-O2", 1), "CMake keeps the compiler variables");
-    shell(&project, "rm -r own");
-    run("-O2", 0);
+fn a_cmake_folder_outside_the_build_folder_is_refused() {
+    for build in ["cmake -S . -B ../own", "sh build.sh"] {
+        let project = Project::host_commands("", &format!("build = '{build}'\n{}", script("c", "true")));
+        project.write("demo/CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n");
+        project.write("demo/build.sh", "cmake -B own");
+        for _ in 0..2 {
+            assert_has(&project.run("", 1).printed, "own, a CMake folder");
+        }
+        // One that the steps leave alone is the user's own affair.
+        project.write("demo/suite.toml", &project.read("demo/suite.toml").replace(build, "cmake -B {build}"));
+        project.run("", 0);
+    }
+}
+
+#[test]
+fn builds_that_would_overwrite_each_others_programs_are_refused() {
+    let project = with_c("make VPATH=.", "./t", "");
+    project.run("", 0);
+    let matrix = project.read("matrix.toml").replace(r#"["gfx942"]"#, "['gfx942', 'gfx90a']");
+    project.write("matrix.toml", &matrix);
+    let run = project.run("--jobs 1", 1);
+    assert_eq!(run.column("verdict"), ["build-error"; 2]);
+    assert_has(&run.printed, "which another build of this run would replace");
+    project.run("--target gfx942", 0);
+}
+
+#[test]
+fn a_program_beside_the_sources_that_the_steps_do_not_make_again_is_refused() {
+    let project = with_c("make VPATH=.", "./t", "");
+    project.run("", 0);
+    project.write("demo/Makefile", "all:\n");
+    assert_has(&project.run("", 1).printed, "have not made it again");
+}
+
+#[test]
+fn a_library_that_builds_in_its_checkout_serves_one_target_at_a_time() {
+    let matrix =
+        "[library.x.v]\ngit = 'x'\nrev = 'HEAD'\nbuild = [['make', 'T={wave}'], ['cp', 't', '{prefix}']]";
+    let suite = "library = 'x'\n".to_owned() + &script("c", "\"{prefix}/t\"; test $? = {wave}");
+    let project = Project::commands(&["gfx942", "gfx1100"], matrix, &suite);
+    project.write("x/Makefile", "t:\n\techo 'int main(void) { return $(T); }' | cc -xc - -o t\n");
+    shell(&project, &format!("cd x; {COMMIT}"));
+    for target in ["gfx942", "gfx1100"] {
+        assert_eq!(project.run(&format!("--target {target}"), 3).column("verdict"), ["pass"]);
+    }
+    assert_eq!(project.run("--jobs 1", 1).column("verdict"), ["build-error"; 2]);
 }
 
 #[test]
@@ -373,6 +410,18 @@ fn the_gate_notices_what_was_edited_during_a_run() {
         &project.call(&format!("gate {} --revision HEAD", project.run("", 0).folder), 1),
         "was edited",
     );
+}
+
+#[test]
+fn the_gate_notices_an_edit_that_was_undone_in_a_killed_run() {
+    for (edit, code) in [(":", 0), ("echo 2 > demo/expected.log; git checkout -q demo", 1)] {
+        let project = acting();
+        project.call("run --out out", 0);
+        // A kill leaves the journal without its last line.
+        shell(&project, &format!("sed -i '$d' out/journal.jsonl; {edit}"));
+        project.call("run --out out --resume", 0);
+        project.call("gate out --revision HEAD", code);
+    }
 }
 
 #[test]

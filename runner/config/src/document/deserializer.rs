@@ -19,11 +19,10 @@ thread_local! {
     static PASSED: Cell<Option<Node>> = const { Cell::new(None) };
 }
 
+type Reader<T> = fn(&Node) -> Result<T>;
+
 /// Implements `Deserialize` by a function of the node.
-pub fn read_node<'de, D: Deserializer<'de>, T>(
-    from: D,
-    read: fn(&Node) -> Result<T>,
-) -> std::result::Result<T, D::Error> {
+pub fn read_node<'de, D: Deserializer<'de>, T>(from: D, read: Reader<T>) -> crate::Result<T, D::Error> {
     de::IgnoredAny::deserialize(from)?;
     let node = PASSED.take().ok_or_else(|| de::Error::custom("this type is read only from a document"))?;
     read(&node).map_err(|mistake| {

@@ -134,8 +134,8 @@ impl Node {
         let table = DeTable::parse(&top.document.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
             let help = text::syntax_advice(&top.document.text, span.start);
-            help.into_iter()
-                .fold(Self { span, ..top.clone() }.error(text::plain_words(error.message())), Mistake::help)
+            let mistake = Self { span, ..top.clone() }.error(text::plain_words(error.message()));
+            help.into_iter().fold(mistake, Mistake::help)
         })?;
         top.convert(&Spanned::new(0..0, DeValue::Table(table.into_inner())))
     }
@@ -146,13 +146,12 @@ impl Node {
 
     fn convert(&self, parsed: &Spanned<DeValue>) -> Result<Self> {
         let too_large = || Self { span: parsed.span(), ..self.clone() }.error("this number is too large");
+        let whole = |digits, radix| i128::from_str_radix(digits, radix).map_err(|_| too_large());
         let value = match parsed.get_ref() {
             DeValue::String(text) => Value::Text(text.to_string()),
             DeValue::Datetime(date) => Value::Text(date.to_string()),
             DeValue::Boolean(value) => Value::Boolean(*value),
-            DeValue::Integer(it) => {
-                Value::Integer(i128::from_str_radix(it.as_str(), it.radix()).map_err(|_| too_large())?)
-            }
+            DeValue::Integer(it) => Value::Integer(whole(it.as_str(), it.radix())?),
             DeValue::Float(it) => Value::Float(it.as_str().parse().map_err(|_| too_large())?),
             DeValue::Array(items) => Value::Array(items.iter().map(|item| self.convert(item)).try_collect()?),
             DeValue::Table(table) => {
@@ -236,12 +235,9 @@ impl Node {
     /// The one of `keys` that this table has.
     pub fn one_of<'k>(&self, keys: &[&'k str]) -> Result<Option<&'k str>> {
         let mut present = keys.iter().filter_map(|key| Some((*key, self.get(key)?)));
-        match (present.next(), present.next()) {
-            (Some((first, _)), Some((second, node))) => {
-                Err(node.error(format!("`{first}` and `{second}` cannot go together")))
-            }
-            (only, _) => Ok(only.map(|(key, _)| key)),
-        }
+        let Some((first, _)) = present.next() else { return Ok(None) };
+        let Some((second, node)) = present.next() else { return Ok(Some(first)) };
+        Err(node.error(format!("`{first}` and `{second}` cannot go together")))
     }
 
     pub fn resolver(&self) -> &'static dyn Resolver {
@@ -275,9 +271,8 @@ impl Node {
             }
             let siblings = path.parent().and_then(|folder| folder.read_dir().ok());
             let names = siblings.into_iter().flatten().flatten().map(|entry| entry.file_name());
-            let mut names: Vec<_> = names.map(|name| Path::new(written).with_file_name(name)).collect();
-            names.sort();
-            let advice = advice(written, names.iter().map(|name| name.display()));
+            let names = names.map(|name| Path::new(written).with_file_name(name).display().to_string());
+            let advice = advice(written, names.sorted());
             error.help(format!("paths are relative to this file; {advice}"))
         })
     }

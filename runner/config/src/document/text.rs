@@ -6,15 +6,7 @@ const MOST_BYTES: u64 = 64 << 20;
 const SAVE_AS_UTF8: &str = "help: save the file as UTF-8, which TOML requires";
 
 pub(super) fn read(path: &Path) -> Result<String, String> {
-    let metadata = path.metadata().map_err(|cause| cause.to_string())?;
-    // A pipe or a device might never end.
-    if !metadata.is_file() {
-        return Err("it is not a regular file".to_owned());
-    }
-    if metadata.len() > MOST_BYTES {
-        return Err(format!("it is larger than {} MiB", MOST_BYTES >> 20));
-    }
-    let bytes = std::fs::read(path).map_err(|cause| cause.to_string())?;
+    let bytes = crate::paths::read_file(path, MOST_BYTES)?;
     if matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, 1..=255, 0, ..] | [1..=255, 0, _, 0, ..])
     {
         return Err(format!("it is UTF-16 text\n{SAVE_AS_UTF8}"));

@@ -57,6 +57,11 @@ impl CaseSpec {
         if let Body::Command(command) = &self.body { Some(command) } else { None }
     }
 
+    /// Whether its tests can be listed before it runs.
+    pub fn lists_tests(&self) -> bool {
+        self.command().is_some_and(|it| matches!(it.style, Style::Gtest { .. } | Style::Ctest { .. }))
+    }
+
     /// Whether tests, whose names are not known yet, will take its place.
     pub fn holds_tests(&self) -> bool {
         self.command().is_some_and(|command| !matches!(command.style, Style::Plain))
@@ -82,15 +87,14 @@ pub(super) struct CaseReader<'a> {
 
 impl CaseReader<'_> {
     fn check_room(&self, case: &Node, added: usize) -> Result<()> {
-        match added.saturating_add(self.cases.len()) {
-            total if total > MOST_CASES => {
-                Err(case.error(format!("a suite may have at most {MOST_CASES} cases")))
-            }
-            total if total > self.room => Err(case
-                .error(format!("a matrix may have at most {MOST_CELLS} cells"))
-                .help("each case counts once for every target, toolchain and library version")),
-            _ => Ok(()),
+        let total = added.saturating_add(self.cases.len());
+        if total > MOST_CASES {
+            return Err(case.error(format!("a suite may have at most {MOST_CASES} cases")));
+        } else if total > self.room {
+            let help = "each case counts once for every target, toolchain and library version";
+            return Err(case.error(format!("a matrix may have at most {MOST_CELLS} cells")).help(help));
         }
+        Ok(())
     }
 
     pub fn expand(&mut self, case: &Node) -> Result<()> {
@@ -117,22 +121,18 @@ impl CaseReader<'_> {
             let parameters = Parameters(pairs.collect());
             let name = fill(&template, &parameters, None)?;
             if !self.names.insert(name.clone()) {
-                return Err(template
-                    .node
-                    .error(format!("two cases are named `{name}`"))
-                    .help(naming_advice(&template.0, &axes)));
+                let help = naming_advice(&template.0, &axes);
+                return Err(template.node.error(format!("two cases are named `{name}`")).help(help));
             }
             if rules.is_none()
                 && let Err(error) = self.kind.prepare(&parameters, self.folder)
             {
                 return Err(case.get(&error.key).unwrap_or(case).error(format!("case `{name}`: {error}")));
             }
-            let sweep = match swept.map(|key| &parameters.0[key]) {
-                Some(&Value::Integer(value)) => {
-                    Some(Sweep { name: fill(&template, &parameters, swept)?, value })
-                }
-                _ => None,
-            };
+            let mut sweep = None;
+            if let Some(&Value::Integer(value)) = swept.map(|key| &parameters.0[key]) {
+                sweep = Some(Sweep { name: fill(&template, &parameters, swept)?, value });
+            }
             let (body, instructions) = (body.clone(), rules.clone());
             self.cases.push(CaseSpec { name, parameters, timeout, sweep, body, instructions });
         }
@@ -141,8 +141,7 @@ impl CaseReader<'_> {
 }
 
 fn naming_advice(written: &str, axes: &[Axis]) -> String {
-    let mut varying =
-        axes.iter().filter(|axis| axis.values.len() > 1).map(|axis| format!("{{{}}}", axis.key));
+    let mut varying = axes.iter().filter(|it| it.values.len() > 1).map(|it| format!("{{{}}}", it.key));
     match varying.find(|placeholder| !written.contains(placeholder)) {
         Some(placeholder) => format!("put `{placeholder}` in the name"),
         None => "rename one, or remove the repeated value".to_owned(),
@@ -174,19 +173,12 @@ fn parse_range(text: &str) -> Option<RangeInclusive<i64>> {
 }
 
 /// Replaces each `{key}` but `kept` by its parameter.
-fn fill(
-    At { value: Name(written), node: template }: &At<Name>,
-    parameters: &Parameters,
-    kept: Option<&str>,
-) -> Result<String> {
-    let (mut name, mut rest) = (String::new(), written.as_str());
+fn fill(written: &At<Name>, parameters: &Parameters, kept: Option<&str>) -> Result<String> {
+    let (mut name, mut rest, template) = (String::new(), written.0.as_str(), &written.node);
     while let Some((before, after)) = rest.split_once('{') {
         let (key, after) = after.split_once('}').ok_or_else(|| template.error("a `{` is not closed"))?;
-        let value = parameters.0.get(key).ok_or_else(|| {
-            template
-                .error(format!("this case has no parameter `{key}`"))
-                .help(advice(key, parameters.0.keys()))
-        })?;
+        let unknown = || template.error(format!("this case has no parameter `{key}`"));
+        let value = parameters.0.get(key).ok_or_else(|| unknown().help(advice(key, parameters.0.keys())))?;
         name += &if kept == Some(key) { format!("{before}{{{key}}}") } else { format!("{before}{value}") };
         rest = after;
     }

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use gfxmatrix_results::gate::Glob;
 use itertools::{Itertools, iproduct};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,9 +9,10 @@ use serde::Deserialize;
 use super::steps::{self, Environment, StepKeys};
 use super::{Steps, Variables, cases};
 use crate::document::{Node, Result};
+use crate::globs::Globs;
 use crate::scene;
 use crate::template::{self, CASE_NAMES, Template};
-use crate::values::{At, Count, Existing, Name, Patterns, Time, Words, readable};
+use crate::values::{At, Count, Existing, Name, Time, Words};
 
 /// Keys that only some styles of case understand.
 const STYLE_KEYS: [(&str, &[&str]); 8] = [
@@ -86,15 +86,11 @@ pub struct Limits<Rest = ()> {
     pub timeout: Option<Time>,
     /// Why it is skipped.
     pub skip: Option<Name>,
-    tests: Option<NameGlobs>,
-    exclude: Option<NameGlobs>,
-    labels: Option<NameGlobs>,
-    exclude_labels: Option<NameGlobs>,
+    tests: Option<Globs>,
+    exclude: Option<Globs>,
+    labels: Option<Globs>,
+    exclude_labels: Option<Globs>,
 }
-
-#[derive(Clone)]
-struct NameGlobs(Vec<Glob>);
-readable!(for NameGlobs, |node| Ok(NameGlobs(node.read::<Patterns>()?.0.into_iter().map(Glob::from).collect())), as Patterns);
 
 pub struct CommandSuite {
     pub build: Steps,
@@ -136,38 +132,32 @@ pub enum Style {
 
 impl<Rest> Limits<Rest> {
     fn replaced_by<Other>(&self, own: Option<&Limits<Other>>) -> Limits {
-        let [tests, exclude, labels, exclude_labels] =
-            [0, 1, 2, 3].map(|at| own.and_then(|own| own.globs()[at].1).or(self.globs()[at].1).cloned());
+        let pick = |at: usize| own.and_then(|own| own.globs()[at].1.clone()).or(self.globs()[at].1.clone());
+        let [tests, exclude, labels, exclude_labels] = std::array::from_fn(pick);
         let timeout = own.and_then(|own| own.timeout).or(self.timeout);
         let skip = own.and_then(|own| own.skip.clone()).or(self.skip.clone());
         Limits { rest: (), timeout, skip, tests, exclude, labels, exclude_labels }
     }
 
-    fn globs(&self) -> [(&'static str, Option<&NameGlobs>); 4] {
+    fn globs(&self) -> [(&'static str, &Option<Globs>); 4] {
         let Self { tests, exclude, labels, exclude_labels, .. } = self;
         [("tests", tests), ("exclude", exclude), ("labels", labels), ("exclude_labels", exclude_labels)]
-            .map(|(key, globs)| (key, globs.as_ref()))
     }
 
     pub fn select(&self, test: &str, labels: &[String]) -> bool {
-        let has_test = |globs: &NameGlobs| globs.0.iter().any(|glob| glob.matches(test));
-        let has_label = |globs: &NameGlobs| iproduct!(&globs.0, labels).any(|(glob, it)| glob.matches(it));
-        self.tests.as_ref().is_none_or(has_test)
-            && self.labels.as_ref().is_none_or(has_label)
-            && !(self.exclude.as_ref().is_some_and(has_test)
-                || self.exclude_labels.as_ref().is_some_and(has_label))
+        let has_test = |globs: &Globs| globs.matches(test);
+        let has_label = |globs: &Globs| labels.iter().any(|label| globs.matches(label));
+        let is_out = self.exclude.iter().any(has_test) || self.exclude_labels.iter().any(has_label);
+        self.tests.iter().all(has_test) && self.labels.iter().all(has_label) && !is_out
     }
 
     /// The patterns that match none of these tests or labels, each after its key.
     pub fn unmatched(&self, tests: &[&str], labels: &[&str]) -> Vec<(&str, &str)> {
         let lists = self.globs().into_iter().zip([tests, tests, labels, labels]);
-        let unmatched = lists.flat_map(|((key, globs), names)| {
-            let globs = globs.into_iter().flat_map(|it| &it.0);
-            globs
-                .filter(|glob| !names.iter().any(|name| glob.matches(name)))
-                .map(move |it| (key, it.as_str()))
-        });
-        unmatched.collect()
+        let all = lists
+            .flat_map(|((key, globs), names)| iproduct!([key], globs.iter().flat_map(|it| &it.0), [names]));
+        let unmatched = all.filter(|(_, glob, names)| !names.iter().any(|name| glob.matches(name)));
+        unmatched.map(|(key, glob, _)| (key, glob.as_str())).collect()
     }
 }
 
@@ -178,12 +168,11 @@ impl CommandCase {
         let given: Vec<_> = parameters.0.iter().map(|(key, _)| key.as_str()).collect();
         let names = [&template::suite_names()[..], CASE_NAMES, &given].concat();
         let Some(style) = case.one_of(&["run", "gtest", "ctest"])? else {
-            return Err(match parameters.0.first() {
-                Some((key, _)) => {
-                    parameters.node.unknown(&key.node, &[]).help("a case needs `run`, `gtest` or `ctest`")
-                }
-                None => case.error("this case has nothing to run").help("add `run`, `gtest` or `ctest`"),
-            });
+            let unknown = parameters.0.first().map(|(key, _)| parameters.node.unknown(&key.node, &[]));
+            let unknown = unknown.map(|it| it.help("a case needs `run`, `gtest` or `ctest`"));
+            return Err(unknown.unwrap_or(
+                case.error("this case has nothing to run").help("add `run`, `gtest` or `ctest`"),
+            ));
         };
         let tables = [case.get("hardware"), case.get("emulator"), Some(case)];
         for (table, (key, styles)) in iproduct!(tables.into_iter().flatten(), STYLE_KEYS) {
@@ -191,9 +180,8 @@ impl CommandCase {
                 return Err(node.error(format!("`{key}` goes only with `{}`", styles.join("` or `"))));
             }
         }
-        let path = |key: &Option<At<Name>>| {
-            key.as_ref().map(|it| steps::template(&it.node, &it.0, &names)).transpose()
-        };
+        let template = |it: &At<Name>| steps::template(&it.node, &it.0, &names);
+        let path = |key: &Option<At<Name>>| key.as_ref().map(template).transpose();
         let (build_config, resource_spec_file) = (path(&keys.build_config)?, path(&keys.resource_spec_file)?);
         let style = match (path(&keys.ctest)?, path(&keys.junit)?) {
             (Some(folder), _) => Style::Ctest { folder, build_config, resource_spec_file },
@@ -204,13 +192,10 @@ impl CommandCase {
         let listing = || Ok(["ctest", "--show-only=json-v1"].map(Template::parse).into());
         let mut written: toml::Table = case.read()?;
         written.retain(|key, _| key != "name" && !given.contains(&key));
+        let line = keys.run.as_ref().or(keys.gtest.as_ref());
         let read = Self {
             style,
-            words: keys
-                .run
-                .as_ref()
-                .or(keys.gtest.as_ref())
-                .map_or_else(listing, |it| steps::command(it, &names))?,
+            words: line.map_or_else(listing, |it| steps::command(it, &names))?,
             env: steps::variables(&keys.env.unwrap_or_default(), &names)?,
             locks: keys.locks.into_iter().flatten().map(|lock| lock.0).collect(),
             limits: keys.limits.replaced_by(keys.emulator.as_ref()),
@@ -231,10 +216,6 @@ impl CommandCase {
 
     pub fn limits_on(&self, is_on_gpu: bool) -> &Limits {
         if is_on_gpu { &self.hardware_limits } else { &self.limits }
-    }
-
-    pub fn lists_tests(&self) -> bool {
-        matches!(self.style, Style::Gtest { .. } | Style::Ctest { .. })
     }
 
     /// Whether a parameter or placeholder of this name reaches the command.

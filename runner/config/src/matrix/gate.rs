@@ -88,10 +88,8 @@ readable!(for Day, |node| {
 
 pub(super) fn policy(gate: At<Demands<GateKeys>>) -> Result<GatePolicy> {
     let GateKeys { targets, suites, require, budget, waiver } = &gate.rest;
-    let own = requirement(
-        &gate,
-        &Selection { target: targets.0.clone(), suite: suites.0.clone(), ..Selection::default() },
-    );
+    let own = Selection { target: targets.0.clone(), suite: suites.0.clone(), ..Selection::default() };
+    let own = requirement(&gate, &own);
     let is_given = own != Requirement { origin: own.origin.clone(), ..Requirement::default() };
     let others = require.iter().map(|it| requirement(it, &it.rest));
     Ok(GatePolicy {
@@ -127,21 +125,18 @@ impl BudgetKeys {
             limits.iter().filter_map(|(it, most)| Some((*it, (*most)?.0.into()))).collect();
         let times = [self.time, self.gpu_time, self.run_time].map(|time| time.map(|it| it.0.as_secs_f64()));
         if resources.is_empty() && times == [None; 3] {
-            let help = format!(
-                "add one of `{}`, `spills`, `time`, `gpu_time`, `run_time`",
-                Resource::ALL.iter().join("`, `")
-            );
+            let resources = Resource::ALL.iter().join("`, `");
+            let help = format!("add one of `{resources}`, `spills`, `time`, `gpu_time`, `run_time`");
             return Err(node.error("this budget limits nothing").help(help));
         }
         if let Some(case) = node.get("case").filter(|_| !resources.is_empty()) {
-            return Err(case
-                .error("a kernel's resources do not depend on the case")
-                .help("select it with `kernel`"));
+            let mistake = case.error("a kernel's resources do not depend on the case");
+            return Err(mistake.help("select it with `kernel`"));
         }
         node.one_of(&["kernel", "time"])?;
         AXES.iter()
             .chain(&["stack", "kernel"])
-            .try_for_each(|axis| node.one_of(&["run_time", axis]).map(drop))?;
+            .try_for_each(|it| node.one_of(&["run_time", it]).map(drop))?;
         let ([seconds, gpu_seconds, run_seconds], scope) = (times, self.selection.scope());
         let kernel = self.kernel.0.iter().cloned().map(Glob::from).collect();
         Ok(Budget { scope, kernel, resources, seconds, gpu_seconds, run_seconds, origin: node.origin() })
@@ -155,12 +150,7 @@ impl WaiverKeys {
             let help = format!("add `rule`, or one of `{}`", AXES.join("`, `"));
             return Err(node.error("this would waive everything").help(help));
         }
-        Ok(Waiver {
-            scope: self.selection.scope(),
-            rule,
-            reason: self.reason.0.clone(),
-            expires,
-            origin: node.origin(),
-        })
+        let (scope, reason) = (self.selection.scope(), self.reason.0.clone());
+        Ok(Waiver { scope, rule, reason, expires, origin: node.origin() })
     }
 }

@@ -73,9 +73,7 @@ pub(super) fn read(case: &Node, kind: &Kind) -> Result<(cases::CaseKeys, Instruc
     }
     let CaseKeys { common, instructions, file, otherwise } = case.read()?;
     let file = match (kind, file) {
-        (Kind::Command(_), Some(file)) => {
-            Some(steps::template(&file.node, &file.0, &template::suite_names())?)
-        }
+        (Kind::Command(_), Some(it)) => Some(steps::template(&it.node, &it.0, &template::suite_names())?),
         (Kind::Command(_), None) => return Err(case.missing("file")),
         (_, Some(file)) => return Err(file.node.error("only a command suite needs `file`")),
         (_, None) => None,

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use gfxmatrix_isa::Target;
 use gfxmatrix_kernel_suite::{
     Argument, Block, Buffer, ByTarget, Data, Element, Number, Oracle, Script, Step, file,
 };
@@ -12,6 +11,7 @@ use serde::Deserialize;
 
 use super::cases;
 use crate::document::{Node, Result, Value};
+use crate::globs::target_pattern;
 use crate::suggest::advice;
 use crate::values::{At, Count, List, Name, Readable, Real, Table, Time, Word, readable};
 
@@ -66,8 +66,7 @@ readable!(<T: Readable> for PerTarget<T>, |node| {
     if !node.is_table() {
         return Ok(PerTarget(vec![("*".to_owned(), node.read()?)]));
     }
-    let spelt = |text: &str| Target::parse_unlisted(text).map_or_else(|_| text.to_lowercase(), |it| it.to_string());
-    Ok(PerTarget(node.read::<Table<T>>()?.0.into_iter().map(|(key, value)| (spelt(&key), value)).collect()))
+    Ok(PerTarget(node.read::<Table<T>>()?.0.into_iter().map(|(key, value)| (target_pattern(&key), value)).collect()))
 }, |generator| schemars::json_schema!({"anyOf": [T::json_schema(generator), <Table<T>>::json_schema(generator)]}));
 
 impl<T> PerTarget<T> {
@@ -106,13 +105,12 @@ pub(super) fn read(case: &Node, folder: &Path) -> Result<(cases::CaseKeys, Scrip
 impl BufferKeys {
     fn buffer(&self, name: &At<String>, folder: &Path) -> Result<Buffer> {
         let (mut element, mut count) = (self.r#type.map(|it| it.0), self.count.map(|it| it.0 as usize));
+        let seed = self.seed.unwrap_or_default().0 as u32;
         let untyped = || name.node.error("this buffer has no `type`").help(advice("", Element::ALL));
         let mut read = |Contents(node): &Contents| {
             let (data, length) = match node.as_str() {
                 Some(_) if says(node, "index", folder) => return Ok(Data::Index),
-                Some(_) if says(node, "random", folder) => {
-                    return Ok(Data::Random(self.seed.unwrap_or_default().0 as u32));
-                }
+                Some(_) if says(node, "random", folder) => return Ok(Data::Random(seed)),
                 Some(name) => {
                     let path = folder.join(name);
                     let (found, bytes) = file::read(&path, element)
@@ -129,18 +127,14 @@ impl BufferKeys {
                     (Data::Repeated(values), items.len())
                 }
             };
-            match count.replace(length) {
-                Some(count) if count != length => {
-                    Err(node.error(format!("this has {length} values, but the buffer has {count}")))
-                }
-                _ => Ok(data),
-            }
+            let other = count.replace(length).filter(|count| *count != length);
+            other.map_or(Ok(data), |it| {
+                Err(node.error(format!("this has {length} values, but the buffer has {it}")))
+            })
         };
         let data = self.data.as_ref().map(&mut read).transpose()?;
-        let oracle = |it: &Contents| {
-            if says(&it.0, "agree", folder) { Ok(Oracle::Agreement) } else { read(it).map(Oracle::Data) }
-        };
-        let oracle = self.expect.as_ref().map(oracle).transpose()?;
+        let wanted = self.expect.as_ref().filter(|it| !says(&it.0, "agree", folder)).map(read).transpose()?;
+        let oracle = self.expect.as_ref().map(|_| wanted.map_or(Oracle::Agreement, Oracle::Data));
         if let Some(tolerance) = self.tolerance.as_ref().filter(|it| it.0 < 0.0) {
             return Err(tolerance.node.error("this must not be negative"));
         }
@@ -175,9 +169,9 @@ impl LaunchKeys {
         let argument = |WrittenArgument(item): &WrittenArgument| {
             if let Some(name) = item.as_str() {
                 let names = || buffers.iter().map(|buffer| &buffer.name);
-                let missing =
-                    || item.error(format!("there is no buffer `{name}`")).help(advice(name, names()));
-                return names().position(|known| known == name).map(Argument::Buffer).ok_or_else(missing);
+                let missing = || item.error(format!("there is no buffer `{name}`"));
+                let found = names().position(|known| known == name).map(Argument::Buffer);
+                return found.ok_or_else(|| missing().help(advice(name, names())));
             }
             match item.entries().ok().and_then(|entries| entries.exactly_one().ok()) {
                 Some((key, value)) => Ok(Argument::Value(encode(value, key.read::<Word<_>>()?.0)?)),

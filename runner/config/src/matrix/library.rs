@@ -60,25 +60,21 @@ pub struct Version {
 }
 readable!(for Version, read_version, as VersionKeys);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Source {
     /// Only the folders that `include` and `lib` name.
     #[default]
     Listed,
     Folder(PathBuf),
     Prefix(PathBuf),
-    Git {
-        url: String,
-        rev: String,
-    },
+    /// The repository, and the revision.
+    Git(String, String),
 }
 
+type Versions = Table<Version>;
+
 /// The versions that a suite runs with. The matrix adds to the suite's own, or replaces them.
-pub(super) fn versions(
-    library: &At<Name>,
-    own: &Table<Version>,
-    added: &Table<Table<Version>>,
-) -> Result<Vec<Version>> {
+pub(super) fn versions(library: &At<Name>, own: &Versions, added: &Table<Versions>) -> Result<Vec<Version>> {
     let (name, mut versions) = (&library.0, Vec::<Version>::new());
     let added = added.0.iter().filter(|(key, _)| key.value == *name).flat_map(|(_, table)| &table.0);
     for (key, version) in own.0.iter().chain(added) {
@@ -98,9 +94,8 @@ pub(super) fn versions(
 /// It has no label yet.
 fn read_version(node: &Node) -> Result<Version> {
     let mut inner = node.entries().map_err(|mistake| mistake.help("write `[library.NAME.VERSION]`"))?;
-    if let Some((part, _)) =
-        inner.find(|(key, _)| key.as_str().is_some_and(|it| it.starts_with(char::is_numeric)))
-    {
+    let is_number = |key: &Node| key.as_str().is_some_and(|it| it.starts_with(char::is_numeric));
+    if let Some((part, _)) = inner.find(|(key, _)| is_number(key)) {
         return Err(part.error("a dot splits this version").help(r#"put it in quotes, as in `"5.7.1"`"#));
     }
     node.one_of(&["path", "prefix", "git"])?;
@@ -109,14 +104,13 @@ fn read_version(node: &Node) -> Result<Version> {
         (Some(At { value: Name(url), node: written }), rev) => {
             let is_local = !url.contains(':') || written.written_path()?.exists();
             let local = is_local.then(|| written.path().ok()).flatten().map(|it| it.display().to_string());
-            Source::Git { url: local.unwrap_or(url), rev: rev.ok_or_else(|| node.missing("rev"))?.value.0 }
+            Source::Git(local.unwrap_or(url), rev.ok_or_else(|| node.missing("rev"))?.value.0)
         }
         (_, Some(rev)) => {
             return Err(rev.node.error("`rev` needs a repository").help(r#"add `git = "URL"`"#));
         }
-        _ => {
-            path.map(|it| Source::Folder(it.0)).or(prefix.map(|it| Source::Prefix(it.0))).unwrap_or_default()
-        }
+        _ if let Some(Folder(path)) = path => Source::Folder(path),
+        _ => prefix.map(|it| Source::Prefix(it.0)).unwrap_or_default(),
     };
     if let (Some(build), Source::Listed | Source::Prefix(_)) = (node.get("build"), &source) {
         return Err(build.error("there is no source to build").help("add `path`, or `git` and `rev`"));

@@ -29,7 +29,7 @@ use serde::Deserialize;
 use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
 use crate::paths::for_display;
-use crate::selection::{Coordinates, Selection};
+use crate::selection::Coordinates;
 use crate::suggest::advice;
 use crate::values::{AnyTarget, At, Existing, List, Table, Time, Word};
 
@@ -119,11 +119,7 @@ pub struct BundleInfo {
 
 impl Matrix {
     /// `argument` names the file, or the folder that holds `matrix.toml`.
-    pub fn load(
-        argument: &Path,
-        drivers: Drivers,
-        resolver: &'static dyn Resolver,
-    ) -> std::result::Result<Self, Error> {
+    pub fn load(argument: &Path, drivers: Drivers, resolver: &'static dyn Resolver) -> crate::Result<Self> {
         let file = if argument.is_dir() { argument.join("matrix.toml") } else { argument.to_owned() };
         let path = file.canonicalize().map_err(|cause| {
             let advice = "name a matrix with --matrix, or write one with `gfxmatrix init`";
@@ -137,9 +133,8 @@ impl Matrix {
         if let Some(key) = ["targets", "suites"].iter().find(|key| top.get(key).is_none()) {
             return Err(top.missing(key));
         }
-        let toolchains = toolchain::resolve(&file.toolchain, &file.stack, top.resolver())?;
-        let targets = targets::resolve(&file.targets.0, &file.target, &toolchains)?;
-        file.slurm.target.0.iter().try_for_each(|(name, _)| targets::position(&targets, name).map(drop))?;
+        let toolchains = toolchain::resolve(&file, top.resolver())?;
+        let targets = targets::resolve(&file, &toolchains)?;
         let (mut suites, mut room) =
             (Vec::<Suite>::new(), cases::MOST_CELLS / (targets.len() * toolchains.len()));
         for item in &file.suites.0 {
@@ -153,10 +148,8 @@ impl Matrix {
         // A library that no suite names is most likely misspelt.
         let used: Vec<_> = suites.iter().filter_map(|suite| suite.library.as_ref()).collect();
         if let Some((name, _)) = file.library.0.iter().find(|(name, _)| !used.contains(&&name.value)) {
-            return Err(name
-                .node
-                .error(format!("no suite uses library `{}`", name.value))
-                .help(advice(name, used)));
+            let mistake = name.node.error(format!("no suite uses library `{}`", name.value));
+            return Err(mistake.help(advice(name, used)));
         }
         toolchain::check_libraries(&file.stack, &suites)?;
         let levels = file.checks.0.iter().map(|(kind, level)| (kind.0, level.0));
@@ -181,24 +174,25 @@ impl Matrix {
         })
     }
 
+    /// The settings in it reach commands only through their words and variables.
+    pub fn is_configuration(&self, file: &Path) -> bool {
+        let mut files = self.suites.iter().flat_map(|suite| &suite.files).chain([&self.path]);
+        file.extension().is_some_and(|it| it == "toml") && files.any(|it| it == file)
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = &Version> + Clone {
+        self.suites.iter().flat_map(|suite| &suite.versions)
+    }
+
     /// Whether `[[include]]` and `[[exclude]]` leave this case in the matrix.
     pub fn holds(&self, place: Coordinates, holds_tests: bool) -> bool {
-        (self.includes.is_empty()
-            || self.includes.iter().any(|rule| rule.filter.may_match(place, holds_tests)))
-            && !self.excludes.iter().any(|rule| rule.filter.matches(place))
+        let is_included = self.includes.iter().any(|rule| rule.filter.may_match(place, holds_tests));
+        (is_included || self.includes.is_empty()) && !self.excludes.iter().any(|it| it.filter.matches(place))
     }
 
     /// The folder of the matrix as the compiler saw it, which is what line tables name.
     pub fn source_root(&self) -> &Path {
         self.bundle.as_ref().and_then(|bundle| bundle.built_from.parent()).unwrap_or(&self.root)
-    }
-
-    /// Along each axis that `selection` leaves open, a bundle offers what was selected when it was built.
-    pub fn narrowed(&self, selection: Selection) -> Selection {
-        match &self.bundle {
-            Some(bundle) => selection.or(&bundle.selection),
-            None => selection,
-        }
     }
 
     pub fn history_file(&self) -> PathBuf {

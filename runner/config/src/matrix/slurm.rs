@@ -11,6 +11,7 @@ use crate::values::{AnyTarget, Count, Name, Table, Time, Words, readable};
 /// With these, gfxmatrix would lose track of a job, or run its cells twice.
 const OUR_FLAGS: &str = "--job-name -J --chdir -D --output -o --array -a --wait -W --wrap --requeue --test-only \
                          --clusters -M --quiet";
+const GPU_FLAGS: [&str; 3] = ["--gres=", "--gpus", "-G"];
 
 /// What each batch job asks for.
 #[derive(Deserialize, JsonSchema)]
@@ -56,15 +57,8 @@ pub struct Request {
 
 impl Default for SlurmSettings {
     fn default() -> Self {
-        let (common, emulator, target) = Default::default();
-        Self {
-            common,
-            emulator,
-            target,
-            retries: Count(2),
-            max_jobs: Count(50),
-            poll: Time(Duration::from_secs(10)),
-        }
+        let ((common, emulator, target), poll) = (Default::default(), Time(Duration::from_secs(10)));
+        Self { common, emulator, target, retries: Count(2), max_jobs: Count(50), poll }
     }
 }
 
@@ -76,8 +70,7 @@ impl SlurmSettings {
     /// For the jobs on this target's GPUs, or else for those of the emulator. Their own table replaces the keys
     /// of `[slurm]`, but adds to its `args`. The common `gres` is for GPUs alone.
     pub fn request(&self, gpu: Option<&str>) -> Request {
-        let of_target =
-            |name| self.target.0.iter().find(|(target, _)| target.0.to_string() == name).map(|it| &it.1);
+        let of_target = |name| self.target.0.iter().find(|it| it.0.0.to_string() == name).map(|it| &it.1);
         let (none, common) = (RequestKeys::default(), &self.common);
         let own = gpu.map_or(Some(&self.emulator), of_target).unwrap_or(&none);
         let mut arguments = Vec::new();
@@ -86,19 +79,16 @@ impl SlurmSettings {
             arguments.extend(value.map(|value| format!("--{flag}={value}")));
         }
         arguments.extend(common.args.0.iter().chain(&own.args.0).cloned());
-        let asks_for_gpu = |word: &String| {
-            ["--gres=", "--gpus", "-G"].iter().any(|it| word.starts_with(it)) || word == "--gres"
-        };
+        let asks_for_gpu = |it: &String| it == "--gres" || GPU_FLAGS.iter().any(|flag| it.starts_with(flag));
         if gpu.is_some() && !arguments.iter().any(asks_for_gpu) {
             arguments.push("--gres=gpu:1".to_owned());
         }
+        let queue_timeout =
+            own.queue_timeout.or(common.queue_timeout).map_or(Duration::from_hours(1), |it| it.0);
         Request {
             arguments,
             batch: own.batch.or(common.batch).map_or(200, |it| it.0 as usize),
-            queue_timeout: own
-                .queue_timeout
-                .or(common.queue_timeout)
-                .map_or(Duration::from_hours(1), |it| it.0),
+            queue_timeout,
         }
     }
 }

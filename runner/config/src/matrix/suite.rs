@@ -7,11 +7,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::cases::CaseReader;
-use super::{CaseSpec, CommandSuite, DEFAULT_TIMEOUT, Drivers, MatrixFile, Version, command, library, steps};
+use super::{
+    CaseSpec, CommandCase, CommandSuite, DEFAULT_TIMEOUT, Drivers, MatrixFile, Version, command, library,
+    steps,
+};
 use crate::document::{Node, Result};
 use crate::scene::{self, Reducible};
 use crate::template::{TARGET_NAMES, Template};
 use crate::values::{At, Existing, Folder, Name, Table, Time, choose};
+
+type Prepared = std::result::Result<Option<Reducible>, ParameterError>;
 
 /// The folder, beside `suite.toml`, whose `.toml` files hold more cases.
 pub const EXTRA_CASES: &str = "cases";
@@ -71,19 +76,13 @@ pub struct Suite {
     pub cases: Vec<CaseSpec>,
 }
 
+/// The paths are those of the suite's one translation unit.
 pub enum Kind {
-    Driver {
-        driver: &'static dyn Driver,
-        source: PathBuf,
-    },
+    Driver(&'static dyn Driver, PathBuf),
     Command(CommandSuite),
-    Kernel {
-        source: PathBuf,
-    },
+    Kernel(PathBuf),
     /// A `kernel` suite whose code objects exist already.
-    Prebuilt {
-        code: Template,
-    },
+    Prebuilt(Template),
 }
 
 impl Kind {
@@ -94,59 +93,51 @@ impl Kind {
         let likely = if has_code { "kernel" } else { "command" };
         let kind = top.get("kind").map_or(Ok(likely), |kind| choose(kind, "kind", &kinds))?;
         if let Some(&driver) = drivers.iter().find(|driver| driver.kind() == kind) {
-            return Ok(Self::Driver { driver, source: top.read::<SuiteFile<DriverKeys>>()?.own.source.0 });
+            return Ok(Self::Driver(driver, top.read::<SuiteFile<DriverKeys>>()?.own.source.0));
         } else if kind == "command" {
             return CommandSuite::new(top.read::<SuiteFile<command::SuiteKeys>>()?.own).map(Self::Command);
         }
         let KernelKeys { source, code } = top.read::<SuiteFile<_>>()?.own;
         let Some(written) = code else {
-            return Ok(Self::Kernel { source: source.ok_or_else(|| top.missing("source"))?.0 });
+            return Ok(Self::Kernel(source.ok_or_else(|| top.missing("source"))?.0));
         };
         let code = steps::template(&written.node, &written, TARGET_NAMES)?;
         if code.names().next().is_none() {
             written.node.path()?;
         }
-        Ok(Self::Prebuilt { code })
+        Ok(Self::Prebuilt(code))
     }
 
     /// Checks one case's parameters. `None` is a case that has nothing to shrink.
-    pub fn prepare(
-        &self,
-        parameters: &Parameters,
-        folder: &Path,
-    ) -> std::result::Result<Option<Box<dyn Reducible>>, ParameterError> {
-        Ok(match self {
-            Self::Driver { driver, .. } => Some(Box::new(driver.case(parameters, folder)?)),
-            _ => scene::of(parameters, folder)?.map(|scene| Box::new(scene) as _),
-        })
+    pub fn prepare(&self, given: &Parameters, folder: &Path) -> Prepared {
+        if let Self::Driver(driver, _) = self {
+            let case = driver.case(given, folder)?;
+            return Ok(Some(Box::new(move || (case.size(), case.smaller()))));
+        }
+        Ok(scene::of(given, folder)?.map(|it| Box::new(move || (it.size(), it.smaller())) as _))
     }
 }
 
 impl Suite {
+    pub fn commands(&self) -> impl Iterator<Item = &CommandCase> {
+        self.cases.iter().filter_map(CaseSpec::command)
+    }
     /// `item` is its entry in the matrix's `suites`: a folder, or the file itself.
     /// The matrix has `room` for that many more pairs of a case and a version.
-    pub(super) fn load(
-        item: &At<Existing>,
-        matrix: &MatrixFile,
-        drivers: Drivers,
-        room: usize,
-    ) -> Result<Self> {
+    pub(super) fn load(item: &At<Existing>, top: &MatrixFile, kinds: Drivers, room: usize) -> Result<Self> {
         let file = if item.0.is_dir() { item.0.join("suite.toml") } else { item.0.clone() };
         if !file.exists() {
             return Err(item.node.error("this folder has no suite.toml"));
         }
-        let top = Node::load(&file, item.node.resolver())?;
-        let (kind, folder) = (Kind::read(&top, drivers)?, top.home().to_owned());
+        let (matrix, top) = (top, Node::load(&file, item.node.resolver())?);
+        let (kind, folder) = (Kind::read(&top, kinds)?, top.home().to_owned());
         let SuiteFile::<Node> { name, library, versions, timeout, include, mut case, .. } = top.read()?;
-        let versions = match (&library, versions) {
-            (Some(name), own) => {
-                library::versions(name, &own.map(|it| it.value).unwrap_or_default(), &matrix.library)?
-            }
-            (None, Some(own)) => {
-                return Err(own.node.error("`versions` needs a library").help(r#"add `library = "NAME"`"#));
-            }
-            (None, None) => vec![Version::default()],
-        };
+        if let Some(own) = versions.as_ref().filter(|_| library.is_none()) {
+            return Err(own.node.error("`versions` needs a library").help(r#"add `library = "NAME"`"#));
+        }
+        let own = versions.map(|it| it.value).unwrap_or_default();
+        let versions = library.as_ref().map(|name| library::versions(name, &own, &matrix.library));
+        let versions = versions.transpose()?.unwrap_or_else(|| vec![Version::default()]);
         let mut files = extra_case_files(&folder);
         for extra in &files {
             case.extend(Node::load(extra, top.resolver())?.read::<CaseFile>()?.case);
@@ -155,9 +146,8 @@ impl Suite {
         if case.is_empty() {
             return Err(top.error("this suite has no cases").help("add a `[[case]]`"));
         }
-        let (timeout, room) =
-            (timeout.or(matrix.timeout).map_or(DEFAULT_TIMEOUT, |it| it.0), room / versions.len());
-        let (names, cases) = Default::default();
+        let timeout = timeout.or(matrix.timeout).map_or(DEFAULT_TIMEOUT, |it| it.0);
+        let (room, (names, cases)) = (room / versions.len(), Default::default());
         let mut reader = CaseReader { kind: &kind, folder: &folder, timeout, room, names, cases };
         case.iter().try_for_each(|case| reader.expand(case))?;
         let (include, library) = (include.into_iter().map(|it| it.0).collect(), library.map(|it| it.value.0));

@@ -5,10 +5,10 @@ use gfxmatrix_results::Evidence;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Toolchain;
+use super::{MatrixFile, Toolchain};
 use crate::document::Result;
 use crate::suggest::advice;
-use crate::values::{AnyTarget, At, Table, Word};
+use crate::values::{AnyTarget, At, Word};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TargetKeys {
@@ -24,13 +24,9 @@ pub struct TargetSpec {
     pub evidence: Evidence,
 }
 
-pub(super) fn resolve(
-    listed: &[At<AnyTarget>],
-    tables: &Table<TargetKeys, AnyTarget>,
-    toolchains: &[Toolchain],
-) -> Result<Vec<TargetSpec>> {
+pub(super) fn resolve(file: &MatrixFile, toolchains: &[Toolchain]) -> Result<Vec<TargetSpec>> {
     let mut specs = Vec::<TargetSpec>::new();
-    for At { value: AnyTarget(target), node } in listed {
+    for At { value: AnyTarget(target), node } in &file.targets.0 {
         // A processor that our table lacks is fine if a compiler knows it, as that of a bundle did.
         let mut compilers = toolchains.iter().filter_map(|toolchain| toolchain.compiler.as_ref().ok());
         if !node.is_bundled() && !compilers.any(|compiler| compiler.knows(target)) {
@@ -39,23 +35,19 @@ pub(super) fn resolve(
         if specs.iter().any(|spec| spec.target == *target) {
             return Err(node.error(format!("`{target}` is listed twice")));
         }
-        specs.push(TargetSpec {
-            name: target.to_string(),
-            target: target.clone(),
-            evidence: Evidence::Emulated,
-        });
+        let (name, target) = (target.to_string(), target.clone());
+        specs.push(TargetSpec { name, target, evidence: Evidence::Emulated });
     }
-    for (target, keys) in &tables.0 {
+    for (target, keys) in &file.target.0 {
         let at = position(&specs, target)?;
         specs[at].evidence = keys.evidence.map_or(specs[at].evidence, |it| it.0);
     }
+    file.slurm.target.0.iter().try_for_each(|(name, _)| position(&specs, name).map(drop))?;
     Ok(specs)
 }
 
-pub(super) fn position(
-    specs: &[TargetSpec],
-    At { value: AnyTarget(target), node }: &At<AnyTarget>,
-) -> Result<usize> {
+fn position(specs: &[TargetSpec], written: &At<AnyTarget>) -> Result<usize> {
+    let At { value: AnyTarget(target), node } = written;
     specs.iter().position(|spec| spec.target == *target).ok_or_else(|| {
         let help = advice(node.as_str().unwrap_or_default(), specs.iter().map(|spec| &spec.name));
         node.error(format!("`{target}` is not in `targets`")).help(help)

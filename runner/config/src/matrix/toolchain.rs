@@ -7,13 +7,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::steps::{self, Environment};
-use super::{Suite, Variables};
+use super::{MatrixFile, Suite, Variables};
 use crate::compiler::{Compiler, NoCompiler};
 use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
 use crate::suggest::advice;
 use crate::template::TARGET_NAMES;
 use crate::values::{At, Count, Name, Table, Words};
+
+const BEHIND_LAUNCHER: &str = "is only behind its launcher, which serves command suites alone";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -68,6 +70,13 @@ impl Toolchain {
         Self { name, compiler, flags: Vec::new(), stack: Stack::default() }
     }
 
+    /// Changes when the compiler or its linker is replaced.
+    pub fn identity(&self) -> Option<String> {
+        let Compiler { path, linker, version, .. } = self.compiler.as_ref().ok()?;
+        let stamp = |path: &PathBuf| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        Some(format!("{:?}", (version, [path, linker].map(|path| (path, stamp(path))))))
+    }
+
     pub fn require_compiler(&self) -> std::result::Result<&Compiler, Error> {
         self.compiler.as_ref().map_err(Error::infrastructure)
     }
@@ -84,17 +93,12 @@ impl Toolchain {
     }
 }
 
-pub(super) fn resolve(
-    plain: &Table<ToolchainKeys>,
-    stacks: &Table<StackKeys>,
-    resolver: &dyn Resolver,
-) -> Result<Vec<Toolchain>> {
+pub(super) fn resolve(file: &MatrixFile, resolver: &dyn Resolver) -> Result<Vec<Toolchain>> {
     let (discovered, mut toolchains) =
         (LazyCell::new(|| resolver.default_compiler()), Vec::<Toolchain>::new());
-    let plain = plain.0.iter().map(|(name, keys)| (name, keys, Ok(Stack::default())));
-    for (name, keys, stack) in
-        plain.chain(stacks.0.iter().map(|(name, it)| (name, &it.toolchain, it.stack())))
-    {
+    let plain = file.toolchain.0.iter().map(|(name, keys)| (name, keys, Ok(Stack::default())));
+    let stacks = file.stack.0.iter().map(|(name, it)| (name, &it.toolchain, it.stack()));
+    for (name, keys, stack) in plain.chain(stacks) {
         if toolchains.iter().any(|other| other.name == name.value) {
             return Err(name.node.error("a toolchain has this name already"));
         }
@@ -103,7 +107,9 @@ pub(super) fn resolve(
             Some(Ok(compiler)) => Ok(compiler),
             None => (stack.runtime.as_deref().and_then(|rocm| resolver.compiler_in(rocm)))
                 .map_or_else(|| discovered.clone(), Ok),
-            Some(_) if stack.inner_compiler.is_some() => Err(NoCompiler::behind_launcher(name)),
+            Some(_) if stack.inner_compiler.is_some() => {
+                Err(NoCompiler(vec![format!("that of `{}` {BEHIND_LAUNCHER}", name.value)]))
+            }
             Some(_) if name.node.is_bundled() => discovered.clone(),
             Some(Err(mistake)) => return Err(mistake),
         };
@@ -135,19 +141,14 @@ impl StackKeys {
 pub(super) fn check_libraries(stacks: &Table<StackKeys>, suites: &[Suite]) -> Result<()> {
     let labels: Vec<_> = suites.iter().flat_map(|suite| &suite.versions).map(|it| &it.label).collect();
     let stray = stacks.0.iter().flat_map(|(_, keys)| &keys.libraries).find(|it| !labels.contains(&&it.0));
-    stray.map_or(Ok(()), |it| {
-        Err(it.node.error(format!("there is no library `{}`", it.0)).help(advice(&it.0, labels)))
-    })
+    let Some(At { value: Name(label), node }) = stray else { return Ok(()) };
+    Err(node.error(format!("there is no library `{label}`")).help(advice(label, labels)))
 }
 
 fn find_compiler(node: &Node) -> Result<Compiler> {
     let name = node.text()?;
-    let path = if name.contains('/') {
-        node.written_path()?
-    } else {
-        which::which(name).map_err(|_| {
-            node.error(format!("`{name}` is not on PATH")).help("give its path, or leave `compiler` out")
-        })?
-    };
+    let absent =
+        |_| node.error(format!("`{name}` is not on PATH")).help("give its path, or leave `compiler` out");
+    let path = if name.contains('/') { node.written_path()? } else { which::which(name).map_err(absent)? };
     node.resolver().compiler_at(&path).map_err(|cause| node.error(format!("`{name}` {cause}")))
 }

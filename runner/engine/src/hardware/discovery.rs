@@ -1,18 +1,21 @@
 //! Finds a host's GPUs, and for each a runtime that can use it.
 
+use std::iter::once_with;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::thread;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::Result;
 use gfxmatrix_device::{Identity, Vendor};
 use gfxmatrix_isa::Target;
+use gfxmatrix_process::Environment;
 
 use super::runtimes::{self, Listed, Lister, Miss, outlast_reset};
 use super::setup::{Setup, with_xnack, xnack_of};
 use super::state::State;
 use super::topology::{self, GpuNode, is_same_card};
-use super::visibility::{self, Environment};
+use super::visibility;
 
 /// One GPU, or one partition of it.
 #[derive(Clone, Debug)]
@@ -53,13 +56,15 @@ pub(super) struct Survey {
     pub allocated: Option<usize>,
 }
 
+/// Cards that none of these needs are not disturbed. Without any, all are asked.
+pub type Targets<'a> = Option<&'a [&'a Target]>;
+
 pub(super) struct Surveyor<'a> {
     pub lister: Lister<'a>,
     pub state: &'a State,
     /// The ROCm folders of the matrix's stacks.
     pub stacks: &'a [PathBuf],
-    /// Cards that none of these needs are not disturbed. Without it, all are asked.
-    pub targets: Option<&'a [&'a Target]>,
+    pub targets: Targets<'a>,
     /// Whether to wait for a card that no runtime lists, since the host may be in a reset.
     pub is_patient: bool,
     /// Python is asked only once, and only if no other runtime will do.
@@ -76,18 +81,19 @@ impl Card {
         !matches!(self.standing, Standing::Withheld(_)) && self.matches(target)
     }
 
-    fn alone(&self) -> Environment {
-        Setup::default().environment(self.vendor, std::slice::from_ref(&self.entry))
+    /// Shows a process this card alone.
+    pub(super) fn alone(&self, setup: &Setup) -> Environment {
+        setup.environment(self.vendor, std::slice::from_ref(&self.entry))
     }
 
     /// Whether a new process finds it. That makes no context, so it needs no lease.
-    pub(super) fn answers(&self, lister: Lister) -> Result<bool, Error> {
-        Ok(lister.list(&self.runtime, &self.alone())?.is_ok())
+    pub(super) fn answers(&self, lister: Lister) -> Result<bool> {
+        Ok(lister.list(&self.runtime, &self.alone(&Setup::default()))?.is_ok())
     }
 }
 
 impl Surveyor<'_> {
-    pub fn survey(&self) -> Result<Survey, Error> {
+    pub fn survey(&self) -> Result<Survey> {
         let vendor = self.lister.vendor;
         let allocation = visibility::allocation(vendor);
         let nodes = if vendor == Vendor::Amd { topology::gpu_nodes() } else { Vec::new() };
@@ -104,7 +110,7 @@ impl Surveyor<'_> {
     }
 
     /// For NVIDIA, and for AMD where there is no topology.
-    fn ask_about_all(&self, survey: &mut Survey, allocation: Option<&[String]>) -> Result<(), Error> {
+    fn ask_about_all(&self, survey: &mut Survey, allocation: Option<&[String]>) -> Result<()> {
         let folders = runtimes::installed(survey.vendor, self.stacks).into_iter();
         let listed = self.lister.find(folders, &visibility::showing(survey.vendor, allocation))?;
         let (runtime, identities) = listed.unwrap_or_else(|(miss, cause)| {
@@ -134,7 +140,7 @@ impl Surveyor<'_> {
     }
 
     /// Each card gets processes of its own, since each may need another runtime.
-    fn ask_about_each(&self, nodes: &[GpuNode], allocation: Option<&[String]>) -> Result<Vec<Card>, Error> {
+    fn ask_about_each(&self, nodes: &[GpuNode], allocation: Option<&[String]>) -> Result<Vec<Card>> {
         let accessible: Vec<_> = nodes.iter().filter(|node| node.access().is_ok()).collect();
         let allowed = allocation.map(|entries| topology::named_by(entries, &accessible));
         let obstacle = topology::obstacle(nodes);
@@ -142,41 +148,33 @@ impl Surveyor<'_> {
         let ask = |at: usize| {
             let node = &nodes[at];
             let index = accessible.iter().position(|other| *other == node);
-            let withheld = match node.access() {
-                Err(cause) => Some(cause),
-                _ if allowed.as_ref().is_some_and(|allowed| !allowed.contains(&node)) => {
-                    Some("outside the inherited visibility mask".to_owned())
-                }
-                _ => (!is_wanted(&node.processor)).then(|| "no target needs it".to_owned()),
-            };
-            let known =
-                Identity { arch: node.processor.clone(), address: node.id.clone(), ..Identity::default() };
+            let is_hidden = allowed.as_ref().is_some_and(|allowed| !allowed.contains(&node));
+            let hidden = is_hidden.then(|| "outside the inherited visibility mask".to_owned());
+            let unwanted = (!is_wanted(&node.processor)).then(|| "no target needs it".to_owned());
+            let (arch, address) = (node.processor.clone(), node.id.clone());
+            let known = Identity { arch, address, ..Identity::default() };
             let card = self.card(node.id.clone(), known, index.map(|it| it.to_string()).unwrap_or_default());
-            match withheld {
+            match node.access().err().or(hidden).or(unwanted) {
                 Some(cause) => Ok((Card { standing: Standing::Withheld(cause), ..card }, None)),
                 None if card.standing == Standing::Usable => self.ask_about(card, obstacle.as_deref()),
                 None => Ok((card, None)),
             }
         };
-        let asked: Vec<_> = thread::scope(|scope| {
-            let asked: Vec<_> = (0..nodes.len()).map(|at| scope.spawn(move || ask(at))).collect();
-            let join = |it: thread::ScopedJoinHandle<_>| it.join();
-            (asked.into_iter().map(join))
-                .map(|joined| joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect::<Result<_, Error>>()
-        })?;
+        let joined: Vec<_> = thread::scope(|scope| {
+            let threads = Vec::from_iter((0..nodes.len()).map(|at| scope.spawn(move || ask(at))));
+            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|it| resume_unwind(it))).collect()
+        });
+        let asked = joined.into_iter().collect::<Result<Vec<_>>>()?;
         let other = asked.iter().map(|(card, _)| card).find(|it| it.standing == Standing::Usable).cloned();
-        let settle = |(card, miss): (Card, _)| match &other {
-            Some(other) if miss == Some(Miss::TimedOut) && other.answers(self.lister)? => {
-                self.ask_again(card)
-            }
+        let settle = |(card, miss): (Card, _)| match other.as_ref().filter(|_| miss == Some(Miss::TimedOut)) {
+            Some(other) if other.answers(self.lister)? => self.ask_again(card),
             _ => Ok(card),
         };
         asked.into_iter().map(settle).collect()
     }
 
     /// For a card that hung the runtime. Another answers, so if it does that again, the host is not to blame.
-    fn ask_again(&self, card: Card) -> Result<Card, Error> {
+    fn ask_again(&self, card: Card) -> Result<Card> {
         let (card, miss) = self.ask_about(card, None)?;
         let (Standing::Sick(cause), Some(Miss::TimedOut)) = (&card.standing, miss) else { return Ok(card) };
         // If the folder is unusable, so is every lease, and that is reported.
@@ -188,53 +186,52 @@ impl Surveyor<'_> {
     }
 
     /// Holds what a runtime says of a card against what the kernel driver says.
-    fn ask_about(&self, card: Card, obstacle: Option<&str>) -> Result<(Card, Option<Miss>), Error> {
+    fn ask_about(&self, card: Card, obstacle: Option<&str>) -> Result<(Card, Option<Miss>)> {
         let timeout = self.lister.timeout;
         let find = || {
             let of_python = || self.of_python.get_or_init(|| runtimes::of_python(timeout)).clone();
             let folders = runtimes::installed(card.vendor, self.stacks).into_iter();
-            self.lister.find(folders.chain(std::iter::once_with(of_python).flatten()), &card.alone())
+            self.lister.find(folders.chain(once_with(of_python).flatten()), &card.alone(&Setup::default()))
         };
-        let may_be_reset = |listed: &Listed<_>| {
-            self.is_patient && obstacle.is_none() && matches!(listed, Err((Miss::NoDevice, _)))
-        };
+        let waits = self.is_patient && obstacle.is_none();
+        let may_be_reset = |listed: &Listed<_>| waits && matches!(listed, Err((Miss::NoDevice, _)));
         let (runtime, listed) = match outlast_reset(timeout, find, may_be_reset)? {
             Ok(found) => found,
             Err((miss, cause)) => {
-                let standing = match obstacle {
-                    _ if miss == Miss::TimedOut => Standing::Sick(cause),
-                    Some(obstacle) => Standing::Withheld(format!("{obstacle}; {cause}")),
-                    None => Standing::Withheld(cause),
+                let explained = obstacle.map_or(cause.clone(), |obstacle| format!("{obstacle}; {cause}"));
+                let standing = if miss == Miss::TimedOut {
+                    Standing::Sick(cause)
+                } else {
+                    Standing::Withheld(explained)
                 };
                 return Ok((Card { standing, ..card }, Some(miss)));
             }
         };
         let Identity { arch: processor, address, .. } = &card.identity;
+        let is_it = |it: &Identity| {
+            it.arch.split(':').next() == Some(processor) && is_same_card(&it.address, address)
+        };
         let cause = match &listed[..] {
-            [it] if it.is_emulated
-                || (it.arch.split(':').next() == Some(processor) && is_same_card(&it.address, address)) =>
-            {
+            [it] if it.is_emulated || is_it(it) => {
                 let card = Card { runtime, ..self.card(card.id, it.clone(), card.entry) };
                 return Ok((self.ask_about_xnack(card)?, None));
             }
-            [it] => format!(
-                "the runtime calls it {} at {}, but the kernel driver {processor} at {address}",
-                it.arch, it.address
-            ),
+            [Identity { arch, address: at, .. }] => {
+                format!("the runtime calls it {arch} at {at}, but the kernel driver {processor} at {address}")
+            }
             _ => "the runtime ignores ROCR_VISIBLE_DEVICES".to_owned(),
         };
         Ok((Card { standing: Standing::Sick(cause), ..card }, None))
     }
 
     /// Some GPUs let each process choose its XNACK mode, and others keep the driver's.
-    fn ask_about_xnack(&self, card: Card) -> Result<Card, Error> {
+    fn ask_about_xnack(&self, card: Card) -> Result<Card> {
         let Some(mode) = xnack_of(&card.identity.arch) else { return Ok(card) };
         let arch = with_xnack(&card.identity.arch, !mode);
         if !self.targets.unwrap_or_default().iter().any(|it| it.is_served_by(&arch) && !card.matches(it)) {
             return Ok(card);
         }
-        let setup = Setup { xnack: Some(!mode), ..Setup::default() };
-        let environment = setup.environment(card.vendor, std::slice::from_ref(&card.entry));
+        let environment = card.alone(&Setup { xnack: Some(!mode), ..Setup::default() });
         let list = || self.lister.list(&card.runtime, &environment);
         let listed = outlast_reset(self.lister.timeout, list, Result::is_err)?;
         let has_mode = listed.is_ok_and(|listed| listed.iter().all(|it| it.arch == arch));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::time::Instant;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_device::Identity;
 use gfxmatrix_process::{Lost, Worker};
 
@@ -12,7 +12,7 @@ use super::pool::{Fault, Pool};
 use super::runtimes::{self, outlast_reset};
 use super::setup::{Runtime, Setup};
 use super::topology::is_same_card;
-use crate::worker::{DeviceCalls, Refusal};
+use crate::worker::{Call, Refusal};
 
 pub(super) const STUCK: &str = "a process that used it cannot be killed, and was abandoned";
 
@@ -26,6 +26,7 @@ pub(super) enum Unfit {
 }
 
 /// The worker keeps its context from lease to lease.
+#[derive(Default)]
 pub(super) struct Held {
     pub card: usize,
     pub worker: Worker,
@@ -35,21 +36,17 @@ pub(super) struct Held {
     admitted: HashMap<Setup, Result<Identity, Unfit>>,
     /// One of its processes outlived SIGKILL.
     is_stuck: bool,
-    _lock: Option<File>,
+    /// The lease, while the card is in use.
+    pub lock: Option<File>,
 }
 
 impl Held {
     pub fn new(card: usize) -> Self {
-        let (worker, setup, admitted) = Default::default();
-        Self { card, worker, setup, admitted, is_stuck: false, _lock: None }
-    }
-
-    pub fn under(self, lock: Option<File>) -> Self {
-        Self { _lock: lock, ..self }
+        Self { card, ..Self::default() }
     }
 
     /// The card as this setup sees it. Only the first call for each setup probes.
-    pub fn admit(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Unfit>, Error> {
+    pub fn admit(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Unfit>> {
         if !self.admitted.contains_key(setup) {
             let opened = self.open(pool, setup)?;
             self.admitted.insert(setup.clone(), opened);
@@ -62,21 +59,18 @@ impl Held {
     }
 
     /// Probes the card, in the context that is open if there is one.
-    pub fn check(&mut self, pool: &Pool) -> Result<(), Error> {
+    pub fn check(&mut self, pool: &Pool) -> Result<()> {
         let setup = if self.worker.is_running() { self.setup.clone() } else { Setup::default() };
         self.open(pool, &setup).map(drop)
     }
 
     /// Leaves the worker with a context in this setup. Only the setup that found a card may condemn it.
-    pub fn open(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Unfit>, Error> {
+    pub fn open(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Unfit>> {
         if *setup == Setup::default() {
             // An open context may have been lost in a reset that is over.
-            if self.is_open_in(setup)
-                && let Ok(found) = self.probe(pool, setup)?
-            {
-                return Ok(Ok(found));
-            }
-            return Ok(self.examine(pool)?.map_err(Unfit::Card));
+            let open =
+                self.is_open_in(setup).then(|| self.probe(pool, setup)).transpose()?.and_then(Result::ok);
+            return Ok(open.map_or_else(|| self.examine(pool), |found| Ok(Ok(found)))?.map_err(Unfit::Card));
         }
         let mut cause = String::new();
         // The first try may have met a reset.
@@ -99,7 +93,7 @@ impl Held {
     }
 
     /// Probes in new processes until the card's health is clear, and retires it unless that is good.
-    fn examine(&mut self, pool: &Pool) -> Result<Result<Identity, String>, Error> {
+    fn examine(&mut self, pool: &Pool) -> Result<Result<Identity, String>> {
         let (card, mut last_silence) = (self.card, None);
         let is_silent = |answer: &Result<Identity, Refusal>| matches!(answer, Err(Refusal::Silent(_)));
         let mut probe = || {
@@ -115,7 +109,7 @@ impl Held {
         }
         let (fault, cause) = match answer {
             Ok(_) if self.is_stuck => {
-                (if last_silence.is_none() { Fault::Card } else { Fault::Unclear }, STUCK.to_owned())
+                (last_silence.map_or(Fault::Card, |_| Fault::Unclear), STUCK.to_owned())
             }
             Ok(found) => {
                 last_silence.into_iter().for_each(|time| pool.note_outage(time));
@@ -131,13 +125,12 @@ impl Held {
     }
 
     /// Has the worker open the card unless it has done so, and checks its identity and its memory.
-    fn probe(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Refusal>, Error> {
+    fn probe(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Refusal>> {
         let (card, timeout) = (&pool.cards[self.card], pool.settings.probe_timeout.0);
         if !self.is_open_in(setup) {
             self.worker.stop();
             self.is_stuck |= self.worker.is_stuck();
-            let environment = setup.environment(card.vendor, std::slice::from_ref(&card.entry));
-            self.worker = Worker::new(pool.log.as_deref(), environment, Some(timeout));
+            self.worker = Worker::new(pool.log.as_deref(), card.alone(setup), Some(timeout));
             self.setup = setup.clone();
         }
         let folder = if let Runtime::Stack(folder) = &setup.runtime { folder } else { &card.runtime };
@@ -147,7 +140,7 @@ impl Held {
                 && is_same_card(&found.address, &known.address)
                 && (&found.uuid, found.is_emulated) == (&known.uuid, known.is_emulated)
         };
-        let refusal = match self.worker.open_gpu(&runtimes::source(card.vendor, folder), timeout) {
+        let refusal = match self.worker.call(&Call::OpenGpu(runtimes::source(card.vendor, folder)), timeout) {
             Ok(Ok(found)) if is_it(&found) => return Ok(Ok(found)),
             Ok(Ok(Identity { model, arch, address, .. })) => {
                 Refusal::Sick(format!("another device answers in its place: {model}, {arch}, at {address}"))

@@ -1,12 +1,14 @@
 //! The sole use of some GPUs for a while.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gfxmatrix_build::sources;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::Result;
+use gfxmatrix_device::Identity;
 use gfxmatrix_exec::ObservedGpu;
-use gfxmatrix_process::Lost;
+use gfxmatrix_process::{Environment, Lost};
 use gfxmatrix_results::{DeviceUse, Verdict};
 use itertools::Itertools;
 
@@ -15,9 +17,8 @@ use super::held::{Held, STUCK, Unfit};
 use super::pool::{Fault, Pool};
 use super::setup::{Runtime, Setup};
 use super::topology::is_same_card;
-use super::visibility::Environment;
-use crate::attempt::Attempt;
-use crate::worker::{DeviceCalls, Job};
+use crate::attempt::{Attempt, OnGpu};
+use crate::worker::{Call, Job};
 
 pub struct Lease<'p> {
     pool: &'p Pool,
@@ -49,11 +50,7 @@ impl Card {
 
 impl<'p> Lease<'p> {
     /// Each card is probed the first time that a run takes it in this setup.
-    pub(super) fn admit(
-        pool: &'p Pool,
-        held: Vec<Held>,
-        setup: &Setup,
-    ) -> Result<Result<Self, Unfit>, Error> {
+    pub(super) fn admit(pool: &'p Pool, held: Vec<Held>, setup: &Setup) -> Result<Result<Self, Unfit>> {
         let (cards, setup) = (held.iter().map(|held| held.card).collect(), setup.clone());
         let (described, observed_arch, is_probed, has_seen_failure) = Default::default();
         let held = held.into();
@@ -76,22 +73,22 @@ impl<'p> Lease<'p> {
         &self.described[0]
     }
 
-    pub fn record(&self) -> DeviceUse {
+    /// What an attempt that ends now records of its device.
+    pub fn record(&self, is_retry: bool) -> Arc<OnGpu> {
         let (first, device) = (self.first().record(), self.described.iter().map(|card| &card.id).join("+"));
         let sickness = self.cards.iter().find_map(|at| self.pool.retirement(*at));
         let arch = self.observed_arch.borrow().clone().unwrap_or(first.arch);
-        DeviceUse { device, sickness, arch, ..first }
+        let is_emulated = self.first().identity.is_emulated;
+        OnGpu { record: DeviceUse { device, sickness, arch, ..first }, is_emulated, is_retry }.into()
     }
 
     /// Why nothing more should run here.
     pub fn sickness(&self) -> Option<String> {
-        self.cards
-            .iter()
-            .find_map(|at| Some(format!("{}: {}", self.pool.cards[*at].id, self.pool.retirement(*at)?)))
+        self.pool.sicknesses(&self.cards).into_iter().next()
     }
 
     /// Checks each card's identity and health, and retires those that fail.
-    pub fn probe(&self) -> Result<(), Error> {
+    pub fn probe(&self) -> Result<()> {
         if !self.is_probed.replace(true) && self.sickness().is_none() {
             self.held.borrow_mut().iter_mut().try_for_each(|held| held.check(self.pool))?;
         }
@@ -109,7 +106,7 @@ impl<'p> Lease<'p> {
             return Ok(Attempt::new(Verdict::InfraError, cause));
         }
         self.is_probed.set(false);
-        let attempt = held.worker.attempt_on_gpu(job, timeout)?;
+        let attempt: Attempt = held.worker.call(&Call::AttemptOnGpu(job.clone()), timeout)?;
         // A fault spoils a context for good.
         if matches!(attempt.verdict, Verdict::Crash | Verdict::Timeout | Verdict::InfraError) {
             held.worker.stop();
@@ -139,24 +136,17 @@ impl<'p> Lease<'p> {
 
     /// Why a launch that was seen on `gpu` does not count. If it does, the lease records the arch that it had.
     pub fn objection_to(&self, gpu: &ObservedGpu) -> Option<String> {
-        let is_it = |Card { identity, .. }: &Card| {
-            let is_same_arch = self.setup.allows_arch(&gpu.arch, &identity.arch) || identity.uuid.is_some();
-            is_same_card(&gpu.address, &identity.address)
-                && is_same_arch
-                && gpu.is_emulated == identity.is_emulated
-        };
-        if self.described.iter().any(is_it) {
-            self.observed_arch
-                .replace(Some(gpu.arch.clone()).filter(|_| self.first().identity.uuid.is_none()));
+        let leased = || self.described.iter().map(|card| &card.identity);
+        let is_card =
+            |it: &&Identity| is_same_card(&gpu.address, &it.address) && gpu.is_emulated == it.is_emulated;
+        if leased().filter(is_card).any(|it| self.setup.allows_arch(&gpu.arch, &it.arch) || it.uuid.is_some())
+        {
+            self.observed_arch.replace(self.first().identity.uuid.is_none().then(|| gpu.arch.clone()));
             return None;
         }
-        let seen = if gpu.is_emulated {
-            "the emulator".to_owned()
-        } else {
-            format!("{} at {}", gpu.arch, gpu.address)
-        };
-        let mut leased =
-            self.described.iter().map(|card| format!("{} at {}", card.identity.arch, card.identity.address));
-        Some(format!("a kernel ran on {}, but the case had leased {}", seen.trim(), leased.join(" and ")))
+        let seen =
+            if gpu.is_emulated { "the emulator".into() } else { format!("{} at {}", gpu.arch, gpu.address) };
+        let leased = leased().map(|it| format!("{} at {}", it.arch, it.address)).join(" and ");
+        Some(format!("a kernel ran on {}, but the case had leased {leased}", seen.trim()))
     }
 }

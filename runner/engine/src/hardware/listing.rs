@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use gfxmatrix_config::{Error, Matrix};
+use gfxmatrix_config::{Error, Matrix, Result, bail};
 use serde::Serialize;
 
 use super::discovery::{Card, Standing};
@@ -45,7 +45,7 @@ pub enum Health {
 
 impl Inventory {
     /// Probes each device that is free, and quarantines those that prove sick.
-    pub fn take(matrix: Option<&Matrix>) -> Result<Self, Error> {
+    pub fn take(matrix: Option<&Matrix>) -> Result<Self> {
         let mut pool = Pool::discover(matrix, None, Some(Path::new("/dev/null")), false)?;
         pool.settings.lease_timeout.0 = Duration::ZERO;
         let devices = pool.cards.iter().enumerate().map(|(at, card)| list(&pool, at, card));
@@ -54,11 +54,8 @@ impl Inventory {
             let surveys = pool.surveys.iter().filter(move |survey| survey.is_broken == is_broken);
             surveys.filter_map(|survey| survey.absence.clone())
         };
-        Ok(Self {
-            devices,
-            notes: absences(false).collect(),
-            problems: absences(true).chain(pool.shortfall(None)).collect(),
-        })
+        let problems = absences(true).chain(pool.shortfall(None)).collect();
+        Ok(Self { devices, notes: absences(false).collect(), problems })
     }
 
     pub fn is_sound(&self) -> bool {
@@ -66,18 +63,15 @@ impl Inventory {
     }
 }
 
-fn list(pool: &Pool, at: usize, card: &Card) -> Result<ListedDevice, Error> {
+fn list(pool: &Pool, at: usize, card: &Card) -> Result<ListedDevice> {
+    let need = Need { cards: vec![at], count: 1, setup: Setup::default() };
+    let is_sick = || pool.has_failed_probe(at) || pool.state.quarantine_of(&card.id).is_some();
     let (health, cause) = match (&card.standing, pool.state.holder(&card.id)) {
         (Standing::Withheld(cause), _) => (Health::Unavailable, Some(cause.clone())),
         (Standing::Sick(cause), _) => (Health::Sick, Some(cause.clone())),
         (_, Some(holder)) => (Health::Leased, Some(format!("leased to {holder}"))),
-        _ if pool.lease(&Need { cards: vec![at], count: 1, setup: Setup::default() }, &[])?.is_ok() => {
-            (Health::Ok, None)
-        }
-        _ if pool.has_failed_probe(at) || pool.state.quarantine_of(&card.id).is_some() => {
-            (Health::Sick, pool.retirement(at))
-        }
-        _ => (Health::Unavailable, pool.retirement(at)),
+        _ if pool.lease(&need, &[])?.is_ok() => (Health::Ok, None),
+        _ => (if is_sick() { Health::Sick } else { Health::Unavailable }, pool.retirement(at)),
     };
     let gfxmatrix_results::DeviceUse { device, model, arch, driver, runtime, .. } = card.record();
     let emulated = card.identity.is_emulated;
@@ -85,16 +79,12 @@ fn list(pool: &Pool, at: usize, card: &Card) -> Result<ListedDevice, Error> {
 }
 
 /// Ends the quarantine and the lease of these devices, or of all. Says of each what it had.
-pub fn clear_devices(named: &[String]) -> Result<Vec<String>, Error> {
+pub fn clear_devices(named: &[String]) -> Result<Vec<String>> {
     let state = State::new();
     let marked = state.marked();
     if let Some(stray) = named.iter().find(|device| !marked.contains(device)) {
-        let others = if marked.is_empty() {
-            "no device has".to_owned()
-        } else {
-            format!("these have: {}", marked.join(", "))
-        };
-        return Err(Error::Usage(format!("`{stray}` has no quarantine or lease; {others}")));
+        let others = if marked.is_empty() { "no device has" } else { "these have: " };
+        bail!(Usage, "`{stray}` has no quarantine or lease; {others}{}", marked.join(", "));
     }
     let clear = |device: &String| {
         let lease = state.holder(device).map(|holder| format!("leased to {holder}"));

@@ -3,18 +3,24 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use gfxmatrix_config::{DeviceChoice, Error, Plan, Planned};
+use gfxmatrix_config::{DeviceChoice, Plan, Planned, Result};
 use gfxmatrix_results::{DeviceKind, DeviceUse, Evidence, Outcome, Verdict};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::{Gpus, Need, Pool, Setup};
+use super::{Gpus, Need, Pool};
 
 pub enum Assignment<'a> {
     Emulator,
     Gpu(Gpus<'a>),
     /// What the cell gets for want of a device.
     Nowhere(Verdict, String),
+}
+
+impl<'a> Assignment<'a> {
+    pub fn gpus(&self) -> Option<Gpus<'a>> {
+        if let Self::Gpu(gpus) = self { Some(*gpus) } else { None }
+    }
 }
 
 pub struct Placement<'a> {
@@ -33,9 +39,8 @@ fn wish(planned: &Planned) -> (usize, usize) {
 
 impl<'a> Placement<'a> {
     /// Touches no runtime unless a cell wants a GPU.
-    pub fn new(plan: &'a Plan<'a>, log: Option<&Path>) -> Result<Self, Error> {
-        let wishing =
-            plan.cells.iter().filter(|planned| planned.wants_gpu).unique_by(|planned| wish(planned));
+    pub fn new(plan: &'a Plan<'a>, log: Option<&Path>) -> Result<Self> {
+        let wishing = plan.cells.iter().filter(|it| it.wants_gpu).unique_by(|it| wish(it));
         let wishing = wishing.map(|planned| (planned, plan.recipes[planned.recipe])).collect_vec();
         let specs = wishing.iter().map(|(_, recipe)| recipe.target).unique_by(|it| &it.name).collect_vec();
         let targets = specs.iter().map(|spec| &spec.target).collect_vec();
@@ -45,14 +50,10 @@ impl<'a> Placement<'a> {
         });
         let pool = Pool::discover(Some(plan.matrix), Some(&targets), log, is_patient)?;
         let needs = wishing.iter().map(|(planned, recipe)| {
-            let need = pool.need(&recipe.target.target, wish(planned).1);
-            let need = need.and_then(|need| need.with(Setup::of(*recipe, planned.case)));
-            let is_emulated = |need: &Need| pool.cards[need.cards[0]].identity.is_emulated;
-            let is_posing = plan.is_promised_gpus && need.as_ref().is_ok_and(is_emulated);
-            (
-                wish(planned),
-                if is_posing { Err("the HIP runtime here is the emulator's".to_owned()) } else { need },
-            )
+            let need = pool.need_of(*recipe, planned.case);
+            let is_posing = plan.is_promised_gpus && need.as_ref().is_ok_and(|need| pool.is_emulated(need));
+            let need = if is_posing { Err("the HIP runtime here is the emulator's".into()) } else { need };
+            (wish(planned), need)
         });
         let needs = needs.collect();
         let shortfalls = specs.iter().map(|spec| (&*spec.name, pool.shortfall(Some(&spec.target)))).collect();
@@ -63,25 +64,22 @@ impl<'a> Placement<'a> {
         let (plan, target) = (self.plan, &self.plan.recipes[planned.recipe].target.target);
         let lack = match self.needs.get(&wish(planned)).filter(|_| planned.wants_gpu) {
             Some(Ok(need)) => return Assignment::Gpu(Gpus { pool: &self.pool, need }),
-            Some(Err(lack)) => Some(lack.clone()),
-            None => None,
+            need => need.and_then(|need| need.clone().err()),
         };
-        let is_machines_fault =
-            planned.wants_gpu && (plan.is_promised_gpus || self.pool.is_broken_for(target));
-        let no_model = format!("the emulator has no model of {target}");
-        let no_gpu = || format!("there is no {target} GPU for this run");
-        match (planned.cell.device, target.model()) {
-            (DeviceKind::Emulator, _) => Assignment::Emulator,
-            _ if is_machines_fault => Assignment::Nowhere(Verdict::InfraError, lack.unwrap_or_else(no_gpu)),
+        let is_due = planned.wants_gpu && (plan.is_promised_gpus || self.pool.is_broken_for(target));
+        let verdict = match (planned.cell.device, target.model()) {
+            (DeviceKind::Emulator, _) => return Assignment::Emulator,
+            _ if is_due => Verdict::InfraError,
             (_, None) if plan.device != DeviceChoice::Hardware => {
-                Assignment::Nowhere(Verdict::Built, [no_model].into_iter().chain(lack).join(", and "))
+                let lack = lack.map(|lack| format!(", and {lack}")).unwrap_or_default();
+                let cause = format!("the emulator has no model of {target}{lack}");
+                return Assignment::Nowhere(Verdict::Built, cause);
             }
             // The case's other cell runs on the emulator.
-            _ if plan.device == DeviceChoice::Both => {
-                Assignment::Nowhere(Verdict::Skip, lack.unwrap_or_else(no_gpu))
-            }
-            _ => Assignment::Nowhere(Verdict::Built, lack.unwrap_or_else(no_gpu)),
-        }
+            _ if plan.device == DeviceChoice::Both => Verdict::Skip,
+            _ => Verdict::Built,
+        };
+        Assignment::Nowhere(verdict, lack.unwrap_or_else(|| format!("there is no {target} GPU for this run")))
     }
 
     /// Adds what this host made of the cell: where it ran, and which of its devices are missing or sick.
@@ -91,19 +89,14 @@ impl<'a> Placement<'a> {
             Assignment::Nowhere(..) => DeviceKind::None,
             Assignment::Gpu(Gpus { pool, need }) => {
                 let mut reported = self.reported.lock();
-                for (card, cause) in
-                    pool.casualties(need).into_iter().filter(|(card, _)| reported.insert(card.id.clone()))
-                {
+                let casualties = pool.casualties(&need.cards).into_iter();
+                for (card, cause) in casualties.filter(|(card, _)| reported.insert(card.id.clone())) {
                     match outcome.devices.iter_mut().find(|used| used.device == card.id) {
                         Some(used) => used.sickness = Some(cause),
                         None => outcome.devices.push(DeviceUse { sickness: Some(cause), ..card.record() }),
                     }
                 }
-                if pool.cards[need.cards[0]].identity.is_emulated {
-                    DeviceKind::Emulator
-                } else {
-                    DeviceKind::Hardware
-                }
+                if pool.is_emulated(need) { DeviceKind::Emulator } else { DeviceKind::Hardware }
             }
         };
         outcome.ran_on = Some(kind).filter(|kind| *kind != planned.cell.device);

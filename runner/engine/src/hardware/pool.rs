@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use gfxmatrix_build::sources;
 use gfxmatrix_config::devices::{DeviceSettings, ExpectedGpus};
 use gfxmatrix_config::globs::Globs;
-use gfxmatrix_config::{Error, Matrix};
+use gfxmatrix_config::{CaseSpec, Error, Matrix, Recipe, Result};
 use gfxmatrix_device::Vendor;
 use gfxmatrix_isa::Target;
 use gfxmatrix_process::interrupt;
@@ -18,7 +18,7 @@ use gfxmatrix_results::Verdict;
 use itertools::Itertools;
 use parking_lot::{Condvar, Mutex};
 
-use super::discovery::{Card, Standing, Survey, Surveyor};
+use super::discovery::{Card, Standing, Survey, Surveyor, Targets};
 use super::held::{Held, Unfit};
 use super::lease::Lease;
 use super::runtimes::{self, Lister};
@@ -38,18 +38,7 @@ pub struct Need {
     pub setup: Setup,
 }
 
-impl Need {
-    /// The error says why the setup's stack cannot run anything on a GPU.
-    pub fn with(self, setup: Setup) -> Result<Self, String> {
-        match &setup.runtime {
-            // On another runtime, the result would be filed under a stack that did not run it.
-            Runtime::Stack(folder) if !runtimes::is_in(Vendor::Amd, folder) => {
-                Err(format!("the stack has no {} in {}", Vendor::Amd.library(), folder.display()))
-            }
-            _ => Ok(Self { setup, ..self }),
-        }
-    }
-}
+type Log<'a> = Option<&'a Path>;
 
 /// What a case gets for want of a lease, and why.
 pub type Shortage = (Verdict, String);
@@ -88,13 +77,8 @@ struct Slot {
 
 impl Pool {
     /// Looks for the GPUs of these targets; without `targets`, for all. Runtimes print to `log`.
-    /// With `is_patient`, a card that no runtime lists is waited for as long as a reset may take.
-    pub fn discover(
-        matrix: Option<&Matrix>,
-        targets: Option<&[&Target]>,
-        log: Option<&Path>,
-        is_patient: bool,
-    ) -> Result<Self, Error> {
+    /// With `waits`, a card that no runtime lists is waited for as long as a reset may take.
+    pub fn discover(matrix: Option<&Matrix>, targets: Targets, log: Log, waits: bool) -> Result<Self> {
         let settings = matrix.map(|matrix| matrix.devices.clone()).unwrap_or_default();
         let toolchains = matrix.iter().flat_map(|matrix| &matrix.toolchains);
         let stacks: Vec<_> = toolchains.filter_map(|toolchain| toolchain.stack.runtime.clone()).collect();
@@ -102,12 +86,13 @@ impl Pool {
         let survey = |vendor| {
             let (lister, of_python) =
                 (Lister { vendor, timeout: settings.probe_timeout.0, log }, OnceLock::new());
-            Surveyor { lister, state: &state, stacks: &stacks, targets, is_patient, of_python }.survey()
+            Surveyor { lister, state: &state, stacks: &stacks, targets, is_patient: waits, of_python }
+                .survey()
         };
-        let vendors = [Vendor::Amd, Vendor::Nvidia]
-            .into_iter()
-            .filter(|it| targets.is_none_or(|all| all.iter().any(|target| Vendor::of(target) == *it)));
-        let surveys: Vec<_> = vendors.map(survey).try_collect()?;
+        let is_used =
+            |it: &Vendor| targets.is_none_or(|all| all.iter().any(|target| Vendor::of(target) == *it));
+        let surveys: Vec<_> =
+            [Vendor::Amd, Vendor::Nvidia].into_iter().filter(is_used).map(survey).try_collect()?;
         let cards: Vec<_> = surveys.iter().flat_map(|survey| survey.cards.clone()).collect();
         let slot = |(index, card): (usize, &Card)| {
             let retired = match &card.standing {
@@ -133,23 +118,35 @@ impl Pool {
             return Ok(Need { cards, count, setup: Setup::default() });
         }
         let describe = |card: &Card| match &card.standing {
-            Standing::Withheld(cause) if card.matches(target) => {
-                format!("{} ({cause})", card.identity.arch)
-            }
+            Standing::Withheld(why) if card.matches(target) => format!("{} ({why})", card.identity.arch),
             _ => card.identity.arch.clone(),
         };
         let kinds = self.cards.iter().map(describe).sorted().dedup_with_count();
-        let found = match kinds.map(|(count, kind)| format!("{count} {kind}")).join(", ") {
-            none if none.is_empty() => {
-                self.survey_for(target).and_then(|it| it.absence.clone()).unwrap_or_default()
-            }
-            found => format!("it has {found}"),
-        };
+        let absence = self.survey_for(target).and_then(|it| it.absence.clone()).unwrap_or_default();
+        let found = format!("it has {}", kinds.map(|(count, kind)| format!("{count} {kind}")).join(", "));
+        let found = if self.cards.is_empty() { absence } else { found };
         let is_withheld = self.cards.iter().any(|card| card.matches(target) && !card.serves(target));
         let kind = if is_withheld { format!("usable {target}") } else { target.to_string() };
         let wanted =
             if count == 1 { format!("no {kind} GPU") } else { format!("fewer than {count} {kind} GPUs") };
         Err(format!("{} has {wanted}: {found}", sources::host_name()))
+    }
+
+    /// The same for a case, in its own setup.
+    pub fn need_of(&self, recipe: Recipe, case: &CaseSpec) -> Result<Need, String> {
+        let need = self.need(&recipe.target.target, case.command().map_or(1, |case| case.gpus))?;
+        match Setup::of(recipe, case) {
+            // On another runtime, the result would be filed under a stack that did not run it.
+            Setup { runtime: Runtime::Stack(folder), .. } if !runtimes::is_in(Vendor::Amd, &folder) => {
+                Err(format!("the stack has no {} in {}", Vendor::Amd.library(), folder.display()))
+            }
+            setup => Ok(Need { setup, ..need }),
+        }
+    }
+
+    /// Whether its cards are our own drop-in runtime.
+    pub fn is_emulated(&self, need: &Need) -> bool {
+        self.cards[need.cards[0]].identity.is_emulated
     }
 
     /// Whether a card has the target's processor, whatever its features and whether or not it can be used.
@@ -160,10 +157,8 @@ impl Pool {
 
     /// How many real GPUs could serve it.
     pub fn usable(&self, target: &Target) -> usize {
-        let fits = |card: &&Card| {
-            card.standing == Standing::Usable && card.serves(target) && !card.identity.is_emulated
-        };
-        self.cards.iter().filter(fits).count()
+        let real = self.cards.iter().filter(|it| it.standing == Standing::Usable && !it.identity.is_emulated);
+        real.filter(|card| card.matches(target)).count()
     }
 
     pub fn is_broken_for(&self, target: &Target) -> bool {
@@ -186,24 +181,22 @@ impl Pool {
     }
 
     /// Waits for healthy cards, other than those to `avoid`.
-    pub fn lease(&self, need: &Need, avoid: &[usize]) -> Result<Result<Lease<'_>, Shortage>, Error> {
+    pub fn lease(&self, need: &Need, avoid: &[usize]) -> Result<Result<Lease<'_>, Shortage>> {
         let (mut turns, mut slots) = (HashMap::new(), self.slots.lock());
         while !interrupt::is_raised() {
             let is_open = |at: &usize| !avoid.contains(at) && slots[*at].retired.is_none();
             let open: Vec<_> = need.cards.iter().copied().filter(is_open).collect();
             if open.len() < need.count {
-                let state =
-                    |at: &usize| Some(format!("{}: {}", self.cards[*at].id, slots[*at].retired.as_ref()?));
-                let causes = need.cards.iter().filter_map(state).join("; ");
+                drop(slots);
+                let causes = self.sicknesses(&need.cards).join("; ");
                 let cause = format!("no healthy GPU is left: {causes}\nhelp: see `gfxmatrix devices`");
                 return Ok(Err((Verdict::InfraError, cause)));
             }
-            let mut locks = Vec::new();
-            for at in open {
-                if locks.len() < need.count && slots[at].idle.is_some() {
-                    locks.extend(self.try_take(at, &mut slots[at], &mut turns).map(|lock| (at, lock)));
-                }
-            }
+            let take = |at: usize| {
+                slots[at].idle.as_ref()?;
+                Some((at, self.try_take(at, &mut slots[at], &mut turns)?))
+            };
+            let locks = open.into_iter().filter_map(take).take(need.count).collect_vec();
             if locks.len() < need.count {
                 // Two runners that each kept a part of what they need would wait for ever.
                 turns.retain(|_, _| need.count == 1);
@@ -211,8 +204,8 @@ impl Pool {
                 self.freed.wait_for(&mut slots, POLL);
                 continue;
             }
-            let held =
-                locks.into_iter().filter_map(|(at, lock)| Some(slots[at].idle.take()?.under(lock))).collect();
+            let mut held = Vec::from_iter(locks.iter().filter_map(|(at, _)| slots[*at].idle.take()));
+            held.iter_mut().zip(locks).for_each(|(held, (_, lock))| held.lock = lock);
             drop(slots);
             turns.clear();
             match Lease::admit(self, held, &need.setup)? {
@@ -237,10 +230,8 @@ impl Pool {
             if turns.contains_key(&at) { self.state.try_lock(id, LEASE) } else { Ok(None) }
         };
         let (lock, limit) = (lock(), self.settings.lease_timeout.0);
-        let since = slot
-            .wanted
-            .filter(|(_, last)| last.elapsed() < PAUSE)
-            .map_or_else(Instant::now, |(first, _)| first);
+        let since =
+            slot.wanted.filter(|(_, last)| last.elapsed() < PAUSE).map_or_else(Instant::now, |it| it.0);
         let waited = slot.wanted.insert((since, Instant::now())).0.elapsed();
         slot.retired = match (lock, self.state.quarantine_of(id)) {
             (_, Some(quarantine)) => Some(quarantine),
@@ -273,7 +264,7 @@ impl Pool {
     }
 
     /// Whether a new process finds another of this run's cards.
-    pub(super) fn does_another_answer(&self, at: usize) -> Result<bool, Error> {
+    pub(super) fn does_another_answer(&self, at: usize) -> Result<bool> {
         let (vendor, timeout) = (self.cards[at].vendor, self.settings.probe_timeout.0);
         let is_other =
             |it: &usize| *it != at && self.cards[*it].vendor == vendor && self.retirement(*it).is_none();
@@ -295,15 +286,19 @@ impl Pool {
         self.slots.lock()[at].retired.clone()
     }
 
-    /// Those of the cards that are out of use, with the causes.
-    pub fn casualties(&self, need: &Need) -> Vec<(&Card, String)> {
-        let retired = need.cards.iter().filter_map(|at| Some((&self.cards[*at], self.retirement(*at)?)));
-        retired.collect()
+    pub(super) fn sicknesses(&self, cards: &[usize]) -> Vec<String> {
+        self.casualties(cards).iter().map(|(card, cause)| format!("{}: {cause}", card.id)).collect()
     }
 
-    pub(super) fn take_back(&self, held: Held) {
+    /// Those of the cards that are out of use, with the causes.
+    pub fn casualties(&self, cards: &[usize]) -> Vec<(&Card, String)> {
+        cards.iter().filter_map(|at| Some((&self.cards[*at], self.retirement(*at)?))).collect()
+    }
+
+    pub(super) fn take_back(&self, mut held: Held) {
         let at = held.card;
-        self.slots.lock()[at].idle = Some(held.under(None));
+        held.lock = None;
+        self.slots.lock()[at].idle = Some(held);
         self.freed.notify_all();
     }
 }

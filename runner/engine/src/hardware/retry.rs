@@ -2,15 +2,14 @@
 //! So does a program that found no device during a reset.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Instant;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_results::Verdict;
 
 use super::lease::Lease;
 use super::pool::{Need, Pool, Shortage};
-use crate::attempt::{Attempt, Attempts, OnGpu};
+use crate::attempt::{Attempt, Attempts};
 
 /// How often an attempt is made again because it met a reset. A case may cause resets itself.
 const MOST_RESETS: u32 = 3;
@@ -32,13 +31,13 @@ impl<'a> Gpus<'a> {
     pub fn attempt(
         self,
         lease: &mut Option<Lease<'a>>,
-        mut attempt: impl FnMut(&Lease, Option<&HashSet<String>>) -> Result<Attempts, Error>,
-    ) -> Result<Result<Attempts, Shortage>, Error> {
+        mut attempt: impl FnMut(&Lease, Option<&HashSet<TestId>>) -> Result<Attempts>,
+    ) -> Result<Result<Attempts, Shortage>> {
         let (mut done, mut tried, mut again) = (Attempts::new(), Vec::new(), None);
         let (mut retries, mut resets, mut spoilt) = (0, 0, Vec::<usize>::new());
         while retries <= self.pool.settings.retries.0 && resets <= MOST_RESETS {
             let held =
-                match lease.take().map_or_else(|| self.pool.lease(self.need, &tried), |held| Ok(Ok(held)))? {
+                match lease.take().map_or_else(|| self.pool.lease(self.need, &tried), |it| Ok(Ok(it)))? {
                     Ok(held) => held,
                     Err(shortage) if again.is_none() => return Ok(Err(shortage)),
                     Err(_) => break,
@@ -50,8 +49,7 @@ impl<'a> Gpus<'a> {
                 held.probe()?;
             }
             let (sickness, met_reset) = (held.sickness(), self.pool.had_outage_since(started));
-            let (record, is_emulated) = (held.record(), held.first().identity.is_emulated);
-            let gpu = Arc::new(OnGpu { record, is_emulated, is_retry: again.is_some() });
+            let gpu = held.record(again.is_some());
             let (mut troubled, mut needs_other_gpu) = (HashSet::new(), false);
             for (at, (test, attempt)) in attempts.iter_mut().enumerate() {
                 let blame = blame(attempt, sickness.as_deref(), met_reset);

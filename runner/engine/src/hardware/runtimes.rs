@@ -4,14 +4,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_device::{Identity, Vendor};
-use gfxmatrix_process::{Lost, Worker, interrupt};
+use gfxmatrix_process::{Environment, Lost, Worker, interrupt};
 use itertools::Itertools;
 
 use super::topology;
-use super::visibility::Environment;
-use crate::worker::{DeviceCalls, Refusal, Source};
+use crate::worker::{Call, Refusal, Source};
 
 /// Between two tries of a runtime that did not answer.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -29,9 +28,8 @@ pub(super) fn is_in(vendor: Vendor, folder: &Path) -> bool {
 
 /// The folders to try, the preferred one first. `stacks` holds ROCm folders.
 pub(super) fn installed(vendor: Vendor, stacks: &[PathBuf]) -> Vec<PathBuf> {
-    let lib = |rocm: PathBuf| {
-        std::path::absolute(rocm.join("lib")).ok().filter(|lib| vendor == Vendor::Amd && is_in(vendor, lib))
-    };
+    let has_runtime = |lib: &PathBuf| vendor == Vendor::Amd && is_in(vendor, lib);
+    let lib = |rocm: PathBuf| std::path::absolute(rocm.join("lib")).ok().filter(has_runtime);
     let chosen = env::var_os("ROCM_PATH").and_then(|rocm| lib(rocm.into()));
     let others = [topology::root().join("opt/rocm")].into_iter().chain(stacks.iter().cloned());
     chosen.into_iter().chain([PathBuf::new()]).chain(others.filter_map(lib)).unique().collect()
@@ -57,6 +55,8 @@ pub(super) enum Miss {
 
 pub(super) type Listed<T> = Result<T, (Miss, String)>;
 
+type Found = Listed<(PathBuf, Vec<Identity>)>;
+
 /// Asks runtimes for their devices, each in a new process, since a runtime may crash or never answer.
 #[derive(Clone, Copy)]
 pub(super) struct Lister<'a> {
@@ -66,10 +66,10 @@ pub(super) struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    pub fn list(self, folder: &Path, environment: &Environment) -> Result<Listed<Vec<Identity>>, Error> {
+    pub fn list(self, folder: &Path, environment: &Environment) -> Result<Listed<Vec<Identity>>> {
         let mut worker = Worker::new(self.log, environment.clone(), Some(self.timeout));
         let unanswered = |lost| format!("{} did not list it: {lost}", self.vendor.library());
-        let (miss, cause) = match worker.list_gpus(&source(self.vendor, folder), self.timeout) {
+        let (miss, cause) = match worker.call(&Call::ListGpus(source(self.vendor, folder)), self.timeout) {
             Ok(Ok(devices)) => return Ok(Ok(devices)),
             Ok(Err(Refusal::Elsewhere(cause))) => (Miss::NoRuntime, cause),
             Ok(Err(refusal)) => (Miss::NoDevice, refusal.into_cause()),
@@ -83,31 +83,25 @@ impl Lister<'_> {
     }
 
     /// The first runtime that lists a device. One that is too old for a GPU leaves it out, and a later one may not.
-    pub fn find(
-        self,
-        folders: impl Iterator<Item = PathBuf>,
-        environment: &Environment,
-    ) -> Result<Listed<(PathBuf, Vec<Identity>)>, Error> {
-        let (mut worst, mut causes) = (Miss::NoRuntime, Vec::new());
+    pub fn find(self, folders: impl Iterator<Item = PathBuf>, environment: &Environment) -> Result<Found> {
+        let mut misses = Vec::new();
         for folder in folders {
             match self.list(&folder, environment)? {
                 Ok(devices) => return Ok(Ok((folder, devices))),
-                Err((miss, cause)) => {
-                    worst = worst.max(miss);
-                    causes.push(cause);
-                }
+                Err(miss) => misses.push(miss),
             }
         }
-        Ok(Err((worst, causes.join("; "))))
+        let worst = misses.iter().map(|it| it.0).max().unwrap_or(Miss::NoRuntime);
+        Ok(Err((worst, misses.iter().map(|it| &it.1).join("; "))))
     }
 }
 
 /// Repeats `ask` for up to `patience`. While any AMD GPU resets, the driver turns away every new process.
 pub(super) fn outlast_reset<T>(
     patience: Duration,
-    mut ask: impl FnMut() -> Result<T, Error>,
+    mut ask: impl FnMut() -> Result<T>,
     may_be_reset: impl Fn(&T) -> bool,
-) -> Result<T, Error> {
+) -> Result<T> {
     let started = Instant::now();
     loop {
         let answer = ask()?;

@@ -1,11 +1,12 @@
 //! What a case chooses for its own process, and so is no property of a card: the runtime and the XNACK mode.
 
+use gfxmatrix_process::Environment;
 use std::path::PathBuf;
 
 use gfxmatrix_config::{CaseSpec, Recipe};
 use gfxmatrix_device::Vendor;
 
-use super::visibility::{self, Environment};
+use super::visibility;
 
 /// The default is the setup in which the card was found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -4,12 +4,14 @@
 //! holds `DEVICE.turn`, which keeps the present holder from taking it again at once.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, ErrorKind, Read};
+use std::io::ErrorKind::NotFound;
+use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{env, process};
 
+use itertools::Itertools;
 use rustix::fs::OFlags;
 
 /// Not under `TMPDIR`, which CI systems set for each job.
@@ -35,10 +37,8 @@ impl State {
     }
 
     pub fn explain(&self, cause: &io::Error) -> String {
-        let folder = self.folder.display();
-        format!(
-            "cannot use {folder}: {cause}; set GFXMATRIX_DEVICE_STATE to a folder that all runners can write to"
-        )
+        let help = "set GFXMATRIX_DEVICE_STATE to a folder that all runners can write to";
+        format!("cannot use {}: {cause}; {help}", self.folder.display())
     }
 
     /// Other users write to the folder too, so no link in it is followed, and no pipe is waited for.
@@ -51,7 +51,7 @@ impl State {
     fn create(&self, device: &str, kind: &str) -> io::Result<File> {
         let path = self.path(device, kind);
         match Self::options().write(true).open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) if error.kind() == NotFound => {}
             opened => return opened,
         }
         if !self.folder.is_dir() {
@@ -105,21 +105,14 @@ impl State {
         let names = fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let names =
             names.filter_map(|entry| Some(entry.file_name().to_str()?.rsplit_once('.')?.0.to_owned()));
-        let devices: std::collections::BTreeSet<_> = names.collect();
-        devices
-            .into_iter()
-            .filter(|it| self.quarantine_of(it).or_else(|| self.holder(it)).is_some())
-            .collect()
+        let is_marked = |device: &String| self.quarantine_of(device).or(self.holder(device)).is_some();
+        names.sorted().dedup().filter(is_marked).collect()
     }
 
     /// A holder keeps its lock, but on a file that no longer has a name.
     pub fn clear(&self, device: &str) -> io::Result<()> {
         let held = self.holder(device).map(|_| [LEASE, TURN]);
-        held.into_iter().flatten().chain([QUARANTINE]).try_for_each(|kind| {
-            match fs::remove_file(self.path(device, kind)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                removed => removed,
-            }
-        })
+        let files = held.into_iter().flatten().chain([QUARANTINE]).map(|kind| self.path(device, kind));
+        files.filter_map(|it| fs::remove_file(it).err()).find(|it| it.kind() != NotFound).map_or(Ok(()), Err)
     }
 }

@@ -21,7 +21,8 @@ pub(super) struct GpuNode {
     pub processor: String,
     /// As `ROCR_VISIBLE_DEVICES` spells it. Partitions share one.
     pub uuid: String,
-    pub render_minor: u64,
+    /// Relative to the root.
+    render_node: String,
 }
 
 /// Holds the host's `sys`, `dev` and `opt`.
@@ -32,13 +33,9 @@ pub(super) fn root() -> PathBuf {
 /// In the order of their node numbers, which is the runtime's. A node that a cgroup denies cannot be read.
 pub(super) fn gpu_nodes() -> Vec<GpuNode> {
     let entries = fs::read_dir(root().join(NODES)).into_iter().flatten().flatten();
-    let mut nodes: Vec<(u32, _)> =
-        entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()))).collect();
-    nodes.sort();
-    nodes
-        .iter()
-        .filter_map(|(_, node)| GpuNode::parse(&fs::read_to_string(node.join("properties")).ok()?))
-        .collect()
+    let nodes = entries.filter_map(|it| Some((it.file_name().to_str()?.parse::<u32>().ok()?, it.path())));
+    let properties = nodes.sorted().flat_map(|(_, node)| fs::read_to_string(node.join("properties")));
+    properties.filter_map(|text| GpuNode::parse(&text)).collect()
 }
 
 pub(super) fn driver_version(vendor: Vendor) -> String {
@@ -59,23 +56,18 @@ impl GpuNode {
         let value = |key| values.get(key).copied().unwrap_or(0);
         let (version, location) = (value("gfx_target_version"), value("location_id"));
         let (bus, device, function) = (location >> 8 & 0xff, location >> 3 & 0x1f, location & 7);
-        let partition =
-            Some(location >> 28).filter(|it| *it > 0).map(|it| format!("-{it}")).unwrap_or_default();
+        let partition = if location >> 28 > 0 { format!("-{}", location >> 28) } else { String::new() };
         (value("simd_count") > 0).then(|| Self {
             id: format!("{:04x}:{bus:02x}:{device:02x}.{function}{partition}", value("domain")),
             processor: format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100),
             uuid: format!("GPU-{:016x}", value("unique_id")),
-            render_minor: value("drm_render_minor"),
+            render_node: format!("dev/dri/renderD{}", value("drm_render_minor")),
         })
     }
 
     /// The runtime skips a device whose render node it cannot open, as in a container that was given others.
     pub fn access(&self) -> Result<(), String> {
-        access(&self.render_node()).map_err(|(_, cause)| cause)
-    }
-
-    fn render_node(&self) -> String {
-        format!("dev/dri/renderD{}", self.render_minor)
+        access(&self.render_node).map_err(|(_, cause)| cause)
     }
 }
 
@@ -86,7 +78,7 @@ fn access(file: &str) -> Result<(), (Errno, String)> {
 
 /// What keeps ROCr from starting at all. It skips a render node only if that is absent or a cgroup denies it.
 pub(super) fn obstacle(nodes: &[GpuNode]) -> Option<String> {
-    let mut refused = nodes.iter().filter_map(|node| access(&node.render_node()).err());
+    let mut refused = nodes.iter().filter_map(|node| access(&node.render_node).err());
     let fatal = refused.find(|(error, _)| ![Errno::NOENT, Errno::PERM].contains(error));
     let (_, cause) = access("dev/kfd").err().or(fatal)?;
     Some(format!("{cause}, which keeps ROCm from every GPU"))
@@ -97,8 +89,7 @@ pub(super) fn named_by<'n>(entries: &[String], nodes: &[&'n GpuNode]) -> Vec<&'n
     let named = |entry: &String| match entry.parse::<usize>() {
         Ok(index) => nodes.get(index),
         Err(_) => {
-            let matching = nodes.iter().filter(|node| begins(&node.uuid, entry));
-            matching.unique_by(|node| &node.uuid).exactly_one().ok()
+            nodes.iter().filter(|it| begins(&it.uuid, entry)).unique_by(|it| &it.uuid).exactly_one().ok()
         }
     };
     entries.iter().map_while(named).copied().collect()

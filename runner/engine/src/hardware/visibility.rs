@@ -1,5 +1,7 @@
 //! The variables that decide which devices a process sees, and as what.
 
+use gfxmatrix_process::Environment;
+use itertools::Itertools;
 use std::env;
 
 use gfxmatrix_device::Vendor;
@@ -12,9 +14,6 @@ const HIP_MASKS: [&str; 2] = ["HIP_VISIBLE_DEVICES", CUDA];
 const OPENCL_MASK: &str = "GPU_DEVICE_ORDINAL";
 /// With a suffix, it applies to one node.
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
-
-/// `None` removes a variable.
-pub type Environment = Vec<(String, Option<String>)>;
 
 /// The devices that a scheduler or a user has confined this process to, as indices or UUIDs.
 pub(super) fn allocation(vendor: Vendor) -> Option<Vec<String>> {
@@ -29,9 +28,7 @@ pub(super) fn allocation(vendor: Vendor) -> Option<Vec<String>> {
 fn entries(mask: &str) -> Vec<String> {
     let is_device =
         |entry: &&str| entry.parse::<u32>().is_ok() || begins(entry, "GPU-") || entry.starts_with("MIG-");
-    itertools::Itertools::unique(mask.split(',').map(str::trim).take_while(is_device))
-        .map(str::to_owned)
-        .collect()
+    mask.split(',').map(str::trim).take_while(is_device).unique().map(str::to_owned).collect()
 }
 
 /// ROCr ignores the letter case of a UUID, and takes the start of one for the whole.
@@ -59,9 +56,8 @@ pub(super) fn showing(vendor: Vendor, devices: Option<&[String]>) -> Environment
     if vendor == Vendor::Nvidia {
         return vec![(CUDA.to_owned(), mask)];
     }
-    let overrides = env::vars_os()
-        .filter_map(|(name, _)| name.into_string().ok())
-        .filter(|name| name.starts_with(OVERRIDE));
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let overrides = names.filter(|name| name.starts_with(OVERRIDE));
     let cleared = HIP_MASKS.into_iter().chain([OPENCL_MASK, OVERRIDE]).map(str::to_owned).chain(overrides);
     cleared.map(|name| (name, None)).chain([(ROCR.to_owned(), mask)]).collect()
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gfxmatrix_build::json;
+use gfxmatrix_config::TestId;
 use gfxmatrix_results::{Cell, Outcome};
 
 /// The order of quicker ones does not matter.
@@ -19,7 +20,7 @@ pub struct Durations {
     is_changed: bool,
 }
 
-fn key(cell: &Cell, test: &str) -> String {
+fn key(cell: &Cell, test: &TestId) -> String {
     format!("{} {cell} {} {test}", cell.suite, cell.device)
 }
 
@@ -29,12 +30,12 @@ impl Durations {
         Self { seconds: json::read(&file).unwrap_or_default(), file, is_changed: false }
     }
 
-    pub fn of(&self, cell: &Cell, test: &str) -> Duration {
+    pub fn of(&self, cell: &Cell, test: &TestId) -> Duration {
         let known = (!self.seconds.is_empty()).then(|| self.seconds.get(&key(cell, test))).flatten();
         known.and_then(|seconds| Duration::try_from_secs_f64(*seconds).ok()).unwrap_or_default()
     }
 
-    pub fn note(&mut self, cell: &Cell, test: &str, outcome: &Outcome) {
+    pub fn note(&mut self, cell: &Cell, test: &TestId, outcome: &Outcome) {
         let seconds = outcome.seconds / f64::from(outcome.runs.max(1));
         if seconds >= LEAST_SECONDS {
             self.seconds.insert(key(cell, test), seconds);

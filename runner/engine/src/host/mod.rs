@@ -12,13 +12,12 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use gfxmatrix_build::{Builder, is_disk_full};
-use gfxmatrix_config::{Error, Plan, Planned, WHOLE};
+use gfxmatrix_config::{Error, Plan, Planned, Result, TestId, bail};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, Event, Evidence, Expectation, Level, Outcome, Policy, Verdict};
 use parking_lot::Mutex;
 
 use crate::hardware::{Assignment, Gpus, Need, Placement};
-use crate::observer::Observer;
 use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Update, Work};
 use crate::runners::command::Group;
 use crate::runners::{Setting, Shared, instructions};
@@ -26,18 +25,20 @@ use crate::series::{Series, Tallies, Tally, Turn};
 use crate::share::Share;
 use crate::trial::{Program, Runnable, Trial, diagnosis};
 use durations::Durations;
-use recorder::{Recorder, Sink};
 use test_globs::TestGlobs;
 
+pub use recorder::Recorder;
+
 const MOST_SLOTS: usize = 4096;
+const DISK_FULL: &str =
+    "the disk is full, so no result can be trusted\nhelp: make room, and run again with --resume";
 
 pub struct Host<'a> {
     plan: &'a Plan<'a>,
     builder: &'a Builder<'a>,
-    shared: &'a Shared,
+    shared: Shared,
     share: &'a Share,
-    policy: &'a Policy,
-    folder: &'a Path,
+    policy: Policy,
     logs: PathBuf,
     placement: Placement<'a>,
     /// One for each recipe.
@@ -48,139 +49,96 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    /// The logs go under `folder`.
-    pub fn new(
-        plan: &'a Plan,
+    /// Runs the recorder's plan.
+    pub fn run(
         builder: &'a Builder,
-        shared: &'a Shared,
         share: &'a Share,
-        policy: &'a Policy,
-        folder: &'a Path,
-    ) -> Result<Self, Error> {
-        let logs = folder.join("logs");
+        shared: Shared,
+        jobs: NonZero<usize>,
+        mut recorder: Recorder<'a>,
+    ) -> Result<()> {
+        let (plan, cache) = (recorder.plan, &builder.cache.folder);
+        let logs = recorder.ledger.folder.join(recorder.part.path("logs"));
         fs::create_dir_all(&logs).map_err(Error::io(&logs))?;
-        Ok(Self {
+        let host = Self {
             placement: Placement::new(plan, Some(&logs.join("workers.log")))?,
             programs: plan.recipes.iter().map(|_| OnceLock::new()).collect(),
-            durations: Durations::load(builder.cache.folder()).into(),
+            durations: Durations::load(cache).into(),
             globs: TestGlobs::of(plan.matrix),
             warnings: Mutex::default(),
-            plan,
-            builder,
             shared,
             share,
-            policy,
-            folder,
+            policy: recorder.ledger.header.policy.clone(),
+            plan,
+            builder,
             logs,
-        })
-    }
-
-    /// `sink` has been told of the cells.
-    pub fn run(&self, jobs: NonZero<usize>, sink: Sink, observer: &mut dyn Observer) -> Result<(), Error> {
-        let (plan, folder, cache) = (self.plan, self.folder, self.builder.cache.folder());
-        let journal = &mut |event| match is_disk_full(cache) {
-            true => Err(Error::Infrastructure(format!(
-                "{}: the disk is full, so no result can be trusted\nhelp: make room, and run again with --resume",
-                cache.display()
-            ))),
-            false => sink(event),
         };
-        let (numbered, tests) = (plan.cells.len(), Default::default());
-        let mut recorder = Recorder { plan, journal, observer, folder, numbered, tests };
-        let served = queue::serve(self, &self.work(jobs), |update| match update {
+        let served = queue::serve(&host, &host.work(jobs), |update| match update {
+            _ if is_disk_full(cache) => bail!(Infrastructure, "{}: {DISK_FULL}", cache.display()),
             Update::Built(number, build) => {
-                write_build_log(&build, &self.logs, number)?;
-                recorder.built(*build)
+                write_build_log(&build, &host.logs, number)?;
+                recorder.observer.built(&build);
+                recorder.ledger.take_build(*build)
             }
-            Update::Listed(cell, tests) => recorder.split(cell, tests),
-            Update::Results(cell, tallies) => match self.complete(&plan.cells[cell], tallies) {
+            Update::Listed(cell, tests) => recorder.split(cell, tests.iter()).map(drop),
+            Update::Results(cell, tallies) => match host.complete(&plan.cells[cell], tallies) {
                 Some(tallies) => recorder.record(cell, tallies),
-                None => recorder.split(cell, Vec::new()),
+                None => recorder.split(cell, [].iter()).map(drop),
             },
         });
-        self.durations.lock().save();
+        host.durations.lock().save();
         served?;
-        let warnings = std::mem::take(&mut *self.warnings.lock()).into_iter().chain(self.globs.warnings());
-        warnings.map(Event::Warning).try_for_each(journal)
+        let mut warnings = host.warnings.into_inner().into_iter().chain(host.globs.warnings());
+        warnings.try_for_each(|warning| recorder.ledger.write(Event::Warning(warning)))
     }
 
     /// GPUs have lanes of their own, so that neither kind of work waits for the other.
     fn work(&self, jobs: NonZero<usize>) -> Work<'_> {
         let (mut needs, mut builds) = (Vec::<&Need>::new(), vec![Vec::new(); self.plan.recipes.len()]);
         for (cell, planned) in self.plan.cells.iter().enumerate() {
-            let pool = match self.placement.of(planned) {
-                Assignment::Gpu(Gpus { need, .. }) => {
-                    1 + needs.iter().position(|known| *known == need).unwrap_or_else(|| {
-                        needs.push(need);
-                        needs.len() - 1
-                    })
-                }
-                _ => JOB_SLOTS,
-            };
+            let need = self.placement.of(planned).gpus().map(|gpus| gpus.need);
+            needs.extend(need.filter(|need| !needs.contains(need)));
+            let pool = needs.iter().position(|known| Some(*known) == need).map_or(JOB_SLOTS, |at| at + 1);
             builds[planned.recipe].push((cell, pool));
         }
         let gpus = needs.iter().map(|need| need.cards.len() / need.count);
         let pools = [jobs.get().min(MOST_SLOTS)].into_iter().chain(gpus).collect();
-        Work { policy: self.policy, pools, builds, hunted: self.share.hunted() }
+        Work { policy: &self.policy, pools, builds, hunted: self.share.hunted() }
     }
 
     /// The inner error is the outcome of a cell that cannot be tried.
-    fn with_trial<T>(
-        &self,
-        cell: usize,
-        work: impl FnOnce(Trial) -> Result<T, Error>,
-    ) -> Result<Result<T, Outcome>, Error> {
-        let planned @ Planned { case, .. } = &self.plan.cells[cell];
-        let (program, place) = (self.programs[planned.recipe].wait(), self.placement.of(planned));
-        Ok(Err(match (program, self.obstacle(planned, &place)) {
-            (Err(outcome), _) => (**outcome).clone(),
-            (Ok(program), _)
-                if let Some(outcome) =
-                    instructions::judge(case, self.plan.recipes[planned.recipe], &program.product) =>
-            {
-                outcome
-            }
-            (_, Some((verdict, cause))) => Outcome::new(verdict, Evidence::Compiled, cause),
-            (Ok(program), None) => {
-                let gpus = if let Assignment::Gpu(gpus) = place { Some(gpus) } else { None };
-                let subject = format!("{} {}", planned.cell.suite, planned.cell.case);
-                let setting = Setting {
-                    builder: self.builder,
-                    shared: self.shared,
-                    recipe: self.plan.recipes[planned.recipe],
-                    case,
-                    parameters: &case.parameters,
-                    policy: self.policy,
-                    expect: &|test| self.plan.test_cell(planned, test).expect,
-                    warn: &|text| _ = self.warnings.lock().insert(format!("in {subject}, {text}")),
-                    keeps_files: gpus.is_some() || !self.policy.hunt.is_off(),
-                    threads: NonZero::<usize>::MIN,
-                };
-                return work(Trial { setting, program, gpus }).map(Ok);
-            }
-        }))
+    fn with_trial<T>(&self, cell: usize, work: impl FnOnce(Trial) -> T) -> Result<T, Box<Outcome>> {
+        let planned @ Planned { case, cell, .. } = &self.plan.cells[cell];
+        let (recipe, place) = (self.plan.recipes[planned.recipe], self.placement.of(planned));
+        let program = self.programs[planned.recipe].wait().as_ref().map_err(Clone::clone)?;
+        let settled = instructions::judge(case, recipe, &program.product).or_else(|| {
+            self.obstacle(planned, &place)
+                .map(|(verdict, cause)| Outcome::new(verdict, Evidence::Compiled, cause))
+        });
+        settled.map_or(Ok(()), Err)?;
+        let setting = Setting {
+            expect: &|test| self.plan.test_cell(planned, test).expect,
+            warn: &|text| _ = self.warnings.lock().insert(format!("in {} {}, {text}", cell.suite, cell.case)),
+            keeps_files: place.gpus().is_some() || !self.policy.hunt.is_off(),
+            ..Setting::new(self.builder, &self.shared, recipe, case, &self.policy)
+        };
+        Ok(work(Trial { setting, program, gpus: place.gpus() }))
     }
 
-    fn obstacle(
-        &self,
-        Planned { cell, case, .. }: &Planned,
-        place: &Assignment,
-    ) -> Option<(Verdict, String)> {
-        let is_on_gpu = match place {
-            Assignment::Nowhere(verdict, cause) => return Some((*verdict, cause.clone())),
-            place => matches!(place, Assignment::Gpu(_)),
-        };
+    fn obstacle(&self, Planned { cell, case, .. }: &Planned, at: &Assignment) -> Option<(Verdict, String)> {
+        if let Assignment::Nowhere(verdict, cause) = at {
+            return Some((*verdict, cause.clone()));
+        }
         let is_unasked_canary = cell.canary && !self.plan.selection.library.contains(&cell.library);
         let mut needed =
             cell.expect.iter().filter(|_| is_unasked_canary).flat_map(Expectation::needed_checks);
         let off = needed.find(|kind| self.policy.level(*kind) == Level::Off);
         let cause = off.map(|kind| format!("this canary needs the {kind} check, which is off"));
-        cause
-            .or_else(|| case.command()?.limits_on(is_on_gpu).skip.clone().map(|it| it.0))
-            .map(|cause| (Verdict::Skip, cause))
+        let own = || Some(case.command()?.limits_on(at.gpus().is_some()).skip.clone()?.0);
+        Some((Verdict::Skip, cause.or_else(own)?))
     }
 
-    fn selects(&self, planned: &Planned, test: &str) -> bool {
+    fn selects(&self, planned: &Planned, test: &TestId) -> bool {
         self.globs.see(&planned.cell, test);
         self.plan.selects_test(planned, test)
     }
@@ -191,9 +149,9 @@ impl<'a> Host<'a> {
         for (test, tally) in tallies.iter().filter(|_| is_final) {
             self.durations.lock().note(&planned.cell, test, &tally.outcome);
         }
-        if tallies.len() > 1 && planned.case.command().is_some_and(|case| !case.lists_tests()) {
+        if tallies.len() > 1 && !planned.case.lists_tests() {
             drop_silent_case(&mut tallies);
-            tallies.retain(|(test, _)| test == WHOLE || self.selects(planned, test));
+            tallies.retain(|(test, _)| *test == TestId::Whole || self.selects(planned, test));
             if tallies.is_empty() && is_final {
                 return None;
             }
@@ -205,8 +163,8 @@ impl<'a> Host<'a> {
 
 /// A case keeps a row beside its tests only if it has something to add.
 fn drop_silent_case(tallies: &mut Tallies) {
-    let is_silent = |(test, Tally { outcome, .. }): &(String, Tally)| {
-        test == WHOLE && outcome.shown_verdict() == Verdict::Pass && outcome.findings.is_empty()
+    let is_silent = |(test, Tally { outcome, .. }): &(TestId, Tally)| {
+        *test == TestId::Whole && outcome.shown_verdict() == Verdict::Pass && outcome.findings.is_empty()
     };
     if let Some((_, whole)) = tallies.iter().position(is_silent).map(|at| tallies.remove(at)) {
         let first = &mut tallies[0].1.outcome;
@@ -221,22 +179,20 @@ impl Executor for Host<'_> {
         Worker::new(Some(&self.logs.join("workers.log")), Vec::new(), None)
     }
 
-    fn build(&self, worker: &mut Worker, number: usize) -> Result<Option<Build>, Error> {
-        let recipe = self.plan.recipes[number];
-        let built = match self.builder.build(worker, recipe) {
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            built => built,
-        };
+    fn build(&self, worker: &mut Worker, number: usize) -> Result<Option<Build>> {
+        let built = self.builder.build(worker, self.plan.recipes[number]);
+        if let Err(Error::Interrupted) = built {
+            return Err(Error::Interrupted);
+        }
         let record = built.as_ref().ok().map(|built| built.record.clone());
         self.programs[number].get_or_init(|| Program::new(built));
         Ok(record)
     }
 
-    fn list(&self, worker: &mut Worker, cell: usize, lanes: usize) -> Result<Listing, Error> {
+    fn list(&self, worker: &mut Worker, cell: usize, lanes: usize) -> Result<Listing> {
         let planned = &self.plan.cells[cell];
-        let listed =
-            self.with_trial(cell, |trial| trial.discover(worker, &|test| self.selects(planned, test)))?;
-        Ok(listed.unwrap_or_else(|outcome| Err(Tally::settled(outcome).into())).map(|groups| {
+        let listed = self.with_trial(cell, |it| it.discover(worker, &|test| self.selects(planned, test)));
+        Ok(listed.unwrap_or_else(|outcome| Ok(Err(Tally::settled(*outcome).into())))?.map(|groups| {
             let groups = self.share.tests_of(&planned.cell, groups).into_iter();
             groups.flat_map(|group| group.into_batches(planned.case.command(), lanes)).collect()
         }))
@@ -244,25 +200,22 @@ impl Executor for Host<'_> {
 
     fn estimate(&self, cell: usize, group: &Group) -> Duration {
         let (durations, cell) = (self.durations.lock(), &self.plan.cells[cell].cell);
-        let each = group.tests().into_iter().map(|test| durations.of(cell, test));
-        each.reduce(Duration::saturating_add).unwrap_or_else(|| durations.of(cell, WHOLE))
+        group.tests().iter().fold(Duration::ZERO, |sum, test| sum.saturating_add(durations.of(cell, test)))
     }
 
     fn series(&self, cell: usize, group: &Group) -> Series<'_> {
         let planned @ Planned { cell, case, .. } = &self.plan.cells[cell];
-        let expect = Box::new(move |test: &str| self.plan.test_cell(planned, test).expect);
-        let mut series = Series::new(self.policy, &cell.target, expect);
+        let expect = Box::new(move |test: &TestId| self.plan.test_cell(planned, test).expect);
+        let mut series = Series::new(&self.policy, &cell.target, expect);
         // A command may write to files of its own choice, so only its author can let it run beside itself.
-        let is_on_gpu = matches!(self.placement.of(planned), Assignment::Gpu(_));
+        let is_on_gpu = self.placement.of(planned).gpus().is_some();
         series.may_overlap =
             !self.policy.hunt.is_off() || (!is_on_gpu && case.command().is_none_or(|case| case.may_overlap));
-        if let Some(unfinished) = self.share.unfinished_of(cell) {
-            series.resume(&group.tests(), unfinished);
-        }
+        self.share.unfinished_of(cell).into_iter().for_each(|it| series.resume(group.tests(), it));
         series
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<(), Error> {
+    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<()> {
         let attempt = |trial: Trial| {
             // In a hunt every device takes every case, so each lane prefers a device of its own.
             let own = trial.gpus.filter(|_| !self.policy.hunt.is_off()).map(|Gpus { pool, need }| {
@@ -271,21 +224,21 @@ impl Executor for Host<'_> {
                 (pool, own)
             });
             let gpus = own.as_ref().map(|(pool, need)| Gpus { pool, need }).or(trial.gpus);
-            Trial { gpus, setting: Setting { threads: task.threads, ..trial.setting }, ..trial }
-                .take_turn(worker, task.group, turn)
+            let setting = Setting { threads: task.threads, ..trial.setting };
+            Trial { gpus, setting, ..trial }.take_turn(worker, task.group, turn)
         };
-        self.with_trial(task.cell, attempt)?.map_err(|outcome| Error::Infrastructure(outcome.message))
+        self.with_trial(task.cell, attempt).map_err(|outcome| Error::Infrastructure(outcome.message))?
     }
 
-    fn diagnose(&self, worker: &mut Worker, cell: usize, tallies: &mut Tallies) -> Result<(), Error> {
+    fn diagnose(&self, worker: &mut Worker, cell: usize, tallies: &mut Tallies) -> Result<()> {
         if tallies.iter().all(|(_, tally)| tally.outcome.failures == 0) {
             return Ok(());
         }
-        self.with_trial(cell, |trial| diagnosis::diagnose(trial, worker, tallies)).map(drop)
+        self.with_trial(cell, |trial| diagnosis::diagnose(trial, worker, tallies)).unwrap_or(Ok(()))
     }
 }
 
-pub fn write_build_log(build: &Build, logs: &Path, index: usize) -> Result<(), Error> {
+pub fn write_build_log(build: &Build, logs: &Path, index: usize) -> Result<()> {
     let path = &logs.join(format!("build-{index}.log"));
     let Build { suite, library, target, toolchain, error: Some(error), .. } = build else { return Ok(()) };
     fs::write(path, format!("{suite} {library} {target} {toolchain}\n{error}\n")).map_err(Error::io(path))

@@ -1,84 +1,72 @@
-//! Writes outcomes to the journal, and what goes with them to the run's folder.
+//! Writes outcomes to the ledger, and what goes with them to the run's folder.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
 use gfxmatrix_build::walk;
-use gfxmatrix_config::{Error, Plan, WHOLE};
-use gfxmatrix_results::{Build, Event, redact};
+use gfxmatrix_config::{Error, Plan, Result, TestId};
+use tempfile::TempDir;
 
+use crate::ledger::{Ledger, Part};
 use crate::observer::Observer;
+use crate::runners::command::EVENTS;
 use crate::series::{Tallies, Tally};
-
-/// Takes the events of a run.
-pub type Sink<'a> = &'a mut dyn FnMut(Event) -> Result<(), Error>;
+use crate::share::key;
 
 /// It works on the calling thread.
-pub(super) struct Recorder<'a> {
+pub struct Recorder<'a> {
     pub plan: &'a Plan<'a>,
-    pub journal: Sink<'a>,
+    pub ledger: &'a mut Ledger,
+    pub part: Part,
     pub observer: &'a mut dyn Observer,
-    pub folder: &'a Path,
-    /// How many cells the journal has numbered.
-    pub numbered: usize,
-    /// For each cell that was split, the numbers of its tests.
-    pub tests: HashMap<usize, HashMap<String, usize>>,
 }
 
 impl Recorder<'_> {
-    pub fn built(&mut self, build: Build) -> Result<(), Error> {
-        self.observer.built(&build);
-        (self.journal)(Event::Built(build))
+    /// The rest of a resumed run has fewer cells than the ledger.
+    fn row(&self, cell: usize) -> usize {
+        if self.part.is_first() {
+            cell
+        } else {
+            self.ledger.number(&key(&self.plan.cells[cell].cell)).unwrap_or(cell)
+        }
     }
 
-    /// These tests take the place of a cell, or join those that have.
-    pub fn split(&mut self, cell: usize, tests: Vec<String>) -> Result<(), Error> {
-        self.observer.split(tests.len() + usize::from(self.tests.contains_key(&cell)));
-        let cells = tests.iter().map(|test| self.plan.test_cell(&self.plan.cells[cell], test)).collect();
-        let numbers = self.numbered..self.numbered + tests.len();
-        self.numbered = numbers.end;
-        self.tests.entry(cell).or_default().extend(tests.into_iter().zip(numbers));
-        (self.journal)(Event::Split { cell, tests: cells })
+    /// These tests take the place of a cell, or join those that have. Gives their rows.
+    pub fn split<'t>(&mut self, cell: usize, tests: impl Iterator<Item = &'t TestId>) -> Result<Vec<usize>> {
+        let tests = tests.map(|test| self.plan.test_cell(&self.plan.cells[cell], test)).collect();
+        self.ledger.split(self.row(cell), tests, self.observer)
     }
 
     /// Tests that share their output share its file, and likewise their work folder.
-    pub fn record(&mut self, cell: usize, tallies: Tallies) -> Result<(), Error> {
-        let known = self.tests.get(&cell);
-        let new = tallies
-            .iter()
-            .map(|(test, _)| test)
-            .filter(|test| known.is_none_or(|it| !it.contains_key(*test)));
-        let new: Vec<_> = new.cloned().collect();
-        if !new.is_empty() && (known.is_some() || new != [WHOLE]) {
-            self.split(cell, new)?;
-        }
+    pub fn record(&mut self, cell: usize, tallies: Tallies) -> Result<()> {
+        let rows = match tallies[..] {
+            [] | [(TestId::Whole, _)] => vec![self.row(cell)],
+            _ => self.split(cell, tallies.iter().map(|(test, _)| test))?,
+        };
         let (mut last_output, mut last_work) = (None, None);
-        for (test, Tally { mut outcome, mut output, set_aside, work, .. }) in tallies {
-            let number = self.tests.get(&cell).map_or(cell, |tests| tests[&test]);
-            let name = format!("logs/case-{number}");
+        let is_own = |path: &Path| !path.ends_with(EVENTS);
+        for (row, (_, Tally { mut outcome, mut output, set_aside, work, .. })) in
+            rows.into_iter().zip(tallies)
+        {
+            let name = self.part.path(&format!("logs/case-{row}"));
             if !set_aside.is_empty() {
                 output = (set_aside + &output).into();
             }
             if !output.is_empty() {
-                let write = |path: &Path, output: &str| fs::write(path, &*redact(output));
+                let write = |path: &Path, output: &str| fs::write(path, &*gfxmatrix_results::redact(output));
                 outcome.log = Some(self.store(&mut last_output, output, format!("{name}.log"), write)?);
             }
-            if let Some(work) = work.filter(|work| {
-                fs::read_dir(work.path()).into_iter().flatten().flatten().any(|it| is_own(&it.path()))
-            }) {
-                let copy = |path: &Path, work: &tempfile::TempDir| {
+            let files = |work: &TempDir| fs::read_dir(work.path()).into_iter().flatten().flatten();
+            if let Some(work) = work.filter(|work| files(work).any(|it| is_own(&it.path()))) {
+                let copy = |path: &Path, work: &TempDir| {
                     // It may hold the files of a milder failure, from a checkpoint.
                     _ = fs::remove_dir_all(path);
                     walk::copy(work.path(), path, is_own)
                 };
                 outcome.kept = Some(self.store(&mut last_work, work, name, copy)?);
             }
-            if outcome.unfinished.is_none() {
-                self.observer.finished(&self.plan.test_cell(&self.plan.cells[cell], &test), &outcome);
-            }
-            (self.journal)(Event::Result { cell: number, outcome })?;
+            self.ledger.record(row, &self.part, outcome, &mut |cell, it| self.observer.finished(cell, it))?;
         }
         Ok(())
     }
@@ -90,16 +78,12 @@ impl Recorder<'_> {
         contents: Arc<T>,
         name: String,
         write: impl FnOnce(&Path, &T) -> io::Result<()>,
-    ) -> Result<String, Error> {
+    ) -> Result<String> {
         if let Some((_, name)) = last.as_ref().filter(|(written, _)| Arc::ptr_eq(written, &contents)) {
             return Ok(name.clone());
         }
-        let path = self.folder.join(&name);
+        let path = self.ledger.folder.join(&name);
         write(&path, &contents).map_err(Error::io(&path))?;
         Ok(last.insert((contents, name)).1.clone())
     }
-}
-
-fn is_own(path: &Path) -> bool {
-    !path.ends_with(crate::runners::command::EVENTS)
 }

@@ -11,9 +11,10 @@ use std::num::NonZero;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use gfxmatrix_config::{Error, WHOLE};
+use gfxmatrix_config::{Error, Result, TestId};
 use gfxmatrix_process::{Worker, interrupt};
 use gfxmatrix_results::{Build, Policy};
+use itertools::iproduct;
 use parking_lot::{Condvar, Mutex};
 
 use crate::runners::Group;
@@ -28,25 +29,34 @@ const SLICES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1
 /// An idle lane is told when a step ends, but not of an interrupt, or of room beside an attempt.
 const POLL: Duration = Duration::from_millis(100);
 
-/// Does the work that the queue hands out. An error from it stops the run.
+/// Does the work that the queue hands out. An error from it stops the run. The defaults suit work without cells.
 pub trait Executor: Sync {
     fn worker(&self) -> Worker {
         Worker::default()
     }
     /// `None` if there is nothing to record.
-    fn build(&self, _worker: &mut Worker, _build: usize) -> Result<Option<Build>, Error> {
+    fn build(&self, _worker: &mut Worker, _build: usize) -> Result<Option<Build>> {
         Ok(None)
     }
     /// `lanes` is how many can run the cell's groups at once.
-    fn list(&self, worker: &mut Worker, cell: usize, lanes: usize) -> Result<Listing, Error>;
+    fn list(&self, _worker: &mut Worker, _cell: usize, _lanes: usize) -> Result<Listing> {
+        Ok(Ok(Vec::new()))
+    }
     /// How long the group took before, or zero.
     fn estimate(&self, _cell: usize, _group: &Group) -> Duration {
         Duration::ZERO
     }
-    fn series(&self, cell: usize, group: &Group) -> Series<'_>;
+    fn series(&self, _cell: usize, _group: &Group) -> Series<'_> {
+        unreachable!("no group was listed")
+    }
     /// Runs the rounds that the turn gives.
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<(), Error>;
-    fn diagnose(&self, worker: &mut Worker, cell: usize, tallies: &mut Tallies) -> Result<(), Error>;
+    fn attempt(&self, _worker: &mut Worker, _task: Task, _turn: &dyn Turn) -> Result<()> {
+        Ok(())
+    }
+
+    fn diagnose(&self, _worker: &mut Worker, _cell: usize, _tallies: &mut Tallies) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The error is the outcome of a cell that cannot be tried.
@@ -64,7 +74,7 @@ pub struct Task<'a> {
 pub enum Update {
     Built(usize, Box<Build>),
     /// These tests take the place of a cell.
-    Listed(usize, Vec<String>),
+    Listed(usize, Vec<TestId>),
     /// Of some of a cell's tests. Unfinished ones come again.
     Results(usize, Tallies),
 }
@@ -80,42 +90,37 @@ pub struct Work<'a> {
     pub hunted: Duration,
 }
 
-/// Returns when all is done, or after an interrupt. An error from `record` stops everything.
-pub fn serve(
-    executor: &dyn Executor,
-    work: &Work,
-    mut record: impl FnMut(Update) -> Result<(), Error>,
-) -> Result<(), Error> {
+/// Returns when all is done, or after an interrupt. An error from `tell` stops everything.
+pub fn serve(executor: &dyn Executor, work: &Work, mut tell: impl FnMut(Update) -> Result<()>) -> Result<()> {
     let cells = || work.builds.iter().flatten();
     let state = State {
-        next_build: 0,
-        building: 0,
         preparing: work.builds.len() + cells().count(),
         slot_groups: cells().filter(|(_, pool)| *pool == JOB_SLOTS).count(),
         pools: work.pools.iter().map(|_| Pool::default()).collect(),
-        error: None,
+        ..State::default()
     };
     let (started, is_caught) = Default::default();
     let clock = Clock { hunt: work.policy.hunt, spent: work.hunted, started, is_caught };
     let queue = &Queue { executor, work, clock, state: state.into(), changed: Condvar::new() };
     let (sender, updates) = mpsc::channel();
     std::thread::scope(|scope| {
-        for (pool, lanes) in work.pools.iter().enumerate() {
-            for number in 0..*lanes {
-                let updates = sender.clone();
-                scope.spawn(move || {
-                    Lane { queue, pool, number, updates, last: None, slice: SLICES[0] }.serve()
-                });
-            }
+        for (pool, number) in work.pools.iter().enumerate().flat_map(|(pool, it)| iproduct!([pool], 0..*it)) {
+            let updates = sender.clone();
+            scope.spawn(move || Lane { queue, pool, number, updates, last: None, slice: SLICES[0] }.serve());
         }
         drop(sender);
-        updates.into_iter().try_for_each(&mut record).inspect_err(|_| interrupt::raise())
+        updates.into_iter().try_for_each(&mut tell).inspect_err(|_| interrupt::raise())
     })?;
     let state = &mut *queue.state.lock();
     for Open { unit, .. } in state.pools.iter().flat_map(|pool| pool.open.values()) {
-        record(Update::Results(unit.cell, unit.checkpoint(&queue.clock)))?;
+        tell(Update::Results(unit.id.0, unit.checkpoint(&queue.clock)))?;
     }
     state.error.take().map_or(Ok(()), Err)
+}
+
+/// For callers to whom a part of the work is of no use.
+pub fn unless_interrupted<T>(all: T) -> Result<T> {
+    if interrupt::is_raised() { Err(Error::Interrupted) } else { Ok(all) }
 }
 
 struct Queue<'a> {
@@ -126,6 +131,7 @@ struct Queue<'a> {
     changed: Condvar,
 }
 
+#[derive(Default)]
 struct State<'a> {
     next_build: usize,
     building: usize,
@@ -158,7 +164,8 @@ struct Open<'a> {
 enum Step<'a> {
     Build(usize),
     List(usize),
-    Attempt(GroupId, Arc<Unit<'a>>, Duration, NonZero<usize>),
+    /// With the length of the turn, and its threads.
+    Attempt(Arc<Unit<'a>>, (Duration, NonZero<usize>)),
 }
 
 struct Lane<'q, 'a> {
@@ -187,9 +194,7 @@ impl<'a> Lane<'_, 'a> {
             let done = match step {
                 Step::Build(build) => self.build(&mut worker, build),
                 Step::List(cell) => self.list(&mut worker, cell),
-                Step::Attempt(id, unit, slice, threads) => {
-                    self.attempt(&mut worker, id, &unit, slice, threads)
-                }
+                Step::Attempt(unit, share) => self.attempt(&mut worker, &unit, share),
             };
             if let Err(error) = done {
                 interrupt::raise();
@@ -236,7 +241,7 @@ impl<'a> Lane<'_, 'a> {
         let id = match pool.ready.pop_first() {
             Some(((_, id @ (cell, _)), group)) => {
                 let series = executor.series(cell, &group);
-                pool.open.insert(id, Open { unit: Unit::new(cell, group, series).into(), lanes: 0 });
+                pool.open.insert(id, Open { unit: Unit::new(id, group, series).into(), lanes: 0 });
                 id
             }
             None => {
@@ -255,7 +260,7 @@ impl<'a> Lane<'_, 'a> {
             false => (self.slice.min(fair), usize::MAX),
         };
         let threads = NonZero::new(work.pools[JOB_SLOTS] / attempts.max(1)).unwrap_or(NonZero::<usize>::MIN);
-        Some(Step::Attempt(id, open.unit.clone(), slice, threads))
+        Some(Step::Attempt(open.unit.clone(), (slice, threads)))
     }
 
     fn send(&self, update: Update) {
@@ -263,30 +268,26 @@ impl<'a> Lane<'_, 'a> {
         _ = self.updates.send(update);
     }
 
-    fn build(&self, worker: &mut Worker, build: usize) -> Result<(), Error> {
+    fn build(&self, worker: &mut Worker, build: usize) -> Result<()> {
         if let Some(record) = self.queue.executor.build(worker, build)? {
             self.send(Update::Built(build, record.into()));
         }
         let state = &mut *self.queue.state.lock();
-        self.queue.work.builds[build]
-            .iter()
-            .for_each(|(cell, pool)| state.pools[*pool].unlisted.push_back(*cell));
+        self.queue.work.builds[build].iter().for_each(|it| state.pools[it.1].unlisted.push_back(it.0));
         (state.building, state.preparing) = (state.building - 1, state.preparing - 1);
         Ok(())
     }
 
-    fn list(&self, worker: &mut Worker, cell: usize) -> Result<(), Error> {
+    fn list(&self, worker: &mut Worker, cell: usize) -> Result<()> {
         let executor = self.queue.executor;
         let groups = match executor.list(worker, cell, self.queue.work.pools[self.pool])? {
+            Ok(groups) if matches!(groups[..], [Group::Whole]) => groups,
             Ok(groups) => {
-                let tests: Vec<_> = groups.iter().flat_map(Group::tests).map(str::to_owned).collect();
-                if groups.is_empty() || !tests.is_empty() {
-                    self.send(Update::Listed(cell, tests));
-                }
+                self.send(Update::Listed(cell, groups.iter().flat_map(Group::tests).collect()));
                 groups
             }
             Err(tally) => {
-                self.send(Update::Results(cell, vec![(WHOLE.to_owned(), *tally)]));
+                self.send(Update::Results(cell, vec![(TestId::Whole, *tally)]));
                 Vec::new()
             }
         };
@@ -300,17 +301,11 @@ impl<'a> Lane<'_, 'a> {
     }
 
     /// The last lane to leave a group that needs nothing more concludes it.
-    fn attempt(
-        &self,
-        worker: &mut Worker,
-        id: GroupId,
-        unit: &Unit<'a>,
-        length: Duration,
-        threads: NonZero<usize>,
-    ) -> Result<(), Error> {
-        let Queue { executor, clock, state, .. } = self.queue;
+    fn attempt(&self, worker: &mut Worker, unit: &Unit<'a>, share: (Duration, NonZero<usize>)) -> Result<()> {
+        let (length, threads) = share;
+        let (Queue { executor, clock, state, .. }, id @ (cell, _)) = (self.queue, unit.id);
         let (updates, began, has_run) = (&self.updates, Instant::now(), false.into());
-        let task = Task { cell: unit.cell, group: &unit.group, lane: self.number, threads };
+        let task = Task { cell, group: &unit.group, lane: self.number, threads };
         executor.attempt(worker, task, &Slice { unit, clock, updates, began, length, has_run })?;
         {
             let open = &mut state.lock().pools[self.pool].open;
@@ -322,11 +317,11 @@ impl<'a> Lane<'_, 'a> {
             open.remove(&id);
         }
         let mut tallies = unit.take_tallies();
-        let diagnosed = executor.diagnose(worker, unit.cell, &mut tallies);
+        let diagnosed = executor.diagnose(worker, cell, &mut tallies);
         if diagnosed.is_err() {
             tallies.iter_mut().for_each(|(_, tally)| tally.await_diagnosis());
         }
-        self.send(Update::Results(unit.cell, tallies));
+        self.send(Update::Results(cell, tallies));
         diagnosed
     }
 }

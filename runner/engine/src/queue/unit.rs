@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
+use gfxmatrix_config::TestId;
 use gfxmatrix_results::Hunt;
 use parking_lot::Mutex;
 
@@ -45,11 +46,8 @@ impl Clock {
 }
 
 pub(super) struct Unit<'a> {
-    pub cell: usize,
+    pub id: super::GroupId,
     pub group: Group,
-    /// Only running it names its tests, so they are journalled together.
-    is_whole: bool,
-    may_overlap: bool,
     began: Instant,
     state: Mutex<State<'a>>,
 }
@@ -58,14 +56,13 @@ struct State<'a> {
     series: Series<'a>,
     saved: Instant,
     /// For each test that has failed: how many kinds of attempt and findings the journal has of it.
-    journalled: HashMap<String, (usize, usize)>,
+    journalled: HashMap<TestId, (usize, usize)>,
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(cell: usize, group: Group, series: Series<'a>) -> Self {
-        let (is_whole, may_overlap, began) = (group.tests().is_empty(), series.may_overlap, Instant::now());
-        let state = State { series, saved: began, journalled: HashMap::new() }.into();
-        Self { cell, group, is_whole, may_overlap, began, state }
+    pub fn new(id: super::GroupId, group: Group, series: Series<'a>) -> Self {
+        let state = State { series, saved: Instant::now(), journalled: HashMap::new() }.into();
+        Self { id, group, began: Instant::now(), state }
     }
 
     pub fn has_work(&self, clock: &Clock) -> bool {
@@ -75,7 +72,7 @@ impl<'a> Unit<'a> {
 
     /// Whether a second lane can help.
     pub fn has_room(&self, clock: &Clock) -> bool {
-        self.may_overlap && self.has_work(clock)
+        self.has_work(clock) && self.state.lock().series.may_overlap
     }
 
     pub fn checkpoint(&self, clock: &Clock) -> Tallies {
@@ -88,7 +85,7 @@ impl<'a> Unit<'a> {
 }
 
 impl State<'_> {
-    fn checkpoint(&self, tests: Option<&[String]>, clock: &Clock) -> Tallies {
+    fn checkpoint(&self, tests: Option<&[TestId]>, clock: &Clock) -> Tallies {
         self.series.checkpoint(tests, if clock.hunt.is_off() { 0.0 } else { clock.elapsed().as_secs_f64() })
     }
 }
@@ -106,7 +103,7 @@ pub(super) struct Slice<'s, 'a> {
 impl Slice<'_, '_> {
     /// Journals the undeclared failures among `suspects` at once, and everything from time to time.
     /// The lock is held while sending, so that no checkpoint overtakes a later one.
-    fn save(&self, state: &mut State, suspects: &[String], goes_on: bool) {
+    fn save(&self, state: &mut State, suspects: &[TestId], goes_on: bool) {
         let mut failed = state.checkpoint(Some(suspects), self.clock);
         failed.retain(|(_, tally)| tally.has_unexpected_failure());
         if self.clock.hunt.until_failure && !failed.is_empty() {
@@ -119,11 +116,12 @@ impl Slice<'_, '_> {
         });
         let [least, most] = CHECKPOINT_INTERVALS;
         let is_due = goes_on && state.saved.elapsed() >= (self.unit.began.elapsed() / 8).clamp(least, most);
-        if is_due || (self.unit.is_whole && !failed.is_empty()) {
+        // Only running a whole case names its tests, so they are journalled together.
+        if is_due || (matches!(self.unit.group, Group::Whole) && !failed.is_empty()) {
             (failed, state.saved) = (state.checkpoint(None, self.clock), Instant::now());
         }
         if !failed.is_empty() {
-            _ = self.updates.send(Update::Results(self.unit.cell, failed));
+            _ = self.updates.send(Update::Results(self.unit.id.0, failed));
         }
     }
 }
@@ -145,11 +143,11 @@ impl Turn for Slice<'_, '_> {
         Some(Round { count: (fitting as u32).clamp(1, round.count), ..round })
     }
 
-    fn is_due(&self, test: &str, round: Round) -> bool {
+    fn is_due(&self, test: &TestId, round: Round) -> bool {
         self.unit.state.lock().series.is_due(test, round.number)
     }
 
-    fn hear(&self, round: Round, test: &str, attempt: Attempt) {
+    fn hear(&self, round: Round, test: &TestId, attempt: Attempt) {
         let (state, tests) = (&mut *self.unit.state.lock(), [test.to_owned()]);
         let went_wrong = attempt.went_wrong();
         state.series.hear(round.number, test, attempt);
@@ -158,12 +156,11 @@ impl Turn for Slice<'_, '_> {
         }
         // Most runs have one round, in which a finished test is a finished result.
         state.saved = Instant::now();
-        _ = self.updates.send(Update::Results(self.unit.cell, state.checkpoint(Some(&tests), self.clock)));
+        _ = self.updates.send(Update::Results(self.unit.id.0, state.checkpoint(Some(&tests), self.clock)));
     }
 
     fn finish(&self, round: Round, attempts: Attempts) {
-        let suspects =
-            attempts.iter().filter(|(_, attempt)| attempt.went_wrong()).map(|(test, _)| test.clone());
+        let suspects = attempts.iter().filter(|(_, it)| it.went_wrong()).map(|(test, _)| test.clone());
         let (suspects, state) = (Vec::from_iter(suspects), &mut *self.unit.state.lock());
         state.series.finish(round.number, attempts);
         self.save(state, &suspects, state.series.goes_on());

@@ -6,15 +6,15 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use gfxmatrix_build::{Builder, sources};
+use gfxmatrix_build::{Builder, short_digest, sources};
 use gfxmatrix_config::paths::for_display;
-use gfxmatrix_config::{Error, Plan, Toolchain};
+use gfxmatrix_config::{Error, Plan, Result, Toolchain};
 use gfxmatrix_results::{Event, FORMAT, Header, Hunt, Journal, JournalError, Level, Policy};
 use itertools::Itertools;
 
-use crate::host::Host;
-use crate::ledger::Ledger;
-use crate::observer::{Observer, Silent};
+use crate::host::{Host, Recorder};
+use crate::ledger::{Ledger, Part};
+use crate::observer::Observer;
 use crate::origin;
 use crate::runners::{self, Choose, Shared};
 use crate::share::Share;
@@ -45,36 +45,28 @@ impl Default for RunOptions {
 }
 
 /// Returns the run's folder, whose journal holds the results. An interrupt only ends the run early.
-pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) -> Result<PathBuf, Error> {
-    let builder = Builder::new(plan.matrix)?;
-    let mut ledger = open_ledger(&plan, &builder, options)?;
-    let (policy, mut folder, mut share) =
-        (ledger.header.policy.clone(), ledger.folder.clone(), options.share.clone());
-    // The rest of a resumed run numbers its cells anew, and has a folder of its own.
-    let mut part = None;
+pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) -> Result<PathBuf> {
+    let builder = Builder::new(plan.matrix, &plan.recipes)?;
+    let (mut ledger, mut share) = (open_ledger(&plan, &builder, options)?, options.share.clone());
+    let mut part = Part::default();
     if options.resume {
+        let cells = (0..plan.cells.len()).map(|number| ledger.due(number).len()).sum();
         resume::keep_the_rest(&mut plan, &mut share, &ledger);
-        observer.restart(plan.recipes.len(), plan.cells.len());
+        observer.restart(plan.recipes.len(), cells);
         if plan.cells.is_empty() {
             return ledger.end(&builder);
         }
-        let part = part.insert(ledger.new_part(0)?);
-        folder.push(part.name());
-        ledger.take_in(part, started(&plan, &ledger.header), &mut Silent)?;
+        part = ledger.new_part(0)?;
     }
-    let journal = &mut |event| match &mut part {
-        Some(part) => ledger.take_in(part, event, &mut Silent),
-        None => ledger.write(event),
-    };
-    match Host::new(&plan, &builder, &Shared::new(options.runners), &share, &policy, &folder) {
-        Err(Error::Interrupted) => {}
-        host => host?.run(options.jobs, journal, observer)?,
+    let recorder = Recorder { plan: &plan, ledger: &mut ledger, part, observer };
+    match Host::run(&builder, &share, Shared::new(options.runners), options.jobs, recorder) {
+        Ok(()) | Err(Error::Interrupted) => ledger.end(&builder),
+        Err(error) => Err(error),
     }
-    ledger.end(&builder)
 }
 
 /// Of a new run, or of the one that `options` resume. It numbers the cells as the plan does.
-pub fn open_ledger(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Ledger, Error> {
+pub fn open_ledger(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Ledger> {
     let header = header(plan, builder, options)?;
     let (folder, mut journal) = match options.out.as_deref().filter(|_| options.resume) {
         None => claim_folder(plan, options, &header.started)?,
@@ -85,40 +77,35 @@ pub fn open_ledger(plan: &Plan, builder: &Builder, options: &RunOptions) -> Resu
     };
     options.share.whole.iter().try_for_each(|whole| whole.write(&folder))?;
     origin::store(plan, builder, &folder)?;
-    journal.append(&started(plan, &header))?;
-    Ok(Ledger::new(folder, journal, header, plan.cells().cloned().collect()))
+    let cells = || plan.cells().cloned().collect();
+    journal.append(&Event::Started { format: FORMAT, header: header.clone().into(), cells: cells() })?;
+    Ok(Ledger::new(folder, journal, header, cells()))
 }
 
-fn started(plan: &Plan, header: &Header) -> Event {
-    Event::Started { format: FORMAT, header: header.clone().into(), cells: plan.cells().cloned().collect() }
-}
-
-fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header, Error> {
-    builder.require_compilers(plan)?;
+fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header> {
+    builder.require_compilers()?;
     let bundle = plan.matrix.bundle.as_ref();
     if bundle.is_none() {
         // No edit may fall between the header's look at the sources and this one.
         builder.watcher.survey();
     }
     let describe = |toolchain: &Toolchain| {
-        let mut bundled = bundle.iter().flat_map(|bundle| &bundle.toolchains);
-        let bundled = bundled.find(|known| known.name == toolchain.name).cloned();
+        let bundled =
+            bundle.and_then(|it| it.toolchains.iter().find(|it| it.name == toolchain.name)).cloned();
         bundled.unwrap_or_else(|| sources::describe_toolchain(toolchain))
     };
     let toolchains = plan.recipes.iter().map(|recipe| recipe.toolchain).unique_by(|it| &it.name);
     let level = |(kind, level): (&_, &_)| (*kind, if options.checks { *level } else { Level::Off });
+    let (share, now) = (&options.share, SystemTime::now());
     Ok(Header {
+        id: Some(short_digest((now, std::process::id(), sources::host_name()))),
         version: env!("CARGO_PKG_VERSION").to_owned(),
         program: std::env::args_os().next().unwrap_or_default().display().to_string(),
-        started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        started: humantime::format_rfc3339_seconds(now).to_string(),
         host: sources::host_name(),
-        sources: options
-            .share
-            .whole
-            .as_ref()
-            .map_or_else(|| sources::describe(plan), |it| it.sources.clone()),
+        sources: share.whole.as_ref().map_or_else(|| sources::describe(plan), |it| it.sources.clone()),
         gate: plan.matrix.gate.clone(),
-        shard: options.share.shard.clone(),
+        shard: share.shard.clone(),
         selection: plan.selection.record(),
         policy: Policy {
             seed: options.seed,

@@ -4,15 +4,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::time::Instant;
 
-use gfxmatrix_config::{Body, Error, Kind, WHOLE};
-use gfxmatrix_kernel_suite::Role;
+use gfxmatrix_config::{Body, Error, Kind, Result, TestId};
 use gfxmatrix_process::{Lost, Worker};
 use gfxmatrix_results::Verdict;
 
 use super::{Group, Runner, Setting, Tests};
-use crate::attempt::{Attempt, Attempts, Round};
+use crate::attempt::{Attempt, Attempts};
 use crate::hardware::Lease;
-use crate::worker::{DeviceCalls, Job, Task};
+use crate::worker::{Call, Job, Task};
 
 /// Its attempts run in the worker's own emulator, or in the context of a leased GPU.
 pub(super) struct Code<'a> {
@@ -22,40 +21,28 @@ pub(super) struct Code<'a> {
 }
 
 impl Runner for Code<'_> {
-    fn attempt(
-        &self,
-        worker: &mut Worker,
-        _: &Group,
-        Round { seed, .. }: Round,
-        _: Tests,
-    ) -> Result<Attempts, Error> {
+    fn attempt(&self, worker: &mut Worker, _: &Group, Tests { round, .. }: Tests) -> Result<Attempts> {
         let Setting { builder, shared, recipe, case, parameters, threads, .. } = self.setting;
         let task = match (&case.body, &recipe.suite.kind) {
-            (Body::Kernel(script), _) => {
-                let peers = shared.peers.of(worker, builder, recipe, case, script)?;
-                Task::Kernel { script: (**script).clone(), role: Role::Compare(peers) }
+            (Body::Kernel(it), _) => Task::Kernel((**it).clone(), shared.peers.of(worker, self.setting, it)?),
+            (_, Kind::Driver(driver, _)) => {
+                Task::Driver(driver.kind().into(), recipe.suite.folder.clone(), parameters.clone())
             }
-            (_, Kind::Driver { driver, .. }) => Task::Driver {
-                kind: driver.kind().to_owned(),
-                folder: recipe.suite.folder.clone(),
-                parameters: parameters.clone(),
-            },
             _ => unreachable!("only drivers and kernel suites have code objects"),
         };
-        let (target, root) = (recipe.target.name.clone(), builder.matrix.source_root().to_owned());
-        let job =
-            Job { task, target, code: self.path.to_owned(), checks: self.setting.checks(), threads, root };
+        let job = Job::new(task, &recipe.target.name, self.path, builder.matrix.source_root());
+        let job = Job { checks: self.setting.checks(), threads, ..job };
         let started = Instant::now();
         let attempt = match self.lease {
             Some(lease) => lease.attempt(&job, case.timeout),
-            None => worker.attempt(&job, seed, case.timeout),
+            None => worker.call(&Call::Attempt(job, round.seed), case.timeout),
         };
         let attempt = attempt.or_else(|lost| explain_loss(lost, self.lease.is_some()))?;
-        Ok(vec![(WHOLE.to_owned(), Attempt { seconds: started.elapsed().as_secs_f64(), ..attempt })])
+        Ok(vec![(TestId::Whole, Attempt { seconds: started.elapsed().as_secs_f64(), ..attempt })])
     }
 }
 
-fn explain_loss(lost: Lost, is_on_gpu: bool) -> Result<Attempt, Error> {
+fn explain_loss(lost: Lost, is_on_gpu: bool) -> Result<Attempt> {
     let verdict = match lost {
         Lost::TimedOut(_) => Verdict::Timeout,
         // A vendor's runtime aborts when a kernel faults. The emulator returns an error.

@@ -9,7 +9,7 @@ use gfxmatrix_config::globs::Globs;
 use gfxmatrix_config::instructions::{InstructionCase, InstructionRule, Mnemonic};
 use gfxmatrix_config::suggest::advice;
 use gfxmatrix_config::{CaseSpec, Recipe};
-use gfxmatrix_isa::{Bundle, CodeObject, Function, Isa, Target, Value, functions};
+use gfxmatrix_isa::{Bundle, CodeObject, Function, Isa, Kernel, Target, Value, functions};
 use gfxmatrix_results::{Evidence, Outcome, Verdict};
 use itertools::Itertools;
 
@@ -19,17 +19,15 @@ const MOST_LISTED: usize = 6;
 type Objection = (Verdict, String);
 
 /// Each kernel's name and mnemonics. Several code objects of one program may each hold a kernel of one name.
-type Listing = Vec<(String, BTreeSet<&'static str>)>;
+type Listing = Vec<(String, Mnemonics)>;
+type Mnemonics = BTreeSet<&'static str>;
 
 /// The outcome of a case with instruction rules, and `None` for any other. It has no attempts.
 pub fn judge(case: &CaseSpec, recipe: Recipe, product: &Product) -> Option<Outcome> {
-    let case = case.instructions.as_ref()?;
-    let started = Instant::now();
+    let (case, started) = (case.instructions.as_ref()?, Instant::now());
     let (verdict, message) = check(case, recipe, product).map_or_else(|it| it, |held| (Verdict::Pass, held));
-    Some(Outcome {
-        seconds: started.elapsed().as_secs_f64(),
-        ..Outcome::new(verdict, Evidence::Compiled, message)
-    })
+    let outcome = Outcome::new(verdict, Evidence::Compiled, message);
+    Some(Outcome { seconds: started.elapsed().as_secs_f64(), ..outcome })
 }
 
 /// Says what was found to hold.
@@ -47,14 +45,12 @@ fn check(case: &InstructionCase, recipe: Recipe, product: &Product) -> Result<St
     let undecoded = || (Verdict::Built, format!("the instructions of {name} cannot be decoded"));
     let isa = target.model().ok_or_else(undecoded)?.isa;
     let path = match (product, &case.file) {
-        (Product::Commands(installation), Some(file)) => {
-            recipe.suite.folder.join(installation.context.values.text(file))
-        }
+        (Product::Commands(built), Some(file)) => recipe.suite.folder.join(built.context.values.text(file)),
         (Product::Code(path), _) => path.clone(),
         (Product::Commands(_), None) => unreachable!("a command suite's rules name a file"),
     };
     let wanted: Vec<_> = rules.iter().map(|rule| Globs::new(&rule.kernel.0)).collect();
-    let listing = list(&path, target, isa, &|kernel| wanted.iter().any(|globs| globs.matches(kernel)))?;
+    let listing = list(&path, target, isa, &wanted)?;
     let (held, broken): (Vec<_>, Vec<_>) =
         rules.iter().flat_map(|rule| apply(rule, &listing)).partition_result();
     if broken.is_empty() { Ok(some_of(&held)) } else { Err((Verdict::Fail, some_of(&broken))) }
@@ -73,15 +69,12 @@ fn apply(rule: &InstructionRule, listing: &Listing) -> Vec<Result<String, String
         strays.map(|stray| Err(format!("no kernel matches `{stray}`: {}", advice(stray, names())))).collect();
     let chosen = Globs::new(&rule.kernel.0);
     for (kernel, mnemonics) in listing.iter().filter(|(name, _)| chosen.matches(name)) {
-        let find = |pattern: &String| {
-            let glob = Globs::new([pattern]);
-            mnemonics.iter().find(|mnemonic| glob.matches(mnemonic))
-        };
-        remarks.extend(rule.require.iter().map(|Mnemonic(pattern)| match find(pattern) {
+        let find = |glob: Globs| mnemonics.iter().find(|mnemonic| glob.matches(mnemonic));
+        remarks.extend(rule.require.iter().map(|Mnemonic(pattern)| match find(Globs::new([pattern])) {
             Some(found) => Ok(format!("`{kernel}` holds {found}")),
             None => Err(format!("`{kernel}` lacks the required {pattern}")),
         }));
-        remarks.extend(rule.forbid.iter().map(|Mnemonic(pattern)| match find(pattern) {
+        remarks.extend(rule.forbid.iter().map(|Mnemonic(pattern)| match find(Globs::new([pattern])) {
             Some(found) => Err(format!("`{kernel}` holds the forbidden {found}")),
             None => Ok(format!("`{kernel}` has no {pattern}")),
         }));
@@ -90,12 +83,7 @@ fn apply(rule: &InstructionRule, listing: &Listing) -> Vec<Result<String, String
 }
 
 /// Every kernel that a runtime would load on `target`. Only the wanted ones are decoded.
-fn list(
-    path: &Path,
-    target: &Target,
-    isa: Isa,
-    is_wanted: &dyn Fn(&str) -> bool,
-) -> Result<Listing, Objection> {
+fn list(path: &Path, target: &Target, isa: Isa, wanted: &[Globs]) -> Result<Listing, Objection> {
     let name = path.file_name().unwrap_or_default().display();
     let unreadable = |cause: &dyn std::fmt::Display| (Verdict::Fail, format!("cannot read {name}: {cause}"));
     let file = std::fs::read(path).map_err(|cause| unreadable(&cause))?;
@@ -108,8 +96,8 @@ fn list(
         let functions = functions.into_iter().map(|function| (function.address, function)).collect();
         for kernel in object.kernels() {
             let mut mnemonics = BTreeSet::new();
-            if is_wanted(&kernel.name) {
-                mnemonics = reachable(&functions, kernel.entry, isa, kernel.descriptor.wave_size())
+            if wanted.iter().any(|globs| globs.matches(&kernel.name)) {
+                mnemonics = reachable(&functions, kernel, isa)
                     .map_err(|cause| (Verdict::Unsupported, format!("`{}` {cause}", kernel.name)))?;
             }
             listing.push((kernel.name.clone(), mnemonics));
@@ -121,19 +109,14 @@ fn list(
     Ok(listing)
 }
 
-/// The mnemonics of the function at `entry`, and of every function whose address it forms.
-fn reachable(
-    functions: &BTreeMap<u64, Function>,
-    entry: u64,
-    isa: Isa,
-    wave_size: u32,
-) -> Result<BTreeSet<&'static str>, String> {
-    let (mut mnemonics, mut seen) = (BTreeSet::new(), BTreeSet::from([entry]));
-    let mut pending = vec![functions.get(&entry).ok_or("has no symbol that marks its code")?];
+/// The mnemonics of a kernel, and of every function whose address it forms.
+fn reachable(functions: &BTreeMap<u64, Function>, kernel: &Kernel, isa: Isa) -> Result<Mnemonics, String> {
+    let (mut mnemonics, mut seen) = (BTreeSet::new(), BTreeSet::from([kernel.entry]));
+    let mut pending = vec![functions.get(&kernel.entry).ok_or("has no symbol that marks its code")?];
     while let Some(function) = pending.pop() {
         // A call adds a literal to the registers that `s_getpc_b64` filled.
         let mut origin = None;
-        for (address, decoded) in function.instructions(isa, wave_size) {
+        for (address, decoded) in function.instructions(isa, kernel.descriptor.wave_size()) {
             let instruction = decoded.map_err(|error| format!("cannot be decoded: {error}"))?;
             mnemonics.insert(instruction.mnemonic);
             mnemonics.extend(instruction.paired.iter().map(|paired| paired.mnemonic));

@@ -8,7 +8,7 @@ mod peers;
 use std::num::NonZero;
 
 use gfxmatrix_build::{Builder, Product};
-use gfxmatrix_config::{CaseSpec, Error, Recipe};
+use gfxmatrix_config::{CaseSpec, Recipe, Result, TestId};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Expectation, FindingKind, Level, Policy};
 use gfxmatrix_suite::Parameters;
@@ -19,30 +19,34 @@ use code::Code;
 use command::{Locks, Session};
 use peers::Peers;
 
-pub use command::{Group, Gtest, Listed};
+pub use command::{Group, Gtest, Listed, Unlisted};
 
 /// One case of one build, on one device.
 pub trait Runner {
     /// The tests for which `is_wanted` holds, in the groups that they run in.
-    fn list(&self, _worker: &mut Worker, _is_wanted: &dyn Fn(&str) -> bool) -> Listed<Vec<Group>> {
-        Ok(Ok(vec![Group::Whole]))
+    fn list(&self, _worker: &mut Worker, _is_wanted: Filter) -> Listed<Vec<Group>> {
+        Ok(vec![Group::Whole])
     }
 
     /// Tests that are not due may be left out.
-    fn attempt(
-        &self,
-        worker: &mut Worker,
-        group: &Group,
-        round: Round,
-        tests: Tests,
-    ) -> Result<Attempts, Error>;
+    fn attempt(&self, worker: &mut Worker, group: &Group, tests: Tests) -> Result<Attempts>;
 }
+
+pub type Filter<'a> = &'a dyn Fn(&TestId) -> bool;
 
 /// Which tests a round takes, and who hears of those that end before it does.
 #[derive(Clone, Copy)]
 pub struct Tests<'a> {
-    pub is_due: &'a dyn Fn(&str) -> bool,
-    pub early: &'a dyn Fn(&str, Attempt),
+    pub round: Round,
+    pub is_due: Filter<'a>,
+    pub early: &'a dyn Fn(&TestId, Attempt),
+}
+
+impl<'a> Tests<'a> {
+    /// One attempt at each test that is due, of which nobody hears early.
+    pub fn once(seed: u64, is_due: Filter<'a>) -> Self {
+        Self { round: Round { number: 0, seed, count: 1 }, is_due, early: &|_, _| () }
+    }
 }
 
 /// Chooses the runner for a case. Without a lease, it runs on the emulator.
@@ -71,7 +75,7 @@ pub struct Setting<'a> {
     pub parameters: &'a Parameters,
     pub policy: &'a Policy,
     /// What is expected of each test.
-    pub expect: &'a (dyn Fn(&str) -> Option<Expectation> + Sync),
+    pub expect: &'a (dyn Fn(&TestId) -> Option<Expectation> + Sync),
     /// Hears of mistakes in the case that only its listing shows.
     pub warn: &'a (dyn Fn(String) + Sync),
     /// A failure holds on to its work folder.
@@ -80,7 +84,19 @@ pub struct Setting<'a> {
     pub threads: NonZero<usize>,
 }
 
-impl Setting<'_> {
+impl<'a> Setting<'a> {
+    /// The case as it is written, of which nothing is expected.
+    pub fn new(
+        builder: &'a Builder,
+        shared: &'a Shared,
+        recipe: Recipe<'a>,
+        case: &'a CaseSpec,
+        policy: &'a Policy,
+    ) -> Self {
+        let (parameters, threads) = (&case.parameters, NonZero::<usize>::MIN);
+        let (expect, warn, keeps_files) = (&|_: &TestId| None, &|_| (), false);
+        Self { builder, shared, recipe, case, parameters, policy, expect, warn, keeps_files, threads }
+    }
     fn checks(&self) -> Vec<FindingKind> {
         FindingKind::ALL.iter().copied().filter(|kind| self.policy.level(*kind) != Level::Off).collect()
     }
@@ -88,14 +104,14 @@ impl Setting<'_> {
 
 /// The runner that the case's suite calls for.
 pub fn by_kind<'a>(
-    product: &'a Product,
+    built: &'a Product,
     setting: Setting<'a>,
     lease: Option<&'a Lease>,
 ) -> Box<dyn Runner + 'a> {
-    match (product, setting.case.command()) {
+    match (built, setting.case.command()) {
         (Product::Code(path), _) => Box::new(Code { path, setting, lease }),
         (Product::Commands(installation), Some(case)) => {
-            Box::new(Session { setting, lease, installation, case, early: &|_, _| () })
+            Box::new(Session { setting, lease, installation, case, tests: Tests::once(0, &|_| true) })
         }
         (Product::Commands(_), None) => unreachable!("a command suite has only commands"),
     }

@@ -8,12 +8,15 @@ mod tally;
 
 use std::collections::{BTreeMap, HashMap};
 
-use gfxmatrix_config::WHOLE;
-use gfxmatrix_results::{Checkpoint, Expectation, Outcome, Policy};
+use gfxmatrix_config::TestId;
+use gfxmatrix_results::{Cause, Checkpoint, Expectation, Outcome, Policy, Verdict};
 
 use crate::attempt::{Attempt, Attempts, Round};
 
-pub use tally::{Tallies, Tally};
+pub use tally::{Rules, Tallies, Tally};
+
+/// What each test of a case had come to when it was cut short.
+pub type Unfinished = BTreeMap<TestId, Option<Outcome>>;
 
 /// How many attempts may wait for a slow one before them.
 const MOST_AHEAD: u32 = 1024;
@@ -31,72 +34,56 @@ pub fn attempt_seed(seed: u64, attempt: u32) -> u64 {
 /// One worker's access to a series. It claims rounds until there are none.
 pub trait Turn {
     fn claim(&self) -> Option<Round>;
-    fn is_due(&self, test: &str, round: Round) -> bool;
+    fn is_due(&self, test: &TestId, round: Round) -> bool;
     /// One test has ended, while the round goes on. What `finish` gets replaces this.
-    fn hear(&self, round: Round, test: &str, attempt: Attempt);
+    fn hear(&self, round: Round, test: &TestId, attempt: Attempt);
     fn finish(&self, round: Round, attempts: Attempts);
 }
 
-type Expect<'a> = Box<dyn Fn(&str) -> Option<Expectation> + Send + 'a>;
+type Expect<'a> = Box<dyn Fn(&TestId) -> Option<Expectation> + Send + 'a>;
 
 pub struct Series<'a> {
-    policy: &'a Policy,
-    target: &'a str,
+    rules: Rules<'a>,
     /// What is expected of each test.
     expect: Expect<'a>,
     /// Its attempts may run beside each other.
     pub may_overlap: bool,
     tallies: Tallies,
-    places: HashMap<String, usize>,
-    /// Some test has had no attempt in an earlier part of the run.
-    has_new_tests: bool,
+    places: HashMap<TestId, usize>,
+    /// Every test has had an attempt in an earlier part of the run.
+    is_resumed: bool,
     started: u32,
     folded: u32,
     waiting: BTreeMap<u32, Attempts>,
     /// By test: what rounds that are still going have told.
-    heard: HashMap<String, Vec<(u32, Attempt)>>,
+    heard: HashMap<TestId, Vec<(u32, Attempt)>>,
 }
 
 impl<'a> Series<'a> {
     pub fn new(policy: &'a Policy, target: &'a str, expect: Expect<'a>) -> Self {
-        let (may_overlap, tallies, places, started, folded, waiting, heard) = Default::default();
-        let has_new_tests = true;
-        Self {
-            policy,
-            target,
-            expect,
-            may_overlap,
-            tallies,
-            places,
-            has_new_tests,
-            started,
-            folded,
-            waiting,
-            heard,
-        }
+        let (may_overlap, tallies, places, is_resumed, started, folded, waiting, heard) = Default::default();
+        let rules = Rules { policy, target };
+        Self { rules, expect, may_overlap, tallies, places, is_resumed, started, folded, waiting, heard }
     }
 
-    /// Goes on from the unfinished outcomes of a case. `tests` is empty if only running the case names them.
-    pub fn resume(&mut self, tests: &[&str], unfinished: &BTreeMap<String, Option<Outcome>>) {
-        let tests = match tests {
-            [] => unfinished.keys().map(String::as_str).collect(),
-            _ => tests.to_vec(),
-        };
-        let ours: Vec<_> =
-            tests.iter().filter_map(|test| Some((*test, unfinished.get(*test)?.as_ref()?))).collect();
-        self.has_new_tests = ours.len() < tests.len().max(1);
+    /// Goes on from the unfinished outcomes of a case. If `tests` is the whole case, all of them are its own.
+    pub fn resume(&mut self, tests: Vec<TestId>, unfinished: &Unfinished) {
+        let tests = if tests == [TestId::Whole] { unfinished.keys().cloned().collect() } else { tests };
+        let ours = Vec::from_iter(tests.iter().filter_map(|it| Some((it, unfinished.get(it)?.as_ref()?))));
+        self.is_resumed = ours.len() >= tests.len().max(1);
         for (test, outcome) in ours {
             self.places.insert(test.to_owned(), self.tallies.len());
             self.tallies.push((test.to_owned(), Tally::resumed(outcome.clone(), (self.expect)(test))));
         }
         let first = self.tallies.iter().map(|(_, tally)| tally.counted.next).min();
-        self.started = first.filter(|_| !self.has_new_tests).unwrap_or(0);
+        self.started = first.filter(|_| self.is_resumed).unwrap_or(0);
         self.folded = self.started;
     }
 
     /// How many attempts each test gets, unless an `[[expect]]` asks for more.
     fn repeat(&self) -> u32 {
-        if self.policy.repeat > 1 || self.policy.hunt.is_off() { self.policy.repeat } else { u32::MAX }
+        let Policy { repeat, hunt, .. } = self.rules.policy;
+        if *repeat > 1 || hunt.is_off() { *repeat } else { u32::MAX }
     }
 
     pub fn has_started(&self) -> bool {
@@ -104,15 +91,15 @@ impl<'a> Series<'a> {
     }
 
     /// Whether the test takes part in the attempt with this number.
-    pub fn is_due(&self, test: &str, number: u32) -> bool {
+    pub fn is_due(&self, test: &TestId, number: u32) -> bool {
         let is_due = |tally: &Tally| !tally.counts(number) && tally.wants(number, self.repeat());
         self.places.get(test).is_none_or(|at| is_due(&self.tallies[*at].1))
     }
 
     /// Whether any test wants an attempt beyond those that are folded.
     fn wants_more(&self) -> bool {
-        let is_stopped = self.places.get(WHOLE).is_some_and(|at| self.tallies[*at].1.is_stopped);
-        (self.folded == 0 && self.has_new_tests)
+        let is_stopped = self.places.get(&TestId::Whole).is_some_and(|at| self.tallies[*at].1.is_stopped);
+        (self.folded == 0 && !self.is_resumed)
             || !is_stopped && self.tallies.iter().any(|(_, tally)| tally.wants(self.folded, self.repeat()))
     }
 
@@ -132,14 +119,11 @@ impl<'a> Series<'a> {
         while self.has_work() {
             let number = self.started;
             self.started += 1;
-            if self.has_new_tests || !self.tallies.iter().all(|(_, tally)| tally.counts(number)) {
+            if !self.is_resumed || !self.tallies.iter().all(|(_, tally)| tally.counts(number)) {
                 let going = self.tallies.iter().filter(|(_, tally)| !tally.is_stopped);
                 let count = self.repeat().saturating_sub(going.map(|(_, it)| it.tried).min().unwrap_or(0));
-                return Some(Round {
-                    number,
-                    seed: attempt_seed(self.policy.seed, number),
-                    count: count.max(1),
-                });
+                let seed = attempt_seed(self.rules.policy.seed, number);
+                return Some(Round { number, seed, count: count.max(1) });
             }
             self.finish(number, Attempts::new());
         }
@@ -152,7 +136,7 @@ impl<'a> Series<'a> {
         self.tallies.iter().map(mean).reduce(|sum, seconds| sum + seconds)
     }
 
-    pub fn hear(&mut self, number: u32, test: &str, attempt: Attempt) {
+    pub fn hear(&mut self, number: u32, test: &TestId, attempt: Attempt) {
         let heard = self.heard.entry(test.to_owned()).or_default();
         // A round may repeat a test thousands of times.
         if heard.iter().all(|(round, _)| *round != number) {
@@ -182,18 +166,18 @@ impl<'a> Series<'a> {
 
     fn enter(&self, tally: &mut Tally, number: u32, mut attempt: Attempt, is_wanted: bool) {
         // Crashes and timeouts are what a hunt counts, so they do not end a case.
-        attempt.is_last &= self.policy.hunt.is_off();
+        attempt.is_last &= self.rules.policy.hunt.is_off();
         let is_retry = attempt.gpu.as_ref().is_some_and(|gpu| gpu.is_retry);
         let is_due = tally.tried == 0 || is_retry || (is_wanted && tally.wants(number, self.repeat()));
         // A test may run once more than it must. If it only fails then, that still counts.
         let is_news = attempt.went_wrong() && tally.outcome.failures == 0;
         if !tally.counts(number) && (is_due || is_news) {
-            tally.fold(attempt, attempt_seed(self.policy.seed, number), self.policy, self.target);
+            tally.fold(attempt, attempt_seed(self.rules.policy.seed, number), self.rules);
         }
     }
 
     /// What is known of these tests so far, or of all, as unfinished outcomes.
-    pub fn checkpoint(&self, tests: Option<&[String]>, hunted: f64) -> Tallies {
+    pub fn checkpoint(&self, tests: Option<&[TestId]>, hunted: f64) -> Tallies {
         if tests.is_some_and(<[_]>::is_empty) {
             return Tallies::new();
         }
@@ -203,12 +187,12 @@ impl<'a> Series<'a> {
             let known = self.tallies.iter().map(|(test, _)| test);
             known.chain(waiting().map(|(_, (test, _))| test)).chain(self.heard.keys()).collect()
         };
-        let tests: Vec<&String> = tests.map_or_else(all, |tests| tests.iter().collect());
+        let tests: Vec<&TestId> = tests.map_or_else(all, |tests| tests.iter().collect());
         let mut unfolded: HashMap<_, _> = tests.iter().map(|test| (*test, Vec::new())).collect();
         for (number, (test, attempt)) in waiting() {
             unfolded.get_mut(test).into_iter().for_each(|all| all.push((number, attempt)));
         }
-        let save = |test: &String| {
+        let save = |test: &TestId| {
             let mut unfolded = unfolded.remove(test)?;
             unfolded.extend(self.heard.get(test).into_iter().flatten().map(|(number, it)| (*number, it)));
             let known = self.places.get(test).map(|at| self.tallies[*at].1.clone());
@@ -228,8 +212,16 @@ impl<'a> Series<'a> {
 
     /// Each test's outcome, in the order of their first attempts.
     pub fn take_tallies(&mut self) -> Tallies {
-        let hunt = self.policy.hunt;
+        let (hunt, whole) =
+            (self.rules.policy.hunt, self.places.get(&TestId::Whole).map(|at| &self.tallies[*at].1));
+        let sound_rounds = whole.map_or(0, |it| it.outcome.runs - it.outcome.failures);
         for (_, tally) in &mut self.tallies {
+            if !tally.is_stopped && tally.tried < sound_rounds {
+                let mut absent =
+                    Attempt::new(Verdict::Fail, "the result file of some attempts lacks this test");
+                absent.cause = Some(Cause::NotStarted);
+                tally.fold(absent, self.rules.policy.seed, self.rules);
+            }
             tally.outcome.timed = !(hunt.is_off() || hunt.until_failure && tally.has_unexpected_failure());
         }
         self.places.clear();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gfxmatrix_build::sources;
+use gfxmatrix_config::TestId;
 use gfxmatrix_device::KernelUses;
 use gfxmatrix_results::{
     Attempts, Cause, Checkpoint, DeviceUse, Evidence, Expectation, Finding, FindingKind, KernelRun, Outcome,
@@ -34,7 +35,14 @@ pub struct Tally {
 }
 
 /// Each test's outcome, in the order of their first attempts.
-pub type Tallies = Vec<(String, Tally)>;
+pub type Tallies = Vec<(TestId, Tally)>;
+
+/// What all attempts at a case are judged under.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub policy: &'a Policy,
+    pub target: &'a str,
+}
 
 impl Tally {
     pub fn new(expect: Option<Expectation>) -> Self {
@@ -53,8 +61,8 @@ impl Tally {
     pub fn resumed(mut outcome: Outcome, expect: Option<Expectation>) -> Self {
         let counted = outcome.unfinished.take().unwrap_or_default();
         (outcome.log, outcome.kept) = (None, None);
-        let mut tally =
-            Self { evidence: outcome.evidence, tried: outcome.runs, outcome, counted, ..Self::new(expect) };
+        let (evidence, tried) = (outcome.evidence, outcome.runs);
+        let mut tally = Self { evidence, tried, outcome, counted, ..Self::new(expect) };
         tally.conclude();
         tally
     }
@@ -110,7 +118,16 @@ impl Tally {
             && matches!(self.outcome.shown_verdict(), Verdict::Fail | Verdict::Hang | Verdict::Crash)
     }
 
-    pub fn fold(&mut self, mut attempt: Attempt, seed: u64, policy: &Policy, target: &str) {
+    pub fn fold(&mut self, mut attempt: Attempt, seed: u64, Rules { policy, target }: Rules) {
+        // A test that has passed and now skips has not had the attempts that were asked for.
+        let has_passed = self.outcome.runs > 0 && self.outcome.failures == 0 && !attempt.is_set_aside;
+        if attempt.verdict == Verdict::Skip
+            && has_passed
+            && !self.expect.iter().any(|it| it.verdict.contains(&Verdict::Skip))
+        {
+            (attempt.verdict, attempt.cause) = (Verdict::Fail, Some(Cause::NotStarted));
+            attempt.message.insert_str(0, "it passed before, and now it skips: ");
+        }
         if attempt.outside_findings.iter().any(|found| findings::is_error(policy, found)) {
             attempt.cause.get_or_insert(Cause::OutsideTest);
         }
@@ -121,12 +138,14 @@ impl Tally {
             mut verdict, mut message, findings, instructions, loaded, output, gpu, kernels, ..
         } = attempt;
         let gpu = gpu.as_deref();
+        let device = gpu.map_or_else(|| format!("emulated {target}"), |gpu| gpu.record.device.clone());
+        let entry = |verdict, cause| Attempts { verdict, cause, count: 1, seed, host: String::new(), device };
         if attempt.is_set_aside {
             self.set_aside += &format!("[gfxmatrix: {message}]\n{output}\n[gfxmatrix: the retry follows]\n");
             if self.tried == 0 {
                 (self.outcome.verdict, self.outcome.message) = (verdict, message);
             }
-            return self.count(verdict, None, seed, gpu, &kernels, target);
+            return self.count(entry(verdict, None), gpu, &kernels);
         }
         // A declared failure says nothing of the attempts that could not be made.
         let is_cut_short =
@@ -170,7 +189,7 @@ impl Tally {
         outcome.seconds += attempt.seconds;
         outcome.runs += u32::from(verdict.is_executed());
         outcome.failures += u32::from(verdict.is_failure());
-        self.count(verdict, cause.filter(|_| verdict.is_failure()), seed, gpu, &kernels, target);
+        self.count(entry(verdict, cause.filter(|_| verdict.is_failure())), gpu, &kernels);
         self.conclude();
     }
 
@@ -182,22 +201,14 @@ impl Tally {
     }
 
     /// Notes where the attempt ran.
-    fn count(
-        &mut self,
-        verdict: Verdict,
-        cause: Option<Cause>,
-        seed: u64,
-        gpu: Option<&OnGpu>,
-        kernels: &KernelUses,
-        target: &str,
-    ) {
-        let Outcome { attempts, devices, .. } = &mut self.outcome;
-        let device = gpu.map_or_else(|| format!("emulated {target}"), |gpu| gpu.record.device.clone());
-        match attempts.iter_mut().find(|it| (it.verdict, it.cause, &it.device) == (verdict, cause, &device)) {
+    fn count(&mut self, new: Attempts, gpu: Option<&OnGpu>, kernels: &KernelUses) {
+        let (Outcome { attempts, devices, .. }, verdict) = (&mut self.outcome, new.verdict);
+        match attempts
+            .iter_mut()
+            .find(|it| (it.verdict, it.cause, &it.device) == (verdict, new.cause, &new.device))
+        {
             Some(attempts) => attempts.count += 1,
-            None => {
-                attempts.push(Attempts { verdict, cause, count: 1, seed, host: sources::host_name(), device })
-            }
+            None => attempts.push(Attempts { host: sources::host_name(), ..new }),
         }
         let Some(OnGpu { record, is_emulated, .. }) = gpu else { return };
         let at = devices.iter().position(|used| used.device == record.device).unwrap_or_else(|| {
@@ -234,7 +245,11 @@ mod tests {
             for (seed, (verdict, overruns)) in (0..).zip(attempts) {
                 let findings =
                     if *overruns { serde_json::from_value(overrun.clone()).unwrap() } else { Vec::new() };
-                tally.fold(Attempt { findings, ..Attempt::new(*verdict, "") }, seed, &Policy::default(), "t");
+                tally.fold(
+                    Attempt { findings, ..Attempt::new(*verdict, "") },
+                    seed,
+                    Rules { policy: &Policy::default(), target: "t" },
+                );
             }
             tally.expect.is_some_and(|expect| expect.is_met_by(&tally.outcome))
         };
@@ -251,7 +266,11 @@ mod tests {
             for (expect, verdict) in [(Some(Expectation::default()), last), (None, Verdict::Flaky)] {
                 let mut tally = Tally::new(expect);
                 for (seed, verdict) in (0..).zip([Verdict::Fail, Verdict::Pass, last]) {
-                    tally.fold(Attempt::new(verdict, ""), seed, &Policy::default(), "t");
+                    tally.fold(
+                        Attempt::new(verdict, ""),
+                        seed,
+                        Rules { policy: &Policy::default(), target: "t" },
+                    );
                 }
                 assert_eq!(tally.outcome.verdict, verdict);
             }

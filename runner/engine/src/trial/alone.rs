@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use gfxmatrix_config::{Error, WHOLE};
-use gfxmatrix_process::{Worker, interrupt};
+use gfxmatrix_config::{Result, TestId};
+use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Evidence, Outcome, Verdict};
 
 use super::{Trial, diagnosis};
@@ -11,21 +11,21 @@ use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Update, Work};
 use crate::runners::Group;
 use crate::series::{Series, Tallies, Turn};
 
-struct Alone<'a>(Trial<'a>, &'a str);
+struct Alone<'a>(Trial<'a>, &'a TestId);
 
 /// The outcome of one test. If it does not get to run, the case answers.
-pub fn run_alone(trial: Trial, test: &str) -> Result<Outcome, Error> {
+pub fn run_alone(trial: Trial, test: &TestId) -> Result<Outcome> {
     let absent = || Outcome::new(Verdict::NotRun, Evidence::None, "the command has no such test");
     Ok(outcome_of(&run_with(trial, test)?, test).map_or_else(absent, Outcome::clone))
 }
 
-pub(super) fn outcome_of<'t>(tallies: &'t Tallies, test: &str) -> Option<&'t Outcome> {
-    let named = |wanted: &str| tallies.iter().find(|(name, _)| name == wanted).map(|(_, it)| &it.outcome);
-    named(test).or(named(WHOLE).filter(|whole| whole.verdict != Verdict::Pass))
+pub(super) fn outcome_of<'t>(tallies: &'t Tallies, test: &TestId) -> Option<&'t Outcome> {
+    let named = |wanted: &TestId| tallies.iter().find(|(name, _)| name == wanted).map(|(_, it)| &it.outcome);
+    named(test).or(named(&TestId::Whole).filter(|whole| whole.verdict != Verdict::Pass))
 }
 
 /// Runs one test, with no others but those that it needs.
-pub(super) fn run_with(trial: Trial, test: &str) -> Result<Tallies, Error> {
+pub(super) fn run_with(trial: Trial, test: &TestId) -> Result<Tallies> {
     let (policy, mut last) = (trial.setting.policy, Tallies::new());
     let work = Work { policy, pools: vec![1], builds: vec![vec![(0, JOB_SLOTS)]], hunted: Duration::ZERO };
     queue::serve(&Alone(trial, test), &work, |update| {
@@ -34,11 +34,11 @@ pub(super) fn run_with(trial: Trial, test: &str) -> Result<Tallies, Error> {
         }
         Ok(())
     })?;
-    if interrupt::is_raised() { Err(Error::Interrupted) } else { Ok(last) }
+    queue::unless_interrupted(last)
 }
 
 impl Executor for Alone<'_> {
-    fn list(&self, worker: &mut Worker, _: usize, _: usize) -> Result<Listing, Error> {
+    fn list(&self, worker: &mut Worker, _: usize, _: usize) -> Result<Listing> {
         self.0.discover(worker, &|name| name == self.1)
     }
 
@@ -47,11 +47,11 @@ impl Executor for Alone<'_> {
         Series::new(setting.policy, &setting.recipe.target.name, Box::new(setting.expect))
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<(), Error> {
+    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<()> {
         self.0.take_turn(worker, task.group, turn)
     }
 
-    fn diagnose(&self, worker: &mut Worker, _: usize, tallies: &mut Tallies) -> Result<(), Error> {
+    fn diagnose(&self, worker: &mut Worker, _: usize, tallies: &mut Tallies) -> Result<()> {
         diagnosis::diagnose(self.0, worker, tallies)
     }
 }

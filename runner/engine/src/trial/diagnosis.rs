@@ -2,44 +2,44 @@
 
 use std::collections::HashMap;
 
-use gfxmatrix_config::{Error, WHOLE};
-use gfxmatrix_process::{Worker, interrupt};
+use gfxmatrix_config::{Result, TestId};
+use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Expectation, Finding, FindingKind, Hunt, Level, Policy, Rerun, Verdict};
 
 use super::{Setting, Tests, Trial, alone};
-use crate::attempt::{Attempt, Attempts, Round};
+use crate::attempt::{Attempt, Attempts};
 use crate::series::{Tallies, Tally, findings};
 
 /// Schedules that the emulator gets to show what a GPU showed only now and then.
 const FLAKY_SCHEDULES: u32 = 20;
 
 /// The only error is an interrupt.
-pub fn diagnose(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) -> Result<(), Error> {
+pub fn diagnose(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) -> Result<()> {
     if trial.gpus.is_some() {
         rerun_on_emulator(trial, tallies)?;
     } else if trial.setting.policy.level(FindingKind::Shift) != Level::Off {
         diagnose_shifts(trial, worker, tallies);
     }
-    if interrupt::is_raised() { Err(Error::Interrupted) } else { Ok(()) }
+    crate::queue::unless_interrupted(())
 }
 
 /// Gives each failure the emulator's verdict and findings, with the matrix's checks even if the run has none.
-fn rerun_on_emulator(trial: Trial, tallies: &mut Tallies) -> Result<(), Error> {
+fn rerun_on_emulator(trial: Trial, tallies: &mut Tallies) -> Result<()> {
     let command = trial.setting.case.command();
     if trial.setting.recipe.target.target.model().is_none()
         || command.is_some_and(|it| it.limits.skip.is_some())
     {
         return Ok(());
     }
-    let is_flaky = |(_, tally): &&(String, Tally)| tally.outcome.verdict == Verdict::Flaky;
+    let is_flaky = |(_, tally): &&(TestId, Tally)| tally.outcome.verdict == Verdict::Flaky;
     let flaky: Vec<_> = tallies.iter().filter(is_flaky).map(|(test, _)| test.clone()).collect();
     let until_it_shows = Expectation { repeat: Some(FLAKY_SCHEDULES), ..Expectation::default() };
-    let expect = &|test: &str| flaky.iter().any(|name| name == test).then(|| until_it_shows.clone());
+    let expect = &|test: &TestId| flaky.iter().any(|name| name == test).then(|| until_it_shows.clone());
     let (checks, mut reruns) = (&trial.setting.builder.matrix.checks, HashMap::new());
     for (test, Tally { outcome, .. }) in tallies.iter_mut().filter(|(_, it)| it.outcome.verdict.is_failure())
     {
         let seed = outcome.seed.unwrap_or_default();
-        let key = (seed, command.is_some_and(|case| case.lists_tests()).then(|| test.clone()));
+        let key = (seed, trial.setting.case.lists_tests().then(|| test.clone()));
         if !reruns.contains_key(&key) {
             let policy = &Policy {
                 seed,
@@ -63,7 +63,7 @@ fn rerun_on_emulator(trial: Trial, tallies: &mut Tallies) -> Result<(), Error> {
 /// Reruns each failure with a trap on every oversized shift, and names the first that fires.
 fn diagnose_shifts(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) {
     let is_sole = tallies.iter().filter(|(_, tally)| tally.needs_diagnosis()).count() == 1;
-    let lists_tests = trial.setting.case.command().is_some_and(|case| case.lists_tests());
+    let lists_tests = trial.setting.case.lists_tests();
     let mut reruns = HashMap::new();
     for (test, tally) in tallies.iter_mut().filter(|(_, tally)| tally.needs_diagnosis()) {
         // An attempt that killed its worker counted no instructions, and says nothing about the kernel.
@@ -73,9 +73,10 @@ fn diagnose_shifts(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) {
         let attempts =
             rerun.or_insert_with(|| with_shift_traps(trial, worker, test, seed).unwrap_or_default());
         // A trap ends the program before it writes its result file.
-        let is_ours = |(name, attempt): &&(String, Attempt)| {
+        let is_ours = |(name, attempt): &&(TestId, Attempt)| {
             name == test
-                || (name == WHOLE && attempt.during.as_ref().map_or(is_sole, |during| during == test))
+                || (*name == TestId::Whole
+                    && attempt.during.as_ref().map_or(is_sole, |during| during == test))
         };
         let trap = attempts.iter().filter(is_ours).find_map(|(_, attempt)| attempt.trap.clone());
         let message = "a shift count is negative, or not less than the width of the shifted type".to_owned();
@@ -88,12 +89,12 @@ fn diagnose_shifts(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) {
     }
 }
 
-fn with_shift_traps(trial: Trial, worker: &mut Worker, test: &str, seed: u64) -> Option<Attempts> {
+fn with_shift_traps(trial: Trial, worker: &mut Worker, test: &TestId, seed: u64) -> Option<Attempts> {
     let Setting { builder, recipe, .. } = trial.setting;
     let build = || builder.build_with_shift_traps(worker, recipe).ok()?.product.ok();
     let (product, is_due) =
-        (trial.program.with_shift_traps.get_or_init(build).as_ref()?, &|name: &str| name == test);
-    let (groups, tests) =
-        (trial.groups(worker, None, product, is_due).ok()?.ok()?, Tests { is_due, early: &|_, _| () });
-    trial.attempt(worker, None, product, groups.first()?, Round::once(seed), tests).ok()
+        (trial.program.with_shift_traps.get_or_init(build).as_ref()?, &|name: &TestId| name == test);
+    let runner = trial.runner(product, None);
+    let groups = runner.list(worker, is_due).ok()?;
+    runner.attempt(worker, groups.first()?, Tests::once(seed, is_due)).ok()
 }

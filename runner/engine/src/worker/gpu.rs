@@ -52,10 +52,8 @@ fn finds_none(vendor: Vendor, runtime: &Runtime) -> String {
 }
 
 /// Opens the one device that this process sees, unless it is open already, and probes it.
-pub(super) fn open(
-    slot: &mut Option<Gpu>,
-    Source { vendor, libraries }: &Source,
-) -> Result<Identity, Refusal> {
+pub(super) fn open(slot: &mut Option<Gpu>, source: &Source) -> Result<Identity, Refusal> {
+    let Source { vendor, libraries } = source;
     let gpu = match slot {
         Some(gpu) => gpu,
         None => {
@@ -65,8 +63,6 @@ pub(super) fn open(
             slot.insert(Gpu::open(runtime, identity)?)
         }
     };
-    match gpu.probe()? {
-        true => Ok(gpu.identity().clone()),
-        false => Err(Refusal::Sick("memory that it filled reads back wrong".to_owned())),
-    }
+    let wrong = || Refusal::Sick("memory that it filled reads back wrong".to_owned());
+    gpu.probe()?.then(|| gpu.identity().clone()).ok_or_else(wrong)
 }

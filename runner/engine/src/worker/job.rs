@@ -30,10 +30,26 @@ pub struct Job {
     pub root: PathBuf,
 }
 
+impl Job {
+    /// On one thread, with no checks.
+    pub fn new(task: Task, target: &str, code: &Path, root: &Path) -> Self {
+        let (threads, checks) = (NonZero::<usize>::MIN, Vec::new());
+        Self {
+            task,
+            target: target.to_owned(),
+            code: code.to_owned(),
+            checks,
+            threads,
+            root: root.to_owned(),
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Task {
-    Driver { kind: String, folder: PathBuf, parameters: Parameters },
-    Kernel { script: Script, role: Role },
+    /// The kind of suite, and its folder.
+    Driver(String, PathBuf, Parameters),
+    Kernel(Script, Role),
 }
 
 /// Keeps the last job's case and code, so that repeats only pay for running.
@@ -42,6 +58,7 @@ pub(super) struct Jobs {
     prepared: Option<Prepared>,
 }
 
+type Tried = Result<Attempt, DeviceError>;
 type Case = Box<dyn Fn(&mut dyn Device, Module, &mut Vec<suite::Picture>) -> Result<(), Failure>>;
 
 pub(super) struct Prepared {
@@ -57,11 +74,7 @@ impl Jobs {
         Self { drivers, prepared: None }
     }
 
-    pub fn attempt(
-        &mut self,
-        job: &Job,
-        run: impl FnOnce(&Prepared) -> Result<Attempt, DeviceError>,
-    ) -> Attempt {
+    pub fn attempt(&mut self, job: &Job, run: impl FnOnce(&Prepared) -> Tried) -> Attempt {
         let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
             let kept = self.prepared.take().filter(|prepared| prepared.job == *job);
             let prepared = kept.map_or_else(|| Prepared::new(job, self.drivers), Ok)?;
@@ -69,14 +82,12 @@ impl Jobs {
             self.prepared = Some(prepared);
             Ok::<_, Box<dyn std::error::Error>>(attempt)
         }));
-        match attempt {
-            Ok(attempt) => attempt.unwrap_or_else(|error| Attempt::new(Verdict::InfraError, error)),
-            Err(payload) => {
-                let text = payload.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(payload.downcast_ref().copied()).unwrap_or("a panic");
-                Attempt::new(Verdict::InfraError, format!("a fault in gfxmatrix itself: {text}"))
-            }
-        }
+        let attempt = attempt.unwrap_or_else(|payload| {
+            let text =
+                payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+            Err(format!("a fault in gfxmatrix itself: {}", text.unwrap_or("a panic")).into())
+        });
+        attempt.unwrap_or_else(|error| Attempt::new(Verdict::InfraError, error))
     }
 }
 
@@ -85,31 +96,27 @@ impl Prepared {
         let code = std::fs::read(&job.code).map_err(gfxmatrix_config::Error::io(&job.code))?;
         let target = Target::parse_unlisted(&job.target)?;
         let case: Case = match job.task.clone() {
-            Task::Driver { kind, folder, parameters } => {
+            Task::Driver(kind, folder, parameters) => {
                 let driver =
                     drivers.iter().find(|driver| driver.kind() == kind).ok_or("unknown kind of suite")?;
                 let case = driver.case(&parameters, &folder)?;
                 Box::new(move |device, module, pictures| case.run_and_show(device, module, pictures))
             }
-            Task::Kernel { script, role } => {
+            Task::Kernel(script, role) => {
                 let steps = script.steps.iter().map(|step| step.resolve(&script.buffers, &target, &code));
                 let calls: Result<Vec<_>, _> = steps.collect();
                 Box::new(move |device, module, _| {
-                    script.run(
-                        device,
-                        module,
-                        calls.as_ref().map_err(|why| DeviceError::Refused(why.clone()))?,
-                        &role,
-                    )
+                    let calls = calls.as_ref().map_err(|why| DeviceError::Refused(why.clone()))?;
+                    script.run(device, module, calls, &role)
                 })
             }
         };
         let enabled =
-            device::FindingKind::ALL.into_iter().filter(|kind| job.checks.contains(&stored_kind(*kind)));
+            device::FindingKind::ALL.into_iter().filter(|it| job.checks.contains(&stored_kind(*it)));
         Ok(Self { job: job.clone(), case, code, target, checks: enabled.fold(Checks::NONE, Checks::with) })
     }
 
-    pub fn run(&self, seed: u64) -> Result<Attempt, DeviceError> {
+    pub fn run(&self, seed: u64) -> Tried {
         let options = Options { seed, checks: self.checks, ..Options::default() };
         let mut device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
         let attempt = self.judge(&mut device);
@@ -121,17 +128,16 @@ impl Prepared {
         })
     }
 
-    pub fn run_on(&self, gpu: Option<&mut Gpu>) -> Result<Attempt, DeviceError> {
-        let gpu = gpu
-            .ok_or_else(|| DeviceError::Infrastructure("the device's worker has lost its context".into()))?;
+    pub fn run_on(&self, gpu: Option<&mut Gpu>) -> Tried {
+        let gpu =
+            gpu.ok_or(DeviceError::Infrastructure("the device's worker has lost its context".into()))?;
         gpu.begin(&self.target)?;
         let (attempt, kernels) = (self.judge(gpu), gpu.take_kernels());
         Ok(Attempt { launched: !kernels.is_empty() || attempt.verdict == Verdict::Crash, kernels, ..attempt })
     }
 
     fn judge(&self, device: &mut dyn Device) -> Attempt {
-        let module = device.load(&self.code).map_err(Failure::from);
-        let mut pictures = Vec::new();
+        let (module, mut pictures) = (device.load(&self.code).map_err(Failure::from), Vec::new());
         let mut device = Recorded { device, problems: Vec::new() };
         let failure = module.and_then(|module| (self.case)(&mut device, module, &mut pictures)).err();
         let trap = match &failure {
@@ -197,19 +203,6 @@ fn stored_picture(suite::Picture { caption, png }: suite::Picture) -> Picture {
 }
 
 fn stored_kind(kind: device::FindingKind) -> FindingKind {
-    match kind {
-        device::FindingKind::Livelock => FindingKind::Livelock,
-        device::FindingKind::OutOfBounds => FindingKind::OutOfBounds,
-        device::FindingKind::Uninitialized => FindingKind::Uninitialized,
-        device::FindingKind::Race => FindingKind::Race,
-        device::FindingKind::StaleRead => FindingKind::StaleRead,
-        device::FindingKind::MissingWait => FindingKind::MissingWait,
-        device::FindingKind::Barrier => FindingKind::Barrier,
-        device::FindingKind::Descriptor => FindingKind::Descriptor,
-        device::FindingKind::GlobalRace => FindingKind::GlobalRace,
-        device::FindingKind::StreamRace => FindingKind::StreamRace,
-        device::FindingKind::Hazard => FindingKind::Hazard,
-        device::FindingKind::InactiveLane => FindingKind::InactiveLane,
-        device::FindingKind::FineGrainedAtomic => FindingKind::FineGrainedAtomic,
-    }
+    let stored = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
+    *stored.expect("every check has a stored kind")
 }

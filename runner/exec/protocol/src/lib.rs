@@ -3,7 +3,9 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 use gfxmatrix_results::{Finding, FindingKind};
 use serde::{Deserialize, Serialize};
@@ -73,6 +75,28 @@ pub enum Event {
         signal: i32,
     },
     Ended(Ending),
+    /// If the process now fails, that may be for want of a program: it could not start one, or it starts one whose
+    /// complaints nobody hears. A later event takes the place of an earlier one.
+    Doubt {
+        process: u32,
+        holds: bool,
+    },
+}
+
+impl Event {
+    /// For a process that its parent never waited for, if a signal ended it. `status` is what `wait` gave.
+    pub fn of_orphan(process: i32, status: i32) -> Option<Self> {
+        let signal = ExitStatus::from_raw(status).signal()?;
+        Some(Self::Ended(Ending { process: process.unsigned_abs(), signal, ..Ending::default() }))
+    }
+
+    /// It holds for the rest of its process, and not for one test.
+    pub fn tells_what_is_loaded(&self) -> bool {
+        matches!(
+            self,
+            Self::Library(_) | Self::CodeObject(_) | Self::Kernel(_) | Self::Gpu(_) | Self::HipVersion(_)
+        )
+    }
 }
 
 /// A child process that ended with anything but exit code 0.
@@ -87,13 +111,6 @@ pub struct Ending {
     pub parent_name: String,
     /// gtest started it to run the statement of a death test.
     pub is_death_test: bool,
-}
-
-impl Ending {
-    /// For a process that a signal ended, and that its parent never waited for.
-    pub fn of_orphan(process: i32, signal: i32) -> Self {
-        Self { process: process.unsigned_abs(), signal, ..Self::default() }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -142,7 +159,6 @@ impl Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ProblemKind {
     /// A launch or an image was refused, as a real runtime would. The program got an error code.
-    /// Or a process was killed at rest, after the command had ended.
     Refused,
     /// The program got `hipErrorNotSupported`.
     UnsupportedCall,
@@ -152,7 +168,7 @@ pub enum ProblemKind {
     Unfinished,
     /// A launch did not run to its end, or a process gave up, for lack of code, an instruction or a call.
     Unsupported,
-    /// A process used HIP outside the emulator and its checks.
+    /// A process used HIP outside the emulator and its checks, or was killed at rest after the command.
     Escaped,
     /// A launch was refused, and no call has given the program that error.
     UnseenRefusal,

@@ -2,14 +2,16 @@
 
 mod coverage;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use gfxmatrix_config::{Drivers, Error};
+use gfxmatrix_config::{Drivers, Error, Result, bail};
 use gfxmatrix_engine::changes;
 use gfxmatrix_engine::ledger::Part;
-use gfxmatrix_engine::share::Whole;
-use gfxmatrix_results::{Build, CaseResult, Event, FORMAT, Header, Journal, MergedRun, Run};
+use gfxmatrix_results::{
+    CaseResult, Event, Evidence, FORMAT, Header, Journal, MergedRun, Outcome, Run, ToolchainInfo, Verdict,
+};
 use itertools::Itertools;
 
 struct Input {
@@ -19,9 +21,8 @@ struct Input {
 }
 
 /// Writes the journal and the logs into `out`. What no run covers is `not-run` there.
-/// Runs that are not shards of one selection need their
-/// matrix: `matrix`, or else the one that they used.
-pub fn merge(runs: &[PathBuf], out: &Path, matrix: Option<&Path>, drivers: Drivers) -> Result<(), Error> {
+/// Runs that are not shards of one selection need their matrix: `matrix`, or else the one that they used.
+pub fn merge(runs: &[PathBuf], out: &Path, matrix: Option<&Path>, drivers: Drivers) -> Result<()> {
     let (mut inputs, mut unreadable) = (Vec::<Input>::new(), Vec::new());
     for folder in runs {
         // A machine that was offline has left nothing, and the others' results are still wanted.
@@ -31,47 +32,42 @@ pub fn merge(runs: &[PathBuf], out: &Path, matrix: Option<&Path>, drivers: Drive
         }
     }
     if inputs.is_empty() {
-        return Err(unreadable
-            .pop()
-            .map_or_else(|| Error::Usage("there is no run to merge".into()), Error::from));
+        return Err(unreadable.pop().map_or(Error::usage("there is no run to merge"), Error::from));
     }
     require_same_sources(&inputs)?;
     let mut header = joined_header(&inputs);
     let whole = coverage::whole_plan(&inputs, &header, matrix, drivers)?;
-    add_missing_targets(&mut header, &whole);
+    // The plan has the targets that no run took, and their order.
+    header.targets = whole.targets.iter().map(|it| header.target(&it.name).unwrap_or(it).clone()).collect();
     header.warnings.extend(unreadable.iter().map(|error| format!("left out of the merge: {error}")));
     let (rows, gaps) = coverage::arrange(&inputs, &whole)?;
     header.warnings.extend(gaps);
 
     let mut journal = Journal::create(out)?;
-    let cells = rows.iter().map(|row| row.cell().clone()).collect();
+    let cells = rows.iter().map(|(cell, _)| (*cell).clone()).collect();
     journal.append(&Event::Started { format: FORMAT, header: header.into(), cells })?;
-    let mut builds = Vec::<&Build>::new();
-    for build in inputs.iter().flat_map(|input| &input.run.builds) {
-        if !builds.iter().any(|known| known.is_for_same(build)) {
-            builds.push(build);
-            journal.append(&Event::Built(build.clone()))?;
-        }
-    }
+    let builds = inputs.iter().flat_map(|input| &input.run.builds);
+    let mut builds = builds.unique_by(|it| (&it.suite, &it.target, &it.library, &it.toolchain));
+    builds.try_for_each(|build| journal.append(&Event::Built(build.clone())))?;
     inputs.iter().try_for_each(|input| copy_files(input, out))?;
-    for (cell, row) in rows.iter().enumerate() {
-        journal.append(&Event::Result { cell, outcome: row.outcome() })?;
+    for (cell, (_, found)) in rows.into_iter().enumerate() {
+        let moved = found.map(|(input, result)| {
+            let mut outcome = result.outcome.clone();
+            outcome.files_mut().for_each(|file| *file = input.part.path(file));
+            outcome
+        });
+        let outcome = moved.unwrap_or_else(|cause| Outcome::new(Verdict::NotRun, Evidence::None, cause));
+        journal.append(&Event::Result { cell, outcome })?;
     }
     // They ran side by side.
     let seconds = inputs.iter().filter_map(|input| input.run.seconds).fold(0.0, f64::max);
-    journal.append(&Event::Ended {
-        seconds,
-        interrupted: inputs.iter().any(|input| input.run.interrupted),
-        edited: false,
-    })?;
-    Ok(())
+    let interrupted = inputs.iter().any(|input| input.run.interrupted);
+    Ok(journal.append(&Event::Ended { seconds, interrupted, edited: false })?)
 }
 
-fn require_same_sources(inputs: &[Input]) -> Result<(), Error> {
-    let sources: Vec<_> = inputs
-        .iter()
-        .map(|input| input.run.builds.iter().flat_map(|it| it.sources.clone()).collect())
-        .collect();
+fn require_same_sources(inputs: &[Input]) -> Result<()> {
+    let sources = |input: &Input| input.run.builds.iter().flat_map(|it| it.sources.clone()).collect();
+    let sources: Vec<_> = inputs.iter().map(sources).collect();
     let libraries: Vec<Vec<_>> =
         inputs.iter().map(|input| input.run.builds.iter().unique_by(|it| &it.library).collect()).collect();
     for (one, other) in (0..inputs.len()).tuple_combinations() {
@@ -84,9 +80,7 @@ fn require_same_sources(inputs: &[Input]) -> Result<(), Error> {
             .or_else(in_libraries);
         if let Some(change) = change {
             let [one, other] = [one, other].map(|index| inputs[index].folder.display());
-            return Err(Error::Usage(format!(
-                "{one} and {other} do not come from the same sources and settings: {change}"
-            )));
+            bail!(Usage, "{one} and {other} do not come from the same sources and settings: {change}");
         }
     }
     Ok(())
@@ -98,7 +92,7 @@ fn joined_header(inputs: &[Input]) -> Header {
     if inputs.len() == 1 && joined.shard.is_none() {
         joined.selection.clear();
     }
-    (joined.shard, joined.merged) = (None, Vec::new());
+    (joined.id, joined.shard, joined.merged) = (None, None, Vec::new());
     for Input { folder, run: Run { header, .. }, .. } in inputs {
         joined.selection.retain(|axis, patterns| header.selection.get(axis) == Some(patterns));
         // The age of a run is that of its oldest part.
@@ -106,21 +100,12 @@ fn joined_header(inputs: &[Input]) -> Header {
         joined.bundle = joined.bundle.filter(|_| header.bundle == inputs[0].run.header.bundle);
         joined.sources.edited |= header.sources.edited;
         joined.sources.files.extend(header.sources.files.clone());
-        for target in &header.targets {
-            match joined.targets.iter_mut().find(|known| known.name == target.name) {
-                Some(known) => {
-                    known.required_evidence = known.required_evidence.max(target.required_evidence)
-                }
-                None => joined.targets.push(target.clone()),
-            }
-        }
-        for toolchain in &header.toolchains {
-            match joined.toolchains.iter().find(|known| known.name == toolchain.name) {
-                Some(known) if known.version == toolchain.version => {}
-                Some(known) => joined
-                    .warnings
-                    .push(format!("{} is both `{}` and `{}`", known.name, known.version, toolchain.version)),
-                None => joined.toolchains.push(toolchain.clone()),
+        joined.targets.extend(header.targets.iter().cloned());
+        for new @ ToolchainInfo { name, version, .. } in &header.toolchains {
+            match joined.toolchains.iter().find(|known| known.name == *name).map(|known| &known.version) {
+                Some(known) if known == version => {}
+                Some(known) => joined.warnings.push(format!("{name} is both `{known}` and `{version}`")),
+                None => joined.toolchains.push(new.clone()),
             }
         }
         joined.warnings.extend(header.warnings.iter().cloned());
@@ -128,15 +113,12 @@ fn joined_header(inputs: &[Input]) -> Header {
         joined.merged.push(MergedRun { run: folder.display().to_string(), host, started, shard });
     }
     joined.warnings = joined.warnings.into_iter().unique().collect();
+    // Of the entries for one target, the first is the one that counts.
+    joined.targets.sort_by_key(|target| Reverse(target.required_evidence));
     joined
 }
 
-/// Also puts the targets in the plan's order.
-fn add_missing_targets(header: &mut Header, whole: &Whole) {
-    header.targets = whole.targets.iter().map(|it| header.target(&it.name).unwrap_or(it).clone()).collect();
-}
-
-fn copy_files(input: &Input, out: &Path) -> Result<(), Error> {
+fn copy_files(input: &Input, out: &Path) -> Result<()> {
     let named =
         |result: &CaseResult| result.outcome.clone().files_mut().map(|file| file.clone()).collect_vec();
     let named = input.run.results.iter().flat_map(named).filter(|file| !file.starts_with("logs/"));
@@ -144,7 +126,7 @@ fn copy_files(input: &Input, out: &Path) -> Result<(), Error> {
     let is_within =
         |file: &&String| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
     files.iter().filter(is_within).try_for_each(|file| {
-        let to = out.join(input.part.name()).join(file);
+        let to = out.join(input.part.path(file));
         gfxmatrix_build::walk::copy(&input.folder.join(file), &to, |_| true).map_err(Error::io(&to))
     })
 }

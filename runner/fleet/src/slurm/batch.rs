@@ -1,16 +1,15 @@
 //! What one job is to run, and the job's own side of it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
 use gfxmatrix_build::{json, load_bundle};
-use gfxmatrix_config::{Drivers, Error, Matrix, Plan};
+use gfxmatrix_config::{Drivers, Error, Matrix, Plan, Result, TestId, bail};
 use gfxmatrix_engine::share::{Key, key};
-use gfxmatrix_engine::{Observer, RunOptions, Share, run};
+use gfxmatrix_engine::{Observer, RunOptions, Share, Unfinished, run};
 use gfxmatrix_process::interrupt;
-use gfxmatrix_results::Outcome;
 use serde::{Deserialize, Serialize};
 
 const FILE_NAME: &str = "batch.json";
@@ -18,23 +17,30 @@ const FILE_NAME: &str = "batch.json";
 pub(super) const STOP: &str = "stop";
 const STOP_POLL: Duration = Duration::from_secs(1);
 
+/// What all jobs of a run have in common.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stage {
+    pub bundle: PathBuf,
+    pub cache: PathBuf,
+    /// The targets whose GPUs the cluster has.
+    pub gpus: Vec<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
-    pub(super) bundle: PathBuf,
-    pub(super) cache: PathBuf,
-    /// The targets whose GPUs the cluster has.
-    pub(super) gpus: Vec<String>,
+    #[serde(flatten)]
+    pub(super) stage: Stage,
     /// Each with those of its tests that are done.
-    pub(super) cells: Vec<(Key, HashSet<String>)>,
+    pub(super) cells: Vec<(Key, HashSet<TestId>)>,
     /// What earlier jobs had come to, of each cell's tests.
     #[serde(default)]
-    pub(super) unfinished: Vec<(Key, BTreeMap<String, Option<Outcome>>)>,
+    pub(super) unfinished: Vec<(Key, Unfinished)>,
     /// How many jobs have tried these cells in vain.
     pub(super) tries: u32,
     pub(super) avoided_nodes: Vec<String>,
 }
 
-pub(super) fn dismiss(folder: &Path) -> Result<(), Error> {
+pub(super) fn dismiss(folder: &Path) -> Result<()> {
     fs::write(folder.join(STOP), "").map_err(Error::io(folder))
 }
 
@@ -43,35 +49,28 @@ pub(super) fn is_dismissed(folder: &Path) -> bool {
 }
 
 impl Batch {
-    pub fn read(folder: &Path) -> Result<Self, Error> {
+    pub fn read(folder: &Path) -> Result<Self> {
         json::read(&folder.join(FILE_NAME))
     }
 
-    pub(super) fn write(&self, folder: &Path) -> Result<(), Error> {
+    pub(super) fn write(&self, folder: &Path) -> Result<()> {
         json::write(&folder.join(FILE_NAME), self)
     }
 
-    pub fn matrix(&self, drivers: Drivers) -> Result<Matrix, Error> {
-        load_bundle(&self.bundle, &self.cache, drivers)
+    pub fn matrix(&self, drivers: Drivers) -> Result<Matrix> {
+        load_bundle(&self.stage.bundle, &self.stage.cache, drivers)
     }
 
     /// Runs its cells of `plan` into `folder`, which is also where it was read from.
-    pub fn run(
-        self,
-        plan: &Plan,
-        folder: &Path,
-        options: RunOptions,
-        observer: &mut dyn Observer,
-    ) -> Result<(), Error> {
-        let mut plan = plan.assuming(&self.gpus);
+    pub fn run(self, plan: &Plan, folder: &Path, options: RunOptions, to: &mut dyn Observer) -> Result<()> {
+        let mut plan = plan.assuming(&self.stage.gpus);
         let (done, unfinished) = (self.cells.into_iter().collect(), self.unfinished.into_iter().collect());
         let share = Share { whole: None, done, unfinished, ..options.share };
         let wanted: HashSet<_> = share.done.keys().cloned().collect();
         plan.retain(|_, planned| wanted.contains(&key(&planned.cell)));
         if plan.cells.len() != wanted.len() {
-            return Err(Error::Infrastructure("the bundle lacks some of this job's cells".to_owned()));
-        }
-        if is_dismissed(folder) {
+            bail!(Infrastructure, "the bundle lacks some of this job's cells");
+        } else if is_dismissed(folder) {
             return Ok(());
         }
         let watched = folder.to_owned();
@@ -81,8 +80,7 @@ impl Batch {
             }
             interrupt::raise();
         });
-        observer.restart(plan.recipes.len(), plan.cells.len());
-        run(plan, &RunOptions { out: Some(folder.to_owned()), resume: false, share, ..options }, observer)
-            .map(drop)
+        to.restart(plan.recipes.len(), plan.cells.len());
+        run(plan, &RunOptions { out: Some(folder.to_owned()), resume: false, share, ..options }, to).map(drop)
     }
 }

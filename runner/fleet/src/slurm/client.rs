@@ -1,11 +1,12 @@
 //! Slurm's own commands. Only plain output formats are used, since those are the same in every release.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use gfxmatrix_config::Error;
-use itertools::Itertools;
+use gfxmatrix_config::{Result, bail};
+use itertools::{Itertools, chain};
 
 pub(super) const SCRIPT: &str = "job.sh";
 pub(super) const LOG: &str = "slurm.log";
@@ -39,9 +40,9 @@ pub(super) struct Client {
     pub name: String,
 }
 
-pub(super) enum Refusal {
-    ForNow(String),
-    ForGood(String),
+/// Whether sbatch may take a job later that it has refused with these words.
+pub(super) fn is_passing(refusal: &str) -> bool {
+    PASSING_TROUBLES.iter().any(|it| refusal.contains(it))
 }
 
 #[derive(Clone)]
@@ -80,66 +81,41 @@ impl Listed {
     }
 }
 
-pub(super) fn require_commands() -> Result<(), Error> {
-    match ["sbatch", "squeue", "scancel"].into_iter().find(|name| which::which(name).is_err()) {
-        Some(name) => {
-            Err(Error::Infrastructure(format!("--executor slurm needs `{name}`, which is not on PATH")))
-        }
-        None => Ok(()),
-    }
+pub(super) fn require_commands() -> Result<()> {
+    let absent = ["sbatch", "squeue", "scancel"].into_iter().find(|name| which::which(name).is_err());
+    absent
+        .map_or(Ok(()), |name| bail!(Infrastructure, "--executor slurm needs `{name}`, which is not on PATH"))
 }
 
 impl Client {
     /// Submits the script in `folder`, and returns the job's number.
-    pub fn submit(&self, folder: &Path, request: &[String], avoided: &[String]) -> Result<String, Refusal> {
+    pub fn submit(&self, folder: &Path, request: &[String], avoided: &[String]) -> Result<String, String> {
         // Slurm's own requeue would start a job again while its first run may still be going.
-        let own = [
-            "--parsable",
-            "--no-requeue",
-            "--nodes=1",
-            &format!("--job-name={}", self.name),
-            &format!("--output={LOG}"),
-        ]
-        .map(str::to_owned);
+        let own = ["--parsable", "--no-requeue", "--nodes=1"].map(str::to_owned);
+        let names = [format!("--job-name={}", self.name), format!("--output={LOG}")];
         let place = [format!("--chdir={}", folder.display()), folder.join(SCRIPT).display().to_string()];
-        let arguments = request.iter().cloned().chain(exclusion(request, avoided)).chain(own).chain(place);
-        let answer = call("sbatch", &arguments.collect_vec()).map_err(|cause| {
-            if PASSING_TROUBLES.iter().any(|it| cause.contains(it)) {
-                Refusal::ForNow(cause)
-            } else {
-                Refusal::ForGood(cause)
-            }
-        })?;
+        let answer =
+            call("sbatch", chain!(request.to_vec(), exclusion(request, avoided), own, names, place))?;
         // A site's wrapper may print a banner first, and a federation adds `;cluster`.
-        Ok(answer
-            .lines()
-            .last()
-            .and_then(|line| line.split(';').next())
-            .unwrap_or_default()
-            .trim()
-            .to_owned())
+        let last = answer.lines().last().unwrap_or_default();
+        Ok(last.split(';').next().unwrap_or(last).trim().to_owned())
     }
 
     /// The run's jobs that Slurm remembers, by the numbers of their folders.
     pub fn list(&self) -> Result<HashMap<usize, Listed>, String> {
-        let arguments = [
-            "--noheader",
-            "--all",
-            "--states=all",
-            &format!("--name={}", self.name),
-            "--format=%i|%T|%N|%r|%Z",
-        ];
+        let name = format!("--name={}", self.name);
+        let arguments = ["--noheader", "--all", "--states=all", &name, "--format=%i|%T|%N|%r|%Z"];
         let read = |line: &str| {
             let (id, state, nodes, reason, folder) =
                 line.trim().splitn(5, '|').map(str::to_owned).collect_tuple()?;
             Some((folder.rsplit('/').next()?.parse().ok()?, Listed { id, state, nodes, reason }))
         };
-        Ok(call("squeue", &arguments.map(str::to_owned))?.lines().filter_map(read).collect())
+        Ok(call("squeue", arguments)?.lines().filter_map(read).collect())
     }
 
     /// Without `id`, all the run's jobs.
     pub fn cancel(&self, id: Option<&str>) -> Result<(), String> {
-        call("scancel", &[id.map_or_else(|| format!("--name={}", self.name), str::to_owned)]).map(drop)
+        call("scancel", [id.map_or_else(|| format!("--name={}", self.name), str::to_owned)]).map(drop)
     }
 }
 
@@ -154,7 +130,7 @@ fn exclusion(request: &[String], avoided: &[String]) -> Option<String> {
     (!avoided.is_empty()).then(|| format!("--exclude={}", nodes.filter(|it| !it.is_empty()).join(",")))
 }
 
-fn call(program: &str, arguments: &[String]) -> Result<String, String> {
+fn call(program: &str, arguments: impl IntoIterator<Item: Into<OsString>>) -> Result<String, String> {
     let mut command = duct::cmd(program, arguments).stderr_capture();
     let is_harmful = |name: &str| HARMFUL_VARIABLES.iter().any(|start| name.starts_with(start));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmful)) {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::Result;
 use gfxmatrix_engine::Observer;
 use gfxmatrix_engine::ledger::{Ledger, Part};
 use gfxmatrix_results::{Bookmark, Event, Events, JournalError};
@@ -60,23 +60,19 @@ impl Job {
     }
 
     /// Takes in what its journal has gained.
-    pub fn follow(&mut self, ledger: &mut Ledger, observer: &mut dyn Observer) -> Result<(), Error> {
+    pub fn follow(&mut self, ledger: &mut Ledger, observer: &mut dyn Observer) -> Result<()> {
         // It has not started, or the file system has a passing fault.
         let Ok(mut events) = Events::open(&self.folder, self.bookmark) else { return Ok(()) };
         loop {
-            let event = match events.read() {
-                Ok(Some(event)) => event,
-                Ok(None) | Err(JournalError::Io { .. }) => return Ok(()),
-                Err(error) => {
-                    self.damage = Some(error.to_string());
-                    return Ok(());
-                }
-            };
-            (self.bookmark, self.alive, self.damage) = (events.bookmark(), Some(Instant::now()), None);
+            let read = events.read();
+            let damage = read.as_ref().err().filter(|it| !matches!(it, JournalError::Io { .. }));
+            self.damage = damage.map(ToString::to_string);
+            let Ok(Some(event)) = read else { return Ok(()) };
+            (self.bookmark, self.alive) = (events.bookmark(), Some(Instant::now()));
             match &event {
                 Event::Started { header, .. } => self.host = Some(header.host.clone()),
-                Event::Result { outcome, .. } => {
-                    self.has_progressed |= outcome.verdict.is_executed() || outcome.runs > 0
+                Event::Result { outcome: it, .. } => {
+                    self.has_progressed |= it.verdict.is_executed() || it.runs > 0
                 }
                 Event::Ended { interrupted, .. } => self.has_finished = !interrupted,
                 _ => {}
@@ -88,23 +84,15 @@ impl Job {
     /// `listed` is its line in a listing that succeeded.
     pub fn update(&mut self, listed: Option<Listed>) {
         let phase = listed.as_ref().map(Listed::phase);
-        if phase == Some(Phase::Running) {
-            self.alive = Some(Instant::now());
-        }
+        self.alive = (phase == Some(Phase::Running)).then(Instant::now).or(self.alive);
         let seems_over = matches!(phase, None | Some(Phase::Completed));
         self.polls_since_end = if seems_over { self.polls_since_end + 1 } else { 0 };
-        if let Some(listed) = listed {
-            self.id = Some(listed.id.clone());
-            self.listed = Some(listed);
-        }
+        self.id = listed.as_ref().map(|listed| listed.id.clone()).or(self.id.take());
+        self.listed = listed.or(self.listed.take());
     }
 
     pub fn node(&self) -> Option<String> {
-        self.listed
-            .as_ref()
-            .map(|listed| listed.nodes.clone())
-            .filter(|it| !it.is_empty())
-            .or(self.host.clone())
+        self.listed.as_ref().map(|it| it.nodes.clone()).filter(|it| !it.is_empty()).or(self.host.clone())
     }
 
     pub fn title(&self) -> String {
@@ -128,11 +116,9 @@ impl Job {
     }
 
     fn last_words(&self) -> String {
+        let is_error = |line: &&str| line.contains("error") || line.contains("exec:");
         let last_error = match fs::read(self.folder.join(LOG)) {
-            Ok(log) => {
-                let is_error = |line: &&str| line.contains("error") || line.contains("exec:");
-                String::from_utf8_lossy(&log).lines().rfind(is_error).map(str::to_owned)
-            }
+            Ok(log) => String::from_utf8_lossy(&log).lines().rfind(is_error).map(str::to_owned),
             Err(_) if self.listed.is_none() => None,
             Err(_) => Some(format!("it wrote no log; do the nodes share {}?", self.folder.display())),
         };

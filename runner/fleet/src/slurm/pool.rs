@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::Instant;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::Result;
 use gfxmatrix_config::slurm::Request;
 use gfxmatrix_engine::Silent;
 use gfxmatrix_engine::ledger::{PARTS, Part};
@@ -28,7 +28,7 @@ pub(super) struct Pool<'a> {
 
 impl<'a> Queue<'a> {
     /// Batches for each target, beside the jobs that an earlier process has left in the queue.
-    pub fn pools(&mut self) -> Result<Vec<Pool<'a>>, Error> {
+    pub fn pools(&mut self) -> Result<Vec<Pool<'a>>> {
         let (plan, mut pools) = (self.plan, Vec::<Pool>::new());
         let pool_of = |pools: &mut Vec<Pool<'a>>, number: usize| {
             let (planned, settings) = (&plan.cells[number], &plan.matrix.slurm);
@@ -48,8 +48,7 @@ impl<'a> Queue<'a> {
         }
         let left =
             (0..plan.cells.len()).filter(|number| !self.ledger.is_done(*number) && !taken.contains(number));
-        let groups = left
-            .into_group_map_by(|number| (&plan.cells[*number].cell.target, plan.cells[*number].wants_gpu));
+        let groups = left.into_group_map_by(|at| (&plan.cells[*at].cell.target, plan.cells[*at].wants_gpu));
         for cells in groups.into_values().sorted() {
             let pool = pool_of(&mut pools, cells[0]);
             let pool = &mut pools[pool];
@@ -61,28 +60,21 @@ impl<'a> Queue<'a> {
     }
 
     /// Takes in all that earlier jobs have written, and returns those that may yet write more.
-    fn reattach(&mut self) -> Result<Vec<Job>, Error> {
-        let entries = self.stage.run.join(PARTS).read_dir().into_iter().flatten().flatten();
-        let numbers = entries
-            .filter_map(|entry| entry.file_name().to_str()?.parse::<usize>().ok())
-            .sorted()
-            .collect_vec();
+    fn reattach(&mut self) -> Result<Vec<Job>> {
+        let entries = self.run.join(PARTS).read_dir().into_iter().flatten().flatten();
+        let numbers = entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).sorted().collect_vec();
         // If squeue does not answer, any of them may be alive.
         let (listing, mut jobs) = (numbers.first().and_then(|_| self.client.list().ok()), Vec::new());
         for part in numbers.into_iter().map(Part::new) {
-            let folder = self.stage.run.join(part.name());
+            let folder = self.run.join(part.path(""));
             let Ok(Batch { cells, tries, avoided_nodes, .. }) = Batch::read(&folder) else { continue };
             let cells = cells.iter().filter_map(|(key, _)| self.ledger.number(key)).collect();
             let mut job = Job::new(Work { cells, tries, avoided_nodes, history: None }, part, folder);
             job.follow(self.ledger, &mut Silent)?;
             let is_alive = |listed: &Listed| matches!(listed.phase(), Phase::Waiting | Phase::Running);
-            let is_queued =
-                listing.as_ref().is_none_or(|listing| listing.get(&job.part.number).is_some_and(is_alive));
-            if is_queued
-                && !job.has_finished
-                && !job.work.cells.is_empty()
-                && !batch::is_dismissed(&job.folder)
-            {
+            let is_queued = listing.iter().all(|all| all.get(&job.part.number).is_some_and(is_alive));
+            let is_over = job.has_finished || job.work.cells.is_empty() || batch::is_dismissed(&job.folder);
+            if is_queued && !is_over {
                 jobs.push(job);
             } else {
                 batch::dismiss(&job.folder)?;

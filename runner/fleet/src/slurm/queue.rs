@@ -1,9 +1,12 @@
 //! Submits a run's jobs, watches them, and submits again what they leave undone.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use gfxmatrix_config::{Error, Plan};
+use gfxmatrix_config::{Error, Plan, Result};
 use gfxmatrix_engine::Observer;
 use gfxmatrix_engine::ledger::Ledger;
 use gfxmatrix_engine::share::key;
@@ -12,7 +15,7 @@ use gfxmatrix_results::{Evidence, Outcome, Verdict};
 use humantime::format_duration;
 use itertools::Itertools;
 
-use super::client::{Client, Refusal, SCRIPT};
+use super::client::{Client, SCRIPT, is_passing};
 use super::job::{Ending, Job, Work};
 use super::pool::Pool;
 use super::{Batch, Stage, batch};
@@ -22,15 +25,19 @@ const TICK: Duration = Duration::from_millis(200);
 
 pub(super) struct Queue<'a> {
     pub plan: &'a Plan<'a>,
-    pub stage: &'a Stage,
-    pub client: &'a Client,
+    /// The run's folder, as an absolute path.
+    pub run: &'a Path,
+    pub stage: Stage,
+    /// A job's own folder completes it.
+    pub command: Vec<OsString>,
+    pub client: Client,
     pub ledger: &'a mut Ledger,
     pub observer: &'a mut dyn Observer,
     pub last_part: usize,
 }
 
 impl Queue<'_> {
-    pub fn run(mut self) -> Result<(), Error> {
+    pub fn run(mut self) -> Result<()> {
         let mut pools = self.pools()?;
         let deadlines = pools.iter().map(|pool| pool.request.queue_timeout / 2);
         let interval = deadlines.fold(self.plan.matrix.slurm.poll.0, Duration::min);
@@ -43,16 +50,12 @@ impl Queue<'_> {
             let listing = is_due.then(|| self.client.list());
             for pool in &mut pools {
                 for job in &mut pool.jobs {
-                    if let Some(Ok(listing)) = &listing {
-                        job.update(listing.get(&job.part.number).cloned());
-                    }
+                    listing.iter().flatten().for_each(|all| job.update(all.get(&job.part.number).cloned()));
                     job.follow(self.ledger, self.observer)?;
                     pool.served = pool.served.max(job.alive.unwrap_or(pool.served));
                 }
                 self.close_ended(pool)?;
-                if let Some(listing) = &listing {
-                    self.enforce_deadline(pool, listing.as_ref().err())?;
-                }
+                listing.iter().try_for_each(|listing| self.enforce_deadline(pool, listing.as_ref().err()))?;
                 if is_due || pool.trouble.is_none() {
                     self.submit(pool)?;
                 }
@@ -69,64 +72,58 @@ impl Queue<'_> {
         self.cancel(pools.into_iter().flat_map(|pool| pool.jobs).collect())
     }
 
-    fn submit(&mut self, pool: &mut Pool) -> Result<(), Error> {
+    fn submit(&mut self, pool: &mut Pool) -> Result<()> {
         pool.trouble = None;
-        while (pool.jobs.len() as u32) < self.plan.matrix.slurm.max_jobs.0
-            && pool.trouble.is_none()
-            && !interrupt::is_raised()
-        {
+        let most = self.plan.matrix.slurm.max_jobs.0 as usize;
+        while pool.jobs.len() < most && pool.trouble.is_none() && !interrupt::is_raised() {
             let Some(work) = pool.unsubmitted.pop_front() else { break };
             let mut job = self.prepare(work)?;
-            match self.client.submit(&job.folder, &pool.request.arguments, &job.work.avoided_nodes) {
+            let submitted = self.client.submit(&job.folder, &pool.request.arguments, &job.work.avoided_nodes);
+            if submitted.is_err() {
+                // Slurm may have taken it all the same. Without its folder, it can do nothing.
+                fs::remove_dir_all(&job.folder).or_else(|_| batch::dismiss(&job.folder))?;
+            }
+            match submitted {
                 Ok(id) => {
                     job.id = Some(id);
                     pool.jobs.push(job);
                 }
-                // Slurm may have taken it all the same. Without its folder, it can do nothing.
-                Err(refusal) => {
-                    fs::remove_dir_all(&job.folder)
-                        .or_else(|_| fs::write(job.folder.join(batch::STOP), ""))
-                        .map_err(Error::io(&job.folder))?;
-                    match refusal {
-                        // There is no other node for it, and this one may recover.
-                        Refusal::ForGood(_) if !job.work.avoided_nodes.is_empty() => {
-                            pool.unsubmitted.push_back(Work { avoided_nodes: Vec::new(), ..job.work });
-                        }
-                        Refusal::ForGood(cause) => {
-                            self.give_up(&job.work, &format!("Slurm refused the job: {cause}"))?
-                        }
-                        Refusal::ForNow(cause) => {
-                            pool.trouble = Some(cause);
-                            pool.unsubmitted.push_front(job.work);
-                        }
-                    }
+                Err(cause) if is_passing(&cause) => {
+                    pool.trouble = Some(cause);
+                    pool.unsubmitted.push_front(job.work);
                 }
+                // There is no other node for it, and this one may recover.
+                Err(_) if !job.work.avoided_nodes.is_empty() => {
+                    pool.unsubmitted.push_back(Work { avoided_nodes: Vec::new(), ..job.work });
+                }
+                Err(cause) => self.give_up(&job.work, &format!("Slurm refused the job: {cause}"))?,
             }
         }
         Ok(())
     }
 
-    fn prepare(&mut self, work: Work) -> Result<Job, Error> {
-        let (part, Stage { bundle, cache, gpus, .. }) = (self.ledger.new_part(self.last_part)?, self.stage);
-        let folder = self.stage.run.join(part.name());
+    fn prepare(&mut self, work: Work) -> Result<Job> {
+        let part = self.ledger.new_part(self.last_part)?;
+        let folder: PathBuf = self.run.join(part.path("")).components().collect();
         self.last_part = part.number;
         let cell = |number: &usize| (key(&self.plan.cells[*number].cell), self.ledger.done_tests(*number));
         let begun = |number: &usize| (key(&self.plan.cells[*number].cell), self.ledger.unfinished(*number));
         let batch = Batch {
-            bundle: bundle.clone(),
-            cache: cache.clone(),
-            gpus: gpus.clone(),
+            stage: self.stage.clone(),
             cells: work.cells.iter().map(cell).collect(),
             unfinished: work.cells.iter().map(begun).filter(|(_, tests)| !tests.is_empty()).collect(),
             tries: work.tries,
             avoided_nodes: work.avoided_nodes.clone(),
         };
         batch.write(&folder)?;
-        fs::write(folder.join(SCRIPT), self.stage.script(&folder)?).map_err(Error::io(&folder))?;
+        let words = self.command.iter().map(|word| word.as_bytes()).chain([folder.as_os_str().as_bytes()]);
+        let script =
+            [b"#!/bin/sh\nexec ", &*shlex::bytes::try_join(words).map_err(Error::usage)?, b"\n"].concat();
+        fs::write(folder.join(SCRIPT), script).map_err(Error::io(&folder))?;
         Ok(Job::new(work, part, folder))
     }
 
-    fn close_ended(&mut self, pool: &mut Pool) -> Result<(), Error> {
+    fn close_ended(&mut self, pool: &mut Pool) -> Result<()> {
         for job in std::mem::take(&mut pool.jobs) {
             match job.ending() {
                 Some(ending) => self.close(pool, job, ending)?,
@@ -137,12 +134,8 @@ impl Queue<'_> {
     }
 
     /// Its journal is read no more, so a node that goes on after Slurm has lost it cannot count twice.
-    fn close(
-        &mut self,
-        pool: &mut Pool,
-        job: Job,
-        Ending { cause, blames_node, may_retry }: Ending,
-    ) -> Result<(), Error> {
+    fn close(&mut self, pool: &mut Pool, job: Job, ending: Ending) -> Result<()> {
+        let Ending { cause, blames_node, may_retry } = ending;
         let cells =
             job.work.cells.iter().copied().filter(|number| !self.ledger.is_done(*number)).collect_vec();
         if cells.is_empty() {
@@ -164,7 +157,7 @@ impl Queue<'_> {
     }
 
     /// Time in the queue is bounded here, and time on a node by Slurm and by each case's timeout.
-    fn enforce_deadline(&mut self, pool: &mut Pool, squeue_trouble: Option<&String>) -> Result<(), Error> {
+    fn enforce_deadline(&mut self, pool: &mut Pool, squeue_trouble: Option<&String>) -> Result<()> {
         let (limit, served) = (pool.request.queue_timeout, pool.served);
         let overdue =
             pool.jobs.extract_if(.., |job| job.alive.unwrap_or(served).elapsed() > limit).collect_vec();
@@ -183,25 +176,20 @@ impl Queue<'_> {
             if let Some(Err(cause)) = job.id.as_deref().map(|id| self.client.cancel(Some(id))) {
                 self.observer.note(&format!("warning: cannot cancel {}: {cause}", job.title()));
             }
-            let state = squeue_trouble
-                .cloned()
-                .or(job.listed.as_ref().map(|it| format!("{}: {}", it.state, it.reason)));
+            let listed = job.listed.as_ref().map(|it| format!("{}: {}", it.state, it.reason));
+            let state = squeue_trouble.cloned().or(listed);
             if job.alive.is_none() {
                 self.give_up(&job.work, &late(state))?;
             } else {
-                let cause = format!(
-                    "{} showed no life for {} ({})",
-                    job.title(),
-                    format_duration(limit),
-                    state.unwrap_or_default()
-                );
+                let (title, state) = (job.title(), state.unwrap_or_default());
+                let cause = format!("{title} showed no life for {} ({state})", format_duration(limit));
                 self.close(pool, job, Ending { cause, blames_node: true, may_retry: true })?;
             }
         }
         Ok(())
     }
 
-    fn give_up(&mut self, work: &Work, cause: &str) -> Result<(), Error> {
+    fn give_up(&mut self, work: &Work, cause: &str) -> Result<()> {
         let message = work.history.iter().map(String::as_str).chain([cause]).join("; then ");
         self.observer.note(&message);
         let outcome = Outcome::new(Verdict::NotRun, Evidence::None, message);
@@ -209,7 +197,7 @@ impl Queue<'_> {
     }
 
     /// After an interrupt.
-    fn cancel(&mut self, mut jobs: Vec<Job>) -> Result<(), Error> {
+    fn cancel(&mut self, mut jobs: Vec<Job>) -> Result<()> {
         if jobs.is_empty() {
             return Ok(());
         }

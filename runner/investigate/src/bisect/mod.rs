@@ -8,7 +8,7 @@ mod trials;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gfxmatrix_config::{DeviceChoice, Error, Matrix, Selection};
+use gfxmatrix_config::{DeviceChoice, Error, Matrix, Result, Selection, bail};
 use gfxmatrix_results::{Evidence, FindingKind, Level, Rate, Status};
 use serde::Serialize;
 
@@ -85,13 +85,9 @@ pub fn short(revision: &str) -> &str {
 }
 
 /// `tell` hears of each revision when its attempts end.
-pub fn bisect(
-    mut matrix: Matrix,
-    request: &Request,
-    tell: &mut dyn FnMut(&str, &Record),
-) -> Result<Bisection, Error> {
+pub fn bisect(mut matrix: Matrix, request: &Request, tell: &dyn Fn(&str, &Record)) -> Result<Bisection> {
     if matrix.bundle.is_some() {
-        return Err(Error::Usage("bisect must build, so it needs a matrix and not a bundle".to_owned()));
+        bail!(Usage, "bisect must build, so it needs a matrix and not a bundle");
     }
     let mut subject = Subject::find(&matrix, request)?;
     // Any failure is bad, declared or not. The shift diagnosis changes no verdict, and costs a build.
@@ -104,7 +100,7 @@ pub fn bisect(
             let good = request.good.as_ref().map(|good| repository.resolve(&matrix, good)).transpose()?;
             let line = repository.line(good.as_deref(), &repository.newest)?;
             if line.is_empty() {
-                return Err(Error::Usage("the bad end must have commits that the good end lacks".to_owned()));
+                bail!(Usage, "the bad end must have commits that the good end lacks");
             }
             subject.free_from_label(&mut matrix, &label, request.device)?;
             (Some(repository), line)
@@ -122,14 +118,13 @@ pub fn bisect(
     search.conclude(found)
 }
 
+/// A line of revisions, and where it turns bad.
+type Found = (Turn, Vec<String>);
+
 impl Search<Trials<'_>> {
     /// If a merge is to blame, searches the branch that it took in. If that is sound, the merge stays to blame.
-    fn enter_merge(
-        &mut self,
-        (turn, line): &(Turn, Vec<String>),
-    ) -> Result<Option<(Turn, Vec<String>)>, Error> {
-        let (Turn::Between { good: Some(good), bad }, Some(repository)) = (turn, &self.probe.repository)
-        else {
+    fn enter_merge(&mut self, (turn, line): &Found) -> Result<Option<Found>> {
+        let (Turn::Between(Some(good), bad), Some(repository)) = (turn, &self.probe.repository) else {
             return Ok(None);
         };
         let parents = if good + 1 == *bad { repository.parents(&line[*bad])? } else { Vec::new() };
@@ -144,28 +139,22 @@ impl Search<Trials<'_>> {
         Ok(None)
     }
 
-    fn conclude(&self, (turn, line): (Turn, Vec<String>)) -> Result<Bisection, Error> {
+    fn conclude(&self, (turn, line): Found) -> Result<Bisection> {
         let last = line.len() - 1;
+        let is_untestable = self.record(&line[last]).skipped.is_some();
         let (conclusion, good, suspects) = match turn {
-            Turn::Between { good: Some(good), bad } if good + 1 == bad => {
-                (Conclusion::Found, Some(good), bad..=bad)
+            Turn::Between(good, bad) if good.map(|it| it + 1) == Some(bad) => {
+                (Conclusion::Found, good, bad..=bad)
             }
-            Turn::Between { good, bad } => {
-                (Conclusion::Ambiguous, good, good.map_or(0, |good| good + 1)..=bad)
-            }
+            Turn::Between(good, bad) => (Conclusion::Ambiguous, good, good.map_or(0, |good| good + 1)..=bad),
             Turn::FirstIsBad => (Conclusion::GoodEndFails, None, 0..=0),
-            Turn::LastIsNotBad if self.record(&line[last]).skipped.is_some() => {
-                (Conclusion::BadEndUntestable, None, last..=last)
-            }
+            Turn::LastIsNotBad if is_untestable => (Conclusion::BadEndUntestable, None, last..=last),
             Turn::LastIsNotBad => (Conclusion::BadEndPasses, None, last..=last),
         };
         let describe = |revision: &String| {
             let description = self.probe.repository.as_ref().map(|it| it.describe(revision)).transpose()?;
-            Ok::<_, Error>(Revision {
-                revision: revision.clone(),
-                description,
-                record: self.record(revision),
-            })
+            let record = self.record(revision);
+            Ok::<_, Error>(Revision { revision: revision.clone(), description, record })
         };
         let Record { failures, runs, .. } = self.record(&line[*suspects.end()]);
         let miss =

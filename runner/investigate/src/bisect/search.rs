@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::Result;
 use gfxmatrix_results::Rate;
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ pub struct Record {
 
 pub(super) trait Probe {
     /// Makes up to `count` attempts. Batches with different numbers share no schedule.
-    fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record, Error>;
+    fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record>;
     /// Hears that the attempts at a revision have ended, for now.
     fn judged(&mut self, revision: &str, record: &Record);
 }
@@ -37,11 +37,8 @@ pub(super) trait Probe {
 /// Places in the line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Turn {
-    /// Those between the two were skipped.
-    Between {
-        good: Option<usize>,
-        bad: usize,
-    },
+    /// The last good one and the first bad one. Those between the two were skipped.
+    Between(Option<usize>, usize),
     FirstIsBad,
     LastIsNotBad,
 }
@@ -65,7 +62,7 @@ impl<P: Probe> Search<P> {
     }
 
     /// Goes on until there are that many failures, or `most` attempts.
-    fn sample(&mut self, revision: &str, failures: u32, most: u32) -> Result<Record, Error> {
+    fn sample(&mut self, revision: &str, failures: u32, most: u32) -> Result<Record> {
         let mut record = self.record(revision);
         let before = record.batches;
         while record.skipped.is_none() && record.failures < failures && record.runs < most {
@@ -87,12 +84,12 @@ impl<P: Probe> Search<P> {
         Ok(record)
     }
 
-    pub fn is_bad(&mut self, revision: &str) -> Result<bool, Error> {
+    pub fn is_bad(&mut self, revision: &str) -> Result<bool> {
         Ok(self.sample(revision, 1, self.needed)?.failures > 0)
     }
 
     /// Learns how often a bad revision fails, and so how many passes clear another.
-    fn measure(&mut self, revision: &str) -> Result<(), Error> {
+    fn measure(&mut self, revision: &str) -> Result<()> {
         if self.fixed.is_none() {
             let Record { failures, runs, .. } = self.sample(revision, ENOUGH_FAILURES, MOST_TO_MEASURE)?;
             let needed = MISS.ln() / (-Rate::new(failures, runs).low).ln_1p();
@@ -102,7 +99,7 @@ impl<P: Probe> Search<P> {
     }
 
     /// `line` is oldest first, and not empty.
-    pub fn find(&mut self, line: &[String]) -> Result<Turn, Error> {
+    pub fn find(&mut self, line: &[String]) -> Result<Turn> {
         let mut bad = line.len() - 1;
         if self.sample(&line[bad], 1, self.fixed.unwrap_or(MOST_WITHOUT_FAILURE))?.failures == 0 {
             return Ok(Turn::LastIsNotBad);
@@ -123,7 +120,7 @@ impl<P: Probe> Search<P> {
                     self.measure(&line[bad])?;
                     match good {
                         Some(good) if self.is_bad(&line[good])? => good,
-                        _ => return Ok(Turn::Between { good, bad }),
+                        _ => return Ok(Turn::Between(good, bad)),
                     }
                 }
             };
@@ -143,7 +140,7 @@ mod tests {
     struct Dice(Vec<Option<f64>>, u64);
 
     impl Probe for Dice {
-        fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record, Error> {
+        fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record> {
             let Some(rate) = self.0[revision.parse::<usize>().unwrap()] else {
                 return Ok(Record { skipped: Some("does not build".into()), ..Record::default() });
             };
@@ -169,7 +166,7 @@ mod tests {
         for (bad, broken) in itertools::iproduct!(1..30_usize, 0..29) {
             let (turn, tried) = find((0..30).map(|at| (at != broken).then_some(f64::from(at >= bad))), 0);
             let good = (0..bad).rfind(|at| *at != broken);
-            assert_eq!(turn, Turn::Between { good, bad: bad + usize::from(bad == broken) });
+            assert_eq!(turn, Turn::Between(good, bad + usize::from(bad == broken)));
             assert!(tried <= 9, "{tried} revisions were tried");
         }
     }
@@ -178,7 +175,7 @@ mod tests {
     fn a_rare_fault_is_not_missed() {
         for seed in 0..100 {
             let (turn, _) = find((0..30).map(|at| Some(if at >= 11 { 0.05 } else { 0.0 })), seed);
-            assert_eq!(turn, Turn::Between { good: Some(10), bad: 11 }, "seed {seed}");
+            assert_eq!(turn, Turn::Between(Some(10), 11), "seed {seed}");
         }
     }
 

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gfxmatrix_config::{Error, Matrix, Plan, Selection};
+use gfxmatrix_config::{Error, Matrix, Plan, Result, Selection};
 use gfxmatrix_engine::{RunOptions, Silent, run};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::{CaseResult, Cause, Cell, Evidence, Journal, Run, Verdict};
@@ -22,19 +22,19 @@ pub(super) struct Trials<'a> {
     pub request: &'a Request,
     /// Where the runs go.
     pub folder: PathBuf,
-    pub tell: &'a mut dyn FnMut(&str, &Record),
+    pub tell: &'a dyn Fn(&str, &Record),
     /// The revisions, in the order of their first attempts.
     pub order: Vec<String>,
     /// The first that executed, and its evidence.
     pub cell: Option<(Cell, Evidence)>,
 }
 
-fn skip(cause: String) -> Result<Record, Error> {
+fn skip(cause: String) -> Result<Record> {
     Ok(Record { skipped: Some(cause), ..Record::default() })
 }
 
 impl Probe for Trials<'_> {
-    fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record, Error> {
+    fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record> {
         if batch == 0 {
             self.order.push(revision.to_owned());
         }
@@ -49,12 +49,9 @@ impl Probe for Trials<'_> {
             Err(Error::Usage(_)) => return skip("the matrix has no such cell for it".to_owned()),
             plan => plan?,
         };
-        if plan.cells().count() > 1 {
-            return Err(too_many(
-                "toolchains",
-                "--toolchain",
-                &plan.cells().map(|it| it.toolchain.clone()).collect_vec(),
-            ));
+        let toolchains = plan.cells().map(|it| it.toolchain.clone()).collect_vec();
+        if toolchains.len() > 1 {
+            return Err(too_many("toolchains", "--toolchain", &toolchains));
         }
         let number = self.order.iter().position(|tried| tried == revision).unwrap_or_default() + 1;
         let name = short(revision).replace(|it: char| !it.is_alphanumeric() && !"@.-".contains(it), "_");
@@ -75,7 +72,7 @@ impl Probe for Trials<'_> {
 }
 
 impl Trials<'_> {
-    fn judge(&mut self, run: &Run) -> Result<Record, Error> {
+    fn judge(&mut self, run: &Run) -> Result<Record> {
         let (mut tests, whole): (Vec<_>, Vec<_>) =
             run.results.iter().partition(|result| result.cell.parent.is_some());
         if tests.len() > 1 {
@@ -94,12 +91,12 @@ impl Trials<'_> {
             && self.cell.as_ref().is_some_and(|(first, _)| first.parent.is_some());
         let never_started = outcome.attempts.iter().any(|it| it.cause == Some(Cause::NotStarted));
         let floor = run.header.target(&cell.target).map_or(Evidence::None, |it| it.required_evidence);
-        let is_weak = outcome.evidence < floor && !result.is_declared() && !result.is_inspection();
+        let (evidence, target) = (outcome.evidence, &cell.target);
+        let is_weak = evidence < floor && !result.is_declared() && !result.is_inspection();
         match outcome.verdict {
-            Verdict::Pass if is_weak => skip(format!(
-                "it passes with {} evidence, and {} requires {floor}",
-                outcome.evidence, cell.target
-            )),
+            Verdict::Pass if is_weak => {
+                skip(format!("it passes with {evidence} evidence, and {target} requires {floor}"))
+            }
             Verdict::InfraError | Verdict::NotRun => Err(Error::Infrastructure(format!("{cell}: {account}"))),
             verdict if !verdict.is_executed() || is_test_absent || never_started => skip(account),
             verdict => {

@@ -142,6 +142,19 @@ fn what_outlives_the_command_still_counts() {
     assert_judged(&[("./parts late-segfault", "crash", "SIGSEGV"), ("./parts late-fine", "pass", "")]);
     // `exec` returns only once nothing holds its output open.
     assert_has(&exec("./parts late-endless", 1), "killed while at work");
+    assert_has(&exec("LD_PRELOAD=libamdhip64.so.6 sleep 600 &", 3), "killed while at rest");
+}
+
+#[test]
+fn an_exec_within_a_command_hides_nothing() {
+    let inner = |part| {
+        format!(
+            "{:?} exec --target gfx90a -- ./parts {part} >/dev/null 2>&1; true",
+            env!("CARGO_BIN_EXE_gfxmatrix")
+        )
+    };
+    assert_has(&exec(&inner("child-bad-pointer"), 1), "SIGSEGV");
+    assert_has(&exec(&inner("fine"), 0), "no kernel was launched");
 }
 
 #[test]

@@ -46,7 +46,13 @@ fn failed_tests_account_only_for_their_tools_usual_exit_code() {
 
 #[test]
 fn a_missing_script_cannot_be_declared() {
-    let failing = ["sh fails.sh gone.sh", "sh -c false", r#"sh -c "sh fails.s* >/dev/null""#];
+    let failing = [
+        "sh fails.sh gone.sh",
+        "sh -c false",
+        r#"sh -c "sh fails.s* >/dev/null""#,
+        r#"sh -c "env true 2>/dev/null; false""#,
+        r#"python3 -c "import subprocess; subprocess.run(\"false\", check=True)""#,
+    ];
     let missing = [
         "sh gone.sh",
         "env A=1 sh -eu gone.sh",
@@ -58,6 +64,11 @@ fn a_missing_script_cannot_be_declared() {
         "make -f fails.mk",
         "cmake -P gone.cmake",
         r#"sh -c "sh gone.sh""#,
+        "cmake -E env A=1 gone",
+        r#"sh -c "python3 -m gone >/dev/null 2>&1""#,
+        r#"sh -c "./gone 2>/dev/null || exit 1""#,
+        r#"python3 -c "import os; exit(os.system(\"gone 2>&-\") > 0)""#,
+        r#"python3 -c "import subprocess; subprocess.run(\"gone\")""#,
         r#"sh -c "python3 gone.py >/dev/null 2>&1""#,
         r#"sh -c "./gone || exit 1""#,
         r#"sh -c ". ./gone.sh""#,
@@ -87,4 +98,19 @@ fn errors_around_a_test_cannot_be_declared() {
         let rows = run("testsuite", &format!("<testcase name='t'>{child}</testcase>"), "exit 1", 1);
         assert_eq!(rows[1], format!("t fail {cause}"));
     }
+}
+
+#[test]
+fn a_test_that_some_attempt_leaves_out_is_no_pass() {
+    let tests = "<testcase name=\"a\"/>$([ {seed} = 0 ] && echo '<testcase name=\"b\"/>' || echo '<testcase name=\"c\"/>')";
+    let suite = script("unit", "sh write.sh {seed} > \"{work}/out.xml\"")
+        + "junit = '{work}/out.xml'\n"
+        + &script("skips", "[ {seed} = 0 ] || exit 77");
+    let project = Project::host_commands("", &suite);
+    project.write(
+        "demo/write.sh",
+        &format!("cat <<END\n<testsuite>{}</testsuite>\nEND", tests.replace("{seed}", "$1")),
+    );
+    project.run("", 0);
+    assert_eq!(project.run("--repeat 2", 1).column("verdict"), ["pass", "flaky", "flaky", "flaky"]);
 }

@@ -39,6 +39,16 @@ fn it_says_when_a_cell_first_failed_and_how_often_it_does() {
 }
 
 #[test]
+fn a_resumed_run_and_its_copies_count_once_as_the_furthest() {
+    let project = with_exit_codes("", &["a", "b"]);
+    project.call("run --jobs 1 --out reports/night", 0);
+    shell(&project, "sed -i '4,$d' reports/night/journal.jsonl; cp -r reports/night killed");
+    project.call("run --out reports/night --resume", 0);
+    assert_has(&project.call("history add killed reports killed", 0), "1 added, 2 there already");
+    assert_eq!(json(&project, "history --case b", 0)["cells"][0]["trend"], "passing");
+}
+
+#[test]
 fn a_run_counts_once_and_old_runs_can_be_pruned() {
     let project = with_nights();
     shell(&project, "cp -r reports/night-1 copy");

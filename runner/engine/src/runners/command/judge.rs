@@ -1,22 +1,22 @@
 //! From how a process ended, and what the HIP runtime saw of it, to a verdict.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
-use gfxmatrix_config::paths::shorten;
+use gfxmatrix_build::sources::name_of;
+use gfxmatrix_config::{Recipe, TargetSpec};
 use gfxmatrix_device::{KernelUse, KernelUses};
 use gfxmatrix_exec::{ProblemKind, Report, Ruling};
 use gfxmatrix_process::{Exit, Ran};
 use gfxmatrix_results::{Finding, Loaded, LoadedCode, Verdict};
 use itertools::Itertools;
-use tempfile::TempDir;
 
-use super::Session;
+use super::{Stage, unstarted};
 use crate::attempt::Attempt;
 
 const SKIP_CODE: i32 = 77;
 /// What vendors' runtimes say of a binary without the GPU's code, if they refuse it before any launch.
 const NO_CODE_TEXTS: [&str; 2] = ["hipErrorNoBinaryForGpu", "no kernel image is available"];
+const LOST_LAUNCHES: [ProblemKind; 2] = [ProblemKind::UnseenRefusal, ProblemKind::Unfinished];
 const MESSAGE_LINES: usize = 10;
 const LINE_CHARACTERS: usize = 300;
 
@@ -57,20 +57,11 @@ fn cut(line: &str) -> String {
     gfxmatrix_results::redact(line).chars().take(LINE_CHARACTERS).collect()
 }
 
-pub(super) struct Judge<'a> {
-    pub session: &'a Session<'a>,
-    pub work: &'a Arc<TempDir>,
-    /// The files in the library's folders. They are listed once, since one process may run thousands of tests.
-    pub offered: OnceLock<Vec<PathBuf>>,
-}
-
-impl Judge<'_> {
-    pub fn process(&self, ran: &Ran) -> Attempt {
-        self.process_claiming(claim(&ran.exit, &ran.output), ran)
-    }
-
-    pub fn process_claiming(&self, claim: Claim, ran: &Ran) -> Attempt {
-        let attempt = self.weigh(claim, &[&ran.report], &ran.report);
+impl Stage<'_> {
+    /// For a process that is one test.
+    pub fn judge(&self, claim: Claim, ran: &Ran) -> Attempt {
+        let mut attempt = self.weigh(claim, &[&ran.report], &ran.report);
+        unstarted::mark(ran, &mut attempt);
         Attempt { seconds: ran.seconds, output: ran.output.as_str().into(), ..attempt }
     }
 
@@ -81,19 +72,13 @@ impl Judge<'_> {
         let lacks_code = !launched && NO_CODE_TEXTS.iter().any(|text| message.contains(text));
         let Ruling { mut verdict, cause, others } = Ruling::new(claimed, problems(), launched);
         if let Some(said) = cause.or(others.first().copied()).map(|problem| &problem.message) {
-            message = match verdict == claimed && !message.is_empty() {
-                true => format!("{message}\n{said}"),
-                false => said.to_owned(),
-            };
+            let is_kept = verdict == claimed && !message.is_empty();
+            message = if is_kept { format!("{message}\n{said}") } else { said.to_owned() };
         }
         let failed_calls =
             own.iter().chain([&process]).flat_map(|report| report.failed_calls.keys()).unique();
-        let notes = others
-            .iter()
-            .map(|problem| &problem.message)
-            .chain(failed_calls)
-            .map(|note| self.shorten(note))
-            .collect();
+        let notes =
+            others.iter().map(|it| &it.message).chain(failed_calls).map(|it| self.shorten(it)).collect();
         if self.session.lease.is_some() && claimed.is_failure() && lacks_code {
             verdict = Verdict::Unsupported;
         }
@@ -114,12 +99,9 @@ impl Judge<'_> {
             notes,
             work: self.session.setting.keeps_files.then(|| self.work.clone()),
             findings: findings.map(|finding| self.shorten_finding(finding)).collect(),
-            trap: problems()
-                .find_map(|problem| problem.shift.as_ref())
-                .map(|trap| self.shorten_finding(trap)),
+            trap: problems().find_map(|it| it.shift.as_ref()).map(|trap| self.shorten_finding(trap)),
             launched,
-            has_lost_launch: problems()
-                .any(|it| matches!(it.kind, ProblemKind::UnseenRefusal | ProblemKind::Unfinished)),
+            has_lost_launch: problems().any(|it| LOST_LAUNCHES.contains(&it.kind)),
             is_last: claimed == Verdict::Timeout,
             loaded: (!process.libraries.is_empty()).then(|| self.loaded(process)),
             ..Attempt::new(verdict, self.shorten(&message))
@@ -131,38 +113,29 @@ impl Judge<'_> {
         if let Some(stray) = process.gpus.iter().find_map(|gpu| self.session.lease?.objection_to(gpu)) {
             return Some(stray);
         }
-        let (target, label) =
-            (self.session.setting.recipe.target, &self.session.setting.recipe.version.label);
-        let width = target.target.wave_size();
-        if let Some(kernel) =
-            process.kernels.first().filter(|_| process.kernels.iter().all(|it| it.wave_size != width))
-        {
-            let (name, built) = (&target.name, kernel.wave_size);
-            return Some(format!(
-                "{name} has {width} lanes, but the kernels were built for {built}; pass {{flags}} to the compiler"
-            ));
+        let Recipe { target: TargetSpec { target, name, .. }, version, .. } = self.session.setting.recipe;
+        let (width, built) =
+            (target.wave_size(), process.kernels.iter().map(|it| it.wave_size).collect_vec());
+        if let Some(built) = built.first().filter(|_| !built.contains(&width)) {
+            let help = "pass {flags} to the compiler";
+            return Some(format!("{name} has {width} lanes, but the kernels were built for {built}; {help}"));
         }
         let stem = |path: &Path| Some(path.file_name()?.to_str()?.split_once(".so")?.0.to_owned());
         let offered = self.offered.get_or_init(|| {
-            let files = self
-                .session
-                .installation
-                .lib
-                .iter()
-                .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+            let files =
+                self.session.installation.folders.lib.iter().flat_map(std::fs::read_dir).flatten().flatten();
             files.filter_map(|file| file.path().canonicalize().ok()).collect()
         });
-        let is_stray = |loaded: &&PathBuf| {
-            // The drop-in runtime replaces these on purpose.
-            let is_replaced =
-                |name: &str| self.session.lease.is_none() && ["libamdhip64", "libhiprtc"].contains(&name);
-            let name = stem(loaded).filter(|name| !is_replaced(name));
-            name.is_some() && !offered.contains(loaded) && offered.iter().any(|file| stem(file) == name)
-        };
-        let stray = process.libraries.iter().find(is_stray)?;
+        // The drop-in runtime replaces these on purpose.
+        let is_replaced =
+            |name: &str| self.session.lease.is_none() && ["libamdhip64", "libhiprtc"].contains(&name);
+        let has_twin =
+            |name: String| !is_replaced(&name) && offered.iter().any(|it| stem(it).as_ref() == Some(&name));
+        let stray =
+            process.libraries.iter().find(|it| !offered.contains(it) && stem(it).is_some_and(has_twin))?;
+        let (stray, label) = (stray.display(), &version.label);
         Some(format!(
-            "{} was loaded in place of that of {label}; an RPATH or a fixed path may lead there",
-            stray.display()
+            "{stray} was loaded in place of that of {label}; an RPATH or a fixed path may lead there"
         ))
     }
 
@@ -181,16 +154,15 @@ impl Judge<'_> {
     }
 
     fn shorten_finding(&self, finding: &Finding) -> Finding {
-        let file = finding.file.as_ref().map(|file| {
-            shorten(file.as_ref(), self.session.setting.builder.matrix.source_root()).display().to_string()
-        });
-        Finding { file, message: self.shorten(&finding.message), ..finding.clone() }
+        let root = self.session.setting.builder.matrix.source_root();
+        let file = finding.file.as_ref().map(|file| name_of(file.as_ref(), root));
+        let level = self.session.setting.policy.level(finding.kind);
+        Finding { file, level, message: self.shorten(&finding.message), ..finding.clone() }
     }
 
     /// The work folder's name differs from attempt to attempt, and a message must not.
     fn shorten(&self, message: &str) -> String {
-        message
-            .replace(&*self.work.path().to_string_lossy(), "{work}")
-            .replace(&format!("{}/", self.session.setting.builder.matrix.source_root().display()), "")
+        let root = format!("{}/", self.session.setting.builder.matrix.source_root().display());
+        message.replace(&*self.work.path().to_string_lossy(), "{work}").replace(&root, "")
     }
 }

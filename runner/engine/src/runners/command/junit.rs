@@ -61,13 +61,12 @@ pub(super) struct Results {
 impl Results {
     /// Whether the file's failures are reason enough for this exit code.
     pub fn account_for(&self, code: i32) -> bool {
-        let is_usual = match self.tool {
+        let is_usual = self.tool.is_some_and(|tool| match tool {
             // Older versions count the assertions that failed.
-            Some(Tool::Catch2) => code == 42 || code == self.failures.min(255),
-            Some(Tool::Ctest) => code == 8,
-            Some(Tool::Nextest) => code == 100,
-            None => false,
-        };
+            Tool::Catch2 => code == 42 || code == self.failures.min(255),
+            Tool::Ctest => code == 8,
+            Tool::Nextest => code == 100,
+        });
         (code == 1 || is_usual) && self.tests.iter().any(|test| test.verdict == Verdict::Fail)
     }
 }
@@ -97,9 +96,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
     // The depth of the open `testcase`, and whether an element that explains its verdict is open.
     let (mut case_depth, mut is_explaining) = (None, false);
     loop {
-        let event = reader
-            .read_event()
-            .map_err(|cause| format!("line {}: {cause}", line(reader.error_position())))?;
+        let event =
+            reader.read_event().map_err(|it| format!("line {}: {it}", line(reader.error_position())))?;
         let text = match (event, tests.last_mut()) {
             (Event::Start(element), last) => {
                 depth += 1;
@@ -113,9 +111,9 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
                     is_explaining = add_verdict(test, &name, &element);
                 } else if case_depth.is_none() {
                     add_verdict(&mut outside, &name, &element);
-                    let counts =
-                        ["failures", "errors"].map(|key| attribute(&element, key).parse().unwrap_or(0_u64));
-                    is_failure_counted |= counts != [0, 0];
+                    let is_counted =
+                        |key: &&str| attribute(&element, key).parse().is_ok_and(|it: u64| it > 0);
+                    is_failure_counted |= ["failures", "errors"].iter().any(is_counted);
                 }
                 continue;
             }
@@ -138,12 +136,9 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
             test.message += &text[..text.floor_char_boundary(room)];
         }
     }
-    if is_failure_counted
-        && outside.verdict != Verdict::Fail
-        && tests.iter().all(|it| it.verdict != Verdict::Fail)
-    {
-        (outside.verdict, outside.message) =
-            (Verdict::Fail, "the file counts failures that none of its tests has".to_owned());
+    if is_failure_counted && tests.iter().chain([&outside]).all(|it| it.verdict != Verdict::Fail) {
+        outside.verdict = Verdict::Fail;
+        outside.message = "the file counts failures that none of its tests has".to_owned();
     }
     tests.extend(Some(outside).filter(|it| it.verdict == Verdict::Fail));
     super::number_repeats(tests.iter_mut().map(|test| &mut test.name));
@@ -155,12 +150,13 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let mut reader = Reader::from_reader(bytes);
     let declared = if let Ok(Event::Decl(first)) = reader.read_event() { first.encoder() } else { None };
     // A declaration that we could read is not in UTF-16, whatever it says.
-    match declared.map_or(reader.decoder().encoding(), |it| it.output_encoding()).decode(bytes) {
-        (_, used, true) if declared.is_none() => Err(format!(
-            "it is not {}, and does not begin by declaring a standard encoding such as ISO-8859-1",
-            used.name()
-        )),
-        (text, ..) => Ok(text),
+    let (text, used, is_bad) =
+        declared.map_or(reader.decoder().encoding(), |it| it.output_encoding()).decode(bytes);
+    let rest = "does not begin by declaring a standard encoding such as ISO-8859-1";
+    if is_bad && declared.is_none() {
+        Err(format!("it is not {}, and {rest}", used.name()))
+    } else {
+        Ok(text)
     }
 }
 

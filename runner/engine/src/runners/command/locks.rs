@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use parking_lot::{Condvar, Mutex};
 
-/// The type and id of one of CTest's resources.
-pub(super) type Resource = (String, String);
+/// The type and id of one of CTest's resources, and a number of its slots.
+pub(super) type Claim = ((String, String), u64);
 /// How many slots of each are in use.
-pub(super) type Slots = HashMap<Resource, u64>;
+pub(super) type Slots = HashMap<(String, String), u64>;
 
 #[derive(Default)]
 pub struct Locks {
@@ -26,10 +26,10 @@ struct State {
 
 impl Locks {
     /// Waits until `choose` finds room beside the slots in use. It must do so if none are.
-    pub(super) fn hold_slots<T>(
+    pub fn hold_slots<T>(
         &self,
-        choose: impl Fn(&Slots) -> Option<Vec<(Resource, u64)>>,
-        work: impl FnOnce(&[(Resource, u64)]) -> T,
+        choose: impl Fn(&Slots) -> Option<Vec<Claim>>,
+        work: impl FnOnce(&[Claim]) -> T,
     ) -> T {
         let mut state = self.state.lock();
         let chosen = loop {
@@ -38,9 +38,7 @@ impl Locks {
                 None => self.released.wait(&mut state),
             }
         };
-        chosen
-            .iter()
-            .for_each(|(resource, count)| *state.slots.entry(resource.clone()).or_default() += count);
+        chosen.iter().for_each(|(it, count)| *state.slots.entry(it.clone()).or_default() += count);
         drop(state);
         let done = work(&chosen);
         let mut state = self.state.lock();
@@ -51,8 +49,7 @@ impl Locks {
 
     /// `alone` keeps every other command out.
     pub fn hold<T>(&self, names: &[String], alone: bool, work: impl FnOnce() -> T) -> T {
-        let is_taken =
-            |state: &mut State| state.is_reserved || names.iter().any(|name| state.held.contains(name));
+        let is_taken = |it: &mut State| it.is_reserved || names.iter().any(|name| it.held.contains(name));
         let mut state = self.state.lock();
         self.released.wait_while(&mut state, is_taken);
         state.held.extend(names.iter().cloned());

@@ -1,19 +1,19 @@
 //! Commands that write a JUnit file, whose tests then stand for the case.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_build::sources::Stamp;
 use gfxmatrix_config::template::Template;
+use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_exec::Report;
 use gfxmatrix_process::{Exit, Ran, Worker};
 use gfxmatrix_results::{Cause, Verdict};
 use itertools::Itertools;
 
-use super::judge::{Claim, Judge, claim, excerpt, with_output};
-use super::{Attempts, MOST_FILE_BYTES, Session, WHOLE, gtest, junit, read_file, unstarted};
+use super::judge::{Claim, claim, excerpt, with_output};
+use super::{Attempts, MOST_FILE_BYTES, Session, Stage, gtest, junit, read_file, unstarted};
 use crate::attempt::Attempt;
 
 /// Two writes of a file that are closer than this may get the same time stamp.
@@ -24,40 +24,28 @@ const STOPPING_FLAGS: [&str; 6] =
 /// pytest says between rows of `!` why it stopped early.
 const PYTEST_STOPS: [&str; 4] = ["stopping after", "Interrupted", "KeyboardInterrupt", "Exit:"];
 
-fn stamp(path: &Path) -> Option<(i64, i64)> {
-    path.metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()))
-}
-
-fn read_tests(path: &Path, before: Option<(i64, i64)>) -> Result<junit::Results, String> {
-    if stamp(path) == before {
+fn read_tests(path: &Path, before: Option<Stamp>) -> Result<junit::Results, String> {
+    if Stamp::of(path) == before {
         return Err("the command did not write it".to_owned());
     }
     let results = junit::read(&read_file(path, MOST_FILE_BYTES)?)?;
     if results.tests.is_empty() { Err("it holds no tests".to_owned()) } else { Ok(results) }
 }
 
-pub(super) fn run(
-    session: &Session,
-    worker: &mut Worker,
-    file: &Template,
-    seed: u64,
-) -> Result<Attempts, Error> {
-    let stage = session.stage(seed)?;
-    let path = session.folder().join(stage.context.values.text(file));
-    let words = stage.context.values.words(&session.case.words);
-    let mut flags = words.iter().flat_map(|word| word.split([' ', '=']));
-    let stopping_flag = flags.find(|flag| STOPPING_FLAGS.contains(flag));
-    let invocation = session.invocation(&stage, words.clone(), session.folder(), true);
+pub(super) fn run(session: &Session, worker: &mut Worker, file: &Template) -> Result<Attempts> {
+    let stage = Stage::new(session)?;
+    let (path, words) = (session.folder().join(stage.context.values.text(file)), stage.words());
+    let stopping_flag =
+        words.iter().flat_map(|it| it.split([' ', '='])).find(|it| STOPPING_FLAGS.contains(it));
+    let job = stage.invocation(words.clone(), session.folder(), true);
     // Other targets may write to the same file.
-    let locks = [&session.case.locks[..], &[path.display().to_string()]].concat();
-    let (ran, tests) = session.setting.shared.locks.hold(&locks, false, || {
-        let before = stamp(&path).inspect(|_| std::thread::sleep(CLOCK_TICK));
-        (session.run_process(worker, invocation, &|_| ()), read_tests(&path, before))
-    });
-    let (ran, judge) = (ran?, session.judge(&stage));
+    let (ran, tests) = session.hold(&[path.display().to_string()], false, || {
+        let before = Stamp::of(&path).inspect(|_| std::thread::sleep(CLOCK_TICK));
+        session.run_process(worker, job, &|_| ()).map(|ran| (ran, read_tests(&path, before)))
+    })?;
     let results = tests.as_ref().map_err(|cause| format!("{}: {cause}", path.display()));
     let own = own_claim(&ran, results, stopping_flag);
-    Ok(share_out(&judge, &ran, own, tests.unwrap_or_default().tests))
+    Ok(share_out(&stage, &ran, own, tests.unwrap_or_default().tests))
 }
 
 /// The line in which pytest or nextest says that it did not get to all tests.
@@ -92,10 +80,8 @@ fn own_claim(ran: &Ran, results: Result<&junit::Results, String>, stopping_flag:
     // Without the lines that open tests, the failures of tests look like those outside them.
     let outside = gtest::outside_failure(&ran.outside_failures, !ran.tests.is_empty());
     if let Some(line) = early_stop(&ran.output) {
-        (
-            Verdict::Fail,
-            format!("it stopped before it had run all tests: {}", excerpt(line.trim_matches(['!', ' ']))),
-        )
+        let cause = excerpt(line.trim_matches(['!', ' ']));
+        (Verdict::Fail, format!("it stopped before it had run all tests: {cause}"))
     } else if let Some(message) = outside.filter(|_| code != 0) {
         (Verdict::Fail, message)
     } else if code != 0 && has_pytest_raised(&ran.output) {
@@ -112,15 +98,14 @@ fn own_claim(ran: &Ran, results: Result<&junit::Results, String>, stopping_flag:
 }
 
 /// Where gtest's lines tell the tests apart, each gets its own events. The rest stay with the case.
-fn share_out(judge: &Judge, ran: &Ran, own: Claim, mut tests: Vec<junit::Test>) -> Attempts {
+fn share_out(judge: &Stage, ran: &Ran, own: Claim, mut tests: Vec<junit::Test>) -> Attempts {
     let mut seen = ran.tests.iter().into_group_map_by(|test| test.name.as_str());
     // pytest leaves a nameless entry for the test that it was stopped in.
     tests.retain(|test| !(own.0.is_failure() && test.own_name.is_empty() && test.verdict == Verdict::Pass));
     let has_failure = ran.exit != Exit::Code(0) || tests.iter().any(|test| test.verdict == Verdict::Fail);
     let is_single = tests.len() == 1;
-    let (shared, output) =
-        (Report { launches: ran.report.launches, ..Report::default() }, Arc::<str>::from(&*ran.output));
-    let mut attempts = Attempts::new();
+    let shared = Report { launches: ran.report.launches, ..Report::default() };
+    let (output, mut attempts) = (Arc::<str>::from(&*ran.output), Attempts::new());
     for mut test in tests {
         let (runs, mut message) =
             (seen.remove(test.own_name.as_str()).unwrap_or_default(), excerpt(&test.message));
@@ -140,16 +125,20 @@ fn share_out(judge: &Judge, ran: &Ran, own: Claim, mut tests: Vec<junit::Test>) 
         let reports: Vec<_> = runs.iter().map(|run| &run.report).chain(rest).collect();
         let attempt = judge.weigh((test.verdict, message.trim().to_owned()), &reports, &ran.report);
         let (seconds, cause) = (test.seconds, test.cause.or(attempt.cause));
-        attempts.push((test.name, Attempt { seconds, cause, output: output.clone(), ..attempt }));
+        attempts
+            .push((TestId::Named(test.name), Attempt { seconds, cause, output: output.clone(), ..attempt }));
     }
     let unclaimed =
         ran.tests.iter().filter(|test| seen.contains_key(test.name.as_str())).map(|test| &test.report);
-    let cause = own.0.is_failure().then(|| unstarted(ran).unwrap_or(Cause::OutsideTest));
+    let cause = own.0.is_failure().then_some(Cause::OutsideTest);
     let reports: Vec<_> = unclaimed.chain([if is_single { &shared } else { &ran.report }]).collect();
     let mut whole =
         Attempt { seconds: ran.seconds, output, cause, ..judge.weigh(own, &reports, &ran.report) };
-    whole.during = ran.tests.last().filter(|test| test.verdict.is_none()).map(|test| test.name.clone());
+    if cause.is_some() {
+        unstarted::mark(ran, &mut whole);
+    }
+    whole.during = ran.tests.last().filter(|test| test.verdict.is_none()).map(|it| TestId::named(&it.name));
     whole.message.extend(whole.during.iter().map(|test| format!("\nin test {test}")));
-    attempts.push((WHOLE.to_owned(), whole));
+    attempts.push((TestId::Whole, whole));
     attempts
 }

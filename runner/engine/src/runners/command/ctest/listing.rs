@@ -1,6 +1,6 @@
 //! Asks CTest for a build folder's tests, in the configuration that was built.
 
-use std::cmp::Reverse;
+use gfxmatrix_config::paths::read_file;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::template::{Template, Values};
@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Properties, Test, order};
-use crate::runners::command::{Group, Listed, MOST_FILE_BYTES, Session, failure, number_repeats, read_file};
+use crate::runners::command::{Group, Listed, MOST_FILE_BYTES, Session, Stage, failure, number_repeats};
 
 #[derive(Deserialize)]
 struct Listing {
@@ -54,11 +54,9 @@ fn read_text(path: &Path) -> Option<String> {
 /// The configurations of a build folder, its default first, and whether its generator can have several.
 fn configurations(folder: &Path) -> (Vec<String>, bool) {
     let cache = folder.ancestors().find_map(|it| read_text(&it.join("CMakeCache.txt"))).unwrap_or_default();
-    let value = |name: &str| {
-        let entry =
-            cache.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split_once('='));
-        entry.map_or("", |(_, value)| value)
-    };
+    let entry =
+        |name: &str| cache.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(':')?.split_once('='));
+    let value = |name| entry(name).map_or("", |(_, value)| value);
     if !value("CMAKE_GENERATOR").ends_with("Multi-Config") {
         return (vec![value("CMAKE_BUILD_TYPE").to_owned()], false);
     }
@@ -81,10 +79,8 @@ pub(super) fn resource_spec_file(session: &Session, values: &Values) -> Option<P
     let (folder, _, own) = keys(session, values);
     own.map(|own| session.folder().join(own)).or_else(|| {
         let script = read_text(&folder.join("CTestTestfile.cmake"))?;
-        let mut lines = script.lines();
-        let path =
-            lines.find_map(|it| it.strip_prefix("set(CTEST_RESOURCE_SPEC_FILE \"")?.strip_suffix("\")"))?;
-        Some(folder.join(path))
+        let rest = script.lines().find_map(|line| line.strip_prefix("set(CTEST_RESOURCE_SPEC_FILE \""))?;
+        Some(folder.join(rest.strip_suffix("\")")?))
     })
 }
 
@@ -97,51 +93,36 @@ fn built_config(session: &Session, values: &Values) -> Option<String> {
 }
 
 pub(super) fn list(session: &Session, worker: &mut Worker, config: &str) -> Listed<Vec<Test>> {
-    let stage = session.stage(0)?;
-    let (folder, ..) = keys(session, &stage.context.values);
-    let mut words = stage.context.values.words(&session.case.words);
+    let stage = Stage::new(session)?;
+    let ((folder, ..), mut words) = (keys(session, &stage.context.values), stage.words());
     words.extend(["-C", config].map(str::to_owned).into_iter().filter(|_| !config.is_empty()));
-    let listing = session.listing(worker, &stage, words, &folder)?;
-    Ok(listing.and_then(|listing| read_tests(&listing, &folder, config).map_err(failure)))
+    read_tests(&stage.listing(worker, words, &folder)?, &folder, config).map_err(failure)
 }
 
-pub(in crate::runners::command) fn discover(
-    session: &Session,
-    worker: &mut Worker,
-    is_wanted: &dyn Fn(&str) -> bool,
-) -> Listed<Vec<Group>> {
-    let values = session.stage(0)?.context.values;
+pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
+    let values = Stage::new(session)?.context.values;
     let (folder, chosen, _) = keys(session, &values);
     if !folder.is_dir() {
-        return Ok(Err(failure(format!("there is no folder {}", folder.display()))));
+        return Err(failure(format!("there is no folder {}", folder.display())));
     }
     let (known, is_multi_config) = configurations(&folder);
     let is_known = |name: &String| known.iter().any(|known| known.eq_ignore_ascii_case(name));
-    let configs = match chosen.or_else(|| built_config(session, &values).filter(is_known)) {
-        Some(name) if is_multi_config && !is_known(&name) => {
-            return Ok(Err(failure(format!(
-                "the build has no configuration {name}, only {}",
-                known.join(", ")
-            ))));
-        }
-        Some(name) => vec![name],
-        None => known.clone(),
-    };
-    let listings: Vec<_> = configs.iter().map(|config| list(session, worker, config)).try_collect()?;
+    let chosen = chosen.or_else(|| built_config(session, &values).filter(is_known));
+    if let Some(name) = chosen.as_ref().filter(|name| is_multi_config && !is_known(name)) {
+        return Err(failure(format!("the build has no configuration {name}, only {}", known.join(", "))));
+    }
     // If nothing says which configuration was built, it is the first in which the fewest programs are missing.
-    let missing = |tests: &[Test]| tests.iter().filter(|test| test.command.is_empty()).count();
-    let best = listings.into_iter().min_by_key(|listing| {
-        listing.as_ref().map_or((usize::MAX, Reverse(false)), |it| (missing(it), Reverse(!it.is_empty())))
-    });
-    let tests = match best.unwrap_or(Ok(Vec::new())) {
-        Ok(tests) => tests,
-        Err(attempt) => return Ok(Err(attempt)),
-    };
+    let lack =
+        |tests: &Vec<Test>| (tests.iter().filter(|it| it.command.is_empty()).count(), tests.is_empty());
+    let listings =
+        chosen.map_or(known, |it| vec![it]).into_iter().map(|config| list(session, worker, &config));
+    let tests =
+        listings.min_by_key(|it| it.as_ref().map_or((usize::MAX, true), lack)).unwrap_or(Ok(Vec::new()))?;
     let labels = tests.iter().flat_map(|test| &test.properties.labels).map(String::as_str).collect_vec();
     session.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &labels);
     let is_selected = |test: &Test| session.selects(&test.name, &test.properties.labels);
     if !tests.iter().any(is_selected) {
-        return Ok(Err(failure(format!("CTest lists {}, and the case selects none", tests.len()))));
+        return Err(failure(format!("CTest lists {}, and the case selects none", tests.len())));
     }
-    Ok(order::groups(tests, &|test| is_selected(test) && is_wanted(&test.name)).map_err(failure))
+    order::groups(tests, &|test| is_selected(test) && session.wants(&test.name)).map_err(failure)
 }

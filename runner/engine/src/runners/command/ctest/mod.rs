@@ -9,32 +9,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use gfxmatrix_build::context::Context;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result, TestId};
 use gfxmatrix_exec::Report;
 use gfxmatrix_process::{Exit, Lost, Patterns, Ran, Worker};
 use gfxmatrix_results::{Cause, Verdict};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde::Deserialize;
 
 use super::judge::{Claim, claim, with_output};
 use super::locks::Slots;
-use super::{Attempts, Session, Stage, unstarted};
+use super::{Attempts, EVENTS, Session, Stage, Unlisted};
 use crate::attempt::Attempt;
+use pattern::translate;
 use resources::{ResourceGroup, Specification};
 
 pub(super) use listing::discover;
-
-const MODIFICATIONS: [&str; 9] = [
-    "reset",
-    "set",
-    "unset",
-    "string_append",
-    "string_prepend",
-    "path_list_append",
-    "path_list_prepend",
-    "cmake_list_append",
-    "cmake_list_prepend",
-];
 
 #[derive(Default, Deserialize)]
 struct TimeoutAfterMatch {
@@ -84,6 +73,29 @@ fn not_started(verdict: Verdict, cause: impl std::fmt::Display) -> Attempt {
     Attempt { cause: Some(Cause::NotStarted), ..Attempt::new(verdict, format!("not started: {cause}")) }
 }
 
+/// An entry of `ENVIRONMENT_MODIFICATION`: `NAME=OPERATION:VALUE`.
+struct Modification<'a> {
+    name: &'a str,
+    /// The operation, without the kind of list that it works on.
+    verb: &'a str,
+    glue: &'a str,
+    value: &'a str,
+}
+
+impl<'a> Modification<'a> {
+    fn parse(entry: &'a str) -> Option<Self> {
+        let (name, (operation, value)) =
+            entry.split_once('=').and_then(|it| Some((it.0, it.1.split_once(':')?)))?;
+        let (glue, verb) = match operation.rsplit_once('_') {
+            Some(("string", verb @ ("append" | "prepend"))) => ("", verb),
+            Some(("path_list", verb @ ("append" | "prepend"))) => (":", verb),
+            Some(("cmake_list", verb @ ("append" | "prepend"))) => (";", verb),
+            _ => ("", Some(operation).filter(|it| ["set", "unset", "reset"].contains(it))?),
+        };
+        Some(Self { name, verb, glue, value })
+    }
+}
+
 impl Test {
     fn is_fixture(&self) -> bool {
         !(self.properties.fixtures_setup.is_empty() && self.properties.fixtures_cleanup.is_empty())
@@ -93,10 +105,6 @@ impl Test {
     fn obstacle(&self, broken: &[(&String, Verdict)]) -> Option<Attempt> {
         let own = &self.properties;
         let missing = own.required_files.iter().find(|file| !own.working_directory.join(file).exists());
-        let is_valid = |change: &&String| {
-            let operation = change.split_once('=').and_then(|(_, rest)| rest.split_once(':'));
-            operation.is_some_and(|(operation, _)| MODIFICATIONS.contains(&operation))
-        };
         Some(if own.disabled {
             Attempt::new(Verdict::Skip, "disabled")
         } else if let Some((fixture, verdict)) = broken.iter().find(|it| own.fixtures_required.contains(it.0))
@@ -107,56 +115,47 @@ impl Test {
         } else if let Some(file) = missing {
             not_started(Verdict::Fail, format!("{} is missing", file.display()))
         } else {
-            let change = own.environment_modification.iter().find(|change| !is_valid(change))?;
+            let change = own.environment_modification.iter().find(|it| Modification::parse(it).is_none())?;
             not_started(Verdict::Fail, format!("`{change}` is no valid ENVIRONMENT_MODIFICATION"))
         })
     }
 
     fn verdict_patterns(&self) -> impl Iterator<Item = &String> {
         let own = &self.properties;
-        own.skip_regular_expression
-            .iter()
-            .chain(&own.fail_regular_expression)
-            .chain(&own.pass_regular_expression)
+        chain!(&own.skip_regular_expression, &own.fail_regular_expression, &own.pass_regular_expression)
     }
 
     fn patterns(&self) -> Patterns {
         let TimeoutAfterMatch { timeout, regex } = &self.properties.timeout_after_match;
         Patterns {
-            at_end: self.verdict_patterns().filter_map(|it| pattern::translate(it)).collect(),
-            while_running: regex.iter().filter_map(|it| pattern::translate(it)).collect(),
+            at_end: self.verdict_patterns().filter_map(|it| translate(it)).collect(),
+            while_running: regex.iter().filter_map(|it| translate(it)).collect(),
             time_after_match: Duration::try_from_secs_f64(*timeout).unwrap_or_default(),
         }
     }
 
     fn claim(&self, ran: &Ran) -> Claim {
         let Exit::Code(code) = ran.exit else { return claim(&ran.exit, &ran.output) };
-        let own = &self.properties;
-        let found = |patterns: &[String]| {
-            patterns.iter().filter_map(|it| pattern::translate(it)).any(|it| ran.matched.contains(&it))
-        };
-        let (verdict, cause) = match claim(&ran.exit, "") {
-            (_, cause) if own.skip_return_code == Some(code) => (Verdict::Skip, cause),
-            _ if found(&own.skip_regular_expression) => {
-                (Verdict::Skip, "SKIP_REGULAR_EXPRESSION matches".into())
-            }
-            _ if found(&own.fail_regular_expression) => {
-                (Verdict::Fail, "FAIL_REGULAR_EXPRESSION matches".into())
-            }
-            _ if found(&own.pass_regular_expression) => (Verdict::Pass, String::new()),
+        let (own, (_, ending)) = (&self.properties, claim(&ran.exit, ""));
+        let found =
+            |all: &[String]| all.iter().flat_map(|it| translate(it)).any(|it| ran.matched.contains(&it));
+        let (verdict, cause) = match code {
+            _ if own.skip_return_code == Some(code) => (Verdict::Skip, &*ending),
+            _ if found(&own.skip_regular_expression) => (Verdict::Skip, "SKIP_REGULAR_EXPRESSION matches"),
+            _ if found(&own.fail_regular_expression) => (Verdict::Fail, "FAIL_REGULAR_EXPRESSION matches"),
+            _ if found(&own.pass_regular_expression) => (Verdict::Pass, ""),
             _ if !own.pass_regular_expression.is_empty() => {
-                (Verdict::Fail, "no PASS_REGULAR_EXPRESSION matches".into())
+                (Verdict::Fail, "no PASS_REGULAR_EXPRESSION matches")
             }
             // CTest gives 77 no meaning of its own.
-            (Verdict::Skip, cause) => (Verdict::Fail, cause),
-            by_code => by_code,
+            _ => (if code == 0 { Verdict::Pass } else { Verdict::Fail }, &*ending),
         };
         match (verdict, own.will_fail) {
             (Verdict::Pass, false) | (Verdict::Fail, true) => (Verdict::Pass, String::new()),
             (Verdict::Pass, true) => {
                 (Verdict::Fail, with_output("it passed, but has WILL_FAIL", &ran.output))
             }
-            _ => (verdict, with_output(&cause, &ran.output)),
+            _ => (verdict, with_output(cause, &ran.output)),
         }
     }
 
@@ -168,47 +167,36 @@ impl Test {
         for entry in &self.properties.environment {
             match entry.split_once('=') {
                 Some((name, value)) => context.set(name, value),
-                None => context.unset(entry),
+                None => context.replace(entry, None),
             }
         }
         let original = context.clone();
-        for change in &self.properties.environment_modification {
-            let Some((name, change)) = change.split_once('=') else { continue };
-            let (operation, value) = change.split_once(':').unwrap_or((change, ""));
-            let glue = [("path_list", ":"), ("cmake_list", ";")]
-                .into_iter()
-                .find(|(kind, _)| operation.starts_with(kind));
-            let (old, glue) = (context.get(name).unwrap_or_default(), glue.map_or("", |(_, glue)| glue));
+        let changes =
+            self.properties.environment_modification.iter().filter_map(|it| Modification::parse(it));
+        for Modification { name, verb, glue, value } in changes {
+            let old = context.get(name).unwrap_or_default();
             let joined = |parts: [&str; 2]| parts.iter().filter(|part| !part.is_empty()).join(glue);
-            let new = match operation.rsplit('_').next() {
-                Some("append") => Some(joined([&old, value])),
-                Some("prepend") => Some(joined([value, &old])),
-                Some("reset") => original.get(name),
-                Some("unset") => None,
-                _ => Some(value.to_owned()),
+            let new = match verb {
+                "append" => Some(joined([&old, value])),
+                "prepend" => Some(joined([value, &old])),
+                "reset" => original.get(name),
+                _ => (verb == "set").then(|| value.to_owned()),
             };
-            context.unset(name);
-            new.iter().for_each(|new| context.set(name, new));
+            context.replace(name, new);
         }
     }
 }
 
-pub(super) fn run(
-    session: &Session,
-    worker: &mut Worker,
-    tests: &[Test],
-    seed: u64,
-    is_wanted: &dyn Fn(&str) -> bool,
-) -> Result<Attempts, Error> {
+pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Result<Attempts> {
     let (mut attempts, mut broken, mut generated, mut open) = (Attempts::new(), Vec::new(), None, Vec::new());
     // A fixture's setup may start a server for the tests that follow it.
     let may_linger = tests.iter().any(Test::is_fixture);
-    for test in tests.iter().filter(|test| test.is_fixture() || is_wanted(&test.name)) {
+    for test in tests.iter().filter(|test| test.is_fixture() || session.wants(&test.name)) {
         let attempt = match test.obstacle(&broken) {
             Some(attempt) => attempt,
             None => {
-                let mut stage = session.stage(seed)?;
-                let attempt = run_with_resources(session, worker, test, &mut stage, may_linger, generated)?;
+                let mut stage = Stage::new(session)?;
+                let attempt = test.run_with_resources(worker, &mut stage, may_linger, generated)?;
                 open.extend(may_linger.then_some((attempts.len(), stage)));
                 attempt
             }
@@ -219,39 +207,35 @@ pub(super) fn run(
         }
         // Without a fixture, its result is final.
         if attempts.len() + 1 < tests.len() && (!may_linger || attempt.went_wrong()) {
-            (session.early)(&test.name, attempt.clone());
+            session.tell_early(&test.name, attempt.clone());
         }
-        attempts.push((test.name.clone(), attempt));
+        attempts.push((TestId::named(&test.name), attempt));
     }
     if may_linger {
-        judge_leftovers(session, worker, &open, &mut attempts)?;
+        judge_leftovers(worker, &open, &mut attempts)?;
     }
     Ok(attempts)
 }
 
 /// What a process does after its test has ended counts for that test. One that must be killed counts for the first.
-fn judge_leftovers(
-    session: &Session,
-    worker: &mut Worker,
-    open: &[(usize, Stage)],
-    attempts: &mut Attempts,
-) -> Result<(), Error> {
+fn judge_leftovers(worker: &mut Worker, open: &[(usize, Stage)], attempts: &mut Attempts) -> Result<()> {
     let settled = worker.settle();
     worker.stop();
-    let mut events = settled.map_err(|lost| {
-        if let Lost::Interrupted = lost { Error::Interrupted } else { Error::infrastructure(lost) }
-    })?;
+    let mut events = match settled {
+        Err(Lost::Interrupted) => return Err(Error::Interrupted),
+        events => events.map_err(Error::infrastructure)?,
+    };
     for (at, stage) in open {
         let attempt = &mut attempts[*at].1;
         if !matches!(attempt.verdict, Verdict::Pass | Verdict::Skip) {
             continue;
         }
-        let mut report = Report::read(&stage.events()).map_err(Error::infrastructure)?;
+        let mut report = Report::read(&stage.file(EVENTS)).map_err(Error::infrastructure)?;
         events.drain(..).for_each(|event| report.add(event));
         if report.open_launches() > 0 && report.gpus.is_empty() {
             report.note_unfinished_launch();
         }
-        let late = session.judge(stage).weigh((attempt.verdict, String::new()), &[&report], &report);
+        let late = stage.weigh((attempt.verdict, String::new()), &[&report], &report);
         if late.went_wrong() || late.verdict != attempt.verdict {
             *attempt = Attempt { seconds: attempt.seconds, output: attempt.output.clone(), ..late };
         }
@@ -259,64 +243,62 @@ fn judge_leftovers(
     Ok(())
 }
 
-/// As in CTest, `RESOURCE_GROUPS` counts only if there is a specification of the resources.
-fn run_with_resources(
-    session: &Session,
-    worker: &mut Worker,
-    test: &Test,
-    stage: &mut Stage,
-    may_linger: bool,
-    generated: Option<&PathBuf>,
-) -> Result<Attempt, Error> {
-    let groups = &test.properties.resource_groups;
-    test.set_environment(&mut stage.context);
-    let file = generated.cloned().or_else(|| listing::resource_spec_file(session, &stage.context.values));
-    let specification = match file.as_deref().map(Specification::read) {
-        Some(Ok(specification)) => specification,
-        Some(Err(cause)) => return Ok(not_started(Verdict::Fail, cause)),
-        None => {
-            stage.context.unset("CTEST_RESOURCE_GROUP_COUNT");
-            return run_test(session, worker, test, stage, may_linger);
-        }
-    };
-    if specification.allocate(groups, &Slots::new()).is_none() {
-        return Ok(not_started(Verdict::Fail, "its RESOURCE_GROUPS need more than the specification has"));
-    }
-    session.setting.shared.locks.hold_slots(
-        |used| specification.allocate(groups, used),
-        |allocated| {
+impl Test {
+    /// As in CTest, `RESOURCE_GROUPS` counts only if there is a specification of the resources.
+    fn run_with_resources(
+        &self,
+        worker: &mut Worker,
+        stage: &mut Stage,
+        may_linger: bool,
+        generated: Option<&PathBuf>,
+    ) -> Result<Attempt> {
+        let (groups, session) = (&self.properties.resource_groups, stage.session);
+        self.set_environment(&mut stage.context);
+        let Some(file) =
+            generated.cloned().or_else(|| listing::resource_spec_file(session, &stage.context.values))
+        else {
+            stage.context.replace("CTEST_RESOURCE_GROUP_COUNT", None);
+            return self.run(worker, stage, may_linger);
+        };
+        let specification = match Specification::read(&file) {
+            Ok(specification) if specification.allocate(groups, &Slots::new()).is_some() => specification,
+            Ok(_) => {
+                return Ok(not_started(
+                    Verdict::Fail,
+                    "its RESOURCE_GROUPS need more than the specification has",
+                ));
+            }
+            Err(cause) => return Ok(not_started(Verdict::Fail, cause)),
+        };
+        let run = |allocated: &[_]| {
             resources::announce(groups, allocated, &mut stage.context);
-            run_test(session, worker, test, stage, may_linger)
-        },
-    )
-}
+            self.run(worker, stage, may_linger)
+        };
+        session.setting.shared.locks.hold_slots(|used| specification.allocate(groups, used), run)
+    }
 
-fn run_test(
-    session: &Session,
-    worker: &mut Worker,
-    test: &Test,
-    stage: &Stage,
-    may_linger: bool,
-) -> Result<Attempt, Error> {
-    let (mut command, own) = (test.command.clone(), &test.properties);
-    // An earlier test may have built the program.
-    if command.is_empty() && !(own.depends.is_empty() && own.fixtures_required.is_empty()) {
-        let listed = listing::list(session, worker, &test.config)?.unwrap_or_default();
-        command = listed.into_iter().find(|it| it.name == test.name).map_or(command, |it| it.command);
+    fn run(&self, worker: &mut Worker, stage: &Stage, may_linger: bool) -> Result<Attempt> {
+        let (mut command, own, session) = (self.command.clone(), &self.properties, stage.session);
+        // An earlier test may have built the program.
+        if command.is_empty() && !(own.depends.is_empty() && own.fixtures_required.is_empty()) {
+            let listed = match listing::list(session, worker, &self.config) {
+                Err(Unlisted::Error(error)) => return Err(error),
+                listed => listed.unwrap_or_default(),
+            };
+            command = listed.into_iter().find(|it| it.name == self.name).map_or(command, |it| it.command);
+        }
+        if command.is_empty() {
+            return Ok(not_started(Verdict::Fail, "CTest cannot find its program"));
+        }
+        let mut job = stage.invocation(command, &own.working_directory, false);
+        let limit = Duration::try_from_secs_f64(own.timeout).ok().filter(|limit| !limit.is_zero());
+        job.timeout = session.own_timeout().or(limit).unwrap_or(job.timeout);
+        (job.may_linger, job.patterns) = (may_linger, Some(self.patterns()));
+        let ran = session.invoke(worker, job, &own.resource_lock, own.run_serial)?;
+        let mut attempt = stage.judge(self.claim(&ran), &ran);
+        let invalid = self.verdict_patterns().filter(|it| translate(it).is_none());
+        let note = |it| format!("`{it}` is no regular expression to CMake, so it never matches");
+        attempt.notes.extend(invalid.map(note));
+        Ok(attempt)
     }
-    if command.is_empty() {
-        return Ok(not_started(Verdict::Fail, "CTest cannot find its program"));
-    }
-    let mut invocation = session.invocation(stage, command, &own.working_directory, false);
-    let limit = Duration::try_from_secs_f64(own.timeout).ok().filter(|limit| !limit.is_zero());
-    invocation.timeout = session.own_timeout().or(limit).unwrap_or(session.setting.case.timeout);
-    (invocation.may_linger, invocation.patterns) = (may_linger, Some(test.patterns()));
-    let ran = session.invoke(worker, invocation, &own.resource_lock, own.run_serial)?;
-    let mut attempt = session.judge(stage).process_claiming(test.claim(&ran), &ran);
-    attempt.cause = attempt.cause.or(unstarted(&ran));
-    let invalid = test.verdict_patterns().filter(|it| pattern::translate(it).is_none());
-    attempt
-        .notes
-        .extend(invalid.map(|it| format!("`{it}` is no regular expression to CMake, so it never matches")));
-    Ok(attempt)
 }

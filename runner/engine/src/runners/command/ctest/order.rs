@@ -1,6 +1,9 @@
 //! Which tests must run together, and in what order.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::iter::successors;
+
+use itertools::Itertools;
 
 use super::{Properties, Test};
 use crate::runners::command::Group;
@@ -12,12 +15,11 @@ fn share(these: &[String], those: &[String]) -> bool {
 impl Test {
     fn follows(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.properties, &other.properties);
-        let after_setup =
-            [&own.fixtures_required, &own.fixtures_cleanup].map(|it| share(it, &theirs.fixtures_setup));
-        self.name != other.name
-            && (own.depends.contains(&other.own_name)
-                || after_setup.contains(&true)
-                || share(&own.fixtures_cleanup, &theirs.fixtures_required))
+        let is_after_setup = [&own.fixtures_required, &own.fixtures_cleanup]
+            .iter()
+            .any(|it| share(it, &theirs.fixtures_setup));
+        let is_after_user = share(&own.fixtures_cleanup, &theirs.fixtures_required);
+        self.name != other.name && (own.depends.contains(&other.own_name) || is_after_setup || is_after_user)
     }
 }
 
@@ -40,11 +42,8 @@ pub(super) fn groups(tests: Vec<Test>, is_chosen: &dyn Fn(&Test) -> bool) -> Res
 
 fn connect(tests: Vec<Test>) -> Vec<Vec<Test>> {
     let (mut leaders, mut firsts): (Vec<_>, _) = ((0..tests.len()).collect(), HashMap::new());
-    let leader = |leaders: &[usize], mut at: usize| {
-        while leaders[at] != at {
-            at = leaders[at];
-        }
-        at
+    let leader = |leaders: &[usize], at| {
+        successors(Some(at), |it: &usize| Some(leaders[*it]).filter(|up| up != it)).last().unwrap_or(at)
     };
     for (at, Test { own_name: name, properties: own, .. }) in tests.iter().enumerate() {
         let fixtures = own.fixtures_required.iter().chain(&own.fixtures_setup).chain(&own.fixtures_cleanup);
@@ -54,11 +53,9 @@ fn connect(tests: Vec<Test>) -> Vec<Vec<Test>> {
             leaders[one.max(other)] = one.min(other);
         }
     }
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (at, test) in tests.into_iter().enumerate() {
-        groups.entry(leader(&leaders, at)).or_default().push(test);
-    }
-    groups.into_values().collect()
+    let groups =
+        tests.into_iter().enumerate().map(|(at, test)| (leader(&leaders, at), test)).into_group_map();
+    groups.into_iter().sorted_by_key(|(leader, _)| *leader).map(|(_, tests)| tests).collect()
 }
 
 fn in_order(mut left: Vec<Test>) -> Result<Group, String> {

@@ -8,7 +8,7 @@ use gfxmatrix_build::context::Context;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::runners::command::locks::{Resource, Slots};
+use crate::runners::command::locks::{Claim, Slots};
 use crate::runners::command::{MOST_FILE_BYTES, read_file};
 
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ struct Requirement {
 }
 
 /// Each resource, and how many slots it has.
-pub(super) struct Specification(Vec<(Resource, u64)>);
+pub(super) struct Specification(Vec<Claim>);
 
 impl Specification {
     pub fn read(path: &Path) -> Result<Self, String> {
@@ -47,10 +47,8 @@ impl Specification {
     }
 
     /// A resource and a number of slots for each requirement, in their order, if there is room for all.
-    pub fn allocate(&self, groups: &[ResourceGroup], used: &Slots) -> Option<Vec<(Resource, u64)>> {
-        let free = |(resource, slots): &(Resource, u64)| {
-            slots.saturating_sub(used.get(resource).copied().unwrap_or(0))
-        };
+    pub fn allocate(&self, groups: &[ResourceGroup], used: &Slots) -> Option<Vec<Claim>> {
+        let free = |(it, slots): &Claim| slots.saturating_sub(used.get(it).copied().unwrap_or(0));
         let needs = groups.iter().flat_map(|group| &group.requirements).enumerate();
         let needs = needs.sorted_by_key(|(_, need)| Reverse(need.slots)).collect_vec();
         let placed = self.place(&needs, &mut self.0.iter().map(free).collect_vec())?;
@@ -58,11 +56,7 @@ impl Specification {
     }
 
     /// Tries the resource with the most room first, and only one of those that have the same.
-    fn place(
-        &self,
-        needs: &[(usize, &Requirement)],
-        free: &mut [u64],
-    ) -> Option<Vec<(usize, (Resource, u64))>> {
+    fn place(&self, needs: &[(usize, &Requirement)], free: &mut [u64]) -> Option<Vec<(usize, Claim)>> {
         let Some(((number, need), later)) = needs.split_first() else { return Some(Vec::new()) };
         let fitting = (0..free.len()).filter(|at| self.0[*at].0.0 == need.kind && free[*at] >= need.slots);
         let candidates =
@@ -77,16 +71,15 @@ impl Specification {
 }
 
 /// Tells a test what `allocate` gave it.
-pub(super) fn announce(groups: &[ResourceGroup], allocated: &[(Resource, u64)], context: &mut Context) {
+pub(super) fn announce(groups: &[ResourceGroup], allocated: &[Claim], context: &mut Context) {
     context.set("CTEST_RESOURCE_GROUP_COUNT", groups.len());
     let mut allocated = allocated.iter();
     for (number, group) in groups.iter().enumerate() {
-        let mut kinds = BTreeMap::<_, Vec<_>>::new();
-        for ((kind, id), slots) in allocated.by_ref().take(group.requirements.len()) {
-            kinds.entry(kind).or_default().push(format!("id:{id},slots:{slots}"));
-        }
+        let shares = allocated.by_ref().take(group.requirements.len());
+        let kinds =
+            shares.map(|((kind, id), slots)| (kind, format!("id:{id},slots:{slots}"))).into_group_map();
         let name = format!("CTEST_RESOURCE_GROUP_{number}");
-        context.set(&name, kinds.keys().join(","));
+        context.set(&name, kinds.keys().sorted().join(","));
         for (kind, shares) in kinds {
             context.set(&format!("{name}_{}", kind.to_uppercase()), shares.join(";"));
         }

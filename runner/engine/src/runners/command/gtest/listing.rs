@@ -1,14 +1,13 @@
 //! The tests of a gtest program, and how to ask for just one of them.
 
+use gfxmatrix_config::paths::read_file;
 use std::collections::HashMap;
 
 use gfxmatrix_process::Worker;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use serde::Deserialize;
 
-use crate::runners::command::{
-    Group, Listed, MOST_LISTING_BYTES, Session, failure, number_repeats, read_file,
-};
+use crate::runners::command::{Group, Listed, MOST_LISTING_BYTES, Session, failure, number_repeats};
 
 pub struct Test {
     /// No other test of the program has it.
@@ -64,14 +63,10 @@ fn read_json(listing: &[u8]) -> Option<Vec<Test>> {
     // gtest escapes single bytes as if they were characters, so each character stands for a byte here.
     let program: Node =
         serde_json::from_str(&listing.iter().copied().map(char::from).collect::<String>()).ok()?;
-    let name = |node: &Node| {
-        String::from_utf8_lossy(&node.name.chars().map(|it| it as u8).collect_vec()).into_owned()
-    };
-    let tests = program
-        .children
-        .iter()
-        .flat_map(|suite| suite.children.iter().map(move |it| Test::new(&name(suite), &name(it))));
-    Some(tests.collect())
+    let name =
+        |it: &Node| String::from_utf8_lossy(&it.name.chars().map(|it| it as u8).collect_vec()).into_owned();
+    let tests = program.children.iter().flat_map(|suite| iproduct!([suite], &suite.children));
+    Some(tests.map(|(suite, test)| Test::new(&name(suite), &name(test))).collect())
 }
 
 /// Finds the tests that no filter can tell from others. gtest's sharding can.
@@ -89,32 +84,23 @@ fn tell_apart(tests: &mut [Test]) {
             name
         };
         let matches: HashMap<_, _> = by_length[&length].iter().copied().into_group_map_by(|at| masked(*at));
-        for at in members {
-            let alike = &matches[&masked(at)];
-            shards
-                .extend((alike.len() > 1).then(|| (at, (alike.partition_point(|it| *it < at), alike.len()))));
-        }
+        let alike =
+            members.into_iter().map(|at| (at, &matches[&masked(at)])).filter(|(_, all)| all.len() > 1);
+        shards.extend(alike.map(|(at, all)| (at, (all.partition_point(|it| *it < at), all.len()))));
     }
     shards.into_iter().for_each(|(at, shard)| tests[at].shard = Some(shard));
 }
 
-pub(in crate::runners::command) fn discover(
-    session: &Session,
-    worker: &mut Worker,
-    is_wanted: &dyn Fn(&str) -> bool,
-) -> Listed<Vec<Group>> {
-    let (stage, mut words) = super::stage(session, 0)?;
+pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
+    let (stage, mut words) = super::stage(session)?;
     words.push("--gtest_list_tests".to_owned());
-    let (mut tests, is_doubtful) = match session.listing(worker, &stage, words.clone(), session.folder())? {
-        Ok(text) => read_text(&text),
-        Err(attempt) => return Ok(Err(attempt)),
-    };
+    let (mut tests, is_doubtful) = read_text(&stage.listing(worker, words.clone(), session.folder())?);
     let runs_disabled = super::runs_disabled_tests(&words, &stage.context);
     // This form leaves no doubt, but holds every parameter in full, so it is not the first choice.
     if is_doubtful {
-        let path = stage.work.path().join(".listing.json");
+        let path = stage.file(".listing.json");
         words.push(format!("--gtest_output=json:{}", path.display()));
-        let listed = session.listing(worker, &stage, words, session.folder())?;
+        let listed = stage.listing(worker, words, session.folder());
         let json = listed.ok().and_then(|_| read_file(&path, MOST_LISTING_BYTES).ok());
         tests = json.and_then(|json| read_json(&json)).unwrap_or(tests);
     }
@@ -125,10 +111,10 @@ pub(in crate::runners::command) fn discover(
     let listed = tests.len();
     tests.retain(|test| session.selects(&test.name, &[]));
     if tests.is_empty() {
-        return Ok(Err(failure(format!("the program lists {listed}, and the case selects none"))));
+        return Err(failure(format!("the program lists {listed}, and the case selects none")));
     }
-    tests.retain(|test| is_wanted(&test.name));
-    Ok(Ok(Vec::from_iter((!tests.is_empty()).then_some(Group::Gtest(tests)))))
+    tests.retain(|test| session.wants(&test.name));
+    Ok(Vec::from_iter((!tests.is_empty()).then_some(Group::Gtest(tests))))
 }
 
 #[cfg(test)]

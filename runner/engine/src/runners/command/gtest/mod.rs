@@ -6,7 +6,7 @@ mod process;
 use std::collections::{HashMap, HashSet};
 
 use gfxmatrix_build::context::Context;
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::Verdict;
 use itertools::Itertools;
@@ -51,7 +51,7 @@ fn runs_disabled_tests(words: &[String], context: &Context) -> bool {
 
 /// A second try, with fewer tests before it, replaces the first unless it hides what went wrong there.
 fn keep_graver(first: &mut Attempt, again: Attempt) {
-    let is_clean = matches!(again.verdict, Verdict::Pass | Verdict::Skip) && again.findings.is_empty();
+    let is_clean = matches!(again.verdict, Verdict::Pass | Verdict::Skip) && !again.went_wrong();
     let is_milder = first.verdict.is_failure() && again.verdict.is_failure() && again.verdict < first.verdict;
     if is_clean && first.went_wrong() {
         first.message += "\nit did not fail alone, without the tests before it";
@@ -64,61 +64,50 @@ fn keep_graver(first: &mut Attempt, again: Attempt) {
 }
 
 /// The surroundings and the words of one start of the program.
-fn stage(session: &Session, seed: u64) -> Result<(Stage, Vec<String>), Error> {
-    let mut stage = session.stage(seed)?;
-    DISTURBING_VARIABLES.iter().for_each(|name| stage.context.unset(name));
+fn stage<'a>(session: &'a Session) -> Result<(Stage<'a>, Vec<String>)> {
+    let mut stage = Stage::new(session)?;
+    DISTURBING_VARIABLES.iter().for_each(|name| stage.context.replace(name, None));
     // ROCm's math libraries print the lines of passing tests if they are asked like this.
     stage.context.set("GTEST_LISTENER", "PASS_LINE_IN_LOG");
-    let mut words = stage.context.values.words(&session.case.words);
+    let mut words = stage.words();
     words.retain(|word| !DISTURBING_FLAGS.contains(&word.split('=').next().unwrap_or_default()));
     Ok((stage, words))
 }
 
-/// Each test runs up to `rounds` times.
-pub(super) fn run(
-    session: &Session,
-    worker: &mut Worker,
-    tests: Vec<&Test>,
-    seed: u64,
-    rounds: u32,
-) -> Result<Attempts, Error> {
-    let (disabled, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.is_disabled);
+pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Result<Attempts> {
+    let due = tests.iter().filter(|test| session.wants(&test.name));
+    let (disabled, tests): (Vec<_>, Vec<_>) = due.partition(|test| test.is_disabled);
     let (ambiguous, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.shard.is_some());
     // A known failure makes the exit code 1, which would hide any other reason for that code.
     let (others, known): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| {
-        (session.setting.expect)(&test.name).is_none_or(|expect| expect.verdict == [Verdict::Pass])
+        (session.setting.expect)(&TestId::named(&test.name))
+            .is_none_or(|expect| expect.verdict == [Verdict::Pass])
     });
     let mut done: Tried =
         disabled.into_iter().map(|it| (it, Attempt::new(Verdict::Skip, "disabled"))).collect();
-    let mut runner = Runner { session, worker, seed, troubles: 0 };
+    let mut runner = Runner { session, worker, troubles: 0 };
     for batch in others.chunks(MOST_TESTS).chain(known.chunks(MOST_TESTS)).chain(ambiguous.chunks(1)) {
-        done.extend(runner.run(batch, rounds as usize, true)?);
+        done.extend(runner.run(batch, session.tests.round.count as usize, true)?);
     }
-    Ok(done.into_iter().map(|(test, attempt)| (test.name.clone(), attempt)).collect())
+    Ok(done.into_iter().map(|(test, attempt)| (TestId::named(&test.name), attempt)).collect())
 }
 
 struct Runner<'a> {
     session: &'a Session<'a>,
     worker: &'a mut Worker,
-    seed: u64,
     /// How many of its processes had trouble outside their tests.
     troubles: usize,
 }
 
 impl Runner<'_> {
-    fn start<'t>(
-        &mut self,
-        tests: &[&'t Test],
-        rounds: usize,
-        is_first_try: bool,
-    ) -> Result<Process<'t>, Error> {
-        let process = process::start(self.session, self.worker, tests, self.seed, rounds, is_first_try)?;
+    fn start<'t>(&mut self, tests: &[&'t Test], rounds: usize, is_first_try: bool) -> Result<Process<'t>> {
+        let process = process::start(self.session, self.worker, tests, rounds, is_first_try)?;
         self.troubles += usize::from(process.trouble.is_some());
         Ok(process)
     }
 
     /// Gives each test its attempt. Those that one process does not get to go on in the next.
-    fn run<'t>(&mut self, tests: &[&'t Test], rounds: usize, is_first_try: bool) -> Result<Tried<'t>, Error> {
+    fn run<'t>(&mut self, tests: &[&'t Test], rounds: usize, is_first_try: bool) -> Result<Tried<'t>> {
         let (mut left, mut done) = (tests.to_vec(), Tried::new());
         while !left.is_empty() {
             let rounds = rounds.min(MOST_TEST_RUNS / left.len()).max(1);
@@ -141,7 +130,7 @@ impl Runner<'_> {
     }
 
     /// Runs alone each test that went wrong after others, so that its seed replays it.
-    fn isolate(&mut self, attempts: &mut Tried) -> Result<(), Error> {
+    fn isolate(&mut self, attempts: &mut Tried) -> Result<()> {
         for (test, attempt) in attempts.iter_mut().skip(1).filter(|(_, it)| it.went_wrong() && !it.is_last) {
             self.run(&[test], 1, false)?.into_iter().for_each(|(_, again)| keep_graver(attempt, again));
         }
@@ -149,7 +138,7 @@ impl Runner<'_> {
     }
 
     /// Whether the first, middle and last test each bring about this very trouble when they run alone.
-    fn is_everywhere(&mut self, tests: &[&Test], trouble: &Trouble) -> Result<bool, Error> {
+    fn is_everywhere(&mut self, tests: &[&Test], trouble: &Trouble) -> Result<bool> {
         if tests.len() <= MOST_UNSAMPLED || trouble.may_be_a_tests_own {
             return Ok(false);
         }
@@ -162,16 +151,14 @@ impl Runner<'_> {
     }
 
     /// Runs each half of the tests by itself. Also says whether either had trouble.
-    fn halve<'t>(&mut self, tests: &[&'t Test]) -> Result<(Tried<'t>, bool), Error> {
-        let (before, mut attempts) = (self.troubles, Tried::new());
-        for half in tests.chunks(tests.len().div_ceil(2).max(1)) {
-            attempts.extend(self.run(half, 1, false)?);
-        }
+    fn halve<'t>(&mut self, tests: &[&'t Test]) -> Result<(Tried<'t>, bool)> {
+        let (before, halves) = (self.troubles, tests.chunks(tests.len().div_ceil(2).max(1)));
+        let attempts = halves.map(|half| self.run(half, 1, false)).flatten_ok().try_collect()?;
         Ok((attempts, self.troubles > before))
     }
 
     /// For a process that told nothing of any of its tests.
-    fn split<'t>(&mut self, tests: &[&'t Test], trouble: &Trouble) -> Result<Tried<'t>, Error> {
+    fn split<'t>(&mut self, tests: &[&'t Test], trouble: &Trouble) -> Result<Tried<'t>> {
         if self.is_everywhere(tests, trouble)? {
             return Ok(tests.iter().map(|test| (*test, trouble.attempt())).collect());
         }
@@ -183,7 +170,7 @@ impl Runner<'_> {
     }
 
     /// Finds the tests that bring about a process's trouble.
-    fn trace(&mut self, attempts: &mut Tried, trouble: &Trouble) -> Result<(), Error> {
+    fn trace(&mut self, attempts: &mut Tried, trouble: &Trouble) -> Result<()> {
         let suspects = attempts.iter().filter(|(_, it)| !it.is_last).map(|(test, _)| *test).collect_vec();
         if self.is_everywhere(&suspects, trouble)? {
             attempts.iter_mut().for_each(|(_, attempt)| trouble.blame(attempt));

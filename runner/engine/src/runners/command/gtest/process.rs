@@ -3,19 +3,20 @@
 use std::collections::HashMap;
 use std::fs;
 
-use gfxmatrix_config::Error;
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::Report;
 use gfxmatrix_process::{Exit, Invocation, OutsideFailure, Progress, Ran, TestRun, Worker};
-use gfxmatrix_results::{Cause, Verdict};
+use gfxmatrix_results::{Cause, Finding, Level, Verdict};
 use itertools::Itertools;
 
 use super::{Test, Tried};
 use crate::attempt::Attempt;
-use crate::runners::command::judge::{Claim, Judge, claim, excerpt, with_output};
-use crate::runners::command::{MOST_FILE_BYTES, Session, junit, read_file};
+use crate::runners::command::judge::{Claim, claim, excerpt, with_output};
+use crate::runners::command::{MOST_FILE_BYTES, Session, Stage, junit, read_file};
 
 /// Linux takes 128 KiB in one argument, and a launcher may join ours with others.
 const MOST_FILTER_BYTES: usize = 100 << 10;
+const NOT_RUN: &str = "the program did not run this test";
 
 pub(super) struct Process<'t> {
     /// Those of the tests that began. A test that runs once and alone always gets one, with the trouble in it.
@@ -69,11 +70,8 @@ impl Trouble {
 
     /// The tests of the suites that gtest names answer for what cannot be traced, or else the last test does.
     pub fn blame_likeliest(&self, attempts: &mut Tried) {
-        let suites = self.failures.iter().filter_map(|failure| match failure {
-            OutsideFailure::Suite(name) => Some(format!("{name}.")),
-            OutsideFailure::Assertion { .. } => None,
-        });
-        let suites = suites.unique().collect_vec();
+        let suites =
+            self.failures.iter().filter_map(suite_of).unique().map(|it| format!("{it}.")).collect_vec();
         let is_named = |test: &Test| suites.iter().any(|suite| test.own_name.starts_with(suite));
         let named = attempts.iter().positions(|(test, _)| is_named(test)).collect_vec();
         let last = attempts.len().checked_sub(1).filter(|_| named.is_empty());
@@ -81,25 +79,22 @@ impl Trouble {
     }
 }
 
+fn suite_of(failure: &OutsideFailure) -> Option<&str> {
+    if let OutsideFailure::Suite(name) = failure { Some(name) } else { None }
+}
+
 /// Words for the failures of suites and, if `with_assertions`, for those of environments too.
-pub(in crate::runners::command) fn outside_failure(
-    failures: &[OutsideFailure],
-    with_assertions: bool,
-) -> Option<String> {
-    let suites = failures.iter().filter_map(|failure| match failure {
-        OutsideFailure::Suite(name) => Some(format!("SetUpTestSuite or TearDownTestSuite of {name} failed")),
-        OutsideFailure::Assertion { .. } => None,
-    });
+pub fn outside_failure(failures: &[OutsideFailure], with_assertions: bool) -> Option<String> {
+    let suites = failures.iter().filter_map(suite_of).take(3);
+    let suites =
+        suites.map(|name| format!("SetUpTestSuite or TearDownTestSuite of {name} failed")).join("\n");
     let assertions = failures.iter().filter_map(|failure| match failure {
         OutsideFailure::Assertion { heading, text } => with_assertions.then(|| format!("{heading}\n{text}")),
         OutsideFailure::Suite(_) => None,
     });
-    let (suites, assertions) = (suites.take(3).join("\n"), assertions.take(3).join("\n"));
-    match (suites.is_empty(), assertions.is_empty()) {
-        (true, true) => None,
-        (true, false) => Some(excerpt(&format!("an assertion failed outside any test\n{assertions}"))),
-        (false, _) => Some(excerpt(&format!("{suites}\n{assertions}"))),
-    }
+    let assertions = assertions.take(3).join("\n");
+    let heading = if suites.is_empty() { "an assertion failed outside any test" } else { &suites };
+    (!suites.is_empty() || !assertions.is_empty()).then(|| excerpt(&format!("{heading}\n{assertions}")))
 }
 
 /// What gtest said of a test, or how the process ended within it.
@@ -114,7 +109,7 @@ fn test_claim(run: &TestRun, exit: &Exit) -> Claim {
     }
 }
 
-fn attempt_of(judge: &Judge, run: &TestRun, claim: Claim, own: &[&Report], process: &Report) -> Attempt {
+fn attempt_of(judge: &Stage, run: &TestRun, claim: Claim, own: &[&Report], process: &Report) -> Attempt {
     Attempt { seconds: run.seconds, output: run.output.as_str().into(), ..judge.weigh(claim, own, process) }
 }
 
@@ -149,7 +144,7 @@ fn quiet_runs(ran: &Ran, results: Option<&junit::Results>, asked: &[&Test]) -> V
 
 /// All that one process left behind.
 struct Record<'a> {
-    judge: Judge<'a>,
+    judge: &'a Stage<'a>,
     ran: Ran,
     /// gtest's own result file, where its lines are not enough.
     results: Option<junit::Results>,
@@ -179,19 +174,14 @@ impl Record<'_> {
             (_, Some(failure)) if ends_process => (Verdict::Fail, failure),
             _ if ends_process => (Verdict::Pass, String::new()),
             (Exit::Code(0 | 1), _) if self.is_premature => fail(&format!("{exit} before gtest had finished")),
-            (Exit::Code(0), _) if runs.is_empty() => fail("the program did not run this test"),
+            (Exit::Code(0), _) if runs.is_empty() => fail(NOT_RUN),
             (Exit::Code(1), _) if has_failure => (Verdict::Pass, String::new()),
             (Exit::Code(2..), _) if !runs.is_empty() => fail(&exit.to_string()),
             _ => claim(exit, output),
         }
     }
 
-    fn read<'t>(
-        mut self,
-        asked: &[&'t Test],
-        by_name: &HashMap<&str, &'t Test>,
-        rounds: usize,
-    ) -> Process<'t> {
+    fn read<'t>(mut self, asked: &[&'t Test], named: &HashMap<&str, &'t Test>, rounds: usize) -> Process<'t> {
         let is_quiet = self.is_quiet();
         let printed = std::mem::take(&mut self.ran.tests);
         let (mut runs, unsorted) = match is_quiet {
@@ -199,7 +189,9 @@ impl Record<'_> {
             false => (printed, Vec::new()),
         };
         runs.truncate(runs.iter().position(TestRun::has_killed_device).map_or(usize::MAX, |at| at + 1));
-        let (ran, judge, own) = (&self.ran, &self.judge, self.own_claim(&runs, is_quiet));
+        let is_error = |found: &Finding| self.judge.session.setting.policy.level(found.kind) == Level::Error;
+        let objects = |report: &Report| !report.problems.is_empty() || report.findings.iter().any(is_error);
+        let (ran, judge, own) = (&self.ran, self.judge, self.own_claim(&runs, is_quiet));
         let outside = unsorted.iter().map(|run| &run.report).chain([&ran.report]).collect_vec();
         // A program that stops at a failure says that it skipped the rest.
         if own.0 == Verdict::Pass && runs.iter().any(|run| run.verdict == Some(Verdict::Fail)) {
@@ -207,32 +199,18 @@ impl Record<'_> {
             let unreached = entries.filter(|it| !it.was_reached).map(|it| it.own_name.as_str()).counts();
             runs.retain(|run| run.verdict != Some(Verdict::Skip) || !unreached.contains_key(&*run.name));
         }
-        runs.retain(|run| by_name.contains_key(&*run.name));
+        runs.retain(|run| named.contains_key(&*run.name));
         if rounds == 1 {
             // The program may repeat tests of its own accord. Then the first run that went wrong counts.
-            let is_clean = |run: &TestRun| {
-                run.verdict == Some(Verdict::Pass)
-                    && run.report.findings.is_empty()
-                    && run.report.problems.is_empty()
-            };
-            let worst = (0..runs.len())
-                .into_grouping_map_by(|at| runs[*at].name.clone())
-                .min_by_key(|_, at| (is_clean(&runs[*at]), *at));
-            runs = runs
-                .into_iter()
-                .enumerate()
-                .filter(|(at, run)| worst[&run.name] == *at)
-                .map(|(_, run)| run)
-                .collect();
+            let is_clean = |run: &TestRun| run.verdict == Some(Verdict::Pass) && !objects(&run.report);
+            let worst = runs.into_iter().enumerate().sorted_by_key(|(_, run)| is_clean(run));
+            let worst = worst.unique_by(|(_, run)| run.name.clone()).sorted_by_key(|(at, _)| *at);
+            runs = worst.map(|(_, run)| run).collect();
         }
-        let own = match own.0 {
-            Verdict::Pass if runs.is_empty() => {
-                (Verdict::Fail, with_output("the program did not run this test", &ran.output))
-            }
-            _ => own,
-        };
+        let is_idle = own.0 == Verdict::Pass && runs.is_empty();
+        let own = if is_idle { (Verdict::Fail, with_output(NOT_RUN, &ran.output)) } else { own };
         let attempt = judge.weigh(own.clone(), &outside, &ran.report);
-        let has_events = outside.iter().any(|it| !it.findings.is_empty() || !it.problems.is_empty());
+        let has_events = outside.iter().any(|it| objects(it));
         let is_troubled =
             attempt.verdict != Verdict::Pass || attempt.went_wrong() || (is_quiet && has_events);
         let trouble = Trouble {
@@ -245,11 +223,10 @@ impl Record<'_> {
         let attempts = if let ([test], 1) = (asked, rounds) {
             let mut attempt = self.alone(runs.first(), own, &outside);
             // A kernel or a child process may have gone wrong while no test was running.
-            let has_ended = runs.first().is_some_and(|run| run.verdict.is_some() && !run.has_killed_device());
-            if !is_quiet && has_ended && trouble.attempt.verdict.is_failure() {
-                attempt.cause.get_or_insert(Cause::OutsideTest);
-            }
-            if !is_quiet && has_ended {
+            if !is_quiet && runs.first().is_some_and(|run| run.verdict.is_some() && !run.has_killed_device())
+            {
+                attempt.cause =
+                    attempt.cause.or(trouble.attempt.verdict.is_failure().then_some(Cause::OutsideTest));
                 attempt.outside_findings.clone_from(&trouble.attempt.findings);
             }
             vec![(*test, attempt)]
@@ -260,10 +237,14 @@ impl Record<'_> {
                 let own = if is_quiet { &shared } else { &run.report };
                 let mut attempt = attempt_of(judge, run, test_claim(run, &ran.exit), &[own], &ran.report);
                 attempt.notes.extend(trouble.attempt.notes.iter().cloned());
-                (by_name[&*run.name], attempt)
+                (named[&*run.name], attempt)
             };
             let told_once = if is_quiet && ran.exit == Exit::Code(0) { rounds } else { 1 };
-            std::iter::repeat_n(&runs, told_once).flatten().map(attempt).collect()
+            let mut attempts: Tried = std::iter::repeat_n(&runs, told_once).flatten().map(attempt).collect();
+            // Warnings from outside the tests are not worth tracing, and go with the last.
+            let last = attempts.last_mut().filter(|_| !is_troubled);
+            last.into_iter().for_each(|(_, last)| last.findings.extend(trouble.attempt.findings.clone()));
+            attempts
         };
         Process { attempts, trouble: is_troubled.then_some(trouble) }
     }
@@ -281,11 +262,8 @@ impl Record<'_> {
         let (said, reports) = (test_claim(run, &ran.exit), [&[&run.report], outside].concat());
         if own.0 == Verdict::Pass {
             let attempt = attempt_of(judge, run, said, &reports, &ran.report);
-            return if attempt.output.is_empty() && attempt.went_wrong() {
-                Attempt { output, ..attempt }
-            } else {
-                attempt
-            };
+            let is_mute = attempt.output.is_empty() && attempt.went_wrong();
+            return if is_mute { Attempt { output, ..attempt } } else { attempt };
         }
         let cause = Some(if said.0 == Verdict::Skip { Cause::NotStarted } else { Cause::OutsideTest });
         let claim = match said.0.is_failure() {
@@ -301,12 +279,11 @@ pub(super) fn start<'t>(
     session: &Session,
     worker: &mut Worker,
     tests: &[&'t Test],
-    seed: u64,
     rounds: usize,
     is_first_try: bool,
-) -> Result<Process<'t>, Error> {
-    let (mut stage, mut words) = super::stage(session, seed)?;
-    let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.work.path().join(name));
+) -> Result<Process<'t>> {
+    let (mut stage, mut words) = super::stage(session)?;
+    let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.file(name));
     let [result_file, running_file, flag_file] = &files;
     stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
     stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
@@ -324,28 +301,21 @@ pub(super) fn start<'t>(
         words.push(format!("--gtest_flagfile={}", flag_file.display()));
     }
     words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
-    let invocation = Invocation {
-        timed_tests: tests.len() * rounds,
-        ..session.invocation(&stage, words, session.folder(), true)
-    };
+    let job =
+        Invocation { timed_tests: tests.len() * rounds, ..stage.invocation(words, session.folder(), true) };
     let by_name: HashMap<_, _> = tests.iter().map(|test| (test.own_name.as_str(), *test)).collect();
     let tell = |Progress { tests, report }| {
-        let judge = session.judge(&stage);
         for run in tests.iter().filter(|_| is_first_try) {
             let Some(test) = by_name.get(&*run.name) else { continue };
             let claim = test_claim(run, &Exit::Code(0));
-            (session.early)(&test.name, attempt_of(&judge, run, claim, &[&run.report], &report));
+            session.tell_early(&test.name, attempt_of(&stage, run, claim, &[&run.report], &report));
         }
     };
-    let ran = session
-        .setting
-        .shared
-        .locks
-        .hold(&session.case.locks, false, || session.run_process(worker, invocation, &tell))?;
+    let ran = session.hold(&[], false, || session.run_process(worker, job, &tell))?;
     let is_told = ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
     let results = (!is_told).then(|| junit::read(&read_file(result_file, MOST_FILE_BYTES)?));
     let (results, is_premature) = (results.and_then(Result::ok), running_file.exists());
     // A work folder that is kept holds only the program's own files.
     files.iter().for_each(|file| _ = fs::remove_file(file));
-    Ok(Record { judge: session.judge(&stage), ran, results, is_premature }.read(tests, &by_name, rounds))
+    Ok(Record { judge: &stage, ran, results, is_premature }.read(tests, &by_name, rounds))
 }
