@@ -125,7 +125,6 @@ mod tests {
             verdict,
             cause: None,
             count: 1,
-            is_suspicion: false,
             seed: 0,
             host: String::new(),
             device: String::new(),
