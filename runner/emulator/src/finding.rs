@@ -19,10 +19,15 @@ pub enum FindingKind {
     Hazard,
     InactiveLane,
     FineGrainedAtomic,
+    // Only the code of a diagnosis build gives these.
+    Shift,
+    Overflow,
+    Index,
+    LaneMask,
 }
 
 impl FindingKind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 17] = [
         Self::Livelock,
         Self::OutOfBounds,
         Self::Uninitialized,
@@ -36,6 +41,10 @@ impl FindingKind {
         Self::Hazard,
         Self::InactiveLane,
         Self::FineGrainedAtomic,
+        Self::Shift,
+        Self::Overflow,
+        Self::Index,
+        Self::LaneMask,
     ];
 
     pub fn name(self) -> &'static str {
@@ -53,6 +62,10 @@ impl FindingKind {
             Self::Hazard => "hazard",
             Self::InactiveLane => "inactive-lane",
             Self::FineGrainedAtomic => "fine-grained-atomic",
+            Self::Shift => "shift",
+            Self::Overflow => "overflow",
+            Self::Index => "index",
+            Self::LaneMask => "lane-mask",
         }
     }
 }

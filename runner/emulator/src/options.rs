@@ -13,22 +13,22 @@ pub struct Options {
 
 /// The kinds of finding to look for. The default is all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Checks(u16);
+pub struct Checks(u32);
 
 impl Checks {
     pub const ALL: Self = Self((1 << FindingKind::ALL.len()) - 1);
     pub const NONE: Self = Self(0);
 
     pub const fn with(self, kind: FindingKind) -> Self {
-        Self(self.0 | 1 << kind as u16)
+        Self(self.0 | 1 << kind as u32)
     }
 
     pub const fn without(self, kind: FindingKind) -> Self {
-        Self(self.0 & !(1 << kind as u16))
+        Self(self.0 & !(1 << kind as u32))
     }
 
     pub const fn has(self, kind: FindingKind) -> bool {
-        self.0 >> kind as u16 & 1 != 0
+        self.0 >> kind as u32 & 1 != 0
     }
 }
 

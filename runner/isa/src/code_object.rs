@@ -126,6 +126,10 @@ impl CodeObject {
         self.kernels.iter().find(|kernel| kernel.name == name)
     }
 
+    pub fn has_symbol(&self, name: &str) -> bool {
+        Elf::parse(&*self.file).is_ok_and(|elf| elf.symbol_by_name(name).is_some())
+    }
+
     /// Where a variable lies in the image.
     pub fn variable(&self, name: &str) -> Option<Range<u64>> {
         let elf = Elf::parse(&*self.file).ok()?;

@@ -9,7 +9,7 @@ use gfxmatrix_isa::Target;
 
 pub use gfxmatrix_instruction_tests::Random;
 pub use gpu::Gpu;
-pub use llvm::{compile, compile_file, disassemble, host_compiler, llvm_tool, run};
+pub use llvm::{compile, compile_file, diagnosis_flags, disassemble, host_compiler, llvm_tool, run};
 
 /// One target for each instruction set and wave width.
 pub const FAMILIES: [&str; 17] = [

@@ -60,3 +60,9 @@ pub fn disassemble(code: &[u8], target: &Target) -> String {
     }
     String::from_utf8(run(llvm_tool("llvm-objdump").args(["-d", &features]).arg(file.path()))).unwrap()
 }
+
+/// The flags of the diagnosis build.
+pub fn diagnosis_flags() -> Vec<&'static str> {
+    let header = concat!("--include=", env!("CARGO_MANIFEST_DIR"), "/../exec/shims/diagnosis.h");
+    include_str!("../../exec/shims/diagnosis.flags").lines().chain([header]).collect()
+}

@@ -1,9 +1,8 @@
 //! Each canary is caught where its fault can show, and passes where it cannot.
 
-use gfxmatrix_device::{DeviceError, FindingKind, Site};
-use gfxmatrix_suite::{Failure, Parameters};
+use gfxmatrix_device::{FindingKind, Site};
+use gfxmatrix_suite::Parameters;
 
-use crate::fixed::SHIFT_TRAPS;
 use crate::support::{BUILDERS, Build, Outcome, surfels};
 use crate::{parameters, schedule, surfel_seed};
 
@@ -56,12 +55,16 @@ fn group_mask_passes_on_32_lanes_under_many_schedules() {
 }
 
 #[test]
-fn the_first_shift_trap_is_on_the_line_of_the_group_mask() {
-    let header = include_str!("../../bvh/canaries/group-mask/bvh/group_mask.h");
-    let line = header.lines().position(|line| line.contains("<<")).unwrap() + 1;
-    let outcome = run_surfels(&Build::new("bvh@group-mask", "gfx90a", &SHIFT_TRAPS), "lbvh", 42);
-    let Err(Failure::Device(DeviceError::Trap(site))) = &outcome.result else { panic!("{outcome:?}") };
-    assert!(place_of(site).ends_with(&format!("group_mask.h:{line}")), "{site}");
+fn the_diagnosis_points_at_the_cause() {
+    for (library, target, count, kind, file) in [
+        ("bvh@group-mask", "gfx90a", 42, FindingKind::Shift, "group_mask.h"),
+        ("bvh@pair-mask", "gfx942", 64, FindingKind::LaneMask, "pair_mask.h"),
+        ("bvh@wave-allowlist", "gfx950", 64, FindingKind::LaneMask, "wave.h"),
+    ] {
+        let build = Build::new(library, target, &gfxmatrix_testing::diagnosis_flags());
+        let outcome = run_surfels(&build, "lbvh", count);
+        assert!(found(&outcome, kind, file, None), "{library}: {outcome:?}");
+    }
 }
 
 #[test]

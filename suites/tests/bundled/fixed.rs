@@ -1,19 +1,9 @@
 //! The fixed kernels at every optimisation level, under many schedules, and as CUDA.
 
+use gfxmatrix_testing::diagnosis_flags;
+
 use crate::support::{BUILDERS, Build, compile};
 use crate::{parameters, schedule};
-
-/// Shifts by too much then trap.
-pub const SHIFT_TRAPS: [&str; 8] = [
-    "-include",
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../runner/build/src/builder/shift_traps.h"),
-    "-Xclang",
-    "-fsanitize=shift-exponent",
-    "-Xclang",
-    "-fsanitize-recover=shift-exponent",
-    "-Xclang",
-    "-fsanitize-minimal-runtime",
-];
 
 /// Few cases, which between them run every kernel with more than one workgroup.
 fn samples() -> [(&'static str, Vec<String>); 3] {
@@ -55,8 +45,8 @@ fn other_optimisation_levels_are_right_in_both_widths() {
 }
 
 #[test]
-fn no_shift_goes_too_far() {
-    assert_clean("gfx90a", &SHIFT_TRAPS);
+fn the_diagnosis_finds_nothing() {
+    assert_clean("gfx90a", &diagnosis_flags());
 }
 
 #[test]

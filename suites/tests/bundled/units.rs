@@ -2,7 +2,6 @@
 
 use gfxmatrix_suite::Failure;
 
-use crate::fixed::SHIFT_TRAPS;
 use crate::support::Build;
 use crate::{parameters, schedule};
 
@@ -21,9 +20,11 @@ fn assert_clean(build: &Build, case: &str) {
 
 #[test]
 fn the_ladder_holds_in_other_widths_and_optimisation_levels() {
-    for (target, flags) in
-        [("gfx1030:wave64", &["-O1"][..]), ("gfx1201:wave64", &SHIFT_TRAPS), ("gfx1201", &["-O0"])]
-    {
+    for (target, flags) in [
+        ("gfx1030:wave64", &["-O1"][..]),
+        ("gfx1201:wave64", &gfxmatrix_testing::diagnosis_flags()),
+        ("gfx1201", &["-O0"]),
+    ] {
         let build = Build::new("intersection@fixed", target, flags);
         RUNGS.iter().for_each(|case| assert_clean(&build, case));
     }

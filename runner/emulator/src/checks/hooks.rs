@@ -82,6 +82,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         self.state.waits.awaits_any(registers)
             || self.state.defined.may_be_undefined(registers)
             || self.state.replays.are_possible()
+            || self.state.watch.as_ref().is_some_and(|watch| watch.follows_any(registers))
     }
 
     /// Leaves the wave's registers as it found them.
@@ -90,6 +91,9 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
         if self.state.waits.awaits_any(&op.touched) {
             self.check_wait(op, wave);
+        }
+        if op.is_watched || self.state.watch.is_some() {
+            self.watch(op, wave);
         }
         if self.shared.follows_replays {
             self.follow_replays(op, wave);

@@ -5,6 +5,7 @@ mod barriers;
 mod caches;
 mod defined_memory;
 mod defined_registers;
+mod diagnosis;
 mod exposure;
 mod footprint;
 mod global_races;
@@ -25,11 +26,13 @@ mod steering;
 mod suspects;
 mod sync;
 mod waits;
+mod watch;
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use diagnosis::Mark;
 pub use footprint::{Footprint, Sites, Span};
 pub use hooks::WaveChecks;
 pub use order::Moment;
@@ -200,6 +203,7 @@ impl DeviceChecks {
             wave_sync: &mut state.wave_sync,
             exposure: &mut state.exposure,
             suspects: &mut state.suspects,
+            watched: &mut state.watched,
             undo: &mut state.undo,
             steering: &mut state.steering,
         };
@@ -237,6 +241,7 @@ pub struct LaunchState {
     wave_sync: [NodeId; RESOURCES],
     exposure: Exposure,
     suspects: Suspects,
+    watched: watch::Watched,
     pub undo: Undo,
     steering: Option<Steering>,
     slots: Vec<(GroupState, Vec<WaveState>)>,
@@ -261,6 +266,7 @@ impl LaunchState {
             wave_sync: [order::NO_NODE; RESOURCES],
             exposure: Exposure::default(),
             suspects: Suspects::default(),
+            watched: watch::Watched::default(),
             undo: Undo::default(),
             steering: None,
             slots: Vec::new(),
@@ -287,6 +293,7 @@ struct Shared<'l> {
     enabled: Checks,
     follows_order: bool,
     follows_replays: bool,
+    watched: &'l mut watch::Watched,
     own_buffers: [BufferId; 3],
     dispatch: &'l Dispatch,
     log: Log<'l>,
@@ -324,6 +331,7 @@ struct WaveState {
     defined_scratch: Vec<u8>,
     waits: Waits,
     replays: replays::Replays,
+    watch: Option<Box<watch::Watch>>,
     stale_polls: StalePolls,
 }
 
@@ -398,6 +406,7 @@ impl<'l> LaunchChecks<'l> {
     }
 
     fn finish(mut self) {
+        self.shared.watched.report(&mut self.shared.log);
         for (mut group, waves) in self.slots.drain(..) {
             group.barriers.report_if_uneven(&mut self.shared.log);
             waves.into_iter().for_each(|wave| wave.stale_polls.report(&mut self.shared.log));

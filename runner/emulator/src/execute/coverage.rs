@@ -22,12 +22,7 @@ pub struct MissingInstruction {
 /// something that shows only at run time, such as a strided buffer descriptor.
 pub fn missing_instructions(code: &[u8]) -> Result<Vec<MissingInstruction>, Error> {
     let object = CodeObject::parse(code)?;
-    let name = object.processor().map_or("an unknown processor", |processor| processor.name);
-    let model = object.processor().and_then(|processor| processor.model);
-    let isa = model.ok_or_else(|| Error::UnsupportedTarget(name.to_owned()))?.isa;
-    // No instruction is supported in one wave width only.
-    let wave_size = object.kernels().first().map_or(64, |kernel| kernel.descriptor.wave_size());
-    let setting = Setting { isa, wave_size, sramecc: object.allows_sramecc(), image_base: 0 };
+    let setting @ Setting { isa, wave_size, .. } = Setting::for_reading(&object)?;
     let mut missing = BTreeMap::new();
     for function in functions(code)? {
         for (address, decoded) in function.instructions(isa, wave_size) {

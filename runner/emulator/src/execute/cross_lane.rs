@@ -163,6 +163,29 @@ pub fn lower(
 }
 
 impl CrossLaneOp {
+    pub fn depends_on_active_lanes(&self) -> bool {
+        matches!(
+            self,
+            Self::Gather { inactive: Inactive::Zero | Inactive::NoWrite, .. } | Self::Scatter { .. }
+        )
+    }
+
+    pub fn readers_of_inactive_lanes(&self, wave: &Wave) -> u64 {
+        let exec = wave.exec();
+        let is_off = |lane: usize| exec >> lane & 1 == 0;
+        match self {
+            Self::Read { lane: Some(lane), .. } if is_off(lane.read(wave) as usize % wave.size()) => exec,
+            Self::Gather { pattern, .. } if self.depends_on_active_lanes() => {
+                lanes::those(exec, |lane| is_off(pattern.source_lane(wave, lane)))
+            }
+            // Nothing is sent to them.
+            Self::Scatter { address, .. } => {
+                lanes::each(exec).fold(exec, |left, lane| left & !(1 << address.lane(wave, lane)))
+            }
+            _ => 0,
+        }
+    }
+
     pub fn run(&self, wave: &mut Wave) {
         let exec = wave.exec();
         match *self {

@@ -34,6 +34,11 @@ impl DppOp {
         Ok(Self { register, words, from, writable, bound_control, fetch_inactive })
     }
 
+    pub fn readers_of_inactive_lanes(&self, exec: u64) -> u64 {
+        let is_off = |from: u8| exec >> from & 1 == 0 && !self.fetch_inactive;
+        lanes::those(exec & self.writable, |lane| self.from[lane].is_some_and(is_off))
+    }
+
     /// Fills `DPP_REGISTER`, and gives the lanes that the instruction writes.
     pub fn gather(&self, wave: &mut Wave) -> u64 {
         let readable = if self.fetch_inactive { u64::MAX } else { wave.exec() };

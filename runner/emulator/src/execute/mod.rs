@@ -6,7 +6,7 @@ mod cross_lane;
 pub mod direct;
 mod dpp;
 pub mod indexing;
-mod matrix;
+pub mod matrix;
 pub mod memory;
 mod operand;
 pub mod ray_tracing;
@@ -17,6 +17,7 @@ mod vector;
 
 use gfxmatrix_isa::{Capabilities, CodeObject, DecodeError, Format, Instruction, Isa};
 
+use crate::Error;
 use crate::registers::RegisterSet;
 use crate::simd::Simd;
 use crate::wave::Wave;
@@ -36,6 +37,15 @@ pub struct Setting {
 }
 
 impl Setting {
+    /// For sweeping a code object. No instruction is supported in one wave width only.
+    pub fn for_reading(object: &CodeObject) -> Result<Self, Error> {
+        let name = object.processor().map_or("an unknown processor", |processor| processor.name);
+        let model = object.processor().and_then(|processor| processor.model);
+        let isa = model.ok_or_else(|| Error::UnsupportedTarget(name.to_owned()))?.isa;
+        let wave_size = object.kernels().first().map_or(64, |kernel| kernel.descriptor.wave_size());
+        Ok(Self { isa, wave_size, sramecc: object.allows_sramecc(), image_base: 0 })
+    }
+
     pub fn has(&self) -> &'static Capabilities {
         self.isa.capabilities()
     }
@@ -104,6 +114,24 @@ impl Alu {
         }
     }
 
+    /// It takes values from other lanes, and gets something else from those that are switched off.
+    pub fn depends_on_active_lanes(&self) -> bool {
+        match self {
+            Self::Vector(op) => op.dpp.is_some(),
+            Self::CrossLane(op) => op.depends_on_active_lanes(),
+            _ => false,
+        }
+    }
+
+    /// The lanes whose result is about to come from a lane that is switched off.
+    pub fn readers_of_inactive_lanes(&self, wave: &Wave) -> u64 {
+        match self {
+            Self::Vector(op) => op.dpp.as_ref().map_or(0, |dpp| dpp.readers_of_inactive_lanes(wave.exec())),
+            Self::CrossLane(op) => op.readers_of_inactive_lanes(wave),
+            _ => 0,
+        }
+    }
+
     #[inline(never)]
     pub fn run(&self, wave: &mut Wave) -> Result<(), Unsupported> {
         Simd::detect().call(
@@ -148,6 +176,9 @@ pub struct Op {
     /// Both halves of the footprint together, since the checks ask for that at every step.
     pub touched: RegisterSet,
     pub instruction: Instruction,
+    /// The checks must see it every time.
+    pub is_watched: bool,
+    pub may_start_hazard: bool,
 }
 
 /// Refuses what could not be decoded, and what only a sibling of the code's processor has.
@@ -189,5 +220,6 @@ pub fn lower(instruction: Instruction, address: u64, setting: &Setting) -> Lower
             _ => Action::Memory(memory::lower(&instruction, setting, &mut footprint)?),
         }
     };
-    Ok(Op { action, touched: footprint.reads.union(&footprint.writes), footprint, instruction })
+    let touched = footprint.reads.union(&footprint.writes);
+    Ok(Op { action, touched, footprint, instruction, is_watched: false, may_start_hazard: false })
 }

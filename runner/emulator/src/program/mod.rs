@@ -2,6 +2,9 @@
 
 mod programs;
 mod superblock;
+mod watched;
+
+use std::sync::OnceLock;
 
 use gfxmatrix_isa::{CodeObject, Instruction, decode, sgpr};
 use rustc_hash::FxHashMap;
@@ -32,6 +35,9 @@ pub struct Program {
     /// Keyed by address, those bits, and M0 if the instruction uses it. Other modules' instructions are here too.
     indexed: FxHashMap<(u64, u32, Option<u32>), usize>,
     vector_registers: u16,
+    /// The lanes that `v_writelane` names in the code so far. Compilers spill scalars there.
+    spill_lanes: u64,
+    has_shift_traps: OnceLock<bool>,
 }
 
 /// Allocators hand out the zeroed pages only as they are touched.
@@ -61,6 +67,8 @@ impl Program {
             superblock_at,
             indexed,
             vector_registers,
+            spill_lanes: 0,
+            has_shift_traps: OnceLock::new(),
         }
     }
 
@@ -96,9 +104,9 @@ impl Program {
             instruction = indexing::resolve(instruction, m0, self.setting.has())?;
         }
         let index = if mode == 0 && !uses_m0 && pc / 4 < self.op_at.len() as u64 {
-            self.add_at(instruction, pc)?
+            self.add_at(instruction, code, pc)?
         } else {
-            let index = self.add(instruction, pc)?;
+            let index = self.add(instruction, code, pc, indexing::banks_in(mode))?;
             self.indexed.insert((pc, mode, uses_m0.then_some(m0)), index);
             index
         };
@@ -115,14 +123,17 @@ impl Program {
         Ok(execute::admit(decode(self.setting.isa, self.setting.wave_size, code), object)?)
     }
 
-    fn add_at(&mut self, instruction: Instruction, pc: u64) -> Result<usize, Stop> {
-        let index = self.add(instruction, pc)?;
+    fn add_at(&mut self, instruction: Instruction, code: &Code, pc: u64) -> Result<usize, Stop> {
+        let index = self.add(instruction, code, pc, 0)?;
         self.op_at[pc as usize / 4] = index as u32 + 1;
         Ok(index)
     }
 
-    fn add(&mut self, instruction: Instruction, pc: u64) -> Result<usize, Stop> {
-        let op = execute::lower(instruction, pc, &self.setting)?;
+    fn add(&mut self, instruction: Instruction, code: &Code, pc: u64, banks: u8) -> Result<usize, Stop> {
+        let mut op = execute::lower(instruction, pc, &self.setting)?;
+        if self.is_checked {
+            self.choose_to_watch(&mut op, code, pc, banks);
+        }
         self.vector_registers = self.vector_registers.max(op.touched.vector_count());
         self.ops.push(op);
         Ok(self.ops.len() - 1)

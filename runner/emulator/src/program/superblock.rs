@@ -106,7 +106,7 @@ impl Program {
     fn plain_op(&mut self, code: &Code, pc: u64) -> Option<usize> {
         look_up(&self.op_at, pc).or_else(|| {
             let instruction = self.decode_at(code, pc).ok().filter(|it| !indexing::is_relative_move(it))?;
-            self.add_at(instruction, pc).ok()
+            self.add_at(instruction, code, pc).ok()
         })
     }
 
@@ -114,6 +114,7 @@ impl Program {
     fn steps_of(&self, op: &Op, index: usize, after: Exit) -> Option<Vec<Step>> {
         let general = || vec![Step::General(index as u32)];
         Some(match &op.action {
+            _ if op.is_watched => return None,
             Action::Alu(Alu::Scalar(scalar)) => {
                 vec![scalar.direct.narrowed().map_or(Step::Scalar(scalar.direct), Step::Bitwise)]
             }

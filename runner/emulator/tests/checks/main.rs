@@ -1,6 +1,8 @@
 //! Each check finds its faults in compiled kernels, and stays silent on correct ones.
 
 mod bounds;
+mod diagnosis;
+mod hazards;
 mod idioms;
 mod limits;
 mod livelock;

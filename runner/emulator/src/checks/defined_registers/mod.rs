@@ -1,11 +1,13 @@
 //! `uninitialized`, the register half: follows undefined bits until they decide a branch or an address.
 
+mod inactive;
 mod probe;
 
 use std::ops::Range;
 
 use gfxmatrix_isa::sgpr;
 
+pub use inactive::{InactiveReads, InactiveValues};
 pub use probe::{PATTERNS, affects_result};
 
 use super::WaveChecks;
@@ -43,17 +45,23 @@ pub struct Taint {
     pub origin: Option<Origin>,
 }
 
-#[derive(Default)]
-pub struct DefinedRegisters {
+/// `O` says where undefined bits came from.
+pub struct DefinedRegisters<O = Origin> {
     undefined: RegisterSet,
     /// Made when the first undefined bit arrives.
-    shadow: Option<Box<Shadow>>,
+    shadow: Option<Box<Shadow<O>>>,
 }
 
-struct Shadow {
+impl<O> Default for DefinedRegisters<O> {
+    fn default() -> Self {
+        Self { undefined: RegisterSet::default(), shadow: None }
+    }
+}
+
+struct Shadow<O> {
     /// Laid out as the wave's registers, with a bit set for each undefined bit.
     bits: Wave,
-    origins: Vec<Option<Origin>>,
+    origins: Vec<Option<O>>,
 }
 
 /// A register's words: one for a scalar, one for each lane for a vector.
@@ -67,13 +75,13 @@ fn words(wave: &mut Wave, register: Register) -> &mut [u32] {
     }
 }
 
-impl DefinedRegisters {
+impl<O: Copy> DefinedRegisters<O> {
     #[inline(always)]
     pub fn may_be_undefined(&self, registers: &RegisterSet) -> bool {
         self.shadow.is_some() && !self.undefined.intersection(registers).is_empty()
     }
 
-    fn shadow(&mut self, wave: &Wave) -> &mut Shadow {
+    fn shadow(&mut self, wave: &Wave) -> &mut Shadow<O> {
         let fresh = || Box::new(Shadow { bits: Wave::new(0, wave.size() as u32), origins: Vec::new() });
         let shadow = self.shadow.get_or_insert_with(fresh);
         shadow.bits.rows.resize(wave.rows.len(), Row::ZERO);
@@ -85,7 +93,7 @@ impl DefinedRegisters {
     pub fn change(
         &mut self,
         access: &Access,
-        origin: Option<Origin>,
+        origin: Option<O>,
         wave: &Wave,
         change: impl FnOnce(&mut Wave),
     ) {
@@ -102,7 +110,7 @@ impl DefinedRegisters {
         access.collect(&self.shadow(wave).bits, undefined);
     }
 
-    fn recount(&mut self, registers: impl Iterator<Item = Register>, origin: Option<Origin>) {
+    fn recount(&mut self, registers: impl Iterator<Item = Register>, origin: Option<O>) {
         let Some(shadow) = &mut self.shadow else { return };
         for register in registers {
             if words(&mut shadow.bits, register).iter().all(|bits| *bits == 0) {
@@ -122,7 +130,7 @@ impl DefinedRegisters {
     }
 
     /// The first of `registers` with undefined bits in one of `lanes`: that lane, and where the bits came from.
-    fn find(&mut self, registers: &RegisterSet, lanes: u64) -> Option<(usize, Option<Origin>)> {
+    fn find(&mut self, registers: &RegisterSet, lanes: u64) -> Option<(usize, Option<O>)> {
         let shadow = self.shadow.as_mut()?;
         self.undefined.intersection(registers).iter().find_map(|register| {
             let bits = words(&mut shadow.bits, register);

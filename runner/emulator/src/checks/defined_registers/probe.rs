@@ -6,7 +6,7 @@
 
 use gfxmatrix_isa::{Class, Value};
 
-use super::{DefinedRegisters, Origin, words};
+use super::{DefinedRegisters, words};
 use crate::execute::{Alu, Op};
 use crate::registers::{Register, RegisterSet};
 use crate::wave::Wave;
@@ -14,9 +14,9 @@ use crate::wave::Wave;
 /// The extremes of unsigned, signed and float values at every width, and one ordinary number.
 pub const PATTERNS: [u32; 6] = [0, u32::MAX, 0x7b7f_7b7f, 0x8000_8080, 0xfb7f_fb7f, 0x3fa5_4c96];
 
-impl DefinedRegisters {
+impl<O: Copy> DefinedRegisters<O> {
     /// Works out the undefined bits of what `alu` is about to write.
-    pub(super) fn probe(&mut self, op: &Op, alu: &Alu, wave: &mut Wave, origin: Option<Origin>) {
+    pub(super) fn probe(&mut self, op: &Op, alu: &Alu, wave: &mut Wave, origin: Option<O>) {
         let (touched, writes) = (op.touched, op.footprint.writes);
         let inputs: Vec<_> = self.undefined.intersection(&touched).iter().collect();
         let shadow = &mut self.shadow(wave).bits;

@@ -9,7 +9,8 @@ mod shape;
 use factor::{Elements, Factor, Indices};
 use layout::Tile;
 pub use lowering::lower;
-use number::Number;
+pub use number::Number;
+pub use shape::Shape;
 
 use crate::semantics::Type;
 use crate::semantics::float::Mode;

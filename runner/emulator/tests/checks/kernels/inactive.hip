@@ -1,0 +1,97 @@
+// Values taken from lanes that are switched off. `in` holds 0, 1, 2 and so on.
+#define LANE __builtin_amdgcn_workitem_id_x()
+#define KERNEL(name) extern "C" __attribute__((global)) void name(const int* in, int* out)
+#define IN_ODD_LANES if (const int value = in[LANE]; value & 1)
+
+KERNEL(gathered)
+{
+    IN_ODD_LANES {
+        out[LANE] = 1 + __builtin_amdgcn_ds_bpermute(0, value); // gathered
+    }
+}
+
+KERNEL(scattered)
+{
+    IN_ODD_LANES {
+        out[LANE] = __builtin_amdgcn_ds_permute(4 * (LANE ^ 1), value); // scattered
+    }
+}
+
+KERNEL(swizzled)
+{
+    IN_ODD_LANES {
+        out[LANE] = __builtin_amdgcn_ds_swizzle(value, 0x041f); // swizzled
+    }
+}
+
+KERNEL(moved_by_dpp)
+{
+    IN_ODD_LANES {
+        out[LANE] = __builtin_amdgcn_update_dpp(0, value, 0x111, 15, 15, true); // moved_by_dpp
+    }
+}
+
+KERNEL(read_from_a_lane)
+{
+    IN_ODD_LANES {
+        out[LANE] = __builtin_amdgcn_readlane(3 * value, in[2]); // read_from_a_lane
+    }
+}
+
+KERNEL(branches)
+{
+    IN_ODD_LANES {
+        const int other = __builtin_amdgcn_ds_bpermute(4 * (LANE - 1), value); // branches
+        if (other == 0) {
+            out[LANE] = 1;
+        }
+    }
+}
+
+KERNEL(own_lanes_only)
+{
+    IN_ODD_LANES {
+        out[LANE] = __builtin_amdgcn_ds_bpermute(4 * (LANE ^ 2), value) + __builtin_amdgcn_readlane(value, 1);
+    }
+}
+
+KERNEL(discarded_by_a_reduction)
+{
+    if (int sum = in[LANE]; sum < 20) {
+        for (int distance = 16; distance > 0; distance /= 2) {
+            const int other = __builtin_amdgcn_ds_bpermute(4 * (LANE + distance), sum);
+            sum += LANE + distance < 20 ? other : 0;
+        }
+        out[LANE] = sum;
+    }
+    if (int sum = in[LANE]; sum < 16) {
+        for (int distance = 8; distance > 0; distance /= 2) {
+            sum += __builtin_amdgcn_ds_bpermute(4 * (LANE + distance), sum);
+        }
+        if (LANE == 0) {
+            out[32] = sum;
+        }
+    }
+}
+
+KERNEL(whole_wave_atomic)
+{
+    IN_ODD_LANES {
+        out[LANE] = __atomic_fetch_add(out, value, __ATOMIC_RELAXED);
+    }
+}
+
+KERNEL(spills)
+{
+    const int kept = in[5];
+    asm volatile("" : : "s"(kept));
+#define TEN(n)                                                                                               \
+    "s" #n "0", "s" #n "1", "s" #n "2", "s" #n "3", "s" #n "4", "s" #n "5", "s" #n "6", "s" #n "7",          \
+        "s" #n "8", "s" #n "9"
+    IN_ODD_LANES {
+        asm volatile("" ::
+                         : TEN(), TEN(1), TEN(2), "s30", "s31", "s34", "s35", "s36", "s37", "s38", "s39",
+                           TEN(4), TEN(5), TEN(6), TEN(7), TEN(8), TEN(9));
+        out[LANE] = kept;
+    }
+}
