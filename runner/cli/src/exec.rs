@@ -10,7 +10,7 @@ use gfxmatrix_build::find_compiler;
 use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings, Tools};
 use gfxmatrix_isa::Target;
-use gfxmatrix_results::{Finding, FindingKind, Verdict};
+use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
 
 use crate::arguments::{Emulation, Jobs};
 use crate::{foreground, output};
@@ -41,6 +41,9 @@ pub struct ExecArguments {
     /// A flag for every compilation by hiprtc or hipcc; may be repeated
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     compiler_flag: Vec<String>,
+    /// Have hiprtc and hipcc check for bad shifts, overflows, indices and lane masks
+    #[arg(long)]
+    diagnose: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -55,8 +58,17 @@ fn convert(error: exec::Error) -> Error {
 
 /// Gives the exit code.
 pub fn run(arguments: ExecArguments) -> Result<u8> {
-    let ExecArguments { target, emulation, jobs, hip_version, findings, compiler, compiler_flag, command } =
-        arguments;
+    let ExecArguments {
+        target,
+        emulation,
+        jobs,
+        hip_version,
+        findings,
+        compiler,
+        mut compiler_flag,
+        diagnose,
+        command,
+    } = arguments;
     let write_findings = |found: &[Finding]| {
         let json = format!("{:#}\n", serde_json::json!(found));
         findings.iter().try_for_each(|path| fs::write(path, &json).map_err(Error::io(path)))
@@ -65,9 +77,13 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
     write_findings(&[])?;
     let scratch = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
     let (cache, runtime) = unpack(scratch.path())?;
+    if diagnose {
+        compiler_flag.extend(exec::diagnosis::install(&cache).map_err(convert)?);
+    }
+    let is_checked = |kind: &FindingKind| emulation.checks || diagnose && kind.is_diagnosis();
     let settings = Settings {
         target: target.to_string(),
-        checks: if emulation.checks { FindingKind::ALL.to_vec() } else { Vec::new() },
+        checks: FindingKind::ALL.iter().copied().filter(is_checked).collect(),
         seed: emulation.seed,
         jobs: jobs.count().get(),
         report: scratch.path().join("report"),
@@ -90,6 +106,11 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
     let code = status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0)) as u8;
     let claimed = if code == 0 { Verdict::Pass } else { Verdict::Fail };
     let ruling = Ruling::new(claimed, &report.problems, report.launches > 0);
+    let is_error = |found: &Finding| found.level == Level::Error && !found.kind.is_diagnosis();
+    let has_failed = ruling.verdict.is_failure() || report.findings.iter().any(is_error);
+    if let Some(advice) = exec::diagnosis::advice(&report, diagnose, has_failed) {
+        output::note(format_args!("gfxmatrix: {advice}"));
+    }
     describe(&report, &ruling, &target);
     write_findings(&report.findings)?;
     report.pass_on(ruling.cause).map_err(convert)?;
@@ -97,7 +118,7 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
         // The command's code then says nothing about the command.
         _ if ruling.cause.is_some_and(|cause| cause.kind == ProblemKind::Internal) => INCOMPLETE,
         _ if code != 0 => code,
-        verdict if verdict.is_failure() || !report.findings.is_empty() => FAILED,
+        _ if has_failed => FAILED,
         Verdict::Pass => 0,
         _ => INCOMPLETE,
     })

@@ -20,8 +20,6 @@ pub struct Attempt {
     pub findings: Vec<Finding>,
     /// Those of `findings` that were made before or after the test.
     pub outside_findings: Vec<Finding>,
-    /// Where the kernel trapped, as the finding that it would be in a build with shift traps.
-    pub trap: Option<Finding>,
     pub instructions: Option<u64>,
     /// It reached the device.
     pub launched: bool,

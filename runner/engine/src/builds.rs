@@ -16,8 +16,8 @@ struct Builds<'a>(&'a Builder<'a>, Vec<(Wanted<'a>, OnceLock<Built>)>);
 
 impl Executor for Builds<'_> {
     fn build(&self, worker: &mut Worker, number: usize) -> Result<Option<Build>> {
-        let ((recipe, has_shift_traps), slot) = &self.1[number];
-        let build = if *has_shift_traps { Builder::build_with_shift_traps } else { Builder::build };
+        let ((recipe, is_diagnosis), slot) = &self.1[number];
+        let build = if *is_diagnosis { Builder::build_for_diagnosis } else { Builder::build };
         let built = build(self.0, worker, *recipe)?;
         Ok(Some(slot.get_or_init(|| built).record.clone()))
     }

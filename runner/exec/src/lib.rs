@@ -3,6 +3,7 @@
 //! Unpack the `Runtime`, start a command with its `environment`, then read the `Report`.
 
 mod allocators;
+pub mod diagnosis;
 mod endings;
 mod exports;
 mod inspect;

@@ -174,7 +174,7 @@ impl Stored {
 /// The kind of the first error that a check raised while the case ran.
 pub fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
     let errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
-    errors.map(|finding| finding.kind).find(|kind| *kind != FindingKind::Shift)
+    errors.map(|finding| finding.kind).find(|kind| !kind.is_diagnosis())
 }
 
 /// The only selected result; or else the only one that was not as expected; or else the only failure.

@@ -1,6 +1,6 @@
 //! Results that need attention, grouped by cause.
 
-use gfxmatrix_results::{CaseResult, FindingKind, Header, Level, Run, Status, Verdict};
+use gfxmatrix_results::{CaseResult, Header, Level, Run, Status, Verdict};
 use itertools::Itertools;
 
 use crate::details::details;
@@ -177,7 +177,7 @@ fn add_causes(page: &mut Page, causes: &[Cause], tone: Tone, header: &Header) {
 fn cause(result: &CaseResult, header: &Header) -> (Verdict, Option<String>, String) {
     let outcome = &result.outcome;
     let errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
-    let telling = errors.min_by_key(|finding| finding.kind != FindingKind::Shift);
+    let telling = errors.min_by_key(|finding| !finding.kind.is_diagnosis());
     let line = outcome.message.lines().next().unwrap_or_default();
     // A command's first line only says how it ended.
     let words = if outcome.log.is_some() { &outcome.message } else { line }.split_whitespace();

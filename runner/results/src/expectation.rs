@@ -42,10 +42,17 @@ impl Expectation {
         if self.findings.is_empty() { self.finding.as_slice() } else { &self.findings }
     }
 
+    pub fn names_diagnosis(&self) -> bool {
+        self.kinds().iter().any(|kind| kind.is_diagnosis())
+    }
+
     /// The checks without which it cannot be met.
     pub fn needed_checks(&self) -> impl Iterator<Item = FindingKind> {
         let is_hang = self.verdict == [Verdict::Hang];
-        self.kinds().iter().copied().chain(is_hang.then_some(FindingKind::Livelock))
+        // The level of `shift` decides whether the diagnosis is built.
+        let implied =
+            [is_hang.then_some(FindingKind::Livelock), self.names_diagnosis().then_some(FindingKind::Shift)];
+        self.kinds().iter().copied().chain(implied.into_iter().flatten())
     }
 
     pub fn is_met_by(&self, outcome: &Outcome) -> bool {
@@ -86,10 +93,11 @@ impl Expectation {
             self.verdict.is_empty() || self.verdict.iter().filter(|it| it.is_failure()).eq([&Verdict::Flaky]);
         let failures = || outcome.attempts.iter().filter(|it| it.verdict.is_failure());
         let verdict = failures().find(|it| !takes_any && !self.lists(it.verdict, outcome));
-        // A hang is a livelock by definition.
+        // A hang is a livelock by definition. An entry need not list every cause that the diagnosis suggests.
         let is_declared = |kind| {
             self.findings.is_empty()
                 || self.findings.contains(&kind)
+                || matches!(kind, FindingKind::Overflow | FindingKind::Index | FindingKind::LaneMask)
                 || (kind == FindingKind::Livelock && self.verdict.contains(&Verdict::Hang))
         };
         let finding = outcome.findings.iter().find(|it| it.level == Level::Error && !is_declared(it.kind));

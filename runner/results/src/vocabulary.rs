@@ -113,6 +113,11 @@ words! {
 }
 
 impl FindingKind {
+    /// It comes from the diagnosis build, and never changes a verdict.
+    pub fn is_diagnosis(self) -> bool {
+        matches!(self, Self::Shift | Self::Overflow | Self::Index | Self::LaneMask)
+    }
+
     pub fn default_level(self) -> Level {
         match self {
             Self::InactiveLane | Self::FineGrainedAtomic | Self::Api | Self::Leak => Level::Warning,

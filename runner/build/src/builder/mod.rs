@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use gfxmatrix_config::{Error, Kind, Matrix, Recipe, Result};
-use gfxmatrix_exec::Runtime;
+use gfxmatrix_exec::{Runtime, diagnosis};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, Verdict, redact};
 use itertools::Itertools;
@@ -35,10 +35,6 @@ pub use git::check_out;
 
 /// A `kernel` suite without HIP's headers gets the same core of the language as hiprtc gives.
 const KERNEL_PRELUDE: &str = include_str!("../../../hip-runtime/src/rtc/without_headers.h");
-const SHIFT_HEADER: &str = include_str!("shift_traps.h");
-/// The driver drops these for AMD GPUs, so they go straight to the front end.
-const SHIFT_FLAGS: [&str; 3] =
-    ["-fsanitize=shift-exponent", "-fsanitize-recover=shift-exponent", "-fsanitize-minimal-runtime"];
 
 const MOST_MESSAGE_LINES: usize = 8;
 
@@ -119,14 +115,16 @@ impl<'m> Builder<'m> {
         }
     }
 
-    /// The same code, with a trap wherever a shift's count is out of range.
-    pub fn build_with_shift_traps(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built> {
+    /// The same code, with the checks of the diagnosis.
+    pub fn build_for_diagnosis(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built> {
         if let Some(bundle) = &self.bundle {
             return bundled::take(self, bundle, recipe, true);
         }
-        // Joined flags survive build systems that drop repeated words.
-        let checks = SHIFT_FLAGS.iter().map(|flag| format!("-Xclang={flag}"));
-        self.build_with(worker, recipe, checks.chain([self.forced_header(SHIFT_HEADER)?]).collect())
+        self.build_with(
+            worker,
+            recipe,
+            diagnosis::flags().chain([self.forced_header(diagnosis::HEADER)?]).collect(),
+        )
     }
 
     pub fn runtime(&self) -> Result<Runtime> {

@@ -48,7 +48,8 @@ pub enum Entry {
 #[derive(Serialize, Deserialize)]
 pub struct Bundled {
     pub record: Build,
-    pub has_shift_traps: bool,
+    #[serde(rename = "has_shift_traps")]
+    pub is_diagnosis: bool,
     pub made: Made,
 }
 
@@ -102,9 +103,9 @@ impl Manifest {
         }
     }
 
-    pub fn find(&self, recipe: Recipe, has_shift_traps: bool) -> Option<&Bundled> {
+    pub fn find(&self, recipe: Recipe, is_diagnosis: bool) -> Option<&Bundled> {
         let wanted = recipe.record();
-        self.builds.iter().find(|it| it.has_shift_traps == has_shift_traps && it.record.is_for_same(&wanted))
+        self.builds.iter().find(|it| it.is_diagnosis == is_diagnosis && it.record.is_for_same(&wanted))
     }
 }
 

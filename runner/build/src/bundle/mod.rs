@@ -27,8 +27,8 @@ impl Bundle {
         }
     }
 
-    pub fn require(&self, recipe: Recipe, has_shift_traps: bool) -> Result<&Bundled> {
-        self.manifest.find(recipe, has_shift_traps).ok_or_else(|| {
+    pub fn require(&self, recipe: Recipe, is_diagnosis: bool) -> Result<&Bundled> {
+        self.manifest.find(recipe, is_diagnosis).ok_or_else(|| {
             let [suite, _, target, library, toolchain] = recipe.place("");
             let subject = if library.is_empty() { suite } else { library };
             let help = "select less, or select more when you build the bundle";

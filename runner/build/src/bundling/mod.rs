@@ -39,14 +39,14 @@ pub fn write_bundle<'m>(
     refuse_other_files(folder)?;
     let (sources, wanted, mut builds) = (sources::describe(plan), wanted_builds(plan), Vec::new());
     let mut packer = Packer::new(plan.matrix, folder, &builder.cache.folder)?;
-    for (Built { record, product }, (recipe, has_shift_traps)) in build(&wanted)?.into_iter().zip(wanted) {
+    for (Built { record, product }, (recipe, is_diagnosis)) in build(&wanted)?.into_iter().zip(wanted) {
         take_sources(&mut packer, recipe, &record)?;
         let made = match product {
             Err((verdict, message)) => Made::Nothing(verdict, message),
             Ok(Product::Code(path)) => packer.take(&path).map(|()| Made::Code(path))?,
             Ok(Product::Commands(built)) => take_commands(&mut packer, recipe, built.folders)?,
         };
-        builds.push(Bundled { record, has_shift_traps, made });
+        builds.push(Bundled { record, is_diagnosis, made });
     }
     take_configuration(&mut packer, plan.matrix)?;
     let manifest = Manifest {
@@ -74,13 +74,13 @@ fn wanted_builds<'m>(plan: &Plan<'m>) -> Vec<Wanted<'m>> {
             wanted.extend(peers.map(|target| (Recipe { target, ..recipe }, false)));
         }
         // Building a user's whole project twice is too dear for a diagnosis that nothing asks for.
-        let names_shift = || {
+        let is_named = || {
             let rules = plan.matrix.expects.iter();
-            let mut rules = rules.filter(|rule| rule.expectation.kinds().contains(&FindingKind::Shift));
+            let mut rules = rules.filter(|rule| rule.expectation.names_diagnosis());
             rules.any(|rule| rule.filter.may_match(recipe.place(&planned.case.name), true))
         };
         let is_diagnosed = match recipe.suite.kind {
-            Kind::Command(_) => names_shift(),
+            Kind::Command(_) => is_named(),
             _ => plan.matrix.checks.get(&FindingKind::Shift) != Some(&gfxmatrix_results::Level::Off),
         };
         if is_diagnosed && recipe.target.target.model().is_some() {

@@ -1,6 +1,7 @@
 //! `exec` and `doctor FILE`. Most of these programs declare HIP themselves, and need no ROCm.
 
 mod code;
+mod diagnosis;
 mod frameworks;
 mod hip_7;
 mod verdicts;

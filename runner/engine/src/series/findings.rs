@@ -12,7 +12,7 @@ pub fn admit(policy: &Policy, findings: Vec<Finding>, outcome: &mut Outcome) -> 
             continue;
         }
         found.level = found.level_under(policy.level(found.kind));
-        if found.level == Level::Error {
+        if found.level == Level::Error && !found.kind.is_diagnosis() {
             first_error.get_or_insert_with(|| found.clone());
         }
         index.fold(&mut outcome.findings, found);

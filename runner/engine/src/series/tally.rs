@@ -6,8 +6,7 @@ use gfxmatrix_build::sources;
 use gfxmatrix_config::TestId;
 use gfxmatrix_device::KernelUses;
 use gfxmatrix_results::{
-    Attempts, Cause, Checkpoint, DeviceUse, Evidence, Expectation, Finding, FindingKind, KernelRun, Outcome,
-    Policy, Verdict,
+    Attempts, Cause, Checkpoint, DeviceUse, Evidence, Expectation, KernelRun, Outcome, Policy, Verdict,
 };
 use tempfile::TempDir;
 
@@ -23,8 +22,6 @@ pub struct Tally {
     pub set_aside: String,
     /// The work folder of the attempt that the outcome describes, if that failed and cannot be replayed.
     pub work: Option<Arc<TempDir>>,
-    /// Where the ordinary build trapped.
-    pub own_trap: Option<Finding>,
     expect: Option<Expectation>,
     /// What its launches would prove.
     evidence: Evidence,
@@ -47,9 +44,9 @@ pub struct Rules<'a> {
 impl Tally {
     pub fn new(expect: Option<Expectation>) -> Self {
         let outcome = Outcome::new(Verdict::Pass, Evidence::Compiled, "");
-        let (evidence, (output, set_aside, work, own_trap, tried, is_stopped, counted)) =
+        let (evidence, (output, set_aside, work, tried, is_stopped, counted)) =
             (outcome.evidence, Default::default());
-        Self { outcome, output, set_aside, work, own_trap, expect, evidence, tried, is_stopped, counted }
+        Self { outcome, output, set_aside, work, expect, evidence, tried, is_stopped, counted }
     }
 
     /// For a cell that gets no attempt.
@@ -92,10 +89,10 @@ impl Tally {
         !self.is_stopped && (number < repeat || (number < limit && !self.has_shown()))
     }
 
-    /// Whether the expected fault has appeared. A `shift` finding only comes after the attempts.
+    /// Whether the expected fault has appeared. The diagnosis only comes after the attempts.
     fn has_shown(&self) -> bool {
         self.expect.as_ref().filter(|expect| !expect.allows_pass()).is_some_and(|expect| {
-            match expect.kinds().contains(&FindingKind::Shift) {
+            match expect.names_diagnosis() {
                 true => expect.verdict_is_met_by(&self.outcome),
                 false => expect.is_met_by(&self.outcome),
             }
@@ -152,7 +149,6 @@ impl Tally {
             matches!(verdict, Verdict::InfraError | Verdict::Unsupported) && !self.has_unexpected_failure();
         let outcome = &mut self.outcome;
         attempt.notes.into_iter().for_each(|note| outcome.note(note));
-        self.own_trap = self.own_trap.take().or(attempt.trap);
         if attempt.launched {
             // A run may be resumed on another kind of device.
             let is_real = gpu.is_some_and(|gpu| !gpu.is_emulated) && self.evidence != Evidence::Emulated;
@@ -160,11 +156,11 @@ impl Tally {
         }
         self.tried = self.tried.saturating_add(1);
         self.is_stopped = attempt.is_last || !verdict.is_executed();
-        // A GPU has no checks, and a `shift` finding only comes after the attempts.
+        // A GPU has no checks, and the diagnosis only comes after the attempts.
         let explains = |expect: &Expectation| {
             expect.findings.is_empty()
                 || gpu.is_some()
-                || expect.findings.contains(&FindingKind::Shift)
+                || expect.names_diagnosis()
                 || findings.iter().any(|found| expect.findings.contains(&found.kind))
                 || (verdict != Verdict::Fail && expect.verdict.contains(&verdict))
         };

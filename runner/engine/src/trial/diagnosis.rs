@@ -1,10 +1,10 @@
-//! Runs a failure again to learn its cause: with shift traps, or on the emulator after a GPU.
+//! Runs a failure again to learn its cause: in the diagnosis build, or on the emulator after a GPU.
 
 use std::collections::HashMap;
 
 use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{Expectation, Finding, FindingKind, Hunt, Level, Policy, Rerun, Verdict};
+use gfxmatrix_results::{Expectation, FindingKind, Hunt, Level, Policy, Rerun, Verdict};
 
 use super::{Setting, Tests, Trial, alone};
 use crate::attempt::{Attempt, Attempts};
@@ -18,7 +18,7 @@ pub fn diagnose(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) -> Res
     if trial.gpus.is_some() {
         rerun_on_emulator(trial, tallies)?;
     } else if trial.setting.policy.level(FindingKind::Shift) != Level::Off {
-        diagnose_shifts(trial, worker, tallies);
+        rerun_for_diagnosis(trial, worker, tallies);
     }
     crate::queue::unless_interrupted(())
 }
@@ -60,8 +60,8 @@ fn rerun_on_emulator(trial: Trial, tallies: &mut Tallies) -> Result<()> {
     Ok(())
 }
 
-/// Reruns each failure with a trap on every oversized shift, and names the first that fires.
-fn diagnose_shifts(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) {
+/// Adds to each failure what the diagnosis build finds under the same seed.
+fn rerun_for_diagnosis(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) {
     let is_sole = tallies.iter().filter(|(_, tally)| tally.needs_diagnosis()).count() == 1;
     let lists_tests = trial.setting.case.lists_tests();
     let mut reruns = HashMap::new();
@@ -70,30 +70,24 @@ fn diagnose_shifts(trial: Trial, worker: &mut Worker, tallies: &mut Tallies) {
         let is_telling = trial.setting.case.command().is_some() || tally.outcome.instructions.is_some();
         let Some(seed) = tally.outcome.seed.filter(|_| is_telling) else { continue };
         let rerun = reruns.entry((seed, lists_tests.then(|| test.clone())));
-        let attempts =
-            rerun.or_insert_with(|| with_shift_traps(trial, worker, test, seed).unwrap_or_default());
-        // A trap ends the program before it writes its result file.
+        let attempts = rerun.or_insert_with(|| for_diagnosis(trial, worker, test, seed).unwrap_or_default());
+        // A crash ends the program before it writes its result file.
         let is_ours = |(name, attempt): &&(TestId, Attempt)| {
             name == test
                 || (*name == TestId::Whole
                     && attempt.during.as_ref().map_or(is_sole, |during| during == test))
         };
-        let trap = attempts.iter().filter(is_ours).find_map(|(_, attempt)| attempt.trap.clone());
-        let message = "a shift count is negative, or not less than the width of the shifted type".to_owned();
-        // A trap that the ordinary build hits too is not a shift's.
-        if let Some(trap) =
-            trap.filter(|trap| tally.own_trap.as_ref().is_none_or(|own| !own.is_repeat_of(trap)))
-        {
-            findings::admit(trial.setting.policy, vec![Finding { message, ..trap }], &mut tally.outcome);
-        }
+        let found = attempts.iter().filter(is_ours).flat_map(|(_, attempt)| &attempt.findings);
+        let causes = found.filter(|finding| finding.kind.is_diagnosis()).cloned().collect();
+        findings::admit(trial.setting.policy, causes, &mut tally.outcome);
     }
 }
 
-fn with_shift_traps(trial: Trial, worker: &mut Worker, test: &TestId, seed: u64) -> Option<Attempts> {
+fn for_diagnosis(trial: Trial, worker: &mut Worker, test: &TestId, seed: u64) -> Option<Attempts> {
     let Setting { builder, recipe, .. } = trial.setting;
-    let build = || builder.build_with_shift_traps(worker, recipe).ok()?.product.ok();
+    let build = || builder.build_for_diagnosis(worker, recipe).ok()?.product.ok();
     let (product, is_due) =
-        (trial.program.with_shift_traps.get_or_init(build).as_ref()?, &|name: &TestId| name == test);
+        (trial.program.for_diagnosis.get_or_init(build).as_ref()?, &|name: &TestId| name == test);
     let runner = trial.runner(product, None);
     let groups = runner.list(worker, is_due).ok()?;
     runner.attempt(worker, groups.first()?, Tests::once(seed, is_due)).ok()

@@ -22,7 +22,7 @@ pub use alone::run_alone;
 pub struct Program {
     pub(crate) product: Product,
     /// Built when the first case fails.
-    with_shift_traps: OnceLock<Option<Product>>,
+    for_diagnosis: OnceLock<Option<Product>>,
 }
 
 /// A recipe's program, or the outcome that all its cells get for want of one.
@@ -32,7 +32,7 @@ impl Program {
     pub fn new(built: Result<Built>) -> Runnable {
         let built = built.map_err(|error| (Verdict::InfraError, error.to_string()));
         match built.and_then(|built| built.product) {
-            Ok(product) => Ok(Self { product, with_shift_traps: OnceLock::new() }),
+            Ok(product) => Ok(Self { product, for_diagnosis: OnceLock::new() }),
             Err((verdict, message)) => Err(Outcome::new(verdict, Evidence::None, message).into()),
         }
     }

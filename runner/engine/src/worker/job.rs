@@ -140,10 +140,6 @@ impl Prepared {
         let (module, mut pictures) = (device.load(&self.code).map_err(Failure::from), Vec::new());
         let mut device = Recorded { device, problems: Vec::new() };
         let failure = module.and_then(|module| (self.case)(&mut device, module, &mut pictures)).err();
-        let trap = match &failure {
-            Some(Failure::Device(DeviceError::Trap(site))) => Some(self.finding(FindingKind::Shift, site)),
-            _ => None,
-        };
         let claimed = match &failure {
             None => Verdict::Pass,
             Some(Failure::Skip(_)) => Verdict::Skip,
@@ -157,7 +153,7 @@ impl Prepared {
         let message = cause.map(|cause| cause.message.clone()).or(failure.map(|failure| failure.to_string()));
         let message = self.shorten_paths(&message.unwrap_or_default());
         let pictures = pictures.into_iter().map(stored_picture).collect();
-        Attempt { trap, pictures, launched: true, ..Attempt::new(verdict, message) }
+        Attempt { pictures, launched: true, ..Attempt::new(verdict, message) }
     }
 
     fn convert(&self, found: device::Finding) -> Finding {

@@ -62,7 +62,7 @@ fn new_error<'r>(old: &CaseResult, new: &'r CaseResult) -> Option<&'r Finding> {
         errors.unique_by(|it| (&it.kernel, &it.file, it.line))
     }
     let is_declared = |kind: &&FindingKind| new.cell.expect.iter().any(|it| it.kinds().contains(kind));
-    FindingKind::ALL.iter().filter(|kind| !is_declared(kind)).find_map(|&kind| {
+    FindingKind::ALL.iter().filter(|kind| !is_declared(kind) && !kind.is_diagnosis()).find_map(|&kind| {
         let (then, now) = (errors(old, kind).collect_vec(), errors(new, kind).collect_vec());
         let was_clean = |found: &Finding| {
             old.outcome.kernels.iter().any(|it| it.name == found.kernel)

@@ -99,7 +99,6 @@ impl Stage<'_> {
             notes,
             work: self.session.setting.keeps_files.then(|| self.work.clone()),
             findings: findings.map(|finding| self.shorten_finding(finding)).collect(),
-            trap: problems().find_map(|it| it.shift.as_ref()).map(|trap| self.shorten_finding(trap)),
             launched,
             has_lost_launch: problems().any(|it| LOST_LAUNCHES.contains(&it.kind)),
             is_last: claimed == Verdict::Timeout,
