@@ -227,6 +227,8 @@ impl Tally {
 
 #[cfg(test)]
 mod tests {
+    use gfxmatrix_results::FindingKind;
+
     use super::*;
 
     #[test]
