@@ -69,7 +69,7 @@ impl WaveChecks<'_, '_> {
         self.group.order.stage(self.id.index, earlier.moment, earlier.node, wanted, self.shared.releases)
     }
 
-    fn is_unordered(&mut self, earlier: &Entry) -> bool {
+    pub(super) fn is_unordered(&mut self, earlier: &Entry) -> bool {
         self.stage_of(earlier, Stage::Issued).0 == Stage::Unordered
     }
 
@@ -125,9 +125,11 @@ impl WaveChecks<'_, '_> {
         if matches!(visit.access.kind, Kind::Atomic { dst: None, .. }) {
             return;
         }
-        let follows = match self.shared.polls.role(self.pc) {
+        let role = self.shared.polls.role(self.pc);
+        let follows = match role {
             Role::Poll if !visit.own.is_atomic => Follows::Poll,
             Role::Data if visit.own.is_atomic && flag.is_atomic => Follows::Nothing,
+            Role::Data if self.shared.polls.is_atomic(self.pc) => Follows::Nothing,
             Role::Data => return,
             _ => Follows::Flag,
         };

@@ -403,6 +403,9 @@ impl<'l> LaunchChecks<'l> {
 
     pub fn report(&mut self, suspect: &Suspect, pair: &Pair, evidence: Evidence, memory: &Memory) {
         suspect.report(pair, evidence, self.shared.dispatch, memory, &mut self.shared.log);
+        if let Some(read) = self.shared.suspects.take_stale_read(suspect, evidence) {
+            read.report(&mut self.shared.log);
+        }
     }
 
     fn finish(mut self) {

@@ -151,7 +151,15 @@ impl WaveChecks<'_, '_> {
             writer: write.map(|write| self.writer(&write)),
             cause: cause.or(is_held_back.then_some(Cause::NotWrittenBack)),
         };
-        self.weigh_stale(read, access);
+        // With no order, old bytes are what an earlier read would have given, so it is for the race to say.
+        match write
+            .filter(|write| self.is_unordered(write) && self.shared.enabled.has(FindingKind::GlobalRace))
+        {
+            Some(write) if self.shared.polls.role(self.pc) != Role::Poll => {
+                self.shared.suspects.add_stale_read([write.pc, self.pc as u32], read)
+            }
+            _ => self.weigh_stale(read, access),
+        }
     }
 
     fn writer(&self, write: &Entry) -> (u32, [u32; 3]) {

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log::{Description, Log, memory_place, workgroup_name};
 use super::order::Moment;
+use super::stale::StaleRead;
 use crate::FindingKind::{GlobalRace, Race};
 use crate::dispatch::Dispatch;
 use crate::execute::memory::Space;
@@ -69,6 +70,7 @@ pub struct Suspect {
 pub struct Suspects {
     list: Vec<Suspect>,
     places: FxHashMap<[u32; 2], usize>,
+    stale_reads: FxHashMap<[u32; 2], StaleRead>,
     /// The stores whose values a poll has seen.
     pub flag_stores: FxHashSet<u32>,
     /// The buffers that a coherent load has read.
@@ -91,6 +93,18 @@ impl Suspects {
             }
             pairs.push(pair);
         }
+    }
+
+    /// It counts if the two instructions turn out to be ordered in a way that was not recognised.
+    pub fn add_stale_read(&mut self, mut pcs: [u32; 2], read: StaleRead) {
+        pcs.sort_unstable();
+        self.stale_reads.entry(pcs).or_insert(read);
+    }
+
+    pub fn take_stale_read(&mut self, suspect: &Suspect, evidence: Evidence) -> Option<StaleRead> {
+        self.stale_reads
+            .remove(&suspect.pcs)
+            .filter(|_| matches!(evidence, Evidence::Ordered | Evidence::Unclear))
     }
 
     /// The likeliest come first.

@@ -193,7 +193,10 @@ impl Trials<'_> {
             _ => {}
         }
         let (kept, swapped) = (play(Script::InOrder, 0)?, play(Script::Swapped, 0)?);
-        let mut others = std::iter::once((Script::Swapped, swapped)).chain(runs_on);
+        // One swap may be overwritten, or may not matter. Holding a write back for long changes more.
+        let unplayed = (0..2).filter(|side| pair.sides[1 - side].writes && !pair.sides[*side].decides);
+        let later = unplayed.map(Script::RunsOn).filter_map(|script| Some((script, play(script, 0)?)));
+        let mut others = std::iter::once((Script::Swapped, swapped)).chain(runs_on).chain(later);
         let Some((script, other)) = others.find(|(_, other)| other.outcome != kept.outcome) else {
             return Some(Evidence::SameResult);
         };
@@ -239,7 +242,7 @@ impl Trials<'_> {
                     steering(context).watch =
                         Some(Watch { space: pair.space, place: pair.place, waves, pc: None });
                     let waits = waits(grid, context, held[side], (grid.executed() + deadline, patience));
-                    if matches!(waits, Ok(true)) {
+                    if pair.sides[side].decides && matches!(waits, Ok(true)) {
                         return Some(Some(Outcome::Waits));
                     }
                     waits.map(|_| grid.release(held[1 - side]))

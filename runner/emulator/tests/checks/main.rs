@@ -6,6 +6,7 @@ mod hazards;
 mod idioms;
 mod limits;
 mod livelock;
+mod ordering;
 mod patterns;
 mod polls;
 mod replays;
@@ -98,7 +99,7 @@ impl Outcome {
 
     #[track_caller]
     fn first(&self, kind: FindingKind) -> &Finding {
-        let found = self.findings.iter().find(|finding| finding.kind == kind);
+        let found = self.findings.iter().find(|finding| finding.kind == kind && !finding.is_suspicion);
         found.unwrap_or_else(|| panic!("no {kind} in {:?} {:#?}", self.result, self.findings))
     }
 

@@ -66,7 +66,11 @@ fn each_fault_shows_on_the_targets_that_have_it() {
                     (line(finding), place(finding)),
                     (kernels.line("out[THREAD] = data"), ("data", 0))
                 );
-                assert!(finding.message.ends_with(&format!("workgroup 0 at reported.hip:{writer}")));
+                assert!(
+                    finding
+                        .message
+                        .contains(&format!("workgroup 0 at reported.hip:{writer}; nothing writes"))
+                );
                 assert_eq!((finding.site.workgroup, &message.out[..]), ([1, 0, 0], &[0; 32][..]));
             } else {
                 assert_eq!(message.clean(), counting(1, 32));

@@ -25,7 +25,8 @@ fn a_message_needs_both_fences() {
             let stale = run("without_acquire");
             let finding = stale.only(StaleRead);
             assert_eq!((line(finding), stale.out[0]), (kernels.line("out[THREAD] = data[THREAD]"), 0));
-            assert!(finding.message.ends_with(&format!("sharing.hip:{}", kernels.line("// the data"))));
+            assert!(finding.message.contains(&format!("sharing.hip:{};", kernels.line("// the data"))));
+            assert!(finding.message.ends_with(&format!("sharing.hip:{}", kernels.line("const int early"))));
 
             let early = run("without_release");
             let finding = early.only(MissingWait);

@@ -230,7 +230,13 @@ impl Path {
 
     fn follow_value(&mut self, op: &Op) {
         let (instruction, writes) = (&op.instruction, &op.footprint.writes);
-        let is_local = matches!(instruction.format, Format::Lds | Format::Scratch);
+        // Unoptimised code reaches its variables through generic pointers, or the descriptor in the first registers.
+        let is_local = match instruction.format {
+            Format::Buffer => {
+                instruction.address_operands().any(|it| (it.value, it.words) == (Value::Sgpr(0), 4))
+            }
+            format => matches!(format, Format::Lds | Format::Scratch | Format::Flat),
+        };
         let depends = op.footprint.reads.meets(&self.dependent)
             || instruction.format != Format::Scalar && self.dependent.contains(Register::Scalar(sgpr::EXEC))
             || is_local && self.is_spilled;

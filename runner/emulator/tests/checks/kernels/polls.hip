@@ -87,6 +87,114 @@ early_threshold(int* data, int* out) {
     out[THREAD] = table[THREAD];
 }
 
+// These two read one address in a loop and branch on it, as a poll does, but do not wait.
+KERNEL
+early_bound(int* data, int* out) {
+    CLEARED_LDS;
+    if (THREAD == 0) {
+        flags[0] = 4;
+    }
+    int sum = 0;
+    for (int index = 0; index < *(volatile int*)flags; index++) {
+        sum += data[index] + 1;
+    }
+    out[THREAD] = sum;
+}
+
+KERNEL
+early_volatile_threshold(int* data, int* out) {
+    CLEARED_LDS;
+    if (THREAD == 0) {
+        flags[0] = 4;
+    }
+    for (int index = 0; index < 40 + data[0]; index++) {
+        if (data[index] < *(volatile int*)flags) {
+            out[THREAD] += 1;
+        }
+    }
+}
+
+KERNEL
+stops_when_found(int* data, int* out) {
+    CLEARED_LDS;
+    for (int index = 0; index < 20 && !__hip_atomic_load(flags, __ATOMIC_RELAXED, SCOPE); index++) {
+        if (THREAD == 70 && index == 3 + data[index]) {
+            RELEASE(flags, 1);
+        }
+    }
+    barrier();
+    out[THREAD] = flags[0];
+}
+
+KERNEL
+round_robin(int* data, int* out) {
+    CLEARED_LDS;
+    if (THREAD % 64 == 0 && THREAD < 192) {
+        table[THREAD] = 1;
+        RELEASE(flags + THREAD / 64, 1);
+    }
+    for (int seen = 0, index = 0; THREAD == 192 && seen != 7; index = (index + 1) % 3) {
+        seen |= ACQUIRE(flags + index) << index;
+    }
+    out[THREAD] = THREAD == 192 ? table[0] & table[64] & table[128] : 1;
+}
+
+DEVICE __attribute__((noinline)) int look_at(int* flag) {
+    return ACQUIRE(flag);
+}
+
+// One thread in 64 adds to the total, between `enter` and `leave`.
+template <class Enter, class Leave> DEVICE void in_turns(int* out, Enter enter, Leave leave) {
+    CLEARED_LDS;
+    if (THREAD % 64 == 0) {
+        enter(flags);
+        __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+        table[0] += 1;
+        __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+        leave(flags);
+    }
+    barrier();
+    out[THREAD] = table[0] == 4;
+}
+
+KERNEL
+polls_in_a_function(int* data, int* out) {
+    const auto enter = [](int* flag) {
+        while (look_at(flag) != THREAD / 64) {
+        }
+    };
+    in_turns(out, enter, [](int* flag) { RELEASE(flag, THREAD / 64 + 1); });
+}
+
+KERNEL
+volatile_poll(int* data, int* out) {
+    const auto enter = [](volatile int* flag) {
+        while (*flag != THREAD / 64) {
+        }
+    };
+    in_turns(out, enter, [](volatile int* flag) { *flag = THREAD / 64 + 1; });
+}
+
+KERNEL
+swap_lock(int* data, int* out) {
+    const auto enter = [](int* lock) {
+        for (int old = 0; !__hip_atomic_compare_exchange_strong(lock, &old, 1, __ATOMIC_RELAXED,
+                                                                __ATOMIC_RELAXED, SCOPE);) {
+            old = 0;
+        }
+    };
+    in_turns(out, enter, [](int* lock) { RELEASE(lock, 0); });
+}
+
+KERNEL
+global_counter(int* data, int* out) {
+    const auto enter = [=](int*) {
+        while (get(data) != THREAD / 64) {
+        }
+    };
+    in_turns(out, enter, [=](int*) { add(data, 1); });
+}
+
 WRAPPER void meet(int* counter, int round) {
     __hip_atomic_fetch_add(counter, 1, __ATOMIC_RELEASE, SCOPE);
     while (ACQUIRE(counter) < 256 * round) {

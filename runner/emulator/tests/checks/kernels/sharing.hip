@@ -119,7 +119,7 @@ neighbouring_bytes(int* data, int* flags, int* out) {
     out[THREAD] = bytes[THREAD];
 }
 
-// The flag puts the write after the reads under every schedule, but orders nothing in LDS.
+// The delay puts the write after the reads, but orders nothing.
 template <int later_reads, bool has_barrier> DEVICE void overwrite_after_reads(int* flags, int* out) {
     SHARED int table[256];
     table[THREAD] = 1;
@@ -131,13 +131,13 @@ template <int later_reads, bool has_barrier> DEVICE void overwrite_after_reads(i
             sum += table[read % 64];
         }
         out[THREAD] = sum;
-        add(flags, sum);
     }
     if (has_barrier) {
         barrier();
     }
     if (THREAD == 255) {
-        while (get(flags) != 2 * (1 + later_reads)) {
+        for (int turn = 0; turn < 100; turn++) {
+            __builtin_amdgcn_s_sleep(1);
         }
         asm volatile("" ::: "memory");
         table[101] = 2;
@@ -170,7 +170,9 @@ expanded_atomic(int* data, int* flags, int* out) {
     __atomic_fetch_nand(&shared, THREAD, __ATOMIC_RELAXED);
     __atomic_fetch_nand(data, THREAD, __ATOMIC_RELAXED);
     barrier();
-    out[THREAD] = shared;
+    if (GROUP == 0) {
+        out[THREAD] = shared;
+    }
 }
 
 KERNEL

@@ -1,0 +1,70 @@
+//! Faults of order are found in one run from any seed, and replays leave no trace.
+
+use gfxmatrix_emulator::FindingKind::{GlobalRace, MissingWait, StaleRead};
+use gfxmatrix_emulator::{Checks, Launch, Options};
+
+use crate::{Kernels, Outcome, line, place, seeded};
+
+const CORRECT: [&str; 11] = [
+    "reverses",
+    "shifts",
+    "stores_same_value",
+    "counts",
+    "gathers",
+    "grid_barrier",
+    "collects_own_lines",
+    "waits_before_barrier",
+    "reads_and_ignores",
+    "pushes",
+    "locks",
+];
+const RACES: [&str; 4] =
+    ["shifts_in_place", "stores_own_value", "sets_counter_late", "counts_before_barrier"];
+
+fn run(kernels: &Kernels, kernel: &str, options: Options) -> Outcome {
+    let zeros = Some(&[0; 1024][..]);
+    kernels.run_with(
+        options,
+        kernel,
+        Launch::new(4, 128),
+        &[("data", zeros), ("flags", zeros), ("out", zeros)],
+    )
+}
+
+#[test]
+fn no_finding_needs_a_lucky_schedule() {
+    for kernels in Kernels::for_each_target("ordering.hip") {
+        let at = |text| format!("ordering.hip:{}", kernels.line(text));
+        for seed in 0..6 {
+            let run = |kernel| run(&kernels, kernel, seeded(seed));
+            for kernel in CORRECT {
+                assert_eq!(run(kernel).clean()[..512], [1; 512]);
+            }
+            for kernel in RACES {
+                assert_eq!(place(run(kernel).first(GlobalRace)).0, "data");
+            }
+            let reversed = run("reverses_without_barrier");
+            let race = reversed.first(GlobalRace);
+            assert!(line(race) == kernels.line("// reversed") || race.message.contains(&at("// reversed")));
+
+            let collected = run("collects_shared_lines");
+            let stale = collected.only(StaleRead);
+            assert_eq!(line(stale), kernels.line("// collected"));
+            assert!(stale.message.ends_with(&format!("load of workgroup 0 at {}", at("// collected"))));
+
+            assert_eq!(line(run("publishes_for_other_wave").only(GlobalRace)), kernels.line("// too early"));
+            assert!(run("waits_after_barrier").only(MissingWait).message.ends_with(&at("// in flight")));
+        }
+    }
+}
+
+#[test]
+fn replays_change_neither_the_result_nor_the_count_of_instructions() {
+    let kernels = Kernels::build("ordering.hip", "gfx1100", &[]);
+    for seed in 0..4 {
+        let [tried, untried] = [Checks::ALL, Checks::ALL.without(GlobalRace)]
+            .map(|checks| run(&kernels, "reverses_without_barrier", Options { checks, ..seeded(seed) }));
+        tried.first(GlobalRace);
+        assert_eq!((tried.out, tried.instructions), (untried.out, untried.instructions));
+    }
+}
