@@ -13,7 +13,7 @@ use crate::checks::{Doubt, Evidence, LaunchState, Moment, Pair, Steering, Suspec
 use crate::execute::Stop;
 use crate::execute::memory::Space;
 use crate::launch::{Context, Event, Grid, Hostcall, Stopped};
-use crate::position::WaveId;
+use crate::position::{Sources, WaveId};
 
 /// All in wave instructions. Suspects that are new get this many times the launch's length, and a fixed amount.
 const LENGTHS_FOR_NEW_SUSPECTS: u64 = 3;
@@ -91,15 +91,19 @@ pub fn try_suspects(
     };
     let budget = if grid.is_some() { LENGTHS_FOR_NEW_SUSPECTS * length + LEAST_BUDGET } else { 0 };
     let is_settled = |suspect| precedents.settles(suspect, setup);
-    let verdicts: Vec<_> = match budget > 0 && !suspects.iter().all(is_settled) {
+    let mut verdicts = match budget > 0 && !suspects.iter().all(is_settled) {
         true => trials.rolled_back(checks, |trials, is_ready| {
-            let budget = if is_ready { budget } else { 0 };
-            suspects.iter().map(|suspect| precedents.judge(suspect, trials, budget)).collect()
+            precedents.judge_all(&suspects, trials, if is_ready { budget } else { 0 })
         }),
-        false => suspects.iter().map(|suspect| precedents.judge(suspect, &mut trials, 0)).collect(),
+        false => precedents.judge_all(&suspects, &mut trials, 0),
     };
-    // A load that one replay has shown to wait is a poll, whichever store it meets.
-    let verdicts = suspects.iter().zip(verdicts).filter(|(suspect, _)| !precedents.waits(suspect, setup));
+    // A load that one replay has shown to wait is a poll, whichever store it meets. And beside a proved race,
+    // suspicions are only noise.
+    let has_proof = verdicts.iter().any(|(_, (_, evidence))| *evidence == Evidence::OtherResult);
+    verdicts.retain(|(suspect, (pair, evidence))| {
+        !precedents.waits(suspect, setup)
+            && (!has_proof || (pair.doubt, *evidence) != (Doubt::Open, Evidence::Unclear))
+    });
     emulator.with_context(setup, Some(checks), |Context { checks, memory, .. }| {
         for (suspect, (pair, evidence)) in verdicts {
             checks.iter_mut().for_each(|checks| checks.report(suspect, pair, evidence, memory.exclusive()));
@@ -125,6 +129,23 @@ impl Precedents {
 
     fn settles(&self, suspect: &Suspect, setup: &Setup) -> bool {
         self.known(suspect, setup).is_some_and(|known| known >= Evidence::Waits || self.credit == 0)
+    }
+
+    /// Leaves out those whose source lines have a proved race already, as unrolled code has many.
+    fn judge_all<'s>(
+        &mut self,
+        suspects: &'s [Suspect],
+        trials: &mut Trials,
+        budget: u64,
+    ) -> Vec<(&'s Suspect, (&'s Pair, Evidence))> {
+        let (sources, mut proved) = (Sources::new(&trials.setup.code), FxHashSet::default());
+        let judge = |suspect: &'s Suspect| {
+            let lines = suspect.pcs.map(|pc| sources.locate(pc.into()).ok_or(pc));
+            let verdict = (!proved.contains(&lines)).then(|| self.judge(suspect, trials, budget))?;
+            proved.extend((verdict.1 == Evidence::OtherResult).then_some(lines));
+            Some((suspect, verdict))
+        };
+        suspects.iter().filter_map(judge).collect()
     }
 
     fn judge<'s>(&mut self, suspect: &'s Suspect, trials: &mut Trials, budget: u64) -> (&'s Pair, Evidence) {

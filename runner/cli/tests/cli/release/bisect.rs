@@ -35,7 +35,8 @@ fn with_thirty_commits() -> Project {
         UNBUILDABLE + 1
     );
     shell(&project, &steps);
-    let libraries = "[library.bvh.dev]\ngit = 'lib'\nrev = 'HEAD'\n[library.stream-k.dev]\npath = 'lib'";
+    // Without its finding, the stale read fails only under the schedules that give a wrong sum.
+    let libraries = "checks.stale-read = 'warning'\n[library.bvh.dev]\ngit = 'lib'\nrev = 'HEAD'\n[library.stream-k.dev]\npath = 'lib'";
     project.write(
         "matrix.toml",
         &format!("targets = 'gfx942'\nsuites = ['suites/bvh', 'suites/stream-k']\n{libraries}"),
