@@ -33,8 +33,8 @@ const CONTROLS: u64 = 4;
 pub struct Precedents {
     evidence: FxHashMap<[u64; 2], Evidence>,
     waiting_loads: FxHashSet<u64>,
-    /// What may be spent on trying suspects again. It grows by a quarter of each launch that has any.
-    credit: u64,
+    /// What has been spent on trying suspects again. Each launch that has any pays off a quarter of its length.
+    debt: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +81,7 @@ pub fn try_suspects(
     }
     let (length, longest_wave) = grid.as_ref().map_or((0, 0), |grid| (grid.executed(), grid.longest_wave()));
     let mut precedents = std::mem::take(&mut emulator.precedents);
-    precedents.credit += length / 4;
+    precedents.debt = precedents.debt.saturating_sub(length / 4);
     let mut trials = Trials {
         emulator,
         setup,
@@ -128,7 +128,7 @@ impl Precedents {
     }
 
     fn settles(&self, suspect: &Suspect, setup: &Setup) -> bool {
-        self.known(suspect, setup).is_some_and(|known| known >= Evidence::Waits || self.credit == 0)
+        self.known(suspect, setup).is_some_and(|known| known >= Evidence::Waits || self.debt >= LEAST_BUDGET)
     }
 
     /// Leaves out those whose source lines have a proved race already, as unrolled code has many.
@@ -163,7 +163,7 @@ impl Precedents {
             gravest = if evidence > gravest.1 { (pair, evidence) } else { gravest };
         }
         if known.is_some() {
-            self.credit = self.credit.saturating_sub(trials.spent - before);
+            self.debt += trials.spent - before;
         }
         if gravest.1 == Evidence::Waits {
             let loads = gravest.0.sides.iter().filter(|side| side.decides);
