@@ -27,6 +27,12 @@ pub struct ExecArguments {
     target: Target,
     #[command(flatten)]
     emulation: Emulation,
+    /// Makes one check an error, a warning or off; may be repeated
+    #[arg(long, value_name = "KIND=LEVEL", value_parser = check_level)]
+    check: Vec<(FindingKind, Level)>,
+    /// How many GPUs the command sees
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16))]
+    devices: u8,
     #[command(flatten)]
     jobs: Jobs,
     /// The version of HIP that every process gets [default: the first that it loads by a versioned name, or else 7]
@@ -49,6 +55,11 @@ pub struct ExecArguments {
     command: Vec<OsString>,
 }
 
+fn check_level(text: &str) -> std::result::Result<(FindingKind, Level), String> {
+    let (kind, level) = text.split_once('=').ok_or("write KIND=LEVEL, such as leak=error")?;
+    serde_json::from_value(serde_json::json!([kind, level])).map_err(|error| error.to_string())
+}
+
 fn convert(error: exec::Error) -> Error {
     match error {
         exec::Error::UnsupportedTarget(_) => Error::Usage(error.to_string()),
@@ -61,6 +72,8 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
     let ExecArguments {
         target,
         emulation,
+        check,
+        devices,
         jobs,
         hip_version,
         findings,
@@ -80,10 +93,18 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
     if diagnose {
         compiler_flag.extend(exec::diagnosis::install(&cache).map_err(convert)?);
     }
-    let is_checked = |kind: &FindingKind| emulation.checks || diagnose && kind.is_diagnosis();
+    let level_of = |kind: FindingKind| {
+        let chosen = check.iter().rfind(|(own, _)| *own == kind).map(|(_, level)| *level);
+        chosen.unwrap_or(if emulation.checks || diagnose && kind.is_diagnosis() {
+            kind.default_level()
+        } else {
+            Level::Off
+        })
+    };
     let settings = Settings {
         target: target.to_string(),
-        checks: FindingKind::ALL.iter().copied().filter(is_checked).collect(),
+        checks: FindingKind::ALL.iter().copied().filter(|kind| level_of(*kind) != Level::Off).collect(),
+        devices: devices.into(),
         seed: emulation.seed,
         jobs: jobs.count().get(),
         report: scratch.path().join("report"),
@@ -103,6 +124,8 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
     if status.success() && report.open_launches() > 0 {
         report.note_unfinished_launch();
     }
+    report.findings.iter_mut().for_each(|found| found.level = found.level_under(level_of(found.kind)));
+    report.findings.sort_by_key(|found| found.level);
     let code = status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0)) as u8;
     let claimed = if code == 0 { Verdict::Pass } else { Verdict::Fail };
     let ruling = Ruling::new(claimed, &report.problems, report.launches > 0);
@@ -140,10 +163,15 @@ fn describe(report: &Report, ruling: &Ruling, target: &Target) {
     let note = |text: String| output::note(format_args!("gfxmatrix: {text}"));
     for finding in &report.findings {
         let Finding { kernel, workgroup, wave, lane, count, .. } = finding;
-        let site = format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}");
-        note(format!("{finding}\n    {site}; seen {}", counted(*count, "time", "times")));
+        let site = match kernel.as_str() {
+            "" => "in a HIP call".to_owned(),
+            _ => format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}"),
+        };
+        let level = if finding.level == Level::Warning { "warning: " } else { "" };
+        note(format!("{level}{finding}\n    {site}; seen {}", counted(*count, "time", "times")));
     }
-    for (call, count) in &report.failed_calls {
+    let is_told = |call: &str| report.findings.iter().any(|found| found.message.starts_with(call));
+    for (call, count) in report.failed_calls.iter().filter(|(call, _)| !is_told(call)) {
         note(format!("note: {call}; seen {}", counted(*count, "time", "times")));
     }
     for problem in ruling.others.iter().rev().copied().chain(ruling.cause) {
@@ -156,7 +184,11 @@ fn describe(report: &Report, ruling: &Ruling, target: &Target) {
         let versions = Vec::from_iter(report.hip_versions.iter().map(u8::to_string));
         note(format!("ran under HIP {}", versions.join(" and ")));
     }
-    let findings = counted(report.findings.len() as u64, "finding", "findings");
+    let errors = report.findings.partition_point(|found| found.level == Level::Error);
+    let mut findings = counted(errors as u64, "finding", "findings");
+    if let warnings @ 1.. = report.findings.len() - errors {
+        findings += &format!(" and {}", counted(warnings as u64, "warning", "warnings"));
+    }
     note(match report.launches {
         0 => format!("no kernel was launched, so this shows nothing about {target}"),
         launches => format!("{} emulated on {target}, {findings}", counted(launches, "launch", "launches")),

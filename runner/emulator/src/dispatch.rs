@@ -202,13 +202,12 @@ impl Dispatch {
         self.scratch_per_lane() * self.wave_size() as usize
     }
 
-    /// How many workgroups fit on the device at once, by wave slots and LDS.
+    /// How many workgroups fit on the device at once, by wave slots, registers and LDS.
     pub fn residency(&self) -> usize {
         if self.grid_sync.is_some() {
             return self.workgroup_count() as usize;
         }
-        let each = self.model.workgroups_per_compute_unit(self.waves_per_workgroup(), self.lds_bytes());
-        self.model.compute_units as usize * each.max(1)
+        self.model.resident_workgroups(&self.kernel, self.waves_per_workgroup(), self.lds_bytes())
     }
 
     /// To be copied into device memory.

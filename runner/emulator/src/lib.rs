@@ -21,7 +21,7 @@ mod semantics;
 mod simd;
 mod wave;
 
-pub use checks::{Footprint, Sites, Span};
+pub use checks::{Footprint, Usage};
 pub use emulator::{Emulator, Running, Step};
 pub use error::{Error, Refusal};
 pub use execute::coverage::{MissingInstruction, missing_instructions, supports};

@@ -33,11 +33,13 @@ static void wrap_c_library(const struct link_map* library) {
         Word wrapper;
         void* real;
     } calls[] = {
-        CALLING(waitpid),  CALLING(wait4),    CALLING(waitid),   REPLACING(wait),      REPLACING(wait3),
-        CALLING(pclose),   CALLING(pipe),     CALLING(kill),     REPLACING(killpg),    CALLING(execve),
-        CALLING(execvpe),  CALLING(fexecve),  CALLING(execveat), CALLING(posix_spawn), CALLING(posix_spawnp),
-        CALLING(system),   CALLING(popen),    REPLACING(execv),  REPLACING(execvp),    REPLACING(execl),
-        REPLACING(execlp), REPLACING(execle), CALLING(fork),     CALLING(raise),
+        CALLING(waitpid),  CALLING(wait4),       CALLING(waitid),       REPLACING(wait),
+        REPLACING(wait3),  CALLING(pclose),      CALLING(pipe),         CALLING(kill),
+        REPLACING(killpg), CALLING(execve),      CALLING(execvpe),      CALLING(fexecve),
+        CALLING(execveat), CALLING(posix_spawn), CALLING(posix_spawnp), CALLING(system),
+        CALLING(popen),    REPLACING(execv),     REPLACING(execvp),     REPLACING(execl),
+        REPLACING(execlp), REPLACING(execle),    CALLING(fork),         CALLING(raise),
+        CALLING(fflush),   CALLING(_exit),       CALLING(_Exit),        CALLING(quick_exit),
     };
     if (protect_symbols(library, PROT_WRITE)) {
         return;
@@ -58,6 +60,7 @@ static void follow_library(struct link_map* library, Lmid_t space) {
     if (space != LM_ID_BASE) {
         return;
     }
+    look_for_hook(library);
     // The program itself and the kernel's own library have no path.
     if (first_arguments && after_last(library->l_name, "/")) {
         make_room_for(library->l_name, first_arguments, first_environment);

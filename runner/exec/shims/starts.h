@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "endings.h"
+#include "settle.h"
 
 #define AUDIT_NAME "LD_AUDIT="
 
@@ -60,6 +61,9 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
 // program whose standard error leads elsewhere, and of each that cannot be started.
 static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     const int replaces = at != IMPLIED && real != real_posix_spawn && real != real_posix_spawnp;
+    if (replaces) {
+        call_hook(0, 0);
+    }
     char errors[MOST_PATH_BYTES];
     const int is_unheard = replaces && !is_same(read_link("/proc/self/fd/2", errors), first_errors);
     if (is_unheard || (replaces && failed_in == own_process())) {

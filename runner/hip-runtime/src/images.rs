@@ -99,7 +99,7 @@ impl Images {
         let size @ [width, height, depth] = extent.map(|length| length.max(1) as u32);
         let pitch = Image::natural_pitch(has, format, width).ok_or(Status::NotSupported)?;
         let bytes = pitch as usize * height as usize * depth as usize * format.bytes();
-        let base = allocations.allocate_on_device(emulator, "hipMallocArray", bytes)?;
+        let base = allocations.allocate_for_image(emulator, "hipMallocArray", bytes)?;
         Ok(self.arrays.add(ImageArray {
             image: Image { base, format, geometry, size, pitch },
             extent,
@@ -114,7 +114,7 @@ impl Images {
         array: Handle,
     ) -> Result {
         let ImageArray { image, .. } = self.arrays.remove(array).or(Err(Status::InvalidValue))?;
-        allocations.free_on_device(emulator, image.base)
+        allocations.free_for_image(emulator, image.base)
     }
 
     /// Gives the object's address, which is its handle. A surface has no sampler.
@@ -143,7 +143,7 @@ impl Images {
         );
         texture.iter().for_each(|(sampler, _)| put(SAMPLER_AT, &sampler.descriptor()));
         let call = if texture.is_some() { "hipCreateTextureObject" } else { "hipCreateSurfaceObject" };
-        let address = allocations.allocate_on_device(emulator, call, OBJECT_BYTES)?;
+        let address = allocations.allocate_for_image(emulator, call, OBJECT_BYTES)?;
         self.objects.insert(address, texture.map(|(_, descriptions)| descriptions));
         Ok(emulator.write(address, &object).map(|()| address)?)
     }
@@ -158,13 +158,21 @@ impl Images {
             return Ok(());
         }
         self.objects.remove(&address).ok_or(Status::InvalidValue)?;
-        allocations.free_on_device(emulator, address)
+        allocations.free_for_image(emulator, address)
     }
 
-    pub fn free_all(&mut self, emulator: &mut Emulator, allocations: &mut Allocations) -> Result {
-        let Self { arrays, objects } = std::mem::replace(self, Self::new());
-        let mut all = arrays.all.into_values().map(|array| array.image.base).chain(objects.into_keys());
-        all.try_for_each(|address| allocations.free_on_device(emulator, address))
+    pub fn free_all(
+        &mut self,
+        emulator: &mut Emulator,
+        allocations: &mut Allocations,
+        device: usize,
+    ) -> Result {
+        let is_own = |address| allocations.device_of_image(address) == Some(device);
+        let arrays = self.arrays.all.extract_if(.., |_, array| is_own(array.image.base));
+        let mut all: Vec<_> = arrays.map(|(_, array)| array.image.base).collect();
+        all.extend(self.objects.keys().copied().filter(|address| is_own(*address)));
+        self.objects.retain(|address, _| !is_own(*address));
+        all.into_iter().try_for_each(|address| allocations.free_for_image(emulator, address))
     }
 }
 

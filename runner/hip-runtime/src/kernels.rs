@@ -1,14 +1,13 @@
-//! Prepares and runs kernel launches.
+//! Prepares kernel launches, and reports how they end.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use gfxmatrix_emulator::{Emulator, Error, Launch, LaunchCall, Refusal};
+use gfxmatrix_emulator::{Emulator, Error, Launch, LaunchCall, Refusal, Running};
 use gfxmatrix_exec_protocol::{Event, Launched, ProblemKind};
-use gfxmatrix_isa::{Kernel, Target};
+use gfxmatrix_isa::Kernel;
 
-use crate::c::{Array, Pointer, aborts, library};
-use crate::memory::Allocations;
+use crate::c::{Array, Pointer, library};
 use crate::modules::Function;
 use crate::occupancy::Occupancy;
 use crate::report;
@@ -66,10 +65,10 @@ pub fn fitted(kernel: &Kernel, bytes: &[u8]) -> Vec<u8> {
 
 impl KernelCall {
     /// Refuses what a real runtime would, with its code.
-    pub fn check(&self, emulator: &Emulator, target: &Target) -> Result {
+    pub fn check(&self, emulator: &Emulator) -> Result {
         let Self { function, launch, through, arguments, .. } = self;
         let Err(error) = emulator.check_launch(&function.kernel, *launch, *through, arguments) else {
-            return self.check_residency(emulator, target);
+            return self.check_residency(emulator);
         };
         report::problem(ProblemKind::Refused, error.to_string());
         Err(match (error, through) {
@@ -91,12 +90,12 @@ impl KernelCall {
     }
 
     /// The workgroups of a cooperative launch wait for each other, so all must fit on the device at once.
-    fn check_residency(&self, emulator: &Emulator, target: &Target) -> Result {
+    fn check_residency(&self, emulator: &Emulator) -> Result {
         if self.through != LaunchCall::Cooperative {
             return Ok(());
         }
         let (Launch { grid, block, dynamic_lds_bytes }, kernel) = (self.launch, &self.function.kernel);
-        let occupancy = Occupancy { kernel, target, model: emulator.model() };
+        let occupancy = Occupancy { kernel, model: emulator.model() };
         let most = occupancy.on_device(block.iter().product(), dynamic_lds_bytes as usize);
         let count: u128 = grid.map(u128::from).iter().product();
         require(count <= most.into(), Status::CooperativeLaunchTooLarge).inspect_err(|_| {
@@ -108,60 +107,71 @@ impl KernelCall {
         })
     }
 
-    /// A fault or a trap ends as it does under ROCm. A proved hang aborts, since it would never return.
-    pub fn run(&self, emulator: &mut Emulator, allocations: &Allocations) -> Result {
-        let Self { function, launch, through, arguments, .. } = self;
-        let Function { module, kernel, .. } = &**function;
-        DEVICE_FAULT.get().map_or(Ok(()), |status| Err(*status))?;
-        emulator.kernel(*module, &kernel.name).ok_or(Status::InvalidDeviceFunction)?;
-        if !function.is_reported.swap(true, Ordering::Relaxed) {
+    /// Tells the runner when the launch is queued, so that one that never runs is missed.
+    pub fn announce(&self) {
+        let Function { kernel, is_reported, .. } = &*self.function;
+        if !is_reported.swap(true, Ordering::Relaxed) {
             let wave_size = kernel.descriptor.wave_size();
             report::event(&Event::Kernel(Launched { name: kernel.name.clone(), wave_size }));
         }
         report::event(&Event::Launch);
-        let before = emulator.executed_instructions();
-        let outcome = allocations.with_mirrors(emulator, |emulator| {
-            library::with_default_floats(|| {
-                aborts::while_emulating(|| {
-                    emulator.launch_through(*module, &kernel.name, *launch, *through, arguments)
-                })
-            })
-        });
-        let instructions = emulator.executed_instructions() - before;
-        report::event(&Event::Executed { kernel: kernel.name.clone(), instructions });
-        emulator.take_findings().into_iter().for_each(report::finding);
-        let Err(error) = outcome? else { return Ok(()) };
-        let message = error.to_string();
-        let status = match error {
-            Error::Trap { site } => {
-                report::trap(&site, message);
-                Status::LaunchFailure
-            }
-            Error::Fault { .. } => {
-                report::problem(ProblemKind::Fault, message);
-                Status::IllegalAddress
-            }
-            Error::Hang { .. } => {
-                report::problem(ProblemKind::Hang, message);
-                library::abort()
-            }
-            Error::Unsupported { .. } => {
-                report::problem(ProblemKind::Unsupported, message);
-                return Err(Status::NotSupported);
-            }
-            // The launch was accepted, so a GPU would have run it.
-            other => {
-                report::problem(ProblemKind::Internal, report::our_fault(&message));
-                return Err(other.into());
-            }
-        };
-        if major_version() < 7
-            || std::env::var("HIP_SKIP_ABORT_ON_GPU_ERROR").is_ok_and(|it| it == "0" || it == "false")
-        {
-            library::abort()
-        }
-        // On a GPU the launch has returned by then, and only later calls fail.
-        DEVICE_FAULT.get_or_init(|| status);
-        Ok(())
     }
+
+    pub fn report_end(&self, instructions: u64) {
+        report::event(&Event::Executed { kernel: self.function.kernel.name.clone(), instructions });
+    }
+
+    pub fn start(&self, emulator: &mut Emulator) -> std::result::Result<Running, Error> {
+        let Self { function, launch, through, arguments, .. } = self;
+        emulator.start(function.module, &function.kernel.name, *launch, *through, arguments)
+    }
+
+    /// The arguments that may be pointers.
+    pub fn words(&self) -> impl Iterator<Item = u64> {
+        self.arguments.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+    }
+
+    /// Whether the emulator may spread it over threads.
+    pub fn is_large(&self) -> bool {
+        let [groups, size] =
+            [self.launch.grid, self.launch.block].map(|it| it.into_iter().fold(1, u32::saturating_mul));
+        groups > 1 && groups.saturating_mul(size.div_ceil(self.function.kernel.descriptor.wave_size())) >= 32
+    }
+}
+
+/// Gives the status of a fault or a trap, which the device does not survive. Any other failure is an `Err`.
+pub fn report_failure(error: Error, hint: Option<String>) -> Result<Status> {
+    let message = error.to_string();
+    match error {
+        Error::Trap { site } => {
+            report::trap(&site, message);
+            Ok(Status::LaunchFailure)
+        }
+        Error::Fault { .. } => {
+            report::problem(
+                ProblemKind::Fault,
+                hint.map_or(message.clone(), |hint| format!("{message}; {hint}")),
+            );
+            Ok(Status::IllegalAddress)
+        }
+        Error::Unsupported { .. } => {
+            report::problem(ProblemKind::Unsupported, message);
+            Err(Status::NotSupported)
+        }
+        // The launch was accepted, so a GPU would have run it.
+        other => {
+            report::problem(ProblemKind::Internal, report::our_fault(&message));
+            Err(other.into())
+        }
+    }
+}
+
+/// Ends as ROCm does after a fault or a trap.
+pub fn lose_device(status: Status) {
+    if major_version() < 7
+        || std::env::var("HIP_SKIP_ABORT_ON_GPU_ERROR").is_ok_and(|it| it == "0" || it == "false")
+    {
+        library::abort()
+    }
+    DEVICE_FAULT.get_or_init(|| status);
 }

@@ -1,12 +1,17 @@
 //! The emulator behind the HIP and hiprtc APIs.
 //!
-//! `api` holds the calls and `c` all that is unsafe. `runtime` puts the parts of one emulated device together,
-//! and no part knows of it. Work runs on the calling thread as soon as it is queued, which is one of the orders
-//! that streams allow.
+//! `api` holds the calls and `c` all that is unsafe. `runtime` puts the parts of the emulated devices together.
+//! `enqueue` orders work as HIP does, `scheduler` chooses what runs next, and `perform` runs it.
 
 mod api;
+mod background;
 mod c;
 mod calls;
+mod checks;
+mod clock;
+mod devices;
+mod ending;
+mod enqueue;
 mod events;
 mod graph;
 mod handles;
@@ -16,15 +21,19 @@ mod mappings;
 mod memory;
 mod modules;
 mod occupancy;
+mod origin;
+mod perform;
 mod printf;
 mod properties;
 mod queue;
 mod report;
 mod rtc;
 mod runtime;
+mod scheduler;
 mod settings;
 mod status;
 mod streams;
+mod threads;
 mod transfers;
 mod version;
 mod work;

@@ -14,7 +14,7 @@ use gfxmatrix_isa::{Bundle, Kernel, SplitCode, Target};
 use crate::c::Pointer;
 use crate::handles::{Handle, Handles};
 use crate::status::{Result, Status};
-use crate::{mappings, report};
+use crate::{devices, mappings, report};
 
 pub struct Function {
     /// The emulator's number for it.
@@ -38,7 +38,8 @@ pub enum Source {
 /// It is loaded when first used, as most of a large library's never are.
 pub struct FatBinary {
     source: Source,
-    loaded: Option<Result<usize>>,
+    /// By device, since each has its own variables.
+    loaded: HashMap<usize, Result<usize>>,
     /// Why it has no code for the target.
     lack: Option<String>,
     /// Each managed variable's name, and the address that the device's pointer to it must get.
@@ -91,20 +92,30 @@ impl Modules {
     }
 
     pub fn register_fat_binary(&mut self, source: Source) -> Handle {
-        self.fat_binaries.add(FatBinary { source, loaded: None, lack: None, managed: Vec::new() })
+        self.fat_binaries.add(FatBinary { source, loaded: HashMap::new(), lack: None, managed: Vec::new() })
     }
 
     pub fn unregister_fat_binary(&mut self, emulator: &mut Emulator, handle: Handle) -> Result {
         self.registered.retain(|_, (owner, _)| *owner != handle);
-        if let Some(Ok(module)) = self.fat_binaries.remove(handle)?.loaded {
-            self.unload(emulator, module);
-        }
-        Ok(())
+        self.of_fat_binary(handle).into_iter().for_each(|module| self.unload(emulator, module));
+        self.fat_binaries.remove(handle).map(drop)
+    }
+
+    pub fn of_fat_binary(&self, handle: Handle) -> Vec<usize> {
+        let loaded = self.fat_binaries.all.get(&handle).into_iter().flat_map(|binary| binary.loaded.values());
+        loaded.flatten().copied().collect()
+    }
+
+    /// The addresses of a module's managed variables.
+    pub fn managed_variables(&self, module: usize) -> impl Iterator<Item = u64> {
+        let binaries = self.fat_binaries.all.values().filter(|binary| !binary.managed.is_empty());
+        let own = binaries.filter(move |binary| binary.loaded.values().any(|it| *it == Ok(module)));
+        own.flat_map(|binary| &binary.managed).map(|(_, storage)| storage.start)
     }
 
     fn load_fat_binary(&mut self, emulator: &mut Emulator, handle: Handle) -> Result<usize> {
         let FatBinary { source, loaded, lack, managed } = self.fat_binaries.get(handle)?;
-        if let Some(outcome) = *loaded {
+        if let Some(&outcome) = loaded.get(&devices::current()) {
             // Each test that needs it must hear, and not only the first.
             lack.iter().for_each(|message| report::problem(ProblemKind::NoCode, message.clone()));
             return outcome;
@@ -121,7 +132,8 @@ impl Modules {
         };
         let lack = std::mem::replace(&mut self.last_lack, earlier);
         let binary = self.fat_binaries.get(handle)?;
-        (binary.loaded, binary.lack) = (Some(outcome), lack);
+        binary.loaded.insert(devices::current(), outcome);
+        binary.lack = lack;
         for (name, storage) in managed {
             if let Some(pointer) = emulator.variable(outcome?, &name) {
                 emulator.write(pointer.start, &storage.start.to_le_bytes())?;

@@ -30,6 +30,7 @@ struct Property(i32, [i32; 2], usize, u64);
 pub struct Properties<'a> {
     pub target: &'a Target,
     pub model: Model,
+    pub device: usize,
 }
 
 impl Properties<'_> {
@@ -40,7 +41,7 @@ impl Properties<'_> {
 
     pub fn uuid(&self) -> [u8; 16] {
         let hash = blake3::hash(self.name().as_bytes());
-        std::array::from_fn(|index| hash.as_bytes()[index])
+        std::array::from_fn(|index| hash.as_bytes()[index] ^ self.device as u8)
     }
 
     /// The processor's name without `gfx`, split before its last two digits: gfx90a is 9, 0.
@@ -100,6 +101,8 @@ impl Properties<'_> {
             Property(36,    [NO,   524], 4, side),                // maxSurface3D
             Property(NO,    [NO,   528], 4, side),
             Property(NO,    [NO,   532], 4, depth),
+            Property(8,     [360,  576], 4, 1),                   // concurrentKernels
+            Property(67,    [368,  584], 4, self.device as u64),  // pciBusID
             Property(85,    [NO,   604], 4, 1),                   // unifiedAddressing
             Property(60,    [312,  608], 4, CLOCK_KHZ),           // memoryClockRate
             Property(59,    [316,  612], 4, 256),                 // memoryBusWidth
@@ -118,6 +121,7 @@ impl Properties<'_> {
             Property(10002, [376, 1416], 8, lds),                 // maxSharedMemoryPerMultiProcessor
             Property(10000, [352, 1424], 4, CLOCK_KHZ),           // clockInstructionRate
             Property(NO,    [356, 1428], 4, ARCH_BITS),           // arch
+            Property(10013, [NO,    NO], 4, 1),                   // streams can wait for values
             Property(10014, [NO,    NO], 4, images),              // image support
             Property(10015, [NO,    NO], 4, units),               // physical multiprocessors
             Property(10017, [NO,    NO], 4, CLOCK_KHZ),           // wall clock rate

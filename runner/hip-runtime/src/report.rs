@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::process;
 
-use gfxmatrix_emulator::{self as emulator, Site};
+use gfxmatrix_emulator::{self as emulator, MemoryPlace, Site};
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
 use gfxmatrix_results::{Finding, FindingKind};
 
 use crate::events;
+use crate::origin::{HostSite, Origin};
 use crate::settings::settings;
 use crate::status::Status;
 
@@ -49,10 +50,36 @@ pub fn unsupported(what: &str) -> Status {
 pub fn finding(found: emulator::Finding) {
     let emulator::Finding { kind, site, place, message, count, is_suspicion } = found;
     let (buffer, offset) = place.map(|place| (place.buffer, place.offset)).unzip();
-    let stored = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
-    let kind = *stored.expect("every check has a stored kind");
-    let finding = Finding { buffer, offset, count, is_suspicion, ..at_site(kind, &site, message) };
+    let kind = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
+    let kind = *kind.expect("every check has a stored kind");
+    stored(Finding { buffer, offset, count, is_suspicion, ..at_site(kind, &site, message) });
+}
+
+pub fn stored(finding: Finding) {
     event(&Event::Finding(Finding { level: finding.level_under(finding.level), ..finding }));
+}
+
+/// A finding at a HIP call. It names no kernel.
+pub fn on_host(kind: FindingKind, origin: Origin, message: String) -> Finding {
+    let HostSite { file, line, address, .. } = origin.site();
+    let site = Site { kernel: String::new(), source: None, address, workgroup: [0; 3], wave: 0, lane: 0 };
+    Finding { file: Some(resolve(file)), line, ..at_site(kind, &site, message) }
+}
+
+/// It is placed in a kernel if one takes part, and else at the call. What is not certain is only a warning.
+pub fn stream_race(
+    site: Option<Site>,
+    origin: Origin,
+    place: Option<MemoryPlace>,
+    message: String,
+    is_certain: bool,
+) {
+    let found = match site {
+        Some(site) => at_site(FindingKind::StreamRace, &site, message),
+        None => on_host(FindingKind::StreamRace, origin, message),
+    };
+    let (buffer, offset) = place.map(|place| (place.buffer, place.offset)).unzip();
+    stored(Finding { buffer, offset, is_suspicion: !is_certain, ..found });
 }
 
 pub fn trap(site: &Site, message: String) {

@@ -1,38 +1,56 @@
-//! The process's one emulated device, and the lock around it.
+//! The process's emulated devices, and the lock around them. They share one emulator, and so one address space.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::thread::Thread;
+use std::time::Instant;
 
 use gfxmatrix_emulator::{Checks, Emulator, FindingKind, Options};
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
 use gfxmatrix_isa::Target;
 
 use crate::c::{Pointer, aborts};
+use crate::checks::OrderChecks;
 use crate::graph::Graphs;
 use crate::images::Images;
 use crate::memory::{Allocations, VirtualMemory};
 use crate::modules::{Function, Modules};
+use crate::scheduler::Scheduler;
 use crate::settings::{settings, target};
 use crate::status::{Result, Status, require};
 use crate::streams::Streams;
 use crate::transfers::{Extent, Place, Region};
 use crate::work::Work;
-use crate::{events, printf, report};
+use crate::{ending, events, printf, report};
 
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
+/// A thread holds this while it waits for the lock, so that one that runs a kernel cannot keep taking it back.
+static NEXT_IN_LINE: Mutex<()> = Mutex::new(());
 /// This process was forked while a thread, which it does not have, held the lock.
 static IS_LOST: AtomicBool = AtomicBool::new(false);
 
 pub struct Runtime {
     pub target: Target,
     pub emulator: Emulator,
+    /// A large launch may use several threads.
+    pub may_spread: bool,
     pub allocations: Allocations,
     pub virtual_memory: VirtualMemory,
     pub images: Images,
     pub modules: Modules,
     pub streams: Streams,
     pub graphs: Graphs,
+    pub scheduler: Scheduler,
+    pub checks: OrderChecks,
+    pub last_queued: Instant,
+    /// The threads that have queued work.
+    pub threads: BTreeSet<u32>,
+    /// The threads that wait for blocked work, each with the scheduler's progress when it last looked.
+    pub waiters: BTreeMap<u32, u64>,
+    pub background: Option<Thread>,
 }
 
 /// A panic has already been reported, and later calls may well work.
@@ -40,17 +58,33 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs in each forked child. Taking the lock before the fork would make that wait for a whole kernel.
-pub extern "C" fn note_fork() {
-    if matches!(RUNTIME.try_lock(), Err(TryLockError::WouldBlock)) {
+/// Runs in each forked child, and says whether that has a device. Queued work stays the parent's.
+pub fn survives_fork() -> bool {
+    let is_wanted = matches!(NEXT_IN_LINE.try_lock(), Err(TryLockError::WouldBlock));
+    if is_wanted || matches!(RUNTIME.try_lock(), Err(TryLockError::WouldBlock)) {
         IS_LOST.store(true, Ordering::Relaxed);
         aborts::leave();
+        return false;
     }
+    let Some(runtime) = &mut *lock(&RUNTIME) else { return false };
+    runtime.scheduler.abandon();
+    runtime.scheduler.awaited = runtime.scheduler.ended.clone();
+    (runtime.checks, runtime.background) = (OrderChecks::new(), None);
+    (runtime.threads, runtime.waiters) = Default::default();
+    true
+}
+
+/// As `with`, for what cannot fail.
+pub fn within<T>(act: impl FnOnce(&mut Runtime) -> T) -> Result<T> {
+    with(|runtime| Ok(act(runtime)))
 }
 
 pub fn with<T>(act: impl FnOnce(&mut Runtime) -> Result<T>) -> Result<T> {
     require(!IS_LOST.load(Ordering::Relaxed), Status::NotInitialized)?;
-    let mut slot = lock(&RUNTIME);
+    let mut slot = {
+        let _next = lock(&NEXT_IN_LINE);
+        lock(&RUNTIME)
+    };
     let _inside = aborts::Inside::enter();
     act(match &mut *slot {
         Some(runtime) => runtime,
@@ -72,17 +106,25 @@ impl Runtime {
             report::problem(ProblemKind::Internal, error.to_string());
             Status::NotInitialized
         })?;
-        emulator.set_threads(settings.jobs.try_into().unwrap_or(std::num::NonZero::<usize>::MIN));
+        ending::install();
+        emulator.set_threads(settings.jobs.try_into().unwrap_or(NonZero::<usize>::MIN));
         emulator.set_printer(printf::print);
         Ok(Self {
             modules: Modules::new(target.clone()),
             target,
             emulator,
+            may_spread: settings.jobs > 1 && checks == Checks::NONE,
             allocations: Allocations::new(),
             virtual_memory: VirtualMemory::new(),
             images: Images::new(),
             streams: Streams::new(),
             graphs: Graphs::new(),
+            scheduler: Scheduler::new(settings.seed),
+            checks: OrderChecks::new(),
+            last_queued: Instant::now(),
+            threads: BTreeSet::new(),
+            waiters: BTreeMap::new(),
+            background: None,
         })
     }
 
@@ -94,6 +136,16 @@ impl Runtime {
 
     pub fn symbol(&mut self, symbol: Pointer) -> Result<Range<u64>> {
         self.modules.symbol(&mut self.emulator, symbol)
+    }
+
+    /// For memory that no pending work may use.
+    pub fn free(&mut self, address: u64) -> Result {
+        self.checks.forget_memory(&self.allocations.release(address)?);
+        self.allocations.discard(&mut self.emulator, address)
+    }
+
+    pub fn unregister(&mut self, address: u64) -> Result {
+        self.allocations.unregister(&mut self.emulator, address).map(|it| self.checks.forget_memory(&it))
     }
 
     /// The address says where memory lives, whatever direction the program states.

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind, REPORT_VARIABLE, SETTINGS_VARIABLE, Settings};
 use gfxmatrix_isa::Target;
+use gfxmatrix_results::FindingKind;
 
 use crate::events;
 use crate::status::{Result, Status};
@@ -42,4 +43,8 @@ fn report_escape() {
 
 pub fn target() -> Result<Target> {
     settings().and_then(|settings| settings.target.parse().ok()).ok_or(Status::NoDevice)
+}
+
+pub fn is_on(check: FindingKind) -> bool {
+    settings().is_some_and(|settings| settings.checks.contains(&check))
 }

@@ -1,33 +1,69 @@
-//! Streams, events, and capture into graphs. Outside a capture a stream is always idle.
+//! Streams, events, and capture into graphs. A stream is only the clock of the work that it was last given.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
+use crate::clock::{Clock, Stamp};
+use crate::devices;
 use crate::graph::{Graph, Graphs};
 use crate::handles::{self, Handle, Handles};
+use crate::scheduler::Operation;
 use crate::status::{Result, Status, require};
 use crate::work::Work;
 
 pub const NULL_STREAM: Handle = 0;
 const LEGACY_STREAM: Handle = 1;
 pub const PER_THREAD_STREAM: Handle = 2;
+/// Stands for the null stream in the calls that take no stream, such as `hipMemcpy`.
+pub const SYNCHRONOUS: Handle = 0x80;
 pub const NON_BLOCKING: u32 = 1;
 
 /// `hipStreamCaptureMode`.
 const GLOBAL_CAPTURE: u32 = 0;
 pub const RELAXED_CAPTURE: u32 = 2;
 
-thread_local!(pub static CAPTURE_MODE: Cell<u32> = const { Cell::new(GLOBAL_CAPTURE) });
+thread_local! {
+    pub static CAPTURE_MODE: Cell<u32> = const { Cell::new(GLOBAL_CAPTURE) };
+    /// The present call's name ends in `_spt`, so its default stream is the thread's own.
+    pub static IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
+}
 
-#[derive(Default)]
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Null,
+    PerThread(ThreadId),
+    /// Findings count these in the order of creation.
+    Created(u64),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct StreamName {
+    pub device: usize,
+    role: Role,
+}
+
 pub struct Stream {
+    pub name: StreamName,
     pub flags: u32,
     pub priority: i32,
     /// A `hipSynchronizationPolicy`, if the program has chosen one.
     pub policy: Option<i32>,
     pub frontier: Option<Frontier>,
+    pub clock: Clock,
+}
+
+impl fmt::Display for StreamName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.role {
+            Role::Null => write!(f, "the null stream"),
+            Role::PerThread(_) => write!(f, "its thread's stream"),
+            Role::Created(number) => write!(f, "stream {number}"),
+        }?;
+        if devices::count() > 1 { write!(f, " of device {}", self.device) } else { Ok(()) }
+    }
 }
 
 /// A point in a capture: what comes next waits for these nodes.
@@ -40,6 +76,10 @@ pub struct Frontier {
 #[derive(Default)]
 pub struct Event {
     pub flags: u32,
+    pub device: usize,
+    /// Its last record, which stands for all in `clock`, and when that ran.
+    pub record: Option<(Stamp, StreamName)>,
+    pub clock: Clock,
     pub time: Option<Instant>,
     pub frontier: Option<Frontier>,
 }
@@ -57,7 +97,10 @@ struct Capture {
 }
 
 pub struct Streams {
-    pub streams: Handles<Stream>,
+    streams: Handles<Stream>,
+    /// The null streams and those of threads, which are made when first used.
+    implicit: Vec<(StreamName, Handle)>,
+    created: u64,
     pub events: Handles<Event>,
     /// By the graph that each is building.
     captures: BTreeMap<Handle, Capture>,
@@ -65,15 +108,93 @@ pub struct Streams {
 
 impl Streams {
     pub fn new() -> Self {
-        let mut streams = Handles::new(Status::InvalidHandle);
-        streams.all.extend([NULL_STREAM, LEGACY_STREAM, PER_THREAD_STREAM].map(|it| (it, Stream::default())));
-        Self { streams, events: Handles::new(Status::InvalidHandle), captures: BTreeMap::new() }
+        let (streams, events) = (Handles::new(Status::InvalidHandle), Handles::new(Status::InvalidHandle));
+        Self { streams, implicit: Vec::new(), created: 0, events, captures: BTreeMap::new() }
     }
 
-    pub fn stamp(&mut self, event: Handle) -> Result {
-        let event = self.events.get(event)?;
-        (event.time, event.frontier) = (Some(Instant::now()), None);
-        Ok(())
+    fn add(&mut self, name: StreamName, flags: u32, priority: i32) -> Handle {
+        self.streams.add(Stream {
+            name,
+            flags,
+            priority,
+            policy: None,
+            frontier: None,
+            clock: Clock::default(),
+        })
+    }
+
+    pub fn create(&mut self, flags: u32, priority: i32) -> Handle {
+        self.created += 1;
+        self.add(
+            StreamName { device: devices::current(), role: Role::Created(self.created) },
+            flags,
+            priority,
+        )
+    }
+
+    /// HIP's special handles mean another stream on each device, and in each thread.
+    pub fn resolve(&mut self, stream: Handle) -> Result<Handle> {
+        let role = match stream {
+            NULL_STREAM | LEGACY_STREAM if !IS_PER_THREAD.get() => Role::Null,
+            NULL_STREAM | LEGACY_STREAM | PER_THREAD_STREAM => Role::PerThread(thread::current().id()),
+            _ => return self.streams.get(stream).map(|_| stream),
+        };
+        let name = StreamName { device: devices::current(), role };
+        if let Some((_, known)) = self.implicit.iter().find(|(own, _)| *own == name) {
+            return Ok(*known);
+        }
+        let new = self.add(name, 0, 0);
+        self.implicit.push((name, new));
+        Ok(new)
+    }
+
+    pub fn get(&mut self, stream: Handle) -> Result<&mut Stream> {
+        let stream = self.resolve(stream)?;
+        self.streams.get(stream)
+    }
+
+    pub fn has_only_one(&self) -> bool {
+        self.created == 0 && self.implicit.len() <= 1 && devices::count() == 1
+    }
+
+    fn on_device(&self, device: usize) -> impl Iterator<Item = &Stream> {
+        self.streams.all.values().filter(move |stream| stream.name.device == device)
+    }
+
+    pub fn device_clock(&self, device: usize) -> Clock {
+        self.on_device(device).map(|stream| &stream.clock).collect()
+    }
+
+    /// What the stream's next work waits for. The null stream and the blocking streams of its device take turns.
+    pub fn next_clock(&mut self, stream: Handle) -> Result<Clock> {
+        let &mut Stream { name, flags, .. } = self.get(stream)?;
+        let takes_turns = |other: &Stream| {
+            (flags | other.flags) & NON_BLOCKING == 0 && [name.role, other.name.role].contains(&Role::Null)
+        };
+        let before = self.on_device(name.device).filter(|other| other.name == name || takes_turns(other));
+        Ok(before.map(|stream| &stream.clock).collect())
+    }
+
+    pub fn record(&mut self, event: Handle, operation: &Operation) {
+        if let Ok(event) = self.events.get(event) {
+            (event.record, event.clock) =
+                (Some((operation.stamp, operation.caller.stream)), operation.clock.clone());
+            (event.time, event.frontier) = (None, None);
+        }
+    }
+
+    /// The event may have been destroyed or recorded again since this record was queued.
+    pub fn stamp(&mut self, event: Handle, record: Stamp) {
+        let event =
+            self.events.get(event).ok().filter(|it| it.record.is_some_and(|(last, _)| last == record));
+        event.into_iter().for_each(|event| event.time = Some(Instant::now()));
+    }
+
+    pub fn reset(&mut self, device: usize) {
+        self.streams.all.retain(|_, stream| stream.name.device != device);
+        self.implicit.retain(|(name, _)| name.device != device);
+        self.events.all.retain(|_, event| event.device != device);
+        self.captures.retain(|_, capture| self.streams.all.contains_key(&capture.origin));
     }
 
     pub fn is_invalid(&self, graph: Handle) -> bool {
@@ -85,7 +206,7 @@ impl Streams {
     }
 
     pub fn is_capturing(&mut self, stream: Handle) -> Result<bool> {
-        Ok(self.streams.get(stream)?.frontier.is_some())
+        Ok(self.get(stream)?.frontier.is_some())
     }
 
     /// Fails with `status`, and spoils the captures, if any meets the condition.
@@ -105,16 +226,41 @@ impl Streams {
         })
     }
 
-    /// Waiting for a stream does nothing, but is an error during its capture.
-    pub fn synchronize(&mut self, stream: Handle) -> Result {
-        let captured = self.streams.get(stream)?.frontier.as_ref().map(|frontier| frontier.graph);
-        self.forbid(Status::StreamCaptureUnsupported, |graph, _| Some(graph) == captured)
+    /// ROCm refuses its synchronous copies and fills, and waiting for the device, in every mode of capture.
+    pub fn forbid_during_any_capture(&mut self, status: Status) -> Result {
+        self.forbid(status, |_, _| true)
+    }
+
+    /// What a wait for the stream, or a query, is about. A capture allows neither.
+    pub fn stream_clock(&mut self, stream: Handle) -> Result<Clock> {
+        let Stream { name, frontier, clock, .. } = self.get(stream)?;
+        if name.role == Role::Null {
+            return self.next_clock(stream);
+        }
+        let (captured, clock) = (frontier.as_ref().map(|frontier| frontier.graph), clock.clone());
+        self.forbid(Status::StreamCaptureUnsupported, |graph, _| Some(graph) == captured)?;
+        self.forbid_unsafe_call().map(|()| clock)
+    }
+
+    /// The same for an event.
+    pub fn event_clock(&mut self, event: Handle, waits: bool) -> Result<Clock> {
+        let Event { frontier, clock, record, .. } = self.events.get(event)?;
+        let (captured, clock) = (frontier.as_ref().map(|frontier| frontier.graph), clock.clone());
+        let is_unsafe = waits && record.is_some_and(|(_, stream)| stream.role != Role::Null);
+        self.forbid(Status::CapturedEvent, |graph, _| Some(graph) == captured)?;
+        if is_unsafe { self.forbid_unsafe_call().map(|()| clock) } else { Ok(clock) }
     }
 
     pub fn wait(&mut self, stream: Handle, event: Handle) -> Result {
-        let awaited = self.events.get(event)?.frontier.clone();
-        let stream = self.streams.get(stream)?;
-        let Some(Frontier { graph, nodes }) = awaited else { return Ok(()) };
+        let mut clock = self.next_clock(stream)?;
+        let event = self.events.get(event)?;
+        clock.join(&event.clock);
+        let awaited = event.frontier.clone();
+        let stream = self.get(stream)?;
+        let Some(Frontier { graph, nodes }) = awaited else {
+            stream.clock = clock;
+            return Ok(());
+        };
         let frontier = stream.frontier.get_or_insert(Frontier { graph, nodes: Vec::new() });
         require(frontier.graph == graph, Status::StreamCaptureMerge)?;
         frontier.extend(nodes);
@@ -123,7 +269,7 @@ impl Streams {
 
     /// In a capture, an event only stands for the nodes so far. Says whether the stream is in one.
     pub fn mark(&mut self, stream: Handle, event: Handle) -> Result<bool> {
-        let Some(frontier) = self.streams.get(stream)?.frontier.clone() else { return Ok(false) };
+        let Some(frontier) = self.get(stream)?.frontier.clone() else { return Ok(false) };
         require(!self.is_invalid(frontier.graph), Status::StreamCaptureInvalidated)?;
         self.events.get(event)?.frontier = Some(frontier);
         Ok(true)
@@ -137,7 +283,8 @@ impl Streams {
         mode: u32,
         start: Option<Frontier>,
     ) -> Result {
-        require(origin > LEGACY_STREAM, Status::StreamCaptureUnsupported)?;
+        let origin = self.resolve(origin)?;
+        require(self.get(origin)?.name.role != Role::Null, Status::StreamCaptureUnsupported)?;
         require(mode <= RELAXED_CAPTURE, Status::InvalidValue)?;
         let (stream, owns_graph) = (self.streams.get(origin)?, start.is_none());
         require(stream.frontier.is_none(), Status::IllegalState)?;
@@ -154,9 +301,10 @@ impl Streams {
 
     /// Gives the work back unless `stream` is capturing.
     pub fn capture(&mut self, graphs: &mut Graphs, stream: Handle, work: Work) -> Result<Option<Work>> {
+        let (stream, name) = (self.resolve(stream)?, self.get(stream)?.name);
         let Some(frontier) = &mut self.streams.get(stream)?.frontier else {
-            if stream <= LEGACY_STREAM {
-                let blocking = self.streams.all.values().filter(|it| it.flags & NON_BLOCKING == 0);
+            if name.role == Role::Null {
+                let blocking = self.on_device(name.device).filter(|it| it.flags & NON_BLOCKING == 0);
                 let graphs: Vec<_> = blocking.filter_map(|it| Some(it.frontier.as_ref()?.graph)).collect();
                 self.forbid(Status::StreamCaptureImplicit, |graph, _| graphs.contains(&graph))?;
             }
@@ -174,6 +322,7 @@ impl Streams {
 
     /// Makes what the stream captures next wait for `nodes`, too or alone.
     pub fn depend(&mut self, graphs: &mut Graphs, stream: Handle, nodes: Vec<Handle>, alone: bool) -> Result {
+        let stream = self.resolve(stream)?;
         let frontier = self.streams.get(stream)?.frontier.as_mut().ok_or(Status::IllegalState)?;
         graphs.template(frontier.graph)?.check_nodes(&nodes)?;
         if let Some(capture) = self.captures.get_mut(&frontier.graph).filter(|_| alone) {
@@ -184,6 +333,7 @@ impl Streams {
     }
 
     pub fn end_capture(&mut self, graphs: &mut Graphs, stream: Handle) -> Result<Handle> {
+        let stream = self.resolve(stream)?;
         let graph = self.streams.get(stream)?.frontier.as_ref().ok_or(Status::IllegalState)?.graph;
         let capture = self.captures.get(&graph).filter(|capture| capture.origin == stream);
         let Capture { mode, thread, .. } = *capture.ok_or(Status::StreamCaptureUnmatched)?;
@@ -204,7 +354,7 @@ impl Streams {
     }
 
     fn close(&mut self, graphs: &mut Graphs, origin: Handle) -> Result<Handle> {
-        let Self { streams, events, captures } = self;
+        let Self { streams, events, captures, .. } = self;
         let Frontier { graph, nodes } = streams.get(origin)?.frontier.take().ok_or(Status::IllegalState)?;
         let capture = captures.remove(&graph).ok_or(Status::IllegalState)?;
         let frontiers = streams.all.values_mut().map(|stream| &mut stream.frontier);

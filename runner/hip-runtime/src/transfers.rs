@@ -81,14 +81,20 @@ impl Region {
         self.start.offset(row * self.strides[0] + slice * self.strides[1])
     }
 
+    pub fn rows(self, extent: Extent) -> impl Iterator<Item = Place> {
+        extent.rows().map(move |at| self.row(at))
+    }
+
+    /// The bytes from its first to its last.
+    pub fn span(self, Extent([width, rows, slices]): Extent) -> usize {
+        let steps = [(rows - 1, self.strides[0]), (slices - 1, self.strides[1])];
+        steps.iter().fold(width, |span, (count, stride)| span.saturating_add(count.saturating_mul(*stride)))
+    }
+
     /// Ordinary host memory has no bounds that we could know.
     pub fn check(self, extent: Extent, emulator: &Emulator, allocations: &Allocations) -> Result {
-        let (Self { start, strides }, Extent([width, rows, slices])) = (self, extent);
+        let (Self { start, strides }, Extent([width, rows, _])) = (self, extent);
         require(rows == 1 || strides[0] >= width, Status::InvalidPitchValue)?;
-        let steps = [(rows - 1, strides[0]), (slices - 1, strides[1])];
-        let span = steps
-            .iter()
-            .fold(width, |span, (count, stride)| span.saturating_add(count.saturating_mul(*stride)));
         let room = match start {
             Place::Device(address) => emulator.buffer_at(address).map_or(0, |buffer| buffer.end - address),
             Place::Host(pointer) if pointer.is_null() => 0,
@@ -97,7 +103,7 @@ impl Region {
                 None => isize::MAX as u64,
             },
         };
-        require(span as u64 <= room, Status::InvalidValue)
+        require(self.span(extent) as u64 <= room, Status::InvalidValue)
     }
 }
 
@@ -114,7 +120,7 @@ pub fn copy(emulator: &mut Emulator, to: Region, from: Region, extent: Extent) -
 pub fn fill(emulator: &mut Emulator, to: Region, pattern: &[u8], extent: Extent) -> Result {
     let bytes = extent.0[0];
     let chunk = pattern.repeat(bytes.min(FILL_CHUNK) / pattern.len());
-    for row in extent.rows().map(|at| to.row(at)) {
+    for row in to.rows(extent) {
         for offset in (0..bytes).step_by(FILL_CHUNK) {
             row.offset(offset).write(emulator, &chunk[..chunk.len().min(bytes - offset)])?;
         }

@@ -33,9 +33,10 @@ pub enum Work {
     /// Puts memory behind an address that a graph has planned.
     Allocate(u64),
     Free(u64),
-    /// The graph that a node owns. A launch has a `Sequence` in its place.
+    /// The graph that a node owns.
     Child(Handle),
-    Sequence(Vec<Work>),
+    /// Of this instance of a graph. No node holds one.
+    Launch(Handle),
 }
 
 #[derive(Clone, Copy)]

@@ -221,6 +221,8 @@ pub struct Capabilities {
     pub ray_counter: bool,
     /// XCNT counts the accesses that a page fault may replay.
     pub replay_counter: bool,
+    /// Its float atomics also work on fine-grained memory.
+    pub fine_grained_float_atomics: bool,
     /// In `s_waitcnt`, the lowest bit and the width of each part of the counts, from the low part up.
     pub vmcnt_fields: &'static [(u32, u32)],
     pub lgkmcnt_fields: &'static [(u32, u32)],
@@ -287,6 +289,7 @@ const GFX900: Capabilities = Capabilities {
     store_counter: false,
     ray_counter: false,
     replay_counter: false,
+    fine_grained_float_atomics: false,
     vmcnt_fields: &[(0, 4), (14, 2)],
     lgkmcnt_fields: &[(8, 4)],
 
@@ -316,6 +319,7 @@ const GFX942: Capabilities = Capabilities {
     mfma_f64_negates: true,
     cache_control: CacheControl::ScopeBits,
     images: None,
+    fine_grained_float_atomics: true,
     ..GFX90A
 };
 
@@ -404,6 +408,7 @@ const GFX1201: Capabilities = Capabilities {
     ray_counter: true,
     ray_tracing: RayTracing::V3_1,
     images: Some(ImageLayout::Gfx12),
+    fine_grained_float_atomics: true,
     ..GFX1151
 };
 

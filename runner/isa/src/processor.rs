@@ -4,7 +4,11 @@ mod siblings;
 
 use std::fmt;
 
-use crate::Isa;
+use crate::{Isa, Kernel};
+
+/// In each SIMD of gfx9, where waves get them in blocks. Later families have enough for every wave.
+const SCALAR_REGISTERS: u32 = 800;
+const SCALAR_BLOCK: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
@@ -38,6 +42,8 @@ pub struct Model {
     pub lds_bytes: u32,
     pub l1_line_bytes: u32,
     pub l2_count: u32,
+    /// Those of one SIMD for each lane of a native wave, and how many a wave is given at a time.
+    vector_registers: (u32, u32),
 }
 
 impl Model {
@@ -60,9 +66,28 @@ impl Model {
         ((1 << self.isa.capabilities().scratch_size_bits) - 1) * 256 / self.native_wave_size()
     }
 
-    /// By wave slots and LDS. Registers are not counted.
-    pub fn workgroups_per_compute_unit(&self, waves: usize, lds_bytes: usize) -> usize {
-        (self.waves_per_compute_unit as usize / waves.max(1)).min(self.lds_bytes as usize / lds_bytes.max(1))
+    /// The compute units over which one of the kernel's workgroups may spread.
+    pub fn units_per_workgroup(&self, kernel: &Kernel) -> u32 {
+        if kernel.descriptor.uses_wgp_mode() { self.units_per_multiprocessor() } else { 1 }
+    }
+
+    /// How many of the kernel's waves one compute unit has slots and registers for.
+    pub fn resident_waves(&self, kernel: &Kernel) -> u32 {
+        let (used, is_paired) = (&kernel.resources, self.units_per_multiprocessor() > 1);
+        let (simds, (count, block)) = (if is_paired { 2 } else { 4 }, self.vector_registers);
+        let widening = (kernel.descriptor.wave_size() / self.native_wave_size()).max(1);
+        let by_vectors = count / block / used.vgprs.div_ceil(block / widening).max(1);
+        let by_scalars = SCALAR_REGISTERS / SCALAR_BLOCK / used.sgprs.div_ceil(SCALAR_BLOCK).max(1);
+        self.waves_per_compute_unit
+            .min(simds * if is_paired { by_vectors } else { by_vectors.min(by_scalars) })
+    }
+
+    /// How many workgroups of so many waves the device holds at once, by wave slots, registers and LDS.
+    pub fn resident_workgroups(&self, kernel: &Kernel, waves: usize, lds_bytes: usize) -> usize {
+        let units = self.units_per_workgroup(kernel) as usize;
+        let by_waves = self.resident_waves(kernel) as usize * units / waves.max(1);
+        let by_lds = self.lds_bytes as usize / lds_bytes.max(1) * units;
+        (self.compute_units as usize / units).max(1) * by_waves.min(by_lds).max(1)
     }
 }
 
@@ -87,17 +112,6 @@ impl Processor {
 
     pub fn by_name(name: &str) -> Option<&'static Self> {
         PROCESSORS.iter().find(|processor| processor.name == name)
-    }
-
-    /// The vector registers of one SIMD for each lane of a native wave, and how many a wave is given at a time.
-    pub fn vector_registers(&self) -> Option<(u32, u32)> {
-        Some(match (self.name, self.model?.isa) {
-            ("gfx1100" | "gfx1101" | "gfx1151", _) | (_, Isa::Gfx1201) => (1536, 24),
-            (_, Isa::Gfx900 | Isa::Gfx906 | Isa::Gfx908) => (256, 4),
-            (_, Isa::Gfx90a | Isa::Gfx942 | Isa::Gfx950) => (512, 8),
-            (_, Isa::Gfx1010) => (1024, 8),
-            (_, Isa::Gfx1030 | Isa::Gfx1100 | Isa::Gfx1151 | Isa::Gfx1250) => (1024, 16),
-        })
     }
 
     /// The generic processor whose code this one also runs.
@@ -140,6 +154,8 @@ pub(crate) const NVIDIA_PROCESSORS: &[(&str, u32)] = &[
     ("sm_121a", 88),
 ];
 
+const SMALL_REGISTER_FILE: (u32, u32) = (1024, 16);
+
 const fn model(isa: Isa, units: u32, waves: u32, lds_kib: u32, line: u32, l2_count: u32) -> Option<Model> {
     Some(Model {
         isa,
@@ -148,6 +164,13 @@ const fn model(isa: Isa, units: u32, waves: u32, lds_kib: u32, line: u32, l2_cou
         lds_bytes: lds_kib * 1024,
         l1_line_bytes: line,
         l2_count,
+        vector_registers: match isa {
+            Isa::Gfx900 | Isa::Gfx906 | Isa::Gfx908 => (256, 4),
+            Isa::Gfx90a | Isa::Gfx942 | Isa::Gfx950 => (512, 8),
+            Isa::Gfx1010 => (1024, 8),
+            Isa::Gfx1030 | Isa::Gfx1250 => SMALL_REGISTER_FILE,
+            Isa::Gfx1100 | Isa::Gfx1151 | Isa::Gfx1201 => (1536, 24),
+        },
     })
 }
 
@@ -168,6 +191,14 @@ const RDNA4: Option<Model> = model(Isa::Gfx1201, 64, 32, 64, 128, 1);
 const fn with_units(line: Option<Model>, compute_units: u32) -> Option<Model> {
     match line {
         Some(model) => Some(Model { compute_units, ..model }),
+        None => None,
+    }
+}
+
+/// One that also has fewer vector registers.
+const fn with_small_file(line: Option<Model>, compute_units: u32) -> Option<Model> {
+    match line {
+        Some(model) => Some(Model { compute_units, vector_registers: SMALL_REGISTER_FILE, ..model }),
         None => None,
     }
 }
@@ -237,15 +268,15 @@ const PROCESSORS: &[Processor] = &[
     rdna("gfx10-3-generic", 0x53, NONE, RDNA2),
     rdna("gfx1100", 0x41, NONE, RDNA3),
     rdna("gfx1101", 0x46, NONE, with_units(RDNA3, 60)),
-    rdna("gfx1102", 0x47, NONE, with_units(RDNA3, 32)),
-    rdna("gfx1103", 0x44, NONE, with_units(RDNA3, 12)),
-    rdna("gfx11-generic", 0x54, NONE, RDNA3),
-    rdna("gfx1150", 0x43, NONE, with_units(RDNA3_5, 16)),
+    rdna("gfx1102", 0x47, NONE, with_small_file(RDNA3, 32)),
+    rdna("gfx1103", 0x44, NONE, with_small_file(RDNA3, 12)),
+    rdna("gfx11-generic", 0x54, NONE, with_small_file(RDNA3, 96)),
+    rdna("gfx1150", 0x43, NONE, with_small_file(RDNA3_5, 16)),
     rdna("gfx1151", 0x4a, NONE, RDNA3_5),
-    rdna("gfx1152", 0x55, NONE, with_units(RDNA3_5, 8)),
-    rdna("gfx1153", 0x58, NONE, with_units(RDNA3_5, 4)),
+    rdna("gfx1152", 0x55, NONE, with_small_file(RDNA3_5, 8)),
+    rdna("gfx1153", 0x58, NONE, with_small_file(RDNA3_5, 4)),
     // Its size is not published, so it is taken to be as small as gfx1153.
-    rdna("gfx1154", 0x57, NONE, with_units(RDNA3_5, 4)),
+    rdna("gfx1154", 0x57, NONE, with_small_file(RDNA3_5, 4)),
     rdna("gfx1170", 0x5d, NONE, None),
     rdna("gfx1171", 0x5e, NONE, None),
     rdna("gfx1172", 0x5c, NONE, None),

@@ -17,6 +17,16 @@ pub struct SourceLocation {
     pub line: u32,
 }
 
+impl SourceLocation {
+    pub fn is_in_toolchain(&self) -> bool {
+        is_in_toolchain(&self.file)
+    }
+}
+
+fn is_in_toolchain(file: &str) -> bool {
+    TOOLCHAIN_FOLDERS.iter().any(|folder| file.contains(folder))
+}
+
 impl fmt::Display for SourceLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
@@ -27,7 +37,7 @@ impl fmt::Display for SourceLocation {
 pub struct SourceMap<'data>(Option<addr2line::Context<EndianSlice<'data, LittleEndian>>>);
 
 impl<'data> SourceMap<'data> {
-    pub(crate) fn new(file: &'data [u8]) -> Self {
+    pub fn new(file: &'data [u8]) -> Self {
         Self(ElfFile64::<object::LittleEndian>::parse(file).ok().and_then(|elf| {
             let section = |id: SectionId| {
                 let bytes = elf.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
@@ -44,7 +54,7 @@ impl<'data> SourceMap<'data> {
             let mut frames = context.find_frames(address).skip_all_loads().ok()?;
             let lines: Vec<_> =
                 std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location).collect();
-            let is_own = |file: &str| !TOOLCHAIN_FOLDERS.iter().any(|folder| file.contains(folder));
+            let is_own = |file: &str| !is_in_toolchain(file);
             let found = lines.iter().find(|found| found.file.is_some_and(is_own)).or(lines.first())?;
             Some(SourceLocation { file: found.file?.to_owned(), line: found.line.filter(|line| *line != 0)? })
         })

@@ -79,5 +79,8 @@ pub(crate) fn whereabouts(finding: &Finding) -> String {
     let place = place.map(|(buffer, offset)| format!(", {buffer} at offset {offset}")).unwrap_or_default();
     let times = if finding.count > 1 { format!(", {} times", finding.count) } else { String::new() };
     let level = if finding.level == Level::Warning { " (a warning)" } else { "" };
-    format!("in {kernel}, workgroup {workgroup}, wave {wave}, lane {lane}{place}{times}{level}")
+    match kernel.as_str() {
+        "" => format!("in a HIP call{place}{times}{level}"),
+        _ => format!("in {kernel}, workgroup {workgroup}, wave {wave}, lane {lane}{place}{times}{level}"),
+    }
 }

@@ -13,6 +13,7 @@ use crate::{FindingKind, Level};
 pub struct Finding {
     pub kind: FindingKind,
     pub level: Level,
+    /// Empty for a finding at a HIP call, whose workgroup, wave and lane then mean nothing.
     pub kernel: String,
     /// Relative to the folder of `matrix.toml`, if it lies within.
     pub file: Option<String>,
@@ -41,6 +42,7 @@ impl Finding {
     pub fn location(&self) -> String {
         match (&self.file, self.line) {
             (Some(file), Some(line)) => format!("{file}:{line}"),
+            (Some(program), None) => format!("{program}+{:#x}", self.address),
             _ => format!("address {:#x}", self.address),
         }
     }

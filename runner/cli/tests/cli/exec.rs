@@ -4,6 +4,7 @@ mod code;
 mod diagnosis;
 mod frameworks;
 mod hip_7;
+mod streams;
 mod verdicts;
 
 use std::fs;
@@ -28,6 +29,11 @@ fn exec(project: &Project, line: &str, code: i32) -> String {
 
 fn findings(project: &Project) -> Vec<Value> {
     serde_json::from_str(&project.read("found.json")).unwrap()
+}
+
+/// Without the warnings, such as those for calls that fail on purpose.
+fn errors(project: &Project) -> Vec<Value> {
+    findings(project).into_iter().filter(|finding| finding["level"] == "error").collect()
 }
 
 /// Builds `./program` under `exec`, where the linker finds the drop-in libraries.

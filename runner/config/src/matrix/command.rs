@@ -34,6 +34,8 @@ pub(super) struct SuiteKeys {
     /// The build is skipped while these stay the same.
     #[serde(default)]
     inputs: Vec<Existing>,
+    /// How many GPUs the emulator presents.
+    devices: Option<Count<1, 16>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,6 +56,8 @@ pub(super) struct CaseKeys {
     /// Environment variables.
     env: Option<Environment>,
     locks: Option<Vec<Name>>,
+    /// How many GPUs the emulator presents, if not as the suite says.
+    devices: Option<Count<1, 16>>,
     /// The most tests in one process.
     batch: Option<Count>,
     /// CTest's -C.
@@ -96,13 +100,20 @@ pub struct CommandSuite {
     pub build: Steps,
     /// If there are any, the steps are skipped while these stay the same.
     pub inputs: Vec<PathBuf>,
+    pub devices: Option<usize>,
     pub env: Variables,
 }
 
 impl CommandSuite {
-    pub(super) fn new(SuiteKeys { steps, inputs }: SuiteKeys) -> Result<Self> {
+    pub(super) fn new(SuiteKeys { steps, inputs, devices }: SuiteKeys) -> Result<Self> {
         let (names, inputs) = (template::suite_names(), inputs.into_iter().map(|it| it.0).collect());
-        Ok(Self { build: Steps::new(&steps, &names)?, inputs, env: steps::variables(&steps.env, &names)? })
+        let devices = devices.map(|it| it.0 as usize);
+        Ok(Self {
+            build: Steps::new(&steps, &names)?,
+            inputs,
+            devices,
+            env: steps::variables(&steps.env, &names)?,
+        })
     }
 }
 
@@ -117,6 +128,8 @@ pub struct CommandCase {
     hardware_limits: Limits,
     /// How many it leases.
     pub gpus: usize,
+    /// How many the emulator presents.
+    pub devices: Option<usize>,
     /// Its repeats on the emulator may run at the same time.
     pub may_overlap: bool,
     /// Its keys but the name and the parameters, as they were written.
@@ -201,6 +214,7 @@ impl CommandCase {
             limits: keys.limits.replaced_by(keys.emulator.as_ref()),
             hardware_limits: keys.limits.replaced_by(keys.hardware.as_ref()),
             gpus: keys.hardware.and_then(|it| it.rest.gpus).map_or(1, |it| it.0 as usize),
+            devices: keys.devices.map(|it| it.0 as usize),
             may_overlap: keys.emulator.is_some_and(|it| it.rest.overlap == Some(true)),
             written,
         };

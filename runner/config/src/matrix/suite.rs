@@ -119,6 +119,11 @@ impl Kind {
 }
 
 impl Suite {
+    /// How many GPUs the emulator presents to its commands, if it says.
+    pub fn devices(&self) -> Option<usize> {
+        if let Kind::Command(suite) = &self.kind { suite.devices } else { None }
+    }
+
     pub fn commands(&self) -> impl Iterator<Item = &CommandCase> {
         self.cases.iter().filter_map(CaseSpec::command)
     }

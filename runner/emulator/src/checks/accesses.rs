@@ -131,15 +131,6 @@ impl Accesses {
         self.recent.1 + address as usize % PAGE_BYTES / LINE_BYTES
     }
 
-    /// Each line with its address, in the order of those.
-    pub fn each_line(&self) -> impl Iterator<Item = (u64, &Line)> {
-        let mut pages: Vec<_> = self.pages.iter().collect();
-        pages.sort_unstable();
-        pages.into_iter().flat_map(|(page, first)| {
-            (page * PAGE_BYTES as u64..).step_by(LINE_BYTES).zip(&self.lines[*first..][..LINES_IN_A_PAGE])
-        })
-    }
-
     #[inline(always)]
     pub fn entry(&self, index: u32) -> Option<Entry> {
         (index != END).then(|| self.entries[index as usize])

@@ -1,94 +1,190 @@
-//! The global memory that a launch has touched, for checks between launches.
+//! The global memory that a launch has touched, and how, for checks between launches.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::accesses::{Accesses, Entry, Line};
+use rustc_hash::FxHashMap;
+
+use super::WaveChecks;
+use super::accesses::{LINE_BYTES, Segment, split};
 use crate::Site;
 use crate::dispatch::Dispatch;
+use crate::execute::memory::{Access, Kind, Transfer};
+use crate::memory::{Memory, PAGE_BYTES};
 use crate::module::Code;
 use crate::position::{Position, Sources};
 
-/// It is empty unless a check on order is on.
-pub struct Footprint {
-    pub(super) accesses: Box<Accesses>,
-    pub sites: Sites,
+/// In each page. The first instruction stands for any further ones.
+const MOST_USERS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Read,
+    Write,
+    /// A load that asks for coherence, or an atomic that only fetches.
+    Poll,
+    /// A store that asks for coherence, or an atomic that only stores.
+    Signal,
+    /// An atomic whose result the wave does not get.
+    Update,
+    /// An atomic that changes memory, and whose result the wave gets.
+    Exchange,
 }
 
-/// Bytes that one instruction has touched.
-#[derive(Clone, Debug)]
-pub struct Span {
-    pub addresses: Range<u64>,
-    pub writes: bool,
-    /// By an atomic, or with the cache bits of one.
-    pub is_atomic: bool,
-    /// The write changed nothing.
-    pub is_silent: bool,
-    wave: u32,
-    pc: u32,
-}
+impl Usage {
+    pub const ALL: [Self; 6] =
+        [Self::Read, Self::Write, Self::Poll, Self::Signal, Self::Update, Self::Exchange];
 
-/// Finds the site of a span. It is small, so it can outlive the footprint.
-#[derive(Clone)]
-pub struct Sites {
-    pub(super) code: Code,
-    pub(super) dispatch: Arc<Dispatch>,
-}
-
-impl Sites {
-    pub fn of(&self, span: &Span) -> Site {
-        let (workgroup, wave) = self.dispatch.place_of_wave(span.wave);
-        let position = Position { pc: span.pc.into(), workgroup, wave, lane: 0 };
-        Sources::new(&self.code).site(&self.dispatch.kernel.name, position)
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::Poll)
     }
 }
 
-impl Footprint {
-    /// Spans of one kind come in the order of their addresses. Some atomic reads may be missing.
-    pub fn spans(&self) -> Vec<Span> {
-        let mut kinds: [Vec<Span>; 6] = Default::default();
-        for (start, line) in self.accesses.each_line().filter(|(_, line)| line.reads | line.writes != 0) {
-            for (kind, spans) in kinds.iter_mut().enumerate() {
-                let (writes, is_silent, is_atomic) = (kind >= 2, kind >= 4, kind % 2 == 1);
-                let is_of_kind =
-                    |entry: &Entry| (entry.is_coherent, entry.is_silent) == (is_atomic, is_silent);
-                let first = if writes { line.writes } else { line.reads };
-                let entries = || self.accesses.list(first).filter(is_of_kind);
-                let bytes = if kind == 0 { line.read } else { entries().fold(0, |all, it| all | it.bytes) };
-                for run in runs(bytes) {
-                    let by = entries().find(|entry| entry.bytes >> run.start & 1 != 0);
-                    let Entry { moment, pc, .. } = by.or_else(|| self.any_read(line)).unwrap_or_default();
-                    let addresses = start + u64::from(run.start)..start + u64::from(run.end);
-                    match spans
-                        .last_mut()
-                        .filter(|last| (last.addresses.end, last.pc) == (addresses.start, pc))
-                    {
-                        Some(last) => last.addresses.end = addresses.end,
-                        None => spans.push(Span {
-                            addresses,
-                            writes,
-                            is_atomic,
-                            is_silent,
-                            wave: moment.wave,
-                            pc,
-                        }),
+#[derive(Default)]
+struct Page {
+    /// A bit for each byte.
+    lines: [u128; PAGE_BYTES / LINE_BYTES],
+    /// Instructions, each with a bit for the lines that it touched.
+    users: Vec<(Position, u32)>,
+}
+
+/// A set of bytes.
+#[derive(Default)]
+struct Bytes {
+    /// By their numbers.
+    indices: FxHashMap<u64, usize>,
+    pages: Vec<Page>,
+    recent: Option<(u64, usize)>,
+}
+
+impl Bytes {
+    #[inline(always)]
+    fn add(&mut self, address: u64, bytes: u128, by: Position) {
+        let (number, line) = (address / PAGE_BYTES as u64, address as usize % PAGE_BYTES / LINE_BYTES);
+        let index = match self.recent {
+            Some((recent, index)) if recent == number => index,
+            _ => self.find_page(number),
+        };
+        let Page { lines, users } = &mut self.pages[index];
+        if bytes & !lines[line] != 0 {
+            lines[line] |= bytes;
+            match users.iter().position(|(user, _)| user.pc == by.pc) {
+                Some(known) => users[known].1 |= 1 << line,
+                None => users.extend((users.len() < MOST_USERS).then_some((by, 1 << line))),
+            }
+        }
+    }
+
+    fn find_page(&mut self, number: u64) -> usize {
+        let index = *self.indices.entry(number).or_insert(self.pages.len());
+        self.pages.resize_with(self.pages.len().max(index + 1), Page::default);
+        self.recent = Some((number, index));
+        index
+    }
+
+    fn ranges(&self) -> Vec<Range<u64>> {
+        let (mut pages, mut ranges) = (Vec::from_iter(&self.indices), Vec::<Range<u64>>::new());
+        pages.sort_unstable();
+        for (number, index) in pages {
+            for (line, mut bits) in
+                (number * PAGE_BYTES as u64..).step_by(LINE_BYTES).zip(self.pages[*index].lines)
+            {
+                while bits != 0 {
+                    let start = bits.trailing_zeros();
+                    let end = start + (bits >> start).trailing_ones();
+                    bits &= u128::MAX.checked_shl(end).unwrap_or(0);
+                    let run = line + u64::from(start)..line + u64::from(end);
+                    match ranges.last_mut().filter(|last| last.end == run.start) {
+                        Some(last) => last.end = run.end,
+                        None => ranges.push(run),
                     }
                 }
             }
         }
-        kinds.concat()
-    }
-
-    fn any_read(&self, line: &Line) -> Option<Entry> {
-        self.accesses.entry(line.reads)
+        ranges
     }
 }
 
-fn runs(mut bits: u128) -> impl Iterator<Item = Range<u32>> {
-    std::iter::from_fn(move || {
-        let start = (bits != 0).then(|| bits.trailing_zeros())?;
-        let end = start + (bits >> start).trailing_ones();
-        bits &= u128::MAX.checked_shl(end).unwrap_or(0);
-        Some(start..end)
-    })
+/// It holds the accesses of one step of a launch.
+pub struct Footprint {
+    by_usage: [Bytes; Usage::ALL.len()],
+    /// Where a store or an atomic has left a new value.
+    changed: Bytes,
+    segments: Vec<Segment>,
+    code: Code,
+    dispatch: Arc<Dispatch>,
+}
+
+impl Footprint {
+    pub(crate) fn new(code: Code, dispatch: Arc<Dispatch>) -> Self {
+        let (by_usage, changed, segments) = Default::default();
+        Self { by_usage, changed, segments, code, dispatch }
+    }
+
+    /// In order, and apart from each other.
+    pub fn ranges(&self, usage: Usage) -> Vec<Range<u64>> {
+        self.by_usage[usage as usize].ranges()
+    }
+
+    pub fn changed(&self) -> Vec<Range<u64>> {
+        self.changed.ranges()
+    }
+
+    /// The memory that it takes up itself.
+    pub fn own_bytes(&self) -> usize {
+        self.by_usage.iter().chain([&self.changed]).map(|bytes| size_of_val(&bytes.pages[..])).sum()
+    }
+
+    pub fn has_changed_memory(&self) -> bool {
+        !self.changed.pages.is_empty()
+    }
+
+    /// An instruction that used this address in that way, or else one near it.
+    pub fn site(&self, usage: Usage, address: u64) -> Option<Site> {
+        let bytes = &self.by_usage[usage as usize];
+        let users = &bytes.pages[*bytes.indices.get(&(address / PAGE_BYTES as u64))?].users;
+        let line = address as usize % PAGE_BYTES / LINE_BYTES;
+        let (position, _) = users.iter().find(|(_, lines)| lines >> line & 1 != 0).or(users.first())?;
+        Some(Sources::new(&self.code).site(&self.dispatch.kernel.name, *position))
+    }
+}
+
+impl WaveChecks<'_, '_> {
+    /// An atomic counts when it `stores`.
+    #[inline(always)]
+    pub(super) fn leave_footprint(
+        &mut self,
+        access: &Access,
+        transfer: &Transfer,
+        memory: &Memory,
+        stores: bool,
+    ) {
+        let by = self.position_in(access, crate::lanes::first(access.lanes));
+        let is_counted = stores == !matches!(access.kind, Kind::Load { .. })
+            && !self.shared.own_buffers.contains(&transfer.buffer);
+        let Some(Footprint { by_usage, changed, segments, .. }) =
+            self.shared.footprint.as_mut().filter(|_| is_counted)
+        else {
+            return;
+        };
+        split(access, transfer, stores.then(|| memory.contents(transfer.buffer)), segments);
+        let base = memory.address_of(transfer.buffer);
+        for segment in segments {
+            let usage = match access.kind {
+                Kind::Load { .. } if access.policy.is_coherent => Usage::Poll,
+                Kind::Load { .. } => Usage::Read,
+                Kind::Store { .. } if access.policy.is_coherent => Usage::Signal,
+                Kind::Store { .. } => Usage::Write,
+                Kind::Atomic { dst: Some(_), .. } if segment.changed == 0 => Usage::Poll,
+                Kind::Atomic { dst: Some(_), .. } => Usage::Exchange,
+                // Only a swap leaves its operand whatever was there.
+                Kind::Atomic { update, .. } if [1, 3].map(|old| update(old, 2, 0)) == [2; 2] => Usage::Signal,
+                Kind::Atomic { .. } => Usage::Update,
+            };
+            by_usage[usage as usize].add(base + segment.start as u64, segment.bytes, by);
+            if segment.changed != 0 {
+                changed.add(base + segment.start as u64, segment.changed, by);
+            }
+        }
+    }
 }

@@ -25,6 +25,7 @@ pub struct WaveChecks<'a, 'l> {
     pub(super) state: &'a mut WaveState,
     pub(super) id: WaveId,
     pub(super) pc: u64,
+    pub(super) opcode: Option<Opcode>,
     pub(super) exec: u64,
     /// The current load has got out-of-date bytes.
     pub(super) was_stale: bool,
@@ -39,7 +40,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         state: &'a mut WaveState,
         id: WaveId,
     ) -> Self {
-        Self { shared, group, state, id, pc: 0, exec: 0, was_stale: false, taint: None }
+        Self { shared, group, state, id, pc: 0, opcode: None, exec: 0, was_stale: false, taint: None }
     }
 
     pub(super) fn position(&self, lane: usize) -> Position {
@@ -89,6 +90,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     #[inline(always)]
     pub fn before(&mut self, op: &Op, wave: &mut Wave, global: &Global) {
         (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
+        self.opcode = Some(op.instruction.opcode);
         if self.state.waits.awaits_any(&op.touched) {
             self.check_wait(op, wave);
         }
@@ -261,6 +263,7 @@ impl Observer for WaveChecks<'_, '_> {
         match access.space {
             Space::Global => {
                 self.was_stale = false;
+                self.leave_footprint(access, transfer, spaces.global.exclusive(), false);
                 self.read_through_caches(access, transfer, spaces.global.exclusive(), wave);
                 if self.follows_buffer(transfer) {
                     self.follow_load(access, transfer, spaces.global.exclusive(), wave);
@@ -283,6 +286,10 @@ impl Observer for WaveChecks<'_, '_> {
         match access.space {
             Space::Global => {
                 let (cache_path, memory) = (self.cache_path(), spaces.global.exclusive());
+                self.leave_footprint(access, transfer, memory, true);
+                if access.is_atomic() {
+                    self.check_grain(access, transfer, memory);
+                }
                 self.shared
                     .caches
                     .iter_mut()

@@ -7,6 +7,7 @@ mod defined_memory;
 mod defined_registers;
 mod diagnosis;
 mod exposure;
+mod fine_grained;
 mod footprint;
 mod global_races;
 mod hooks;
@@ -28,12 +29,10 @@ mod sync;
 mod waits;
 mod watch;
 
-use std::sync::Arc;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use diagnosis::Mark;
-pub use footprint::{Footprint, Sites, Span};
+pub use footprint::{Footprint, Usage};
 pub use hooks::WaveChecks;
 pub use order::Moment;
 pub use steering::{Steering, Watch};
@@ -181,13 +180,11 @@ impl DeviceChecks {
         dispatch: &'l Dispatch,
         code: &'l Code,
     ) -> LaunchChecks<'l> {
-        use FindingKind::{GlobalRace, MissingWait, Race, StaleRead, StreamRace};
+        use FindingKind::{GlobalRace, MissingWait, Race, StaleRead};
         let enabled = state.enabled;
         let shared = Shared {
             enabled,
-            follows_order: [Race, GlobalRace, StreamRace, StaleRead, MissingWait]
-                .iter()
-                .any(|it| enabled.has(*it)),
+            follows_order: [Race, GlobalRace, StaleRead, MissingWait].iter().any(|it| enabled.has(*it)),
             follows_replays: enabled.has(MissingWait) && dispatch.model.isa.capabilities().replay_counter,
             own_buffers: state.own_buffers,
             dispatch,
@@ -205,6 +202,7 @@ impl DeviceChecks {
             suspects: &mut state.suspects,
             watched: &mut state.watched,
             undo: &mut state.undo,
+            footprint: &mut state.footprint,
             steering: &mut state.steering,
         };
         LaunchChecks { shared, slots: &mut state.slots }
@@ -215,13 +213,11 @@ impl DeviceChecks {
         self.findings.collect(&mut state.record);
     }
 
-    pub fn end_launch(&mut self, mut state: LaunchState, dispatch: &Arc<Dispatch>, code: &Code) -> Footprint {
+    pub fn end_launch(&mut self, mut state: LaunchState, dispatch: &Dispatch, code: &Code) {
         self.resume(&mut state, dispatch, code).finish();
         self.collect(&mut state);
         self.launch_ended();
         self.polls.insert((code.own.base, dispatch.wave_size()), state.polls);
-        let sites = Sites { code: code.clone(), dispatch: dispatch.clone() };
-        Footprint { accesses: Box::new(state.accesses), sites }
     }
 }
 
@@ -243,6 +239,7 @@ pub struct LaunchState {
     suspects: Suspects,
     watched: watch::Watched,
     pub undo: Undo,
+    pub footprint: Option<Footprint>,
     steering: Option<Steering>,
     slots: Vec<(GroupState, Vec<WaveState>)>,
 }
@@ -268,6 +265,7 @@ impl LaunchState {
             suspects: Suspects::default(),
             watched: watch::Watched::default(),
             undo: Undo::default(),
+            footprint: None,
             steering: None,
             slots: Vec::new(),
         }
@@ -309,6 +307,7 @@ struct Shared<'l> {
     exposure: &'l mut Exposure,
     suspects: &'l mut Suspects,
     undo: &'l mut Undo,
+    footprint: &'l mut Option<Footprint>,
     steering: &'l mut Option<Steering>,
 }
 

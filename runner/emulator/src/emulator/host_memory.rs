@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Emulator;
 use crate::memory::{Miss, Place};
-use crate::{Error, FindingKind};
+use crate::{Error, FindingKind, MemoryPlace};
 
 /// The host's own accesses cannot be seen, so garbage cannot wait for them, and costs memory at once.
 const MOST_HOST_VISIBLE_GARBAGE: usize = 1 << 20;
@@ -59,6 +59,20 @@ impl Emulator {
         Ok(())
     }
 
+    /// While a buffer is out of reach, as one on another device is, any access to it is a fault.
+    pub fn set_reachable(&mut self, address: u64, is_reachable: bool) {
+        self.locate(address, 0)
+            .into_iter()
+            .for_each(|place| self.memory.set_reachable(place.buffer, is_reachable));
+    }
+
+    /// Memory is coarse-grained unless this says otherwise.
+    pub fn set_fine_grained(&mut self, address: u64, bytes: usize, is_fine_grained: bool) {
+        if let Ok(Place { buffer, offset }) = self.locate(address, bytes) {
+            self.memory.fine_grained_mut(buffer).set(offset..offset + bytes, is_fine_grained);
+        }
+    }
+
     pub fn free(&mut self, address: u64) -> Result<(), Error> {
         let Place { buffer, offset: 0 } = self.locate(address, 0)? else {
             return Err(Error::NotABuffer(address));
@@ -80,6 +94,23 @@ impl Emulator {
         self.memory.read(place, bytes);
         self.checks.host_read(place, bytes.len());
         Ok(())
+    }
+
+    /// As `read`, but unseen by the checks.
+    pub fn peek(&self, address: u64, bytes: usize) -> Option<Vec<u8>> {
+        let (place, mut values) = (self.locate(address, bytes).ok()?, vec![0; bytes]);
+        self.memory.read(place, &mut values);
+        Some(values)
+    }
+
+    /// As findings name it, even if it has been freed.
+    pub fn place_of(&self, address: u64) -> Option<MemoryPlace> {
+        let (buffer, offset) = match self.memory.locate(address, 0) {
+            Ok(Place { buffer, offset }) => (buffer, offset as i64),
+            Err(Miss::Near { buffer, offset }) => (buffer, offset),
+            Err(Miss::Wild) => return None,
+        };
+        Some(MemoryPlace { buffer: self.memory.buffer(buffer).name.clone(), offset })
     }
 
     /// Whether `unwritten` can tell. It needs the `uninitialized` check.

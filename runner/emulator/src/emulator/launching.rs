@@ -20,13 +20,15 @@ pub struct Running {
     setup: Setup,
     grid: Grid,
     checks: Option<Box<LaunchState>>,
+    /// That of the last step, once the launch has ended.
+    footprint: Option<Footprint>,
 }
 
 pub enum Step {
     Paused,
     /// It is proved never to end, unless something else changes memory.
     Stuck,
-    Ended(Option<Footprint>),
+    Ended,
 }
 
 /// All that a launch starts from, besides memory.
@@ -60,6 +62,18 @@ impl Setup {
 }
 
 impl Running {
+    /// Notes the accesses from now on, unless no check is on.
+    pub fn begin_footprint(&mut self) {
+        let Setup { code, dispatch, .. } = &self.setup;
+        self.checks
+            .iter_mut()
+            .for_each(|it| it.footprint = Some(Footprint::new(code.clone(), dispatch.clone())));
+    }
+
+    pub fn take_footprint(&mut self) -> Option<Footprint> {
+        self.checks.as_mut().map_or(&mut self.footprint, |checks| &mut checks.footprint).take()
+    }
+
     /// Something else may have changed memory, so no proof of a hang can rest on what it has seen so far.
     pub fn disturb(&mut self) {
         self.checks.iter_mut().for_each(|checks| checks.disturb());
@@ -90,7 +104,7 @@ impl Emulator {
     ) -> Result<(), Error> {
         let mut running = self.start(module, name, launch, call, arguments)?;
         match self.resume(&mut running, u64::MAX)? {
-            Step::Ended(_) => Ok(()),
+            Step::Ended => Ok(()),
             Step::Paused | Step::Stuck => Err(self.hang(running)),
         }
     }
@@ -125,13 +139,13 @@ impl Emulator {
         let (number, clock) = (self.launches, self.executed);
         let setup = Setup { module, code, dispatch, block, number, clock, uses_host, wave_sync };
         let checks = self.checks.start_launch(&setup.dispatch, &setup.code, self.own_buffers(&setup));
-        Ok(Running { grid: Grid::new(self.options.seed, number), setup, checks })
+        Ok(Running { grid: Grid::new(self.options.seed, number), setup, checks, footprint: None })
     }
 
     /// Goes on for about that many wave instructions. With `u64::MAX`, a first step may use several threads.
     /// After an error or `Ended`, the launch must not be resumed.
     pub fn resume(&mut self, running: &mut Running, instructions: u64) -> Result<Step, Error> {
-        let Running { setup, grid, checks } = running;
+        let Running { setup, grid, checks, .. } = running;
         let limit = self.options.instruction_limit.unwrap_or(u64::MAX);
         let until = limit.min(grid.executed().saturating_add(instructions));
         let is_whole = (grid.executed(), until, setup.uses_host) == (0, u64::MAX, false);
@@ -151,7 +165,10 @@ impl Emulator {
         };
         checks.iter_mut().for_each(|checks| self.checks.collect(checks));
         let error = match event {
-            Ok(Event::Idle) => return Ok(Step::Ended(self.end(running, true))),
+            Ok(Event::Idle) => {
+                self.end(running, true);
+                return Ok(Step::Ended);
+            }
             Ok(Event::Stuck) => return Ok(Step::Stuck),
             Ok(_) if grid.executed() < limit => return Ok(Step::Paused),
             Ok(_) => Error::InstructionLimit { kernel: setup.dispatch.kernel.name.clone(), limit },
@@ -170,13 +187,13 @@ impl Emulator {
         Error::Hang { kernel: running.setup.dispatch.kernel.name.clone(), reason: reason.unwrap_or_default() }
     }
 
-    fn end(&mut self, Running { setup, grid, checks }: &mut Running, is_complete: bool) -> Option<Footprint> {
-        let footprint = checks.take().map(|mut checks| {
+    fn end(&mut self, Running { setup, grid, checks, footprint }: &mut Running, is_complete: bool) {
+        if let Some(mut checks) = checks.take() {
+            *footprint = checks.footprint.take();
             try_suspects(self, setup, &mut checks, is_complete.then_some(grid));
-            self.checks.end_launch(*checks, &setup.dispatch, &setup.code)
-        });
+            self.checks.end_launch(*checks, &setup.dispatch, &setup.code);
+        }
         self.launch_blocks.push(setup.block);
-        footprint
     }
 
     /// Those that only the runtime and the device library use, in ways of their own.

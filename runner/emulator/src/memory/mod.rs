@@ -39,6 +39,8 @@ pub struct Buffer {
     pub live: bool,
     /// For a reserved range of addresses: the parts that have memory behind them.
     mapped: Option<Box<Mapped>>,
+    /// The parts that are coherent with the host while a kernel runs.
+    pub fine_grained: Box<Mapped>,
     unwritten: LazyGarbage,
     granules: Range<usize>,
 }
@@ -134,8 +136,17 @@ impl Memory {
         let base = self.base as usize;
         let start = (base + first * GRANULE + GUARD_GAP).next_multiple_of(alignment) - base;
         let (name, unwritten, granules) = (name.to_owned(), LazyGarbage::default(), first..first + count);
-        let buffer =
-            Buffer { name, start, storage: start, bytes, live: true, mapped: None, unwritten, granules };
+        let buffer = Buffer {
+            name,
+            start,
+            storage: start,
+            bytes,
+            live: true,
+            mapped: None,
+            fine_grained: Box::default(),
+            unwritten,
+            granules,
+        };
         let (id, granules) = (self.buffers.len(), buffer.granules.clone());
         let Layout { owners, buffers, .. } = &mut self.layout;
         owners.resize(owners.len().max(granules.end), id);
@@ -161,6 +172,15 @@ impl Memory {
         self.release(id);
         self.leave_unwritten(id);
         self.layout.buffers[id].mapped = Some(Box::default());
+    }
+
+    /// For a buffer that is no reservation. It keeps its contents.
+    pub fn set_reachable(&mut self, id: BufferId, is_reachable: bool) {
+        self.layout.buffers[id].mapped = (!is_reachable).then(Box::default);
+    }
+
+    pub fn fine_grained_mut(&mut self, id: BufferId) -> &mut Mapped {
+        &mut self.layout.buffers[id].fine_grained
     }
 
     pub fn mapped_mut(&mut self, id: BufferId) -> Option<&mut Mapped> {

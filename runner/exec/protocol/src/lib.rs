@@ -26,6 +26,8 @@ pub struct Settings {
     /// The kinds of finding to look for.
     pub checks: Vec<FindingKind>,
     pub seed: u64,
+    /// How many GPUs each process sees.
+    pub devices: usize,
     /// The most threads that one launch may use.
     pub jobs: usize,
     /// The file to which every process appends its events.
@@ -45,7 +47,7 @@ pub fn compiling_lock(report: &Path) -> PathBuf {
 /// One line of the report.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
-    /// Written before the kernel starts, so that it outlives a kill.
+    /// Written when the kernel is queued, so that it outlives a kill.
     Launch,
     /// Precedes a process's first launch of this kernel.
     Kernel(Launched),

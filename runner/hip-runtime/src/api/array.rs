@@ -6,6 +6,7 @@ use super::boxes::{Corner, copying};
 use super::copy::ANY_DIRECTION;
 use super::device::ChannelFormat;
 use super::export::api;
+use super::memory::wait_for_image;
 use crate::c::{Array, Out, Pointer};
 use crate::handles::Handle;
 use crate::images::{ImageArray, shape_of};
@@ -13,7 +14,7 @@ use crate::queue::submit;
 use crate::report;
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
-use crate::streams::NULL_STREAM;
+use crate::streams::SYNCHRONOUS;
 use crate::transfers::Extent;
 
 /// In the order of `hipChannelFormatKind`.
@@ -136,6 +137,8 @@ api!(
         create(array, format.format()?, extent, flags)
     }
     fn hipFreeArray(array: Handle) -> Result {
+        with(|it| it.streams.forbid_unsafe_call())?;
+        wait_for_image(find(array).or(Err(Status::InvalidValue))?.image.base)?;
         with(|it| it.images.free_array(&mut it.emulator, &mut it.allocations, array))
     }
     fn hipArrayDestroy(array: Handle) -> Result {
@@ -188,7 +191,7 @@ api!(
         rows: usize,
         kind: i32,
     ) -> Result {
-        hipMemcpy2DToArrayAsync(to, x, y, from, pitch, width, rows, kind, NULL_STREAM)
+        hipMemcpy2DToArrayAsync(to, x, y, from, pitch, width, rows, kind, SYNCHRONOUS)
     }
     fn hipMemcpy2DFromArrayAsync(
         to: Pointer,
@@ -214,7 +217,7 @@ api!(
         rows: usize,
         kind: i32,
     ) -> Result {
-        hipMemcpy2DFromArrayAsync(to, pitch, from, x, y, width, rows, kind, NULL_STREAM)
+        hipMemcpy2DFromArrayAsync(to, pitch, from, x, y, width, rows, kind, SYNCHRONOUS)
     }
     fn hipMemcpy2DArrayToArray(
         to: Handle,
@@ -232,7 +235,7 @@ api!(
             Corner::Array(from, [x, y, 0]),
             [width, rows],
             kind,
-            NULL_STREAM,
+            SYNCHRONOUS,
         )
     }
     fn hipMemcpyToArray(to: Handle, x: usize, y: usize, from: Pointer, bytes: usize, kind: i32) -> Result {
@@ -250,10 +253,10 @@ api!(
         hipMemcpy2DFromArrayAsync(to, bytes, from, x, 0, bytes, 1, ANY_DIRECTION, stream)
     }
     fn hipMemcpyHtoA(to: Handle, x: usize, from: Pointer, bytes: usize) -> Result {
-        hipMemcpyHtoAAsync(to, x, from, bytes, NULL_STREAM)
+        hipMemcpyHtoAAsync(to, x, from, bytes, SYNCHRONOUS)
     }
     fn hipMemcpyAtoH(to: Pointer, from: Handle, x: usize, bytes: usize) -> Result {
-        hipMemcpyAtoHAsync(to, from, x, bytes, NULL_STREAM)
+        hipMemcpyAtoHAsync(to, from, x, bytes, SYNCHRONOUS)
     }
     fn hipMemcpyDtoA(to: Handle, x: usize, from: Pointer, bytes: usize) -> Result {
         hipMemcpyHtoA(to, x, from, bytes)

@@ -8,7 +8,7 @@ use crate::handles::Handle;
 use crate::queue::submit;
 use crate::runtime::Runtime;
 use crate::status::{Result, Status, require};
-use crate::streams::NULL_STREAM;
+use crate::streams::SYNCHRONOUS;
 use crate::transfers::{Extent, Region};
 use crate::version::major_version;
 use crate::work::Work;
@@ -245,13 +245,13 @@ api!(
         rows: usize,
         kind: i32,
     ) -> Result {
-        hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, kind, NULL_STREAM)
+        hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, kind, SYNCHRONOUS)
     }
     fn hipMemcpy3DAsync(copy: Array<Copy3D>, stream: Handle) -> Result {
         submit(stream, |runtime| copy.get(0)?.work(runtime))
     }
     fn hipMemcpy3D(copy: Array<Copy3D>) -> Result {
-        hipMemcpy3DAsync(copy, NULL_STREAM)
+        hipMemcpy3DAsync(copy, SYNCHRONOUS)
     }
     fn hipMemcpy3DPeerAsync(copy: Array<PeerCopy>, stream: Handle) -> Result {
         let PeerCopy { from, from_device, to, to_device, extent } = copy.get(0)?;
@@ -259,7 +259,7 @@ api!(
         submit(stream, |runtime| Copy3D { from, to, extent, direction: ANY_DIRECTION }.work(runtime))
     }
     fn hipMemcpy3DPeer(copy: Array<PeerCopy>) -> Result {
-        hipMemcpy3DPeerAsync(copy, NULL_STREAM)
+        hipMemcpy3DPeerAsync(copy, SYNCHRONOUS)
     }
     fn hipMemcpy3DBatchAsync(
         count: usize,
@@ -275,7 +275,7 @@ api!(
         submit(stream, |runtime| copy.get(0)?.work(runtime))
     }
     fn hipMemcpyParam2D(copy: Array<DriverCopy2D>) -> Result {
-        hipMemcpyParam2DAsync(copy, NULL_STREAM)
+        hipMemcpyParam2DAsync(copy, SYNCHRONOUS)
     }
     fn hipDrvMemcpy2DUnaligned(copy: Array<DriverCopy2D>) -> Result {
         hipMemcpyParam2D(copy)
@@ -284,6 +284,6 @@ api!(
         submit(stream, |runtime| copy.get(0)?.work(runtime))
     }
     fn hipDrvMemcpy3D(copy: Array<DriverCopy3D>) -> Result {
-        hipDrvMemcpy3DAsync(copy, NULL_STREAM)
+        hipDrvMemcpy3DAsync(copy, SYNCHRONOUS)
     }
 );

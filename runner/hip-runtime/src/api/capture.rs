@@ -49,7 +49,7 @@ api!(
         count: Out<usize>,
     ) -> Result {
         with(|runtime| {
-            let Some(frontier) = &runtime.streams.streams.get(stream)?.frontier else { return status.set(0) };
+            let Some(frontier) = &runtime.streams.get(stream)?.frontier else { return status.set(0) };
             let building = frontier.graph;
             graph.offer(building);
             nodes.offer(frontier.nodes.as_ptr());

@@ -4,10 +4,10 @@ use super::device::check_device;
 use super::export::api;
 use crate::c::{Array, Out, Pointer};
 use crate::handles::Handle;
-use crate::queue::submit;
-use crate::runtime::Runtime;
+use crate::queue::{submit, submit_as};
+use crate::runtime::{Runtime, with};
 use crate::status::{Result, Status, require};
-use crate::streams::NULL_STREAM;
+use crate::streams::{NULL_STREAM, SYNCHRONOUS};
 use crate::transfers::{Extent, Place, Region};
 use crate::work::Work;
 
@@ -80,10 +80,10 @@ api!(
         submit(stream, |runtime| line(runtime, runtime.place(to), runtime.place(from), bytes, kind))
     }
     fn hipMemcpyWithStream(to: Pointer, from: Pointer, bytes: usize, kind: i32, stream: Handle) -> Result {
-        hipMemcpyAsync(to, from, bytes, kind, stream)
+        submit_as(stream, true, |runtime| line(runtime, runtime.place(to), runtime.place(from), bytes, kind))
     }
     fn hipMemcpy(to: Pointer, from: Pointer, bytes: usize, kind: i32) -> Result {
-        hipMemcpyAsync(to, from, bytes, kind, NULL_STREAM)
+        hipMemcpyAsync(to, from, bytes, kind, SYNCHRONOUS)
     }
     fn hipMemcpyHtoD(to: Pointer, from: Pointer, bytes: usize) -> Result {
         hipMemcpy(to, from, bytes, ANY_DIRECTION)
@@ -114,8 +114,10 @@ api!(
         check_device(to_device).and(check_device(from_device))?;
         hipMemcpyAsync(to, from, bytes, ANY_DIRECTION, stream)
     }
+    /// ROCm does not wait, but orders the receiving device after the copy.
     fn hipMemcpyPeer(to: Pointer, to_device: i32, from: Pointer, from_device: i32, bytes: usize) -> Result {
-        hipMemcpyPeerAsync(to, to_device, from, from_device, bytes, NULL_STREAM)
+        hipMemcpyPeerAsync(to, to_device, from, from_device, bytes, NULL_STREAM)?;
+        with(|runtime| runtime.order_device_after(to_device as usize, NULL_STREAM))
     }
     /// The attributes are only hints.
     fn hipMemcpyBatchAsync(
@@ -144,7 +146,7 @@ api!(
         submit(stream, to_symbol(symbol, from, bytes, offset, kind))
     }
     fn hipMemcpyToSymbol(symbol: Pointer, from: Pointer, bytes: usize, offset: u64, kind: i32) -> Result {
-        hipMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, NULL_STREAM)
+        hipMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, SYNCHRONOUS)
     }
     fn hipMemcpyFromSymbolAsync(
         to: Pointer,
@@ -157,6 +159,6 @@ api!(
         submit(stream, from_symbol(to, symbol, bytes, offset, kind))
     }
     fn hipMemcpyFromSymbol(to: Pointer, symbol: Pointer, bytes: usize, offset: u64, kind: i32) -> Result {
-        hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, NULL_STREAM)
+        hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, SYNCHRONOUS)
     }
 );

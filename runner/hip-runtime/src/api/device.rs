@@ -1,17 +1,16 @@
-//! The one device and its settings.
+//! The devices, their settings, and their access to each other.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::export::api;
 use crate::c::{Array, Out, Pointer, Text};
-use crate::memory::DEVICE_BYTES;
+use crate::memory::{DEVICE_BYTES, Kind};
 use crate::properties::{Layout, Properties};
-use crate::report;
+use crate::queue::{settle_kernels, wait_for_device};
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
-use crate::streams::Streams;
+use crate::{devices, report};
 
-const BUS_ID: &str = "0000:00:00.0";
 const STACK_LIMIT: i32 = 0;
 const HEAP_LIMIT: i32 = 2;
 
@@ -33,9 +32,10 @@ pub struct Location {
 impl Location {
     pub const DEVICE: Self = Self { kind: 1, id: 0 };
 
-    /// `wrong_id` is the answer if it names a device that is not there.
-    pub fn check(self, wrong_id: Status) -> Result {
-        require(self.kind == Self::DEVICE.kind, Status::InvalidValue).and(require(self.id == 0, wrong_id))
+    /// Gives the device. `wrong_id` is the answer if that is not there.
+    pub fn check(self, wrong_id: Status) -> Result<usize> {
+        require(self.kind == Self::DEVICE.kind, Status::InvalidValue)?;
+        devices::checked(self.id).or(Err(wrong_id))
     }
 
     /// The device's number, or -1 for the host.
@@ -45,13 +45,22 @@ impl Location {
     }
 }
 
-pub fn check_device(device: i32) -> Result {
-    with(|_| require(device == 0, Status::InvalidDevice))
+pub fn check_device(device: i32) -> Result<usize> {
+    with(|_| devices::checked(device))
 }
 
 fn describe<T>(device: i32, read: impl FnOnce(Properties) -> T) -> Result<T> {
-    check_device(device)?;
-    with(|runtime| Ok(read(Properties { target: &runtime.target, model: runtime.emulator.model() })))
+    let device = check_device(device)?;
+    with(|runtime| Ok(read(Properties { target: &runtime.target, model: runtime.emulator.model(), device })))
+}
+
+fn bus_id(device: usize) -> String {
+    format!("0000:{device:02x}:00.0")
+}
+
+fn peer_of_current(peer: i32) -> Result<[usize; 2]> {
+    let pair @ [own, peer] = [devices::current(), check_device(peer)?];
+    require(own != peer, Status::InvalidDevice).map(|()| pair)
 }
 
 fn write_text(text: &str, to: Pointer, room: i32) -> Result {
@@ -72,21 +81,20 @@ api!(
         with(|_| require(flags == 0, Status::InvalidValue))
     }
     fn hipGetDeviceCount(count: Out<i32>) -> Result {
-        let found = check_device(0);
-        count.set(found.is_ok().into()).and(found)
+        count.set(devices::count() as i32).and(check_device(0).map(drop))
     }
     fn hipGetDevice(device: Out<i32>) -> Result {
-        hipDeviceGet(device, 0)
+        hipDeviceGet(device, devices::current() as i32)
     }
     fn hipSetDevice(device: i32) -> Result {
-        check_device(device)
+        check_device(device).map(devices::choose)
     }
-    fn hipSetValidDevices(devices: Array<i32>, count: i32) -> Result {
-        require(count == 0 || count == 1, Status::InvalidValue)?;
-        devices.first(count as usize)?.into_iter().try_for_each(check_device)
+    fn hipSetValidDevices(list: Array<i32>, count: i32) -> Result {
+        require((0..=devices::count() as i32).contains(&count), Status::InvalidValue)?;
+        list.first(count as usize)?.into_iter().try_for_each(|device| check_device(device).map(drop))
     }
     fn hipDeviceGet(device: Out<i32>, ordinal: i32) -> Result {
-        check_device(ordinal).and_then(|()| device.set(0))
+        device.set(check_device(ordinal)? as i32)
     }
     fn hipChooseDevice(device: Out<i32>, _wanted: Pointer) -> Result {
         hipGetDevice(device)
@@ -120,22 +128,35 @@ api!(
         major.set(version[0] as i32).and(minor.set(version[1] as i32))
     }
     fn hipDeviceTotalMem(bytes: Out<usize>, device: i32) -> Result {
-        check_device(device).and_then(|()| bytes.set(DEVICE_BYTES))
+        check_device(device).and_then(|_| bytes.set(DEVICE_BYTES))
     }
     fn hipDeviceGetPCIBusId(id: Pointer, room: i32, device: i32) -> Result {
-        check_device(device).and_then(|()| write_text(BUS_ID, id, room))
+        write_text(&bus_id(check_device(device)?), id, room)
     }
     fn hipDeviceGetByPCIBusId(device: Out<i32>, id: Text) -> Result {
-        require(id.text()? == BUS_ID, Status::InvalidValue).and_then(|()| hipGetDevice(device))
+        let id = id.text()?;
+        device.set((0..devices::count()).find(|own| bus_id(*own) == id).ok_or(Status::InvalidValue)? as i32)
     }
     fn hipDeviceSynchronize() -> Result {
-        with(|runtime| runtime.streams.forbid_unsafe_call())
+        with(|runtime| runtime.streams.forbid_during_any_capture(Status::StreamCaptureUnsupported))?;
+        wait_for_device(devices::current())
     }
     fn hipDeviceReset() -> Result {
-        with(|runtime| {
-            runtime.streams = Streams::new();
-            runtime.images.free_all(&mut runtime.emulator, &mut runtime.allocations)?;
-            runtime.allocations.free_all(&mut runtime.emulator)
+        let device = devices::current();
+        wait_for_device(device)?;
+        with(|it| {
+            it.streams.reset(device);
+            it.images.free_all(&mut it.emulator, &mut it.allocations, device)?;
+            let all = it.allocations.live().chain(it.allocations.registered());
+            for own in all.filter(|own| own.device == device).collect::<Vec<_>>() {
+                if let Kind::Registered { .. } = own.kind {
+                    it.unregister(own.start)
+                } else {
+                    it.free(own.start)
+                }?;
+            }
+            it.allocations.pools.reset(device);
+            Ok(())
         })
     }
     fn hipSetDeviceFlags(flags: u32) -> Result {
@@ -151,6 +172,7 @@ api!(
     /// The heap's limit is fixed, so only a request that it already meets is granted.
     fn hipDeviceSetLimit(which: i32, bytes: usize) -> Result {
         if which == STACK_LIMIT {
+            settle_kernels(|it| it.modules.functions.all.values().map(|function| function.module).collect())?;
             return with(|runtime| require(runtime.emulator.set_stack_bytes(bytes), Status::InvalidValue));
         }
         let most = limit(which)?;
@@ -161,13 +183,22 @@ api!(
         }
     }
     fn hipDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Result {
-        check_device(device).and(check_device(peer)).and_then(|()| can.set(0))
+        can.set((check_device(device)? != check_device(peer)?).into())
     }
-    fn hipDeviceEnablePeerAccess(_peer: i32, _flags: u32) -> Result {
-        Err(Status::InvalidDevice)
+    fn hipDeviceEnablePeerAccess(peer: i32, flags: u32) -> Result {
+        let pair = require(flags == 0, Status::InvalidValue).and(peer_of_current(peer))?;
+        with(|it| require(it.allocations.peers.insert(pair), Status::PeerAccessAlreadyEnabled))
     }
-    fn hipDeviceDisablePeerAccess(_peer: i32) -> Result {
-        Err(Status::InvalidDevice)
+    /// Kernels that are already queued keep their access.
+    fn hipDeviceDisablePeerAccess(peer: i32) -> Result {
+        let pair = peer_of_current(peer)?;
+        wait_for_device(devices::current())?;
+        with(|it| require(it.allocations.peers.remove(&pair), Status::PeerAccessNotEnabled))
+    }
+    /// `which` is a `hipDeviceP2PAttr`. Every pair has access and atomics, and none is nearer than another.
+    fn hipDeviceGetP2PAttribute(value: Out<i32>, which: u32, device: i32, peer: i32) -> Result {
+        require(check_device(device)? != check_device(peer)?, Status::InvalidDevice)?;
+        value.set(*[0, 1, 1, 0].get(which as usize).ok_or(Status::InvalidValue)?)
     }
     /// AMD GPUs have no such choices, so these hints do nothing under ROCm either.
     fn hipDeviceSetCacheConfig(_choice: i32) -> Result {

@@ -9,10 +9,12 @@ use crate::status::{Result, Status, describe, require};
 use crate::version::{major_version, minor_version};
 
 fn known_name(code: i32) -> Result<*const c_char> {
+    calls::excuse_graphs(|lost| lost == code);
     describe(code).map(|(name, _)| name.as_ptr().cast()).ok_or(Status::InvalidValue)
 }
 
 fn known_text(code: i32) -> Result<*const c_char> {
+    calls::excuse_graphs(|lost| lost == code);
     describe(code).map(|(_, text)| text.as_ptr()).ok_or(Status::InvalidValue)
 }
 

@@ -5,12 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use gfxmatrix_exec_protocol::ProblemKind;
 
-use crate::c::{Text, library};
+use crate::c::{Text, process};
 use crate::kernels::DEVICE_FAULT;
 use crate::status::{Result, Status};
-use crate::{calls, report};
+use crate::streams::IS_PER_THREAD;
+use crate::{calls, ending, report};
 
 /// Defines safe functions, and exports each under the prefix that the shims jump to, so that no name clashes.
+/// Each also gets the twin that a program calls if it is built for a default stream in each thread.
 macro_rules! api {
     ($($(#[$meta:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $answer:ty)? $body:block)*) => {$(
         $(#[$meta])*
@@ -21,12 +23,35 @@ macro_rules! api {
         const _: () = {
             #[unsafe(export_name = concat!("emulated_", stringify!($name)))]
             extern "C" fn exported($($argument: $type),*) -> <($($answer)?) as $crate::api::export::Answer>::C {
+                $crate::origin::enter(stringify!($name));
                 $crate::api::export::guard(stringify!($name), || $name($($argument),*))
+            }
+
+            #[unsafe(export_name = concat!("emulated_", stringify!($name), "_spt"))]
+            extern "C" fn per_thread($($argument: $type),*) -> <($($answer)?) as $crate::api::export::Answer>::C {
+                let _default = $crate::api::export::PerThreadStream::choose();
+                exported($($argument),*)
             }
         };
     )*};
 }
 pub(crate) use api;
+
+/// While it lives, stream 0 is the thread's own.
+pub struct PerThreadStream;
+
+impl PerThreadStream {
+    pub fn choose() -> Self {
+        IS_PER_THREAD.set(true);
+        Self
+    }
+}
+
+impl Drop for PerThreadStream {
+    fn drop(&mut self) {
+        IS_PER_THREAD.set(false);
+    }
+}
 
 /// What a call gives, and how C gets it.
 pub trait Answer: Sized {
@@ -97,5 +122,5 @@ extern "C" fn gfxmatrix_hip_lacks(name: Text) -> u64 {
 #[expect(unsafe_code)]
 #[unsafe(no_mangle)]
 extern "C" fn gfxmatrix_hip_loaded() {
-    library::in_forked_children(crate::runtime::note_fork);
+    process::around_forks(ending::before_fork, ending::in_forked_child);
 }

@@ -7,7 +7,7 @@ use super::export::{Answer, api};
 use crate::c::{Out, Pointer, Text};
 use crate::properties::Properties;
 use crate::status::Status;
-use crate::{report, settings};
+use crate::{devices, report, settings};
 
 /// `hsa_status_t`.
 #[derive(Clone, Copy)]
@@ -24,8 +24,8 @@ type Visitor = Option<extern "C" fn(u64, Pointer) -> i32>;
 
 /// Handles. As under ROCm, the host is the first agent.
 const HOST: u64 = 1;
-const GPU: u64 = 2;
-const ISA: u64 = 3;
+const ISA: u64 = 2;
+const FIRST_GPU: u64 = 3;
 const NAME_BYTES: usize = 63;
 
 static USERS: AtomicU32 = AtomicU32::new(0);
@@ -57,9 +57,13 @@ fn check_started() -> Result {
 }
 
 /// `None` without a device.
-pub fn describe<T>(read: impl FnOnce(Properties) -> T) -> Option<T> {
+pub fn describe<T>(device: usize, read: impl FnOnce(Properties) -> T) -> Option<T> {
     let target = settings::target().ok()?;
-    Some(read(Properties { target: &target, model: target.model()? }))
+    Some(read(Properties { target: &target, model: target.model()?, device }))
+}
+
+fn gpus() -> std::ops::Range<u64> {
+    FIRST_GPU..FIRST_GPU + devices::count() as u64
 }
 
 /// A visitor that returns anything but 0 ends the walk, and decides its status.
@@ -76,7 +80,7 @@ fn answer(
     find: impl FnOnce(Properties) -> Option<Vec<u8>>,
 ) -> Result {
     check_started()?;
-    let Some(bytes) = describe(find).ok_or(Failure::Other)? else {
+    let Some(bytes) = describe(0, find).ok_or(Failure::Other)? else {
         report::unsupported(&format!("attribute {attribute:#x} of an HSA {what}"));
         return Err(Failure::InvalidArgument);
     };
@@ -118,12 +122,14 @@ fn gpu_attribute(attribute: u32, device: Properties) -> Option<Vec<u8>> {
         8 => word(1024),                          // and its largest size
         9 => word(u32::MAX).repeat(3),            // the same for a grid
         10 => word(u32::MAX),
-        16 | 17 | 0xa004 => word(1),              // node, type of device, the driver's node
+        16 | 0xa004 => word(1 + device.device as u32), // node, the driver's node
+        17 => word(1),                            // type of device
         19 => ISA.to_le_bytes().into(),
         21 | 22 => 1u16.to_le_bytes().into(),     // HSA's version
         24 => vec![1],                            // fast half precision
         0xa002 => word(model.compute_units),
-        0xa006 | 0xa00f => word(0),               // place on the PCI bus, PCI domain
+        0xa006 => word((device.device as u32) << 8), // place on the PCI bus
+        0xa00f => word(0),                        // PCI domain
         0xa009 => name(&device.name()),
         0xa00a => word(model.waves_per_compute_unit),
         0xa00b => word(4 / model.units_per_multiprocessor()), // SIMDs of a compute unit
@@ -157,7 +163,7 @@ fn text_of(status: i32) -> Option<&'static CStr> {
 
 api!(
     fn hsa_init() -> Result {
-        describe(|_| _ = USERS.fetch_add(1, Ordering::Relaxed)).ok_or(Failure::Other)
+        describe(0, |_| _ = USERS.fetch_add(1, Ordering::Relaxed)).ok_or(Failure::Other)
     }
     fn hsa_shut_down() -> Result {
         let left = USERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |users| users.checked_sub(1));
@@ -175,19 +181,21 @@ api!(
         })
     }
     fn hsa_iterate_agents(visitor: Visitor, data: Pointer) -> i32 {
-        code_of(visit(&[HOST, GPU], visitor, data))
+        code_of(visit(&Vec::from_iter([HOST].into_iter().chain(gpus())), visitor, data))
     }
     fn hsa_agent_get_info(agent: u64, attribute: u32, value: Pointer) -> Result {
         match agent {
             HOST => answer("host agent", attribute, value, |_| host_attribute(attribute)),
-            GPU => answer("GPU agent", attribute, value, |device| gpu_attribute(attribute, device)),
+            _ if gpus().contains(&agent) => answer("GPU agent", attribute, value, |first| {
+                gpu_attribute(attribute, Properties { device: (agent - FIRST_GPU) as usize, ..first })
+            }),
             _ => Err(Failure::InvalidAgent),
         }
     }
     fn hsa_agent_iterate_isas(agent: u64, visitor: Visitor, data: Pointer) -> i32 {
         code_of(match agent {
             HOST => visit(&[], visitor, data),
-            GPU => visit(&[ISA], visitor, data),
+            _ if gpus().contains(&agent) => visit(&[ISA], visitor, data),
             _ => Err(Failure::InvalidAgent),
         })
     }

@@ -11,6 +11,7 @@ use crate::c::{Array, Out, Pointer};
 use crate::graph::Attribute;
 use crate::handles::Handle;
 use crate::kernels::{Dim3, KernelCall, fitted, gather_arguments};
+use crate::origin::{self, Frames};
 use crate::queue::submit;
 use crate::report;
 use crate::runtime::Runtime;
@@ -25,6 +26,7 @@ pub const COOPERATIVE: u32 = 2;
 struct Configuration {
     launch: Launch,
     stream: Handle,
+    frames: Frames,
     /// From `hipSetupArgument`.
     arguments: Vec<u8>,
 }
@@ -86,7 +88,7 @@ impl KernelNode {
         let arguments = gather_arguments(&function.kernel, self.arguments, self.extra)?;
         let launch = Launch { grid: self.grid.0, block: self.block.0, dynamic_lds_bytes: self.lds };
         let call = KernelCall { key: self.function, function, launch, through, arguments };
-        call.check(&runtime.emulator, &runtime.target).map(|()| call)
+        call.check(&runtime.emulator).map(|()| call)
     }
 
     pub fn work(self, runtime: &mut Runtime) -> Result<Work> {
@@ -99,7 +101,8 @@ fn narrow(lds: usize) -> u32 {
 }
 
 fn pop_configuration() -> Result<Configuration> {
-    CONFIGURATIONS.with_borrow_mut(|stack| stack.pop()).ok_or(Status::MissingConfiguration)
+    let popped = CONFIGURATIONS.with_borrow_mut(|stack| stack.pop());
+    popped.inspect(|it| origin::configure(it.frames)).ok_or(Status::MissingConfiguration)
 }
 
 fn between_events(start: Handle, stop: Handle, stream: Handle, launch: impl FnOnce() -> Result) -> Result {
@@ -110,8 +113,8 @@ fn between_events(start: Handle, stop: Handle, stream: Handle, launch: impl FnOn
 api!(
     fn __hipPushCallConfiguration(grid: Dim3, block: Dim3, lds: usize, stream: Handle) -> Result {
         let launch = Launch { grid: grid.0, block: block.0, dynamic_lds_bytes: narrow(lds) };
-        CONFIGURATIONS
-            .with_borrow_mut(|stack| stack.push(Configuration { launch, stream, arguments: Vec::new() }));
+        let configuration = Configuration { launch, stream, frames: origin::frames(), arguments: Vec::new() };
+        CONFIGURATIONS.with_borrow_mut(|stack| stack.push(configuration));
         Ok(())
     }
     fn __hipPopCallConfiguration(
@@ -161,12 +164,12 @@ api!(
         })
     }
     fn hipLaunchByPtr(key: u64) -> Result {
-        let Configuration { launch, stream, arguments } = pop_configuration()?;
+        let Configuration { launch, stream, arguments, .. } = pop_configuration()?;
         submit(stream, |runtime| {
             let function = runtime.function(key)?;
             let arguments = fitted(&function.kernel, &arguments);
             let call = KernelCall { key, function, launch, through: LaunchCall::Runtime, arguments };
-            call.check(&runtime.emulator, &runtime.target).map(|()| Work::Kernel(call))
+            call.check(&runtime.emulator).map(|()| Work::Kernel(call))
         })
     }
     fn hipModuleLaunchKernel(

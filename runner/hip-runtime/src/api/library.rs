@@ -5,6 +5,7 @@ use std::ffi::c_char;
 use super::export::api;
 use crate::c::{Out, Pointer, Text};
 use crate::handles::Handle;
+use crate::queue::settle_kernels;
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
 
@@ -43,6 +44,7 @@ api!(
         })
     }
     fn hipLibraryUnload(library: Handle) -> Result {
+        settle_kernels(|it| Vec::from_iter(it.modules.libraries.get(library).and_then(|module| *module)))?;
         with(|it| {
             if let Ok(module) = it.modules.libraries.remove(library).or(Err(Status::InvalidHandle))? {
                 it.modules.unload(&mut it.emulator, module);

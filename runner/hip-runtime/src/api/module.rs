@@ -6,6 +6,7 @@ use super::export::api;
 use crate::c::{Array, Out, Pointer, Text};
 use crate::handles::Handle;
 use crate::modules::Source;
+use crate::queue::settle_kernels;
 use crate::runtime::with;
 use crate::status::{Result, Status};
 
@@ -42,6 +43,7 @@ api!(
         registered.unwrap_or(0)
     }
     fn __hipUnregisterFatBinary(binary: Handle) {
+        let _ = settle_kernels(|runtime| runtime.modules.of_fat_binary(binary));
         let _ = with(|runtime| runtime.modules.unregister_fat_binary(&mut runtime.emulator, binary));
     }
     /// This and the next four take more arguments, which say nothing that the code object does not.
@@ -66,7 +68,7 @@ api!(
     ) {
         let _ = with(|runtime| {
             let name = name.text()?;
-            let start = runtime.emulator.allocate_host_visible(&name, bytes)?;
+            let start = runtime.allocations.allocate_variable(&mut runtime.emulator, &name, bytes)?;
             runtime.emulator.write(start, initial.bytes(bytes)?)?;
             runtime
                 .modules
@@ -111,6 +113,7 @@ api!(
         count.set(with(|it| Ok(it.emulator.kernels(*it.modules.loaded.get(module)?).len()))? as u32)
     }
     fn hipModuleUnload(module: Handle) -> Result {
+        settle_kernels(|it| Vec::from_iter(it.modules.loaded.get(module).copied()))?;
         with(|runtime| {
             runtime
                 .modules

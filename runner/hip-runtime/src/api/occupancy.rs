@@ -30,7 +30,7 @@ pub struct Attributes {
 fn attributes(function: u64) -> Result<Attributes> {
     with(|runtime| {
         let (kernel, model) = (&runtime.function(function)?.kernel, runtime.emulator.model());
-        let [major, minor] = Properties { target: &runtime.target, model }.version();
+        let [major, minor] = Properties { target: &runtime.target, model, device: 0 }.version();
         Ok(Attributes {
             binary_version: (major * 10 + minor) as i32,
             scratch_bytes: kernel.descriptor.scratch_bytes() as usize,
@@ -46,7 +46,7 @@ fn attributes(function: u64) -> Result<Attributes> {
 fn ask<T>(function: u64, question: impl FnOnce(Occupancy) -> T) -> Result<T> {
     with(|runtime| {
         let kernel = &runtime.function(function)?.kernel;
-        Ok(question(Occupancy { kernel, target: &runtime.target, model: runtime.emulator.model() }))
+        Ok(question(Occupancy { kernel, model: runtime.emulator.model() }))
     })
 }
 

@@ -1,6 +1,6 @@
 //! Questions about pointers.
 
-use super::context::CONTEXT;
+use super::context::context_of;
 use super::export::api;
 use crate::c::{Array, Out, Pointer};
 use crate::memory::{Allocation, Kind};
@@ -24,12 +24,14 @@ pub struct Attributes {
 /// A mapping counts as an allocation, and so does the code object that holds a device variable.
 fn find(address: u64) -> Result<Allocation> {
     with(|runtime| {
-        let mapping = || runtime.virtual_memory.mapping_at(address).map(|it| (it.start, it.bytes));
+        let mapping = runtime.virtual_memory.mapping_at(address);
+        let physical = mapping.and_then(|it| runtime.virtual_memory.physical.all.get(&it.physical));
         let buffer =
             || runtime.emulator.buffer_at(address).map(|it| (it.start, (it.end - it.start) as usize));
         let other = || {
-            let (start, bytes) = mapping().or_else(buffer)?;
-            Some(Allocation { start, bytes, kind: Kind::Device, flags: 0, pool: None })
+            let (start, bytes) = mapping.map(|it| (it.start, it.bytes)).or_else(buffer)?;
+            let found = Allocation::new(start, bytes, Kind::Device, 0);
+            Some(Allocation { device: physical.map_or(found.device, |it| it.device), ..found })
         };
         runtime.allocations.containing(address).or_else(other).ok_or(Status::InvalidValue)
     })
@@ -40,7 +42,7 @@ fn find_on_host(address: u64) -> Result<Allocation> {
 }
 
 fn attributes(address: u64) -> Result<Attributes> {
-    let Allocation { kind, flags, .. } = find(address)?;
+    let Allocation { kind, flags, device: owner, .. } = find(address)?;
     // HIP 6 renumbered `hipMemoryType`.
     let [host, device, managed] = if major_version() < 6 { [0, 1, 4] } else { [1, 2, 3] };
     Ok(Attributes {
@@ -49,7 +51,7 @@ fn attributes(address: u64) -> Result<Attributes> {
             Kind::Managed => managed,
             Kind::Pinned | Kind::Registered { .. } => host,
         },
-        device: 0,
+        device: owner as i32,
         device_pointer: address,
         host_pointer: if kind == Kind::Device { 0 } else { address },
         is_managed: (kind == Kind::Managed).into(),
@@ -71,7 +73,7 @@ api!(
     fn hipPointerGetAttribute(answer: Pointer, which: i32, address: u64) -> Result {
         let (all, allocation) = (attributes(address)?, find(address)?);
         match which {
-            1 => answer.write(&CONTEXT.to_ne_bytes()),
+            1 => answer.write(&context_of(allocation.device).to_ne_bytes()),
             2 => answer.write(&all.memory_type.to_ne_bytes()),
             3 => answer.write(&all.device_pointer.to_ne_bytes()),
             4 => answer.write(&find_on_host(address).map(|_| all.host_pointer)?.to_ne_bytes()),

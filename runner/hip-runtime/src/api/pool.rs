@@ -2,11 +2,13 @@
 
 use super::device::{Location, check_device};
 use super::export::api;
+use super::memory::free;
 use crate::c::{Array, Out, Pointer};
+use crate::devices;
 use crate::handles::Handle;
-use crate::memory::{DEFAULT_POOL, GRAPH_POOL, Pool, READ_WRITE};
+use crate::memory::{Pool, READ_WRITE, default_pool, graph_pool};
 use crate::queue::submit;
-use crate::runtime::with;
+use crate::runtime::{with, within};
 use crate::status::{Result, Status, require};
 use crate::work::Work;
 
@@ -52,7 +54,8 @@ impl PoolProperties {
         reserved: [0; 7],
     };
 
-    pub fn check(self) -> Result {
+    /// Gives the device.
+    pub fn check(self) -> Result<usize> {
         require(self.kind == PINNED, Status::InvalidValue).and(self.location.check(Status::InvalidValue))
     }
 }
@@ -61,53 +64,54 @@ fn with_pool<T>(pool: Handle, act: impl FnOnce(&mut Pool) -> Result<T>) -> Resul
     with(|runtime| act(runtime.allocations.pools.all.get(pool)?))
 }
 
-fn for_graphs(device: i32, which: u32) -> Result<u32> {
-    check_device(device).and(FOR_GRAPHS.get(which as usize).copied().ok_or(Status::InvalidValue))
+fn for_graphs(which: u32) -> Result<u32> {
+    FOR_GRAPHS.get(which as usize).copied().ok_or(Status::InvalidValue)
 }
 
 api!(
     fn hipMallocAsync(pointer: Out<u64>, bytes: usize, stream: Handle) -> Result {
-        hipMallocFromPoolAsync(pointer, bytes, with(|it| Ok(it.allocations.pools.current))?, stream)
+        let pool = with(|it| Ok(it.allocations.pools.current[it.streams.get(stream)?.name.device]))?;
+        hipMallocFromPoolAsync(pointer, bytes, pool, stream)
     }
     fn hipMallocFromPoolAsync(pointer: Out<u64>, bytes: usize, pool: Handle, stream: Handle) -> Result {
         pointer.set(0)?;
         submit(stream, |it| {
             it.allocations.pools.all.get(pool)?;
-            match it.streams.is_capturing(stream)? {
-                _ if bytes == 0 => {}
-                true => {
-                    let address = it.allocations.plan(&mut it.emulator, bytes)?;
-                    return pointer.set(address).map(|()| Work::Allocate(address));
-                }
-                false => pointer.set(it.allocations.allocate_from(&mut it.emulator, pool, bytes)?)?,
-            }
-            Ok(Work::Nothing)
+            let address = match it.streams.is_capturing(stream)? {
+                _ if bytes == 0 => return Ok(Work::Nothing),
+                true => it.allocations.plan(&mut it.emulator, bytes)?,
+                false => it.allocations.allocate_from(&mut it.emulator, pool, bytes)?,
+            };
+            pointer.set(address).map(|()| Work::Allocate(address))
         })
     }
+    /// ROCm frees memory that is from no pool as `hipFree` does.
     fn hipFreeAsync(address: u64, stream: Handle) -> Result {
+        let (found, is_capturing) =
+            with(|it| Ok((it.allocations.containing(address), it.streams.is_capturing(stream)?)))?;
+        if !is_capturing && found.is_some_and(|it| it.pool.is_none()) {
+            return free(address);
+        }
         submit(stream, |it| {
-            let is_known = it.allocations.containing(address).is_some() || it.allocations.is_planned(address);
-            require(is_known, Status::InvalidValue).map(|()| Work::Free(address))
+            require(found.is_some() || it.allocations.is_planned(address), Status::InvalidValue)
+                .map(|()| Work::Free(address))
         })
     }
     fn hipDeviceGetDefaultMemPool(pool: Out<Handle>, device: i32) -> Result {
-        check_device(device).and_then(|()| pool.set(DEFAULT_POOL))
+        pool.set(default_pool(check_device(device)?))
     }
     fn hipDeviceGetMemPool(pool: Out<Handle>, device: i32) -> Result {
-        require(device == 0, Status::InvalidValue)?;
-        pool.set(with(|it| Ok(it.allocations.pools.current))?)
+        let device = devices::checked(device).or(Err(Status::InvalidValue))?;
+        pool.set(with(|it| Ok(it.allocations.pools.current[device]))?)
     }
     fn hipDeviceSetMemPool(device: i32, pool: Handle) -> Result {
-        require(device == 0, Status::InvalidValue).and(with_pool(pool, |_| Ok(())))?;
-        with(|it| {
-            it.allocations.pools.current = pool;
-            Ok(())
-        })
+        let device = devices::checked(device).or(Err(Status::InvalidValue))?;
+        with_pool(pool, |pool| require(pool.device == device, Status::InvalidDevice))?;
+        within(|it| it.allocations.pools.current[device] = pool)
     }
     fn hipMemPoolCreate(pool: Out<Handle>, properties: Array<PoolProperties>) -> Result {
         let properties = properties.get(0)?;
-        properties.check()?;
-        let new = Pool { most_bytes: properties.most_bytes, ..Pool::default() };
+        let new = Pool { device: properties.check()?, most_bytes: properties.most_bytes, ..Pool::default() };
         pool.create(|| with(|it| Ok(it.allocations.pools.all.add(new))))
     }
     fn hipMemPoolDestroy(pool: Handle) -> Result {
@@ -144,23 +148,30 @@ api!(
     }
     /// A pool's own device always has full access.
     fn hipMemPoolSetAccess(pool: Handle, list: Array<Access>, count: usize) -> Result {
-        with_pool(pool, |_| require(count <= 1, Status::InvalidDevice))?;
-        list.first(count)?.into_iter().try_for_each(|Access { location, flags }| {
-            location.check(Status::InvalidDevice)?;
-            require(flags != 0, Status::InvalidDevice).and(require(flags <= READ_WRITE, Status::InvalidValue))
+        with_pool(pool, |pool| {
+            require(count <= devices::count(), Status::InvalidDevice)?;
+            list.first(count)?.into_iter().try_for_each(|Access { location, flags }| {
+                let device = location.check(Status::InvalidDevice)?;
+                require(flags != 0 || device != pool.device, Status::InvalidDevice)?;
+                require(flags <= READ_WRITE, Status::InvalidValue)?;
+                _ = if flags == 0 { pool.peers.remove(&device) } else { pool.peers.insert(device) };
+                Ok(())
+            })
         })
     }
     fn hipMemPoolGetAccess(flags: Out<u32>, pool: Handle, location: Array<Location>) -> Result {
-        location.get(0)?.check(Status::InvalidValue)?;
-        with_pool(pool, |_| flags.set(READ_WRITE))
+        let device = location.get(0)?.check(Status::InvalidValue)?;
+        with_pool(pool, |it| {
+            flags.set(if it.device == device || it.peers.contains(&device) { READ_WRITE } else { 0 })
+        })
     }
     fn hipDeviceGetGraphMemAttribute(device: i32, which: u32, value: Pointer) -> Result {
-        hipMemPoolGetAttribute(GRAPH_POOL, for_graphs(device, which)?, value)
+        hipMemPoolGetAttribute(graph_pool(check_device(device)?), for_graphs(which)?, value)
     }
     fn hipDeviceSetGraphMemAttribute(device: i32, which: u32, value: Pointer) -> Result {
-        hipMemPoolSetAttribute(GRAPH_POOL, for_graphs(device, which)?, value)
+        hipMemPoolSetAttribute(graph_pool(check_device(device)?), for_graphs(which)?, value)
     }
     fn hipDeviceGraphMemTrim(device: i32) -> Result {
-        check_device(device)
+        check_device(device).map(drop)
     }
 );

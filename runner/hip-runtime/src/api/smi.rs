@@ -7,8 +7,8 @@ use super::hsa;
 use crate::c::{Out, Pointer, Text};
 use crate::memory::DEVICE_BYTES;
 use crate::properties::Properties;
-use crate::report;
 use crate::status::Status;
+use crate::{devices, report};
 
 /// `rsmi_status_t`.
 #[derive(Clone, Copy)]
@@ -45,8 +45,8 @@ impl Answer for Result {
 }
 
 fn describe<T>(device: u32, read: impl FnOnce(Properties) -> T) -> Result<T> {
-    let found = hsa::describe(read).ok_or(Failure::NotInitialized)?;
-    if device == 0 { Ok(found) } else { Err(Failure::InvalidArguments) }
+    let found = hsa::describe(device as usize, read).ok_or(Failure::NotInitialized)?;
+    if (device as usize) < devices::count() { Ok(found) } else { Err(Failure::InvalidArguments) }
 }
 
 fn write_text(text: &str, to: Pointer, room: usize) -> Result {
@@ -80,11 +80,11 @@ api!(
         Ok(text.set(name.as_ptr())?)
     }
     fn rsmi_num_monitor_devices(count: Out<u32>) -> Result {
-        Ok(count.set(describe(0, |_| 1)?)?)
+        Ok(count.set(describe(0, |_| devices::count() as u32)?)?)
     }
     /// Programs match this against the address that HIP gives.
     fn rsmi_dev_pci_id_get(device: u32, address: Out<u64>) -> Result {
-        Ok(address.set(describe(device, |_| 0)?)?)
+        Ok(address.set(describe(device, |_| u64::from(device) << 8)?)?)
     }
     fn rsmi_dev_vendor_id_get(device: u32, vendor: Out<u16>) -> Result {
         Ok(vendor.set(describe(device, |_| AMD)?)?)
@@ -106,7 +106,7 @@ api!(
         Ok(id.set(describe(device, |it| (u128::from_be_bytes(it.uuid()) >> 64) as u64)?)?)
     }
     fn rsmi_dev_node_id_get(device: u32, node: Out<u32>) -> Result {
-        Ok(node.set(describe(device, |_| 1)?)?)
+        Ok(node.set(describe(device, |_| 1 + device)?)?)
     }
     fn rsmi_dev_memory_total_get(device: u32, kind: u32, bytes: Out<u64>) -> Result {
         if kind != VRAM {

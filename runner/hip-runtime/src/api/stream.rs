@@ -2,9 +2,10 @@
 
 use super::export::api;
 use crate::c::{Array, Out};
+use crate::devices;
 use crate::graph::Attribute;
 use crate::handles::Handle;
-use crate::queue::{submit, with_destructors};
+use crate::queue::{query, submit, wait, with_destructors};
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
 use crate::streams::{Event, NON_BLOCKING, PER_THREAD_STREAM, Stream};
@@ -37,18 +38,14 @@ impl HostNode {
 }
 
 fn read<T>(stream: Handle, field: impl FnOnce(&Stream) -> T) -> Result<T> {
-    with(|runtime| runtime.streams.streams.get(stream).map(|stream| field(stream)))
+    with(|runtime| runtime.streams.get(stream).map(|stream| field(stream)))
 }
 
 api!(
     fn hipStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32) -> Result {
         require(flags <= NON_BLOCKING, Status::InvalidValue)?;
-        let new = Stream {
-            flags,
-            priority: priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY),
-            ..Stream::default()
-        };
-        stream.create(|| with(|runtime| Ok(runtime.streams.streams.add(new))))
+        let priority = priority.clamp(GREATEST_PRIORITY, LEAST_PRIORITY);
+        stream.create(|| with(|runtime| Ok(runtime.streams.create(flags, priority))))
     }
     fn hipStreamCreateWithFlags(stream: Out<Handle>, flags: u32) -> Result {
         hipStreamCreateWithPriority(stream, flags, 0)
@@ -60,15 +57,17 @@ api!(
     fn hipExtStreamCreateWithCUMask(stream: Out<Handle>, words: u32, mask: Array<u32>) -> Result {
         require(words != 0 && !mask.is_null(), Status::InvalidValue).and_then(|()| hipStreamCreate(stream))
     }
+    /// ROCm waits for the stream's work.
     fn hipStreamDestroy(stream: Handle) -> Result {
         require(stream > PER_THREAD_STREAM, Status::InvalidHandle)?;
+        wait(|it| Ok(it.streams.get(stream)?.clock.clone()))?;
         with_destructors(|it| it.streams.destroy(&mut it.graphs, stream))
     }
     fn hipStreamSynchronize(stream: Handle) -> Result {
-        with(|runtime| runtime.streams.synchronize(stream))
+        wait(|runtime| runtime.streams.stream_clock(stream))
     }
     fn hipStreamQuery(stream: Handle) -> Result {
-        hipStreamSynchronize(stream)
+        query(|runtime| runtime.streams.stream_clock(stream))
     }
     fn hipStreamGetFlags(stream: Handle, flags: Out<u32>) -> Result {
         flags.set(read(stream, |stream| stream.flags)?)
@@ -77,7 +76,7 @@ api!(
         priority.set(read(stream, |stream| stream.priority)?)
     }
     fn hipStreamGetId(stream: Handle, id: Out<u64>) -> Result {
-        id.set(read(stream, |_| stream)?)
+        id.set(with(|runtime| runtime.streams.resolve(stream))?)
     }
     fn hipStreamGetAttribute(stream: Handle, which: u32, value: Out<i32>) -> Result {
         value.set(read(stream, |stream| match which {
@@ -89,7 +88,7 @@ api!(
     fn hipStreamSetAttribute(stream: Handle, which: u32, value: Array<Attribute>) -> Result {
         let policy = value.get(0)?[0] as i32;
         with(|runtime| {
-            let stream = runtime.streams.streams.get(stream)?;
+            let stream = runtime.streams.get(stream)?;
             require(stream.frontier.is_none(), Status::StreamCaptureUnsupported)?;
             require(which == POLICY && POLICIES.contains(&policy), Status::InvalidValue)?;
             stream.policy = Some(policy);
@@ -98,13 +97,13 @@ api!(
     }
     fn hipStreamCopyAttributes(to: Handle, from: Handle) -> Result {
         let policy = read(from, |stream| stream.policy)?;
-        with(|runtime| runtime.streams.streams.get(to).map(|stream| stream.policy = policy))
+        with(|runtime| runtime.streams.get(to).map(|stream| stream.policy = policy))
     }
     fn hipStreamGetDevice(stream: Handle, device: Out<i32>) -> Result {
-        device.set(read(stream, |_| 0)?)
+        device.set(read(stream, |stream| stream.name.device as i32)?)
     }
     fn hipGetStreamDeviceId(stream: Handle) -> i32 {
-        read(stream, |_| 0).unwrap_or(-1)
+        read(stream, |stream| stream.name.device as i32).unwrap_or(-1)
     }
     fn hipDeviceGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> Result {
         least.offer(LEAST_PRIORITY);
@@ -130,7 +129,8 @@ api!(
         submit(stream, |_| Ok(Work::Callback { function, stream, data }))
     }
     fn hipEventCreateWithFlags(event: Out<Handle>, flags: u32) -> Result {
-        event.create(|| with(|runtime| Ok(runtime.streams.events.add(Event { flags, ..Event::default() }))))
+        let new = Event { flags, device: devices::current(), ..Event::default() };
+        event.create(|| with(|runtime| Ok(runtime.streams.events.add(new))))
     }
     fn hipEventCreate(event: Out<Handle>) -> Result {
         hipEventCreateWithFlags(event, 0)
@@ -145,22 +145,28 @@ api!(
         if flags != EXTERNAL && with(|runtime| runtime.streams.mark(stream, event))? {
             return Ok(());
         }
-        submit(stream, |runtime| runtime.streams.events.get(event).map(|_| Work::Record(event)))
+        submit(stream, |runtime| {
+            let is_on_device = runtime.streams.events.get(event)?.device == devices::current();
+            require(is_on_device, Status::InvalidHandle).map(|()| Work::Record(event))
+        })
     }
     fn hipEventSynchronize(event: Handle) -> Result {
-        with(|runtime| require(runtime.streams.events.get(event)?.frontier.is_none(), Status::CapturedEvent))
+        wait(|runtime| runtime.streams.event_clock(event, true))
     }
     fn hipEventQuery(event: Handle) -> Result {
-        hipEventSynchronize(event)
+        query(|runtime| runtime.streams.event_clock(event, false))
     }
     /// The time is the host's, so it says how long the emulation took.
     fn hipEventElapsedTime(milliseconds: Out<f32>, start: Handle, stop: Handle) -> Result {
-        let time = |event| {
-            with(|runtime| {
-                let Event { flags, time, .. } = *runtime.streams.events.get(event)?;
-                time.filter(|_| flags & DISABLE_TIMING == 0).ok_or(Status::InvalidHandle)
-            })
-        };
+        query(|runtime| {
+            let [start, stop] = [start, stop].map(|event| {
+                let Event { flags, record, clock, .. } = runtime.streams.events.get(event)?;
+                require(record.is_some() && *flags & DISABLE_TIMING == 0, Status::InvalidHandle)
+                    .map(|()| clock.clone())
+            });
+            Ok([start?, stop?].iter().collect())
+        })?;
+        let time = |event| with(|runtime| runtime.streams.events.get(event)?.time.ok_or(Status::NotReady));
         let (start, stop) = (time(start)?, time(stop)?);
         milliseconds.set(1000.0 * ((stop - start).as_secs_f32() - (start - stop).as_secs_f32()))
     }

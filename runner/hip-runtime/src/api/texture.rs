@@ -5,6 +5,7 @@ use gfxmatrix_emulator::{Edge, Geometry, Image, Number, Sampler, TexelFormat};
 use super::array::{self, DriverFormat, texel_format};
 use super::device::{ChannelFormat, check_device};
 use super::export::api;
+use super::memory::wait_for_image;
 use crate::c::{Array, Out, Pointer};
 use crate::images::{LARGEST_IMAGE, SURFACE, Texels, shape_of, texture_unit};
 use crate::report;
@@ -242,6 +243,7 @@ api!(
         })
     }
     fn hipDestroyTextureObject(object: u64) -> Result {
+        wait_for_image(object)?;
         with(|it| it.images.destroy_object(&mut it.emulator, &mut it.allocations, object))
     }
     fn hipTexObjectDestroy(object: u64) -> Result {

@@ -6,9 +6,10 @@ use super::pool::{Access, PINNED};
 use crate::c::{Array, Out, Pointer};
 use crate::handles::Handle;
 use crate::memory::GRANULARITY;
-use crate::report;
+use crate::queue::wait_for_device;
 use crate::runtime::with;
 use crate::status::{Result, Status, require};
+use crate::{devices, report};
 
 const UNCACHED: i32 = 1 << 30;
 /// `hipMemHandleTypePosixFileDescriptor`, the last that Linux has.
@@ -24,7 +25,7 @@ pub struct Properties {
 }
 
 impl Properties {
-    fn check(self, wrong_device: Status) -> Result {
+    fn check(self, wrong_device: Status) -> Result<usize> {
         require(self.kind == PINNED || self.kind == UNCACHED, Status::InvalidValue)?;
         if self.location.kind != Location::DEVICE.kind && self.location.ordinal().is_ok() {
             return Err(report::unsupported("virtual memory on the host"));
@@ -65,9 +66,10 @@ api!(
     fn hipMemCreate(handle: Out<Handle>, bytes: usize, properties: Pointer, flags: u64) -> Result {
         let wanted: Properties = properties.read()?;
         check_size(bytes).and(require(flags == 0, Status::InvalidValue))?;
-        wanted.check(Status::InvalidDevice)?;
+        let device = wanted.check(Status::InvalidDevice)?;
         require(wanted.handle_type <= FILE_DESCRIPTOR, Status::NotSupported)?;
-        handle.create(|| with(|it| it.virtual_memory.create(&mut it.allocations, bytes, properties.read()?)))
+        let create = || with(|it| it.virtual_memory.create(&mut it.allocations, bytes, properties.read()?));
+        handle.create(|| devices::on(device, create))
     }
     fn hipMemRelease(handle: Handle) -> Result {
         with(|it| it.virtual_memory.release(&mut it.emulator, &mut it.allocations, handle))
@@ -87,6 +89,8 @@ api!(
         with(|it| it.virtual_memory.map(&mut it.emulator, start, bytes, handle))
     }
     fn hipMemUnmap(start: u64, bytes: usize) -> Result {
+        let physical = with(|it| it.virtual_memory.mapping_at(start).ok_or(Status::InvalidValue))?.physical;
+        wait_for_device(with(|it| Ok(it.virtual_memory.physical.get(physical)?.device))?)?;
         with(|it| it.virtual_memory.unmap(&mut it.emulator, &mut it.allocations, start, bytes))
     }
     fn hipMemSetAccess(start: u64, bytes: usize, list: Array<Access>, count: usize) -> Result {

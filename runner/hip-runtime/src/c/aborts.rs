@@ -1,7 +1,8 @@
 //! Reports a fatal signal that our own code brings about, so that the program is not blamed for it.
 //!
 //! A failed allocation or a stack overflow cannot be caught as a panic can. The handler only writes one line
-//! that was prepared before, and then does what the process would have done without it.
+//! that was prepared before, and then does what the process would have done without it. If the signal is the
+//! program's own, queued work gets time to run first.
 
 #![expect(unsafe_code)]
 
@@ -22,8 +23,8 @@ const SIGNALS: [(c_int, &str); 4] = [
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 /// No call needs more stack, so a fault this near below its first frame is an overflow.
 const MOST_STACK_BYTES: usize = 256 << 10;
-/// How the emulator names the threads of a launch.
-const LAUNCH_THREAD: &[u8; 16] = b"gfxmatrix-waves\0";
+/// How the emulator names the threads of a launch. No code of the program's runs on a thread of this name.
+pub const LAUNCH_THREAD: &str = "gfxmatrix-waves";
 
 /// The thread that holds the device, and where its stack stood when it took it.
 static HOLDER: AtomicUsize = AtomicUsize::new(0);
@@ -97,6 +98,10 @@ impl Drop for Inside {
     }
 }
 
+pub fn is_inside() -> bool {
+    HOLDER.load(Relaxed) == this_thread()
+}
+
 /// What happens next is not our fault.
 pub fn leave() {
     HOLDER.store(0, Relaxed);
@@ -139,7 +144,7 @@ fn is_our_fault(signal: c_int, details: &libc::siginfo_t) -> bool {
     };
     let is_overflow = HOLDER_STACK.load(Relaxed).wrapping_sub(address) < MOST_STACK_BYTES;
     let is_own_doing = signal == libc::SIGABRT || is_overflow || IS_EMULATING.load(Relaxed);
-    !is_from_outside && (name == *LAUNCH_THREAD || (HOLDER.load(Relaxed) == this_thread() && is_own_doing))
+    !is_from_outside && (name.starts_with(LAUNCH_THREAD.as_bytes()) || (is_inside() && is_own_doing))
 }
 
 extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
@@ -152,6 +157,8 @@ extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut
             let file = libc::open(report.as_ptr(), libc::O_WRONLY | libc::O_APPEND | libc::O_CLOEXEC);
             libc::write(file, line.as_ptr().cast(), line.len());
             libc::close(file);
+        } else if !is_inside() && (signal == libc::SIGABRT || previous.sa_sigaction == libc::SIG_DFL) {
+            crate::background::run_before_death();
         }
         type Detailed = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
         match previous.sa_sigaction {

@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code)]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 
 /// Larger than any platform's `fenv_t`.
 type FloatEnvironment = [u64; 16];
@@ -43,14 +43,10 @@ pub fn print(to_stderr: bool, text: &[u8]) {
 
 /// Ends the process with SIGABRT, without losing what it has printed.
 pub fn abort() -> ! {
-    super::aborts::leave();
     print(false, &[]);
+    super::aborts::leave();
+    crate::background::rest();
     std::process::abort()
-}
-
-pub fn in_forked_children(handler: extern "C" fn()) {
-    // SAFETY: the handler is a safe function, and the C library forgets it if this library is unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
 /// One value for `format_one`.
@@ -98,20 +94,4 @@ pub fn find_symbol(library: &CStr, name: &CStr) -> u64 {
         let library = libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         if library.is_null() { 0 } else { libc::dlsym(library, name.as_ptr()) as u64 }
     }
-}
-
-/// The paths of the loaded libraries, in the order of loading.
-pub fn loaded() -> Vec<String> {
-    unsafe extern "C" fn note(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
-        // SAFETY: the loader gives a valid entry with a name, and `paths` is the list below.
-        unsafe {
-            let path = CStr::from_ptr((*library).dlpi_name);
-            (*paths.cast::<Vec<String>>()).push(path.to_string_lossy().into_owned());
-        }
-        0
-    }
-    let mut paths = Vec::<String>::new();
-    // SAFETY: `note` only runs during this call.
-    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
-    paths
 }

@@ -2,6 +2,9 @@
 
 pub mod aborts;
 pub mod library;
+pub mod objects;
+pub mod pages;
 mod pointers;
+pub mod process;
 
 pub use pointers::{Array, Out, Pointer, Text};

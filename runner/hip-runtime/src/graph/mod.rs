@@ -3,14 +3,19 @@
 mod nodes;
 mod objects;
 
+use std::collections::HashMap;
 use std::mem::{discriminant, replace};
 
 pub use nodes::{Attribute, Graph, Node, Role};
 use objects::UserObjects;
 
+use crate::clock::Clock;
 use crate::handles::{self, Handle, Handles};
 use crate::status::{Result, Status, require};
 use crate::work::Work;
+
+/// A `hipGraphInstantiateFlags`.
+pub const AUTO_FREE: u64 = 1;
 
 /// `hipGraphExecUpdateResult`: why an instance cannot take another graph's work.
 #[derive(Clone, Copy)]
@@ -23,11 +28,17 @@ pub enum Change {
 pub struct Graphs {
     pub all: Handles<Graph>,
     pub objects: UserObjects,
+    /// The end of all launches so far.
+    pub launches: Clock,
 }
 
 impl Graphs {
     pub fn new() -> Self {
-        Self { all: Handles::new(Status::InvalidValue), objects: UserObjects::default() }
+        Self {
+            all: Handles::new(Status::InvalidValue),
+            objects: UserObjects::default(),
+            launches: Clock::default(),
+        }
     }
 
     /// A graph whose nodes the program may change.
@@ -59,8 +70,7 @@ impl Graphs {
     /// The copy has new handles, and its own children and references.
     pub fn duplicate(&mut self, handle: Handle, role: Role) -> Result<Handle> {
         let Graph { nodes, objects, .. } = self.all.get(handle)?.clone();
-        let renamed: std::collections::HashMap<_, _> =
-            nodes.keys().map(|old| (*old, handles::fresh())).collect();
+        let renamed: HashMap<_, _> = nodes.keys().map(|old| (*old, handles::fresh())).collect();
         objects.iter().for_each(|(object, count)| self.objects.retain(*object, *count));
         let mut copy = Graph { role, objects, ..Graph::default() };
         for (old, mut node) in nodes {
@@ -84,16 +94,24 @@ impl Graphs {
         if let Work::Child(child) = work { self.destroy(child) } else { Ok(()) }
     }
 
-    /// The work of the enabled nodes, in an order that can be run. A cycle is an error.
-    pub fn sequence(&self, handle: Handle) -> Result<Work> {
-        let (graph, mut steps) = (self.all.all.get(&handle).ok_or(Status::InvalidValue)?, Vec::new());
-        for node in graph.sorted()?.iter().map(|handle| &graph.nodes[handle]).filter(|node| node.is_enabled) {
-            match node.work {
-                Work::Child(child) => steps.push(self.sequence(child)?),
-                ref work => steps.push(work.clone()),
-            }
-        }
-        Ok(Work::Sequence(steps))
+    /// Each node's work, with the positions of the earlier ones that it waits for. A cycle is an error.
+    pub fn steps(&self, handle: Handle) -> Result<Vec<(Work, Vec<usize>)>> {
+        let graph = self.all.all.get(&handle).ok_or(Status::InvalidValue)?;
+        let order = graph.sorted()?;
+        let positions: HashMap<_, _> = order.iter().zip(0..).collect();
+        let step = |node: &Node| {
+            let work = if node.is_enabled { node.work.clone() } else { Work::Nothing };
+            (work, node.after.iter().map(|earlier| positions[earlier]).collect())
+        };
+        Ok(order.iter().map(|handle| step(&graph.nodes[handle])).collect())
+    }
+
+    /// Refuses a cycle, also in a graph within.
+    pub fn check_order(&self, handle: Handle) -> Result {
+        self.steps(handle)?.into_iter().try_for_each(|step| match step {
+            (Work::Child(child), _) => self.check_order(child),
+            _ => Ok(()),
+        })
     }
 
     /// Why `old` cannot take the work of `new`, and the node of `new` that is to blame, or 0.

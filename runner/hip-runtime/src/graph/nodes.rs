@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use crate::clock::Clock;
 use crate::handles::{self, Handle};
 use crate::status::{Result, Status, require};
 use crate::work::Work;
@@ -30,6 +31,8 @@ pub struct Graph {
     pub nodes: BTreeMap<Handle, Node>,
     /// The references that it holds to each user object.
     pub objects: BTreeMap<Handle, u64>,
+    /// The launches of one instance never overlap.
+    pub last_launch: Clock,
 }
 
 #[derive(Clone)]

@@ -1,35 +1,39 @@
 //! What the program has allocated or registered.
 
+mod peers;
 mod pools;
+mod shared;
 mod virtual_memory;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use gfxmatrix_emulator::Emulator;
 
-pub use pools::{DEFAULT_POOL, GRAPH_POOL, Pool, Pools};
+pub use pools::{Pool, Pools, default_pool, graph_pool};
+use shared::SharedBuffers;
 pub use virtual_memory::{GRANULARITY, READ_WRITE, VirtualMemory};
 
 use crate::c::Pointer;
+use crate::devices;
 use crate::handles::Handle;
-use crate::settings::settings;
+use crate::origin::Origin;
 use crate::status::{Result, Status, require};
 
-/// The size of the device's memory. Pages cost the host nothing until they are touched.
+/// The size of each device's memory. Pages cost the host nothing until they are touched.
 pub const DEVICE_BYTES: usize = 16 << 30;
-/// Garbage in memory that the host addresses costs its pages at once, so a huge buffer gets only this much.
-const MOST_HOST_GARBAGE: usize = 256 << 20;
-/// The emulator fills a MiB. This is a little less, so that no two rows or halves of a buffer are equal.
-const GARBAGE_PERIOD: usize = (1 << 20) - 8;
+/// The flags that ask for coarse-grained host memory, and that for fine-grained device memory.
+const NON_COHERENT: u32 = 1 << 31;
+const REGISTER_COARSE_GRAINED: u32 = 8;
+const FINE_GRAINED: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Device,
     Pinned,
     Managed,
-    /// The program's own memory. Kernels work on `mirror`, which is kept equal around each launch.
+    /// The program's own memory. Kernels work on the buffer at `mirror`.
     Registered {
-        host: Pointer,
         mirror: u64,
     },
 }
@@ -41,32 +45,74 @@ pub struct Allocation {
     pub kind: Kind,
     pub flags: u32,
     pub pool: Option<Handle>,
+    pub device: usize,
+    pub origin: Origin,
 }
 
 pub struct Allocations {
     by_start: BTreeMap<u64, Allocation>,
     registered: BTreeMap<u64, Allocation>,
+    /// Managed variables, which are never freed.
+    variables: BTreeMap<u64, Allocation>,
+    /// The device of each array and texture object.
+    images: BTreeMap<u64, usize>,
     /// The sizes at the addresses that graphs allocate, whether memory is there now or not.
     planned: BTreeMap<u64, usize>,
+    pub shared: SharedBuffers,
     pub pools: Pools,
+    /// The first of each pair of devices may use the memory of the second.
+    pub peers: BTreeSet<[usize; 2]>,
     /// Numbers the buffers in findings, since addresses differ from run to run.
     count: u64,
-    device_bytes: usize,
+    device_bytes: Vec<usize>,
+}
+
+impl Allocation {
+    /// On the current device, by the present call.
+    pub fn new(start: u64, bytes: usize, kind: Kind, flags: u32) -> Self {
+        Self { start, bytes, kind, flags, pool: None, device: devices::current(), origin: Origin::here() }
+    }
 }
 
 impl Allocations {
     pub fn new() -> Self {
-        let (by_start, registered, planned, count, device_bytes) = Default::default();
-        Self { by_start, registered, planned, pools: Pools::new(), count, device_bytes }
+        let (by_start, registered, variables, images, planned, shared, peers, count) = Default::default();
+        let (pools, device_bytes) = (Pools::new(), vec![0; devices::count()]);
+        Self { by_start, registered, variables, images, planned, shared, pools, peers, count, device_bytes }
     }
 
     pub fn containing(&self, address: u64) -> Option<Allocation> {
-        let before = [&self.by_start, &self.registered].map(|all| all.range(..=address).next_back());
+        let before =
+            [&self.by_start, &self.registered, &self.variables].map(|all| all.range(..=address).next_back());
         before.into_iter().flatten().map(|(_, it)| *it).find(|it| address - it.start < it.bytes as u64)
     }
 
+    /// What the program has allocated and not freed.
+    pub fn live(&self) -> impl Iterator<Item = Allocation> {
+        self.by_start.values().copied()
+    }
+
+    pub fn registered(&self) -> impl Iterator<Item = Allocation> {
+        self.registered.values().copied()
+    }
+
+    /// The address that the emulator has for it, which differs in registered memory.
+    pub fn on_device(&self, address: u64) -> u64 {
+        match self.containing(address) {
+            Some(Allocation { start, kind: Kind::Registered { mirror }, .. }) => mirror + (address - start),
+            _ => address,
+        }
+    }
+
     pub fn free_bytes(&self) -> usize {
-        DEVICE_BYTES - self.device_bytes
+        DEVICE_BYTES - self.device_bytes[devices::current()]
+    }
+
+    /// Counts the bytes against the current device.
+    fn charge(&mut self, bytes: usize) -> Result {
+        require(bytes <= self.free_bytes(), Status::OutOfMemory)?;
+        self.device_bytes[devices::current()] += bytes;
+        Ok(())
     }
 
     fn next_name(&mut self, call: &str) -> String {
@@ -74,56 +120,66 @@ impl Allocations {
         format!("{call} #{}", self.count)
     }
 
-    fn mirrors(&self) -> impl Iterator<Item = (Pointer, u64, usize)> {
-        self.registered.values().filter_map(|allocation| match allocation.kind {
-            Kind::Registered { host, mirror } => Some((host, mirror, allocation.bytes)),
-            _ => None,
-        })
-    }
-
     /// An empty allocation is the null pointer.
     pub fn allocate(&mut self, emulator: &mut Emulator, kind: Kind, bytes: usize, flags: u32) -> Result<u64> {
         if bytes == 0 {
             return Ok(0);
         }
-        let start = if kind == Kind::Device {
-            self.allocate_on_device(emulator, "hipMalloc", bytes)?
+        let (start, is_fine_grained) = if kind == Kind::Device {
+            (self.allocate_on_device(emulator, "hipMalloc", bytes)?, flags & FINE_GRAINED != 0)
         } else {
             require(bytes <= DEVICE_BYTES, Status::OutOfMemory)?;
-            let call = if kind == Kind::Pinned { "hipHostMalloc" } else { "hipMallocManaged" };
-            emulator.allocate_host_visible(&self.next_name(call), bytes)?
+            let name =
+                self.next_name(if kind == Kind::Pinned { "hipHostMalloc" } else { "hipMallocManaged" });
+            (self.shared.allocate(emulator, &name, bytes)?, flags & NON_COHERENT == 0)
         };
-        self.by_start.insert(start, Allocation { start, bytes, kind, flags, pool: None });
-        if kind != Kind::Device && settings().is_some_and(|settings| !settings.checks.is_empty()) {
-            spread_garbage(emulator, start, bytes.min(MOST_HOST_GARBAGE))?;
-        }
+        emulator.set_fine_grained(start, bytes, is_fine_grained);
+        self.by_start.insert(start, Allocation::new(start, bytes, kind, flags));
         Ok(start)
+    }
+
+    pub fn allocate_variable(&mut self, emulator: &mut Emulator, name: &str, bytes: usize) -> Result<u64> {
+        let start = self.shared.allocate(emulator, name, bytes)?;
+        emulator.set_fine_grained(start, bytes, true);
+        self.variables.insert(start, Allocation::new(start, bytes, Kind::Managed, 0));
+        Ok(start)
+    }
+
+    fn allocate_on_device(&mut self, emulator: &mut Emulator, call: &str, bytes: usize) -> Result<u64> {
+        require(bytes <= self.free_bytes(), Status::OutOfMemory)?;
+        let start = emulator.allocate(&self.next_name(call), bytes)?;
+        self.charge(bytes).map(|()| start)
     }
 
     /// `hipFree` does not know this memory.
-    pub fn allocate_on_device(&mut self, emulator: &mut Emulator, call: &str, bytes: usize) -> Result<u64> {
-        require(bytes <= self.free_bytes(), Status::OutOfMemory)?;
-        let start = emulator.allocate(&self.next_name(call), bytes)?;
-        self.device_bytes += bytes;
-        Ok(start)
+    pub fn allocate_for_image(&mut self, emulator: &mut Emulator, call: &str, bytes: usize) -> Result<u64> {
+        self.allocate_on_device(emulator, call, bytes)
+            .inspect(|start| _ = self.images.insert(*start, devices::current()))
     }
 
-    pub fn free_on_device(&mut self, emulator: &mut Emulator, address: u64) -> Result {
-        self.device_bytes -=
-            emulator.buffer_at(address).map_or(0, |buffer| buffer.end - buffer.start) as usize;
+    pub fn device_of_image(&self, address: u64) -> Option<usize> {
+        self.images.get(&address).copied()
+    }
+
+    pub fn free_for_image(&mut self, emulator: &mut Emulator, address: u64) -> Result {
+        let device = self.images.remove(&address).ok_or(Status::InvalidValue)?;
+        self.device_bytes[device] -= emulator.buffer_at(address).map_or(0, |it| it.end - it.start) as usize;
         Ok(emulator.free(address)?)
     }
 
     /// A pool never hands out freed memory again, so that a use after the free is found.
     pub fn allocate_from(&mut self, emulator: &mut Emulator, pool: Handle, bytes: usize) -> Result<u64> {
-        require(self.pools.all.get(pool)?.has_room_for(bytes), Status::OutOfMemory)?;
-        let start = self.allocate_on_device(emulator, "hipMallocAsync", bytes)?;
-        self.add_to_pool(pool, start, bytes).map(|()| start)
+        let own = self.pools.all.get(pool)?;
+        require(own.has_room_for(bytes), Status::OutOfMemory)?;
+        devices::on(own.device, || {
+            let start = self.allocate_on_device(emulator, "hipMallocAsync", bytes)?;
+            self.add_to_pool(pool, start, bytes).map(|()| start)
+        })
     }
 
     fn add_to_pool(&mut self, pool: Handle, start: u64, bytes: usize) -> Result {
         self.by_start
-            .insert(start, Allocation { start, bytes, kind: Kind::Device, flags: 0, pool: Some(pool) });
+            .insert(start, Allocation { pool: Some(pool), ..Allocation::new(start, bytes, Kind::Device, 0) });
         self.pools.all.get(pool).map(|pool| pool.grow(bytes))
     }
 
@@ -143,35 +199,35 @@ impl Allocations {
         self.planned.get(&address).copied().ok_or(Status::InvalidValue)
     }
 
-    pub fn realize(&mut self, emulator: &mut Emulator, start: u64) -> Result {
-        let bytes = self.planned_bytes(start)?;
-        require(!self.by_start.contains_key(&start), Status::InvalidValue)?;
-        require(bytes <= self.free_bytes(), Status::OutOfMemory)?;
-        emulator.set_mapped(start, bytes, true)?;
-        self.device_bytes += bytes;
-        self.add_to_pool(GRAPH_POOL, start, bytes)
+    /// For a queued allocation. One from a graph enters the accounts now, and gets its memory by `back`.
+    pub fn commit(&mut self, start: u64) -> Result<Range<u64>> {
+        if let Ok(bytes) = self.planned_bytes(start) {
+            require(!self.by_start.contains_key(&start), Status::InvalidValue)?;
+            self.charge(bytes)?;
+            self.add_to_pool(graph_pool(devices::current()), start, bytes)?;
+        }
+        self.by_start.get(&start).map(|it| start..start + it.bytes as u64).ok_or(Status::InvalidValue)
     }
 
-    pub fn free(&mut self, emulator: &mut Emulator, address: u64) -> Result {
-        if address == 0 {
-            return Ok(());
-        }
-        let Allocation { bytes, kind, pool, .. } =
+    pub fn back(&mut self, emulator: &mut Emulator, start: u64) -> Result {
+        Ok(self.planned.get(&start).map_or(Ok(()), |bytes| emulator.set_mapped(start, *bytes, true))?)
+    }
+
+    /// Takes an allocation out of the accounts. Its memory stays until `discard`.
+    pub fn release(&mut self, address: u64) -> Result<Range<u64>> {
+        let Allocation { bytes, kind, pool, device, .. } =
             self.by_start.remove(&address).ok_or(Status::InvalidValue)?;
-        self.device_bytes -= if kind == Kind::Device { bytes } else { 0 };
+        self.device_bytes[device] -= if kind == Kind::Device { bytes } else { 0 };
         // Memory may outlive its pool.
         if let Some(pool) = pool.and_then(|pool| self.pools.all.get(pool).ok()) {
-            pool.used -= bytes;
+            pool.used = pool.used.saturating_sub(bytes);
         }
-        Ok(if self.is_planned(address) { emulator.unmap_all(address) } else { emulator.free(address) }?)
+        Ok(address..address + bytes as u64)
     }
 
-    pub fn free_all(&mut self, emulator: &mut Emulator) -> Result {
-        let allocated: Vec<_> = self.by_start.keys().copied().collect();
-        let registered: Vec<_> = self.registered.keys().copied().collect();
-        allocated.into_iter().try_for_each(|start| self.free(emulator, start))?;
-        self.pools = Pools::new();
-        registered.into_iter().try_for_each(|start| self.unregister(emulator, start))
+    pub fn discard(&mut self, emulator: &mut Emulator, address: u64) -> Result {
+        self.shared.remove(address);
+        Ok(if self.is_planned(address) { emulator.unmap_all(address) } else { emulator.free(address) }?)
     }
 
     pub fn register(&mut self, emulator: &mut Emulator, host: Pointer, bytes: usize, flags: u32) -> Result {
@@ -180,47 +236,20 @@ impl Allocations {
         let overlaps = self.containing(start).is_some()
             || self.registered.range(start..start + bytes as u64).next().is_some();
         require(!overlaps, Status::HostMemoryAlreadyRegistered)?;
-        let mirror = emulator.allocate_mirror(&self.next_name("hipHostRegister"), start, bytes)?;
-        let kind = Kind::Registered { host, mirror };
-        self.registered.insert(start, Allocation { start, bytes, kind, flags, pool: None });
+        let name = self.next_name("hipHostRegister");
+        let mirror = self.shared.mirror(emulator, &name, host, bytes)?;
+        emulator.set_fine_grained(mirror, bytes, flags & REGISTER_COARSE_GRAINED == 0);
+        self.registered.insert(start, Allocation::new(start, bytes, Kind::Registered { mirror }, flags));
         Ok(())
     }
 
-    pub fn unregister(&mut self, emulator: &mut Emulator, address: u64) -> Result {
+    /// Gives the addresses that the mirror had.
+    pub fn unregister(&mut self, emulator: &mut Emulator, address: u64) -> Result<Range<u64>> {
         match self.registered.remove(&address) {
-            Some(Allocation { kind: Kind::Registered { mirror, .. }, .. }) => Ok(emulator.free(mirror)?),
+            Some(Allocation { kind: Kind::Registered { mirror }, bytes, .. }) => {
+                self.discard(emulator, mirror).map(|()| mirror..mirror + bytes as u64)
+            }
             _ => Err(Status::HostMemoryNotRegistered),
         }
     }
-
-    /// Shows registered memory to a launch. Only bytes that the launch changed are written back, since
-    /// other threads may be writing the rest, or it may be read-only.
-    pub fn with_mirrors<T>(
-        &self,
-        emulator: &mut Emulator,
-        launch: impl FnOnce(&mut Emulator) -> T,
-    ) -> Result<T> {
-        let mut snapshots = Vec::new();
-        for (host, mirror, bytes) in self.mirrors() {
-            let before = host.bytes(bytes)?.to_vec();
-            emulator.write(mirror, &before)?;
-            snapshots.push((host, mirror, before));
-        }
-        let outcome = launch(emulator);
-        for (host, mirror, before) in snapshots {
-            let mut after = vec![0; before.len()];
-            emulator.read(mirror, &mut after)?;
-            if after != before {
-                let mut changed = (0..after.len()).filter(|index| after[*index] != before[*index]);
-                changed.try_for_each(|index| host.offset(index).write(&[after[index]]))?;
-            }
-        }
-        Ok(outcome)
-    }
-}
-
-fn spread_garbage(emulator: &mut Emulator, start: u64, bytes: usize) -> Result {
-    (GARBAGE_PERIOD..bytes).step_by(GARBAGE_PERIOD).try_for_each(|offset| {
-        Ok(emulator.copy(start + offset as u64, start, GARBAGE_PERIOD.min(bytes - offset))?)
-    })
 }

@@ -1,14 +1,25 @@
 //! The pools of stream-ordered allocations. They only count, and hold no freed memory.
 
+use std::collections::BTreeSet;
+
+use crate::devices;
 use crate::handles::{Handle, Handles};
 use crate::status::{Result, Status, require};
 
-pub const DEFAULT_POOL: Handle = 0x200;
+pub fn default_pool(device: usize) -> Handle {
+    0x400 + 0x20 * device as u64
+}
+
 /// What graphs allocate from. No program gets this handle.
-pub const GRAPH_POOL: Handle = 0x210;
+pub fn graph_pool(device: usize) -> Handle {
+    default_pool(device) + 0x10
+}
 
 #[derive(Default)]
 pub struct Pool {
+    pub device: usize,
+    /// The other devices that may use its memory.
+    pub peers: BTreeSet<usize>,
     /// Zero for no limit.
     pub most_bytes: usize,
     pub used: usize,
@@ -21,7 +32,8 @@ pub struct Pool {
 
 pub struct Pools {
     pub all: Handles<Pool>,
-    pub current: Handle,
+    /// For each device.
+    pub current: Vec<Handle>,
 }
 
 impl Pool {
@@ -37,17 +49,24 @@ impl Pool {
 
 impl Pools {
     pub fn new() -> Self {
-        let mut all = Handles::new(Status::InvalidValue);
-        all.all.extend([DEFAULT_POOL, GRAPH_POOL].map(|handle| (handle, Pool::default())));
-        Self { all, current: DEFAULT_POOL }
+        let mut pools = Self { all: Handles::new(Status::InvalidValue), current: vec![0; devices::count()] };
+        (0..devices::count()).for_each(|device| pools.reset(device));
+        pools
+    }
+
+    pub fn reset(&mut self, device: usize) {
+        self.all.all.retain(|_, pool| pool.device != device);
+        let own = [default_pool(device), graph_pool(device)];
+        self.all.all.extend(own.map(|handle| (handle, Pool { device, ..Pool::default() })));
+        self.current[device] = default_pool(device);
     }
 
     pub fn destroy(&mut self, pool: Handle) -> Result {
-        require(pool != DEFAULT_POOL && pool != GRAPH_POOL, Status::InvalidValue)?;
-        self.all.remove(pool)?;
-        if self.current == pool {
-            self.current = DEFAULT_POOL;
+        let device = self.all.get(pool)?.device;
+        require(pool != default_pool(device) && pool != graph_pool(device), Status::InvalidValue)?;
+        if self.current[device] == pool {
+            self.current[device] = default_pool(device);
         }
-        Ok(())
+        self.all.remove(pool).map(drop)
     }
 }

@@ -11,8 +11,8 @@ use gfxmatrix_emulator::Emulator;
 
 use super::Allocations;
 use crate::handles::{Handle, Handles};
-use crate::report;
 use crate::status::{Result, Status, require};
+use crate::{devices, report};
 
 pub const GRANULARITY: usize = 4096;
 /// `hipMemAccessFlags`.
@@ -34,6 +34,7 @@ struct Reservation {
 
 pub struct Physical {
     pub bytes: usize,
+    pub device: usize,
     /// The program's `hipMemAllocationProp`.
     pub properties: [u64; 4],
     /// The program's. A mapping keeps the memory alive too.
@@ -102,9 +103,14 @@ impl VirtualMemory {
         bytes: usize,
         properties: [u64; 4],
     ) -> Result<Handle> {
-        require(bytes <= allocations.free_bytes(), Status::OutOfMemory)?;
-        allocations.device_bytes += bytes;
-        Ok(self.physical.add(Physical { bytes, properties, references: 1, contents: None }))
+        allocations.charge(bytes)?;
+        Ok(self.physical.add(Physical {
+            bytes,
+            device: devices::current(),
+            properties,
+            references: 1,
+            contents: None,
+        }))
     }
 
     pub fn release(
@@ -239,7 +245,8 @@ impl VirtualMemory {
 
     fn drop_if_unused(&mut self, allocations: &mut Allocations, handle: Handle) -> Result {
         if self.physical.get(handle)?.references == 0 && !self.is_mapped(handle) {
-            allocations.device_bytes -= self.physical.remove(handle)?.bytes;
+            let Physical { bytes, device, .. } = self.physical.remove(handle)?;
+            allocations.device_bytes[device] -= bytes;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gfxmatrix_testing::{llvm_tool, run};
 
-use super::{assert_says, build, exec, findings};
+use super::{assert_says, build, errors, exec, findings};
 use crate::project::Project;
 
 const ROCM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../vendor/debian-experimental");
@@ -44,7 +44,7 @@ fn memory_and_graphs_work() {
     let part = |name: &str, code| exec(&project, &format!("--target gfx942 -- ./program {name}"), code);
     for name in ["pools", "mappings", "copies", "nodes", "children", "captures", "allocations", "objects"] {
         let printed = part(name, 0);
-        assert!(!printed.contains("unsupported") && findings(&project).is_empty(), "{name}: {printed}");
+        assert!(!printed.contains("unsupported") && errors(&project).is_empty(), "{name}: {printed}");
     }
     for name in ["beyond-mapping", "without-access", "after-graph-free"] {
         assert_says(&part(name, 1), "memory fault");
@@ -55,9 +55,7 @@ fn memory_and_graphs_work() {
     }
     assert_says(&part("reused-addresses", 1), "offset 0 of `hipMemAddressReserve");
     let printed = part("not-modelled", 0);
-    for what in
-        ["at two addresses", "read-only mappings", "written later", "hipIpcGetMemHandle", "hipApiName"]
-    {
+    for what in ["at two addresses", "read-only mappings", "hipIpcGetMemHandle", "hipApiName"] {
         assert_says(&printed, what);
     }
 }
@@ -71,7 +69,7 @@ fn cooperative_grids_sync_or_are_refused() {
         let printed = exec(&project, &format!("--target {target} -- ./program"), 0);
         assert_says(&printed, &format!("limits {limits}\n"));
         assert_says(&printed, "fit on the device");
-        assert!(findings(&project).is_empty(), "{printed}");
+        assert!(errors(&project).is_empty(), "{printed}");
     }
 }
 
@@ -83,7 +81,7 @@ fn textures_and_surfaces_agree_with_the_host() {
     let project = build_for("textures.hip", &targets.join(","));
     for target in targets {
         let printed = exec(&project, &format!("--target {target} -- ./program all"), 0);
-        assert!(findings(&project).is_empty(), "{printed}");
+        assert!(errors(&project).is_empty(), "{printed}");
     }
     for (part, kind) in [("unwritten", "uninitialized"), ("freed", "out-of-bounds")] {
         exec(&project, &format!("--target gfx1201 -- ./program {part}"), 1);

@@ -75,6 +75,7 @@ impl<'a> Stage<'a> {
             target: recipe.target.name.clone(),
             checks: setting.checks(),
             seed: tests.round.seed,
+            devices: self.session.case.devices.or(recipe.suite.devices()).unwrap_or(1),
             jobs: setting.threads.get(),
             report: self.file(EVENTS),
             compiler: recipe.toolchain.stack.inner_compiler.clone().or(found),

@@ -2,15 +2,14 @@
 
 use crate::api::export::api;
 use crate::c::Out;
-use crate::graph::{Graphs, Node, Role};
+use crate::graph::{AUTO_FREE, Graphs, Node, Role};
 use crate::handles::Handle;
 use crate::queue::{submit, with_destructors};
 use crate::runtime::{Runtime, with};
 use crate::status::{Result, Status, require};
 use crate::work::Work;
 
-/// `hipGraphInstantiateFlags`.
-const AUTO_FREE: u64 = 1;
+/// A `hipGraphInstantiateFlags`.
 const NODE_PRIORITY: u64 = 8;
 
 /// `hipGraphInstantiateParams`.
@@ -44,23 +43,9 @@ fn instantiate(instance: Out<Handle>, template: Handle, flags: u64) -> Result {
         let is_shared =
             graphs.template(template)?.manages_memory() && graphs.all.all.values().any(|it| is_own(it.role));
         require(!is_shared, Status::NotSupported)?;
-        graphs.sequence(template)?;
+        graphs.check_order(template)?;
         instance.create(|| graphs.duplicate(template, Role::Instance { flags, template }))
     })
-}
-
-/// What an earlier launch allocated and nothing has freed is freed first, or else makes the launch fail.
-fn launch(runtime: &mut Runtime, instance: Handle, flags: u64) -> Result<Work> {
-    let nodes = runtime.graphs.all.get(instance)?.nodes.values();
-    let mut steps: Vec<_> = nodes
-        .filter_map(|node| match node.work {
-            Work::Allocate(address) => runtime.allocations.containing(address).map(|_| Work::Free(address)),
-            _ => None,
-        })
-        .collect();
-    require(steps.is_empty() || flags & AUTO_FREE != 0, Status::InvalidValue)?;
-    steps.push(runtime.graphs.sequence(instance)?);
-    Ok(Work::Sequence(steps))
 }
 
 api!(
@@ -108,15 +93,15 @@ api!(
         })
     }
     fn hipGraphUpload(instance: Handle, stream: Handle) -> Result {
-        with(|it| it.graphs.instance_flags(instance).and(it.streams.streams.get(stream)).map(drop))
+        with(|it| it.graphs.instance_flags(instance).and(it.streams.get(stream)).map(drop))
     }
     fn hipGraphLaunch(instance: Handle, stream: Handle) -> Result {
         submit(stream, |runtime| {
-            let flags = runtime.graphs.instance_flags(instance)?;
+            runtime.graphs.instance_flags(instance)?;
             if runtime.streams.is_capturing(stream)? {
                 runtime.graphs.duplicate(instance, Role::Child).map(Work::Child)
             } else {
-                launch(runtime, instance, flags)
+                Ok(Work::Launch(instance))
             }
         })
     }

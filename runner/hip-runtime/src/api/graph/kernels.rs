@@ -56,7 +56,7 @@ fn set_attribute(node: Handle, which: u32, value: Attribute) -> Result {
         require(ATTRIBUTES.contains(&which), Status::InvalidValue)?;
         if which == COOPERATIVE && (value[0] != 0) != (call.through == LaunchCall::Cooperative) {
             let through = if value[0] != 0 { LaunchCall::Cooperative } else { LaunchCall::Runtime };
-            KernelCall { through, ..call.clone() }.check(&runtime.emulator, &runtime.target)?;
+            KernelCall { through, ..call.clone() }.check(&runtime.emulator)?;
             call.through = through;
         }
         attributes.insert(which, value);

@@ -59,7 +59,7 @@ pub fn type_of(work: &Work) -> (i32, &str) {
         Work::Copy { .. } => (COPY, "MEMCPY"),
         Work::Fill { .. } => (FILL, "MEMSET"),
         Work::Host(_) | Work::Callback { .. } => (HOST, "HOST"),
-        Work::Child(_) | Work::Sequence(_) => (CHILD, "GRAPH"),
+        Work::Child(_) | Work::Launch(_) => (CHILD, "GRAPH"),
         Work::Nothing => (EMPTY, "EMPTY"),
         Work::Wait(_) => (WAIT, "WAIT_EVENT"),
         Work::Record(_) => (RECORD, "EVENT_RECORD"),

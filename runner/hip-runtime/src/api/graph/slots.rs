@@ -56,7 +56,7 @@ impl Slot {
 
     /// Gives the node, and leaves in `work` what that does not need.
     fn exchange(self, runtime: &mut Runtime, work: &mut Work) -> Result<Handle> {
-        let Runtime { graphs, emulator, target, .. } = runtime;
+        let Runtime { graphs, emulator, .. } = runtime;
         let (handle, is_instance) = match self {
             Self::New(created, graph, after, count) => {
                 require(!created.is_null(), Status::InvalidValue)?;
@@ -78,7 +78,7 @@ impl Slot {
             }
             (Work::Kernel(old), Work::Kernel(new)) if old.through == LaunchCall::Cooperative => {
                 new.through = old.through;
-                new.check(emulator, target)?;
+                new.check(emulator)?;
             }
             _ => {}
         }
