@@ -143,8 +143,8 @@ impl KernelCall {
 pub fn report_failure(error: Error, hint: Option<String>) -> Result<Status> {
     let message = error.to_string();
     match error {
-        Error::Trap { site } => {
-            report::trap(&site, message);
+        Error::Trap { .. } => {
+            report::settled_problem(ProblemKind::Trap, message);
             Ok(Status::LaunchFailure)
         }
         Error::Fault { .. } => {

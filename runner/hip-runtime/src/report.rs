@@ -82,11 +82,6 @@ pub fn stream_race(
     stored(Finding { buffer, offset, is_suspicion: !is_certain, ..found });
 }
 
-pub fn trap(site: &Site, message: String) {
-    let shift = Some(at_site(FindingKind::Shift, site, message.clone()));
-    event(&Event::Problem(Problem { shift, ..Problem::new(ProblemKind::Trap, message, process::id()) }));
-}
-
 /// hiprtc's code names files relative to the working folder. A program's own name for its text is often no file.
 fn resolve(file: String) -> String {
     let Some(name) = file.strip_prefix("./") else { return file };

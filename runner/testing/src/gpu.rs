@@ -1,7 +1,7 @@
 //! An emulator with one code object loaded.
 
 use bytemuck::Pod;
-use gfxmatrix_emulator::{Checks, Emulator, Error, Launch, Options};
+use gfxmatrix_emulator::{Checks, Emulator, Error, FindingKind, Launch, Options};
 use gfxmatrix_isa::Target;
 
 const INSTRUCTION_LIMIT: u64 = 200_000_000;
@@ -16,6 +16,15 @@ impl Gpu {
     /// With all checks, and a limit that ends a runaway kernel.
     pub fn new(target: &Target, code: &[u8]) -> Self {
         Self::with_checks(target, code, Checks::ALL)
+    }
+
+    /// For tests of what single instructions compute. They leave out wait states, and read inactive lanes on purpose.
+    pub fn for_values(target: &Target, code: &[u8]) -> Self {
+        Self::with_checks(
+            target,
+            code,
+            Checks::ALL.without(FindingKind::Hazard).without(FindingKind::InactiveLane),
+        )
     }
 
     pub fn with_checks(target: &Target, code: &[u8], checks: Checks) -> Self {

@@ -13,7 +13,7 @@ fn declared_and_found(target: &str, flags: &[&str], kinds: &[FindingKind]) -> [V
         Some((line, kind.to_string()))
     });
     let numbers: Vec<_> = (0..64).collect();
-    let names = kernels.source.lines().filter_map(|line| line.strip_prefix("KERNEL ")?.split('(').next());
+    let names = kernels.source.lines().filter_map(|line| line.strip_prefix("KERNEL(")?.strip_suffix(')'));
     let findings = names.flat_map(|name| {
         let outcome = kernels.run(name, Launch::new(1, 64), &[("in", Some(&numbers)), ("out", None)]);
         outcome.result.unwrap();

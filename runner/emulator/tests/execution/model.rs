@@ -136,7 +136,7 @@ pub fn check(cases: &[Case], flags: &[&str], waves: usize) {
             &target,
             &[&common, flags].concat(),
         );
-        let (mut gpu, listing) = (Gpu::new(&target, &code), disassemble(&code, &target));
+        let (mut gpu, listing) = (Gpu::for_values(&target, &code), disassemble(&code, &target));
         for (index, case) in cases.iter().enumerate() {
             unused.retain(|expression| **expression != case.expression);
             let own = listing

@@ -99,7 +99,7 @@ pub fn load(target: &Target, kernels: impl IntoIterator<Item = String>) -> Gpu {
     let words = "template <int N> struct Of { using type = u32 __attribute__((ext_vector_type(N))); };
         template <> struct Of<1> { using type = u32; };
         template <int N> using Words = typename Of<N>::type;\n";
-    Gpu::new(target, &compile(&(words.to_owned() + &String::from_iter(kernels)), target, &[]))
+    Gpu::for_values(target, &compile(&(words.to_owned() + &String::from_iter(kernels)), target, &[]))
 }
 
 fn plain([a, b, _]: &[Matrix; 3], (block, row, column): Coordinates, k: usize) -> f64 {
@@ -292,7 +292,7 @@ fn a_bf16_result_may_come_from_an_f32_sum() {
             asm(\"v_wmma_bf16f32_16x16x32_bf16 %0, %1, %1, %2\" : \"=&v\"(out[THREAD])
                 : \"v\"(Words<8>(0x3f803f80)), \"v\"(Words<8>(__builtin_bit_cast(u32, -31.99609375f))));
         }";
-    let mut gpu = Gpu::new(&target("gfx1250"), &compile(source, &target("gfx1250"), &[]));
+    let mut gpu = Gpu::for_values(&target("gfx1250"), &compile(source, &target("gfx1250"), &[]));
     let out = gpu.allocate::<u32>("out", 128);
     gpu.run("product", Launch::new(1, 32), &[out]);
     assert_eq!(gpu.download::<u32>(out, 128), [0x3b80_3b80; 128]);
@@ -313,7 +313,7 @@ fn the_checks_follow_scales_sparse_sums_and_partly_written_words() {
         CASE(unwritten_sum, LOAD("v0") WAIT "v_smfmac_f32_16x16x32_f16 v[0:3], v[4:5], v[8:11], v12\n")
         CASE(one_half, LOAD("v0") WAIT "v_cvt_pk_fp8_f32 v0, 0, 0\n")
         CASE(both_halves, LOAD("v0") WAIT "v_cvt_pk_fp8_f32 v0, 0, 0\n v_cvt_pk_fp8_f32 v0, 0, 0 op_sel:[0,0,1]\n")"#;
-    let mut gpu = Gpu::new(&target("gfx950"), &compile(source, &target("gfx950"), &[]));
+    let mut gpu = Gpu::for_values(&target("gfx950"), &compile(source, &target("gfx950"), &[]));
     for (kernel, expected) in [
         ("early_scale", Some(FindingKind::MissingWait)),
         ("unwritten_scale", Some(FindingKind::Uninitialized)),
@@ -354,7 +354,7 @@ fn f32_factors_heed_the_denormal_mode_and_c_does_not() {
             sums[THREAD] = __builtin_amdgcn_mfma_f32_16x16x4f32(c.x, 1.0f, c, 0, 0, 0);
         }";
     for (flags, expected) in [(&[][..], 5), (&["-fgpu-flush-denormals-to-zero"], 1)] {
-        let mut gpu = Gpu::new(&target("gfx942"), &compile(source, &target("gfx942"), flags));
+        let mut gpu = Gpu::for_values(&target("gfx942"), &compile(source, &target("gfx942"), flags));
         let sums = gpu.upload("sums", &[1u32; 256]);
         gpu.run("product", Launch::new(1, 64), &[sums]);
         assert_eq!(gpu.download::<u32>(sums, 256), [expected; 256]);
@@ -367,7 +367,7 @@ fn a_constant_may_stand_for_c() {
         KERNEL product(f32x4* out) {
             asm(\"v_mfma_f32_16x16x4_f32 %0, %1, %1, -2.0\" : \"=&v\"(out[THREAD]) : \"v\"(3.0f));
         }";
-    let mut gpu = Gpu::new(&target("gfx942"), &compile(source, &target("gfx942"), &[]));
+    let mut gpu = Gpu::for_values(&target("gfx942"), &compile(source, &target("gfx942"), &[]));
     let out = gpu.allocate::<f32>("out", 256);
     gpu.run("product", Launch::new(1, 64), &[out]);
     assert_eq!(gpu.download::<f32>(out, 256), [34.0; 256]);

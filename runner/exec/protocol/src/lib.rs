@@ -145,15 +145,13 @@ pub struct Problem {
     pub kind: ProblemKind,
     /// A whole sentence, with the site if there is one.
     pub message: String,
-    /// For a trap: the `shift` finding that it stands for, if the code was built with shift traps.
-    pub shift: Option<Finding>,
     /// The id of the process that had it, or 0.
     pub process: u32,
 }
 
 impl Problem {
     pub fn new(kind: ProblemKind, message: String, process: u32) -> Self {
-        Self { kind, message, shift: None, process }
+        Self { kind, message, process }
     }
 }
 

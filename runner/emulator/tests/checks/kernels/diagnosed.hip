@@ -1,6 +1,6 @@
 // Faults that only the diagnosis build shows, each beside code that is right. `in` holds 0, 1, 2 and so on.
 using Mask = unsigned long long;
-#define KERNEL extern "C" __attribute__((global)) void
+#define KERNEL(name) extern "C" __attribute__((global)) void name(const int* in, int* out)
 #define HELPER __attribute__((device, always_inline, nodebug)) inline
 #define LANE __builtin_amdgcn_workitem_id_x()
 
@@ -16,8 +16,8 @@ struct Tile {
     int count, words[16];
 };
 
-KERNEL
-arithmetic(const int* in, int* out) {
+KERNEL(arithmetic)
+{
     __attribute__((shared)) int first[64], second[64];
     __attribute__((shared)) Tile tiles[2];
     int own[4] = {};
@@ -39,29 +39,29 @@ arithmetic(const int* in, int* out) {
     out[LANE] = sum ^ own[in[1]] ^ second[n] ^ first[in[1]] ^ tiles[0].words[in[1]];
 }
 
-KERNEL
-narrow_variables(const int* in, int* out) {
+KERNEL(narrow_variables)
+{
     const Mask odd = vote(in[LANE] & 1);
     const unsigned all = vote(in[LANE] >= 0); // lane-mask
     const int cut = odd;                      // lane-mask
     out[LANE] = __builtin_popcount(all) + __builtin_ctz(cut);
 }
 
-KERNEL
-narrowing_cast(const int* in, int* out) {
+KERNEL(narrowing_cast)
+{
     const unsigned all = unsigned(vote(in[LANE] >= 0));
     out[LANE] = __builtin_popcount(all); // lane-mask
 }
 
-KERNEL
-complement(const int* in, int* out) {
+KERNEL(complement)
+{
     Mask all = vote(in[LANE] >= 0);
     all &= ~(1u << in[3]); // lane-mask
     out[LANE] = __builtin_popcountll(all);
 }
 
-KERNEL
-complement_in_a_loop(const int* in, int* out) {
+KERNEL(complement_in_a_loop)
+{
     int turns = 0;
     for (Mask left = vote(in[LANE] >= 0); left != 0; ++turns) {
         const int lane = __builtin_ctzll(left);
@@ -71,8 +71,8 @@ complement_in_a_loop(const int* in, int* out) {
     out[LANE] = turns;
 }
 
-KERNEL
-lanes_modulo_32(const int* in, int* out) {
+KERNEL(lanes_modulo_32)
+{
     const unsigned lane = LANE % 32;
     const Mask all = vote(in[LANE] >= 0);
     const Mask below = all & ((1ull << lane) - 1); // lane-mask
@@ -80,8 +80,8 @@ lanes_modulo_32(const int* in, int* out) {
     out[LANE] = __builtin_popcountll(below) + other;
 }
 
-KERNEL
-whole_masks(const int* in, int* out) {
+KERNEL(whole_masks)
+{
     int sum = 0;
     for (Mask left = vote(in[LANE] >= 0); left != 0;) {
         const int lane = __builtin_ctzll(left);
@@ -95,8 +95,8 @@ whole_masks(const int* in, int* out) {
     out[LANE] = sum;
 }
 
-KERNEL
-deliberate_halves(const int* in, int* out) {
+KERNEL(deliberate_halves)
+{
     const Mask split = vote(in[LANE] != 1);
     const unsigned low = split;
     const unsigned high = split >> 32;
