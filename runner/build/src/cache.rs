@@ -64,7 +64,7 @@ impl Cache {
         self.folder.join(format!("{code}.hsaco"))
     }
 
-    fn entry_path(&self, key: &str) -> PathBuf {
+    pub(crate) fn entry_path(&self, key: &str) -> PathBuf {
         self.folder.join(format!("{key}.json"))
     }
 
@@ -81,19 +81,10 @@ impl Cache {
         Ok(name)
     }
 
-    pub(crate) fn put_header(&self, text: &str) -> Result<PathBuf> {
-        let path = self.folder.join(format!("{}.h", digest(text.as_bytes())));
-        self.put_text(&path, text).map(|()| path)
-    }
-
     /// Leaves a file alone that is right already, so that build systems see no change.
     pub(crate) fn put_text(&self, path: &Path, text: &str) -> Result<()> {
         let is_right = fs::read_to_string(path).is_ok_and(|present| present == text);
         if is_right { Ok(()) } else { write(path, text.as_bytes()) }
-    }
-
-    pub(crate) fn put(&self, entry: &Entry) -> Result<()> {
-        json::write(&self.entry_path(&entry.key), entry)
     }
 
     pub fn scratch(&self) -> Result<TempDir> {

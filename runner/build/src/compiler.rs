@@ -8,7 +8,7 @@ use gfxmatrix_config::{Compiler, Error, GOOD_MAJOR, NoCompiler, Result};
 use itertools::Itertools;
 
 const VERSIONED_NAMES: std::ops::RangeInclusive<u32> = 15..=40;
-const IN_ROCM: [&str; 2] = ["llvm/bin/clang", "lib/llvm/bin/clang"];
+pub(crate) const IN_ROCM: [&str; 2] = ["llvm/bin/clang", "lib/llvm/bin/clang"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The first candidate that is new enough, or else the newest.
@@ -37,10 +37,6 @@ pub fn probe(path: &Path) -> Result<Compiler, String> {
     let linker = which::which(ask(path, &["-print-prog-name=lld"])?.trim())
         .map_err(|_| format!("lacks its linker; install lld {major}"))?;
     Ok(Compiler { path: path.to_owned(), version: version.trim().to_owned(), linker, major, processors })
-}
-
-pub fn of_rocm(rocm: &Path) -> Option<Compiler> {
-    IN_ROCM.iter().find_map(|inner| probe(&rocm.join(inner)).ok())
 }
 
 /// The path of the `chosen` compiler, or else of the one that a run would find, if any.

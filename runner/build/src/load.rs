@@ -16,15 +16,11 @@ impl Resolver for ThisMachine {
     }
 
     fn compiler_in(&self, rocm: &Path) -> Option<Compiler> {
-        compiler::of_rocm(rocm)
+        compiler::IN_ROCM.iter().find_map(|inner| compiler::probe(&rocm.join(inner)).ok())
     }
 
     fn compiler_at(&self, path: &Path) -> Result<Compiler, String> {
         compiler::probe(path)
-    }
-
-    fn is_bundled(&self, document: &Path) -> bool {
-        bundle::is_unpacked(document)
     }
 
     fn bundled_path(&self, document: &Path, written: &str) -> Option<PathBuf> {

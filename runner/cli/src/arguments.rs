@@ -7,7 +7,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser as _};
 use clap::{ArgAction, Args};
 use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{DeviceChoice, Drivers, Matrix, Plan, Result, Selection};
-use gfxmatrix_results::Status;
 
 pub const DEFAULT_MATRIX: &str = "matrix.toml";
 
@@ -25,7 +24,7 @@ pub struct Scope {
 
 impl Scope {
     /// Along each axis that the selection leaves open, a bundle offers what was selected when it was built.
-    pub fn plan(self, matrix: &Matrix) -> Result<Plan<'_>> {
+    pub fn plan<'m>(&self, matrix: &'m Matrix) -> Result<Plan<'m>> {
         let offered = matrix.bundle.as_ref().map(|bundle| bundle.selection.clone()).unwrap_or_default();
         let plan = Plan::new(matrix, &self.selection.clone().or(&offered), self.device)?;
         plan.require_matches(&self.selection).map(|()| plan)
@@ -71,9 +70,4 @@ pub struct Emulation {
 pub fn optional_matrix(path: Option<&Path>, drivers: Drivers) -> Result<Option<Matrix>> {
     let path = path.or(Some(Path::new(DEFAULT_MATRIX)).filter(|path| path.exists()));
     path.map(|path| load_matrix(path, drivers)).transpose()
-}
-
-pub fn with_plan(scope: Scope, drivers: Drivers, act: impl FnOnce(Plan) -> Result<Status>) -> Result<Status> {
-    let matrix = load_matrix(&scope.matrix, drivers)?;
-    act(scope.plan(&matrix)?)
 }

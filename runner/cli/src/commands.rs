@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
+use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{Drivers, Error, Plan, Result};
 use gfxmatrix_engine::worker;
 use gfxmatrix_investigate::{Diagnosis, Shrunk, Stored, compare_with_emulator, diagnose};
@@ -11,7 +12,7 @@ use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_report::{self as report, describe_result, rerun_command};
 use gfxmatrix_results::{Build, CaseResult, Cell, Status, Verdict, shell_word};
 
-use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, optional_matrix, with_plan};
+use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, optional_matrix};
 use crate::command_line::{Arguments, Command};
 use crate::devices::DoctorArguments;
 use crate::fleet::{MergeArguments, Sharding};
@@ -21,12 +22,15 @@ use crate::release::{bisect, compare, gate, history};
 
 /// Gives the exit code.
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8> {
+    let find = |it: StoredResult| Stored::find(&it.run, &it.selection, it.matrix.as_deref(), drivers);
     let status = match command {
         Command::Exec(arguments) => return crate::exec::run(arguments),
         Command::Init { dir, cmake } => init(&dir, cmake, files),
-        Command::List { scope, sharding } => with_plan(scope, drivers, |plan| list(plan, sharding)),
+        Command::List { scope, sharding } => {
+            list(scope.plan(&load_matrix(&scope.matrix, drivers)?)?, sharding)
+        }
         Command::Build { scope, jobs, bundle } => {
-            with_plan(scope, drivers, |plan| build(&plan, &jobs, bundle))
+            build(&scope.plan(&load_matrix(&scope.matrix, drivers)?)?, &jobs, bundle)
         }
         Command::Run(arguments) => crate::run::run(arguments, drivers),
         Command::Report(arguments) => crate::reports::report_with(&arguments),
@@ -37,8 +41,8 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Doctor { matrix, .. } => {
             show(&diagnose(optional_matrix(matrix.as_deref(), drivers)?.as_ref())?)
         }
-        Command::Replay(result) => replay(&find(result, drivers)?),
-        Command::Shrink { result, repeat } => shrink(&find(result, drivers)?, repeat),
+        Command::Replay(result) => replay(&find(result)?),
+        Command::Shrink { result, repeat } => shrink(&find(result)?, repeat),
         Command::Scene(arguments) => crate::scene::write(arguments, drivers),
         Command::Devices(arguments) => crate::devices::run(arguments, drivers),
         Command::Plan(arguments) => crate::fleet::plan(arguments, drivers),
@@ -54,10 +58,6 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Worker => worker::serve(drivers).map(|()| Status::Passed).map_err(Error::infrastructure),
     };
     status.map(crate::status_code)
-}
-
-fn find(StoredResult { run, matrix, selection }: StoredResult, drivers: Drivers) -> Result<Stored> {
-    Stored::find(&run, &selection, matrix.as_deref(), drivers)
 }
 
 fn init(folder: &Path, is_cmake: bool, files: &[(&str, &str)]) -> Result<Status> {

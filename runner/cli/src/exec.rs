@@ -61,9 +61,10 @@ fn check_level(text: &str) -> std::result::Result<(FindingKind, Level), String> 
 }
 
 fn convert(error: exec::Error) -> Error {
-    match error {
-        exec::Error::UnsupportedTarget(_) => Error::Usage(error.to_string()),
-        _ => Error::Infrastructure(error.to_string()),
+    if let exec::Error::UnsupportedTarget(_) = error {
+        Error::usage(error)
+    } else {
+        Error::infrastructure(error)
     }
 }
 
@@ -181,8 +182,7 @@ fn describe(report: &Report, ruling: &Ruling, target: &Target) {
         note(format!("warning: `{}` is built for {} lanes, and ran so", kernel.name, kernel.wave_size));
     }
     if !report.hip_versions.is_empty() {
-        let versions = Vec::from_iter(report.hip_versions.iter().map(u8::to_string));
-        note(format!("ran under HIP {}", versions.join(" and ")));
+        note(format!("ran under HIP {}", itertools::join(&report.hip_versions, " and ")));
     }
     let errors = report.findings.partition_point(|found| found.level == Level::Error);
     let mut findings = counted(errors as u64, "finding", "findings");

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use gfxmatrix_build::sources;
 use gfxmatrix_config::{Error, Plan, Planned, Result, TestId};
-use gfxmatrix_results::{Cell, DeviceKind, Shard, Sources, TargetInfo, redact};
+use gfxmatrix_results::{Cell, DeviceKind, Shard, Sources, TargetInfo};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -111,9 +111,7 @@ impl Whole {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let (path, text) =
-            (folder.join(FILE_NAME), serde_json::to_string(self).map_err(std::io::Error::from));
-        text.and_then(|text| fs::write(&path, &*redact(&text))).map_err(Error::io(&path))
+        fs::write(folder.join(FILE_NAME), crate::changes::stored(self)).map_err(Error::io(folder))
     }
 
     pub fn read(folder: &Path) -> Option<Self> {

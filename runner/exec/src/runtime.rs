@@ -1,9 +1,11 @@
 //! The libraries that travel inside this program, and the environment that makes a command load them.
 
+use std::env;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use gfxmatrix_exec_protocol::{HIP_VERSIONS, REPORT_VARIABLE, SETTINGS_VARIABLE};
 use gfxmatrix_isa::Target;
@@ -50,6 +52,16 @@ fn link_folder(major: u8) -> Option<PathBuf> {
     HIP_VERSIONS.contains(&major).then(|| format!("hip-{major}").into())
 }
 
+/// Reads piece by piece, since every run asks this of the whole runtime, and fresh memory is slow.
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let (Ok(mut file), mut piece) = (File::open(path), [0; 64 << 10]) else { return false };
+    let mut is_next = |wanted: &[u8]| {
+        let found = &mut piece[..wanted.len()];
+        file.read_exact(found).is_ok() && found == wanted
+    };
+    path.metadata().is_ok_and(|it| it.len() == bytes.len() as u64) && bytes.chunks(64 << 10).all(&mut is_next)
+}
+
 /// The drop-in libraries, on disk.
 #[derive(Clone, Debug)]
 pub struct Runtime {
@@ -82,7 +94,7 @@ impl Runtime {
         }
         for (name, bytes) in files {
             let path = folder.join(name);
-            if !fs::read(&path).is_ok_and(|found| found == bytes) {
+            if !holds(&path, bytes) {
                 publish(&path, bytes).map_err(Error::io(&path))?;
             }
         }

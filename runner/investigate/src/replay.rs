@@ -182,13 +182,10 @@ pub fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
 fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
     let filter = selection.filter();
     let mut found: Vec<_> = run.results.iter().filter(|result| filter.matches_cell(&result.cell)).collect();
-    let preferences: [fn(&CaseResult) -> bool; 2] =
-        [|result| result.status() == Status::Failed, |result| result.outcome.verdict.is_failure()];
-    for prefers in preferences {
-        if found.iter().any(|result| prefers(result)) {
-            found.retain(|result| prefers(result));
-        }
-    }
+    let rank =
+        |result: &&CaseResult| (result.status() == Status::Failed, result.outcome.verdict.is_failure());
+    let best = found.iter().map(rank).max();
+    found.retain(|result| Some(rank(result)) == best);
     Err(Error::Usage(match found[..] {
         [only] => return Ok(only),
         [emulated, twin] if coordinates(&emulated.cell) == coordinates(&twin.cell) => {

@@ -43,17 +43,6 @@ pub enum Lost {
     Interrupted,
 }
 
-impl Lost {
-    /// `None` after an interrupt.
-    pub fn into_ran(self) -> Option<Ran> {
-        Some(match self {
-            Self::Interrupted => return None,
-            Self::TimedOut(limit) => Ran { is_stuck: true, ..Ran::ended(Exit::TimedOut(limit)) },
-            Self::Died(_) | Self::Broken(_) => Ran::ended(Exit::Broken(self.to_string())),
-        })
-    }
-}
-
 /// One job slot.
 #[derive(Default)]
 pub struct Worker {
@@ -64,7 +53,7 @@ pub struct Worker {
     grace: Option<Duration>,
     process: Option<Process>,
     /// One of its processes outlived SIGKILL.
-    is_stuck: bool,
+    pub is_stuck: bool,
 }
 
 struct Process {
@@ -86,10 +75,6 @@ impl Worker {
 
     pub fn is_running(&mut self) -> bool {
         self.process.as_mut().is_some_and(Process::is_alive)
-    }
-
-    pub fn is_stuck(&self) -> bool {
-        self.is_stuck
     }
 
     /// The inner error holds the output of a command that failed.
@@ -197,6 +182,8 @@ impl Process {
 
     fn receive(&mut self, mut progress: io::Result<()>, timeout: Duration) -> Result<Vec<u8>, Lost> {
         let (started, mut reply) = (Instant::now(), Vec::new());
+        let whole =
+            |reply: &[u8]| reply.ends_with(b"\n").then_some(()).ok_or(ErrorKind::UnexpectedEof.into());
         while !interrupt::is_raised() {
             match progress {
                 Ok(()) if reply.ends_with(b"\n") => return Ok(reply),
@@ -204,15 +191,10 @@ impl Process {
                     return Err(self.wait(GRACE).map_or(Lost::Broken(error), Lost::Died));
                 }
                 _ if started.elapsed() >= timeout => return Err(Lost::TimedOut(timeout)),
-                _ => progress = self.read(&mut reply),
+                _ => progress = self.socket.read_until(b'\n', &mut reply).and_then(|_| whole(&reply)),
             }
         }
         Err(Lost::Interrupted)
-    }
-
-    fn read(&mut self, reply: &mut Vec<u8>) -> io::Result<()> {
-        self.socket.read_until(b'\n', reply)?;
-        if reply.ends_with(b"\n") { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 
     fn wait(&mut self, time: Duration) -> Option<ExitStatus> {

@@ -88,7 +88,7 @@ fn compile(builder: &Builder, worker: &mut Worker, mut call: Command, key: Strin
     let during = started..=now();
     let is_older = |file| Stamp::of(&root.join(file)).is_some_and(|it| !during.contains(&it.changed));
     if files.iter().all(is_older) {
-        builder.cache.put(&entry)?;
+        crate::json::write(&builder.cache.entry_path(&entry.key), &entry)?;
     }
     Ok((entry, code))
 }

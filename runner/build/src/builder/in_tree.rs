@@ -1,7 +1,6 @@
 //! Builds outside `{build}`. Nothing there may be removed, so old dates keep it from going stale, and what no date
 //! can keep right is refused.
 
-use crate::sources::ask_git;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::state::Job;
 use super::watch::Watcher;
 use crate::digest::short_digest;
-use crate::sources::{Named, Stamp, Stamps, kinds};
+use crate::sources::{Named, Stamp, Stamps, ask_git, kinds};
 use crate::walk::Walk;
 
 const RULES: [&str; 4] = ["Makefile", "makefile", "GNUmakefile", "build.ninja"];
@@ -64,7 +63,7 @@ impl InTree {
                         || kinds::is_linked(file)
                         || (may_be_program && kinds::begins_with(file, b"\x7fELF"))
                 };
-                let is_own = status.uid() == user && !survey.is_tracked(file);
+                let is_own = status.uid() == user && !survey.tracked.files.contains_key(file);
                 if status.is_file() && is_own && (is_ours || is_made) && is_built() {
                     found.files.insert(file.to_owned(), stamp);
                     if is_ours && stamp.modified == 0 && job.is_run(file) {

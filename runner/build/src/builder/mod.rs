@@ -134,19 +134,16 @@ impl<'m> Builder<'m> {
 
     /// Another run's build steps must not replace programs that this run is using, so each holds its own.
     fn suites_folder(&self) -> Result<PathBuf> {
-        let mut number = 0;
-        let first_free = || loop {
-            let folder = self.cache.folder.join(format!("suites-{number}"));
-            if let Some(lock) = steps::try_lock(&folder)? {
-                return Ok((folder, lock.into()));
-            }
-            number += 1;
-        };
+        let claim =
+            |folder: PathBuf| steps::try_lock(&folder).map(|it| Some((folder, it?.into()))).transpose();
+        let mut folders = (0_u32..).map(|number| self.cache.folder.join(format!("suites-{number}")));
+        let first_free = || folders.find_map(claim).unwrap_or(Err(Error::Interrupted));
         self.suites_folder.get(String::new(), first_free).map(|(folder, _)| folder)
     }
 
     fn forced_header(&self, text: &str) -> Result<String> {
-        Ok(format!("--include={}", self.cache.put_header(text)?.display()))
+        let path = self.cache.folder.join(format!("{}.h", crate::digest::digest(text.as_bytes())));
+        self.cache.put_text(&path, text).map(|()| format!("--include={}", path.display()))
     }
 
     fn build_with(&self, worker: &mut Worker, recipe: Recipe, mut extra: Vec<String>) -> Result<Built> {

@@ -10,7 +10,7 @@ mod tree;
 use gfxmatrix_config::{BundleInfo, Error, Recipe, Result};
 
 pub use manifest::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
-pub use tree::{Tree, is_unpacked, resolve};
+pub use tree::{Tree, resolve};
 
 /// The builds of a bundle that has been unpacked.
 pub struct Bundle {

@@ -17,20 +17,11 @@ const PREFIX: &str = "unpacked-bundle-";
 
 pub struct Tree(PathBuf);
 
-fn around(path: &Path) -> Option<Tree> {
-    let is_top = |it: &&Path| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(PREFIX));
-    path.ancestors().find(is_top).map(|top| Tree(top.to_owned()))
-}
-
-/// Whether a configuration file came out of a bundle, so that all it describes has been built.
-pub fn is_unpacked(document: &Path) -> bool {
-    around(document).is_some()
-}
-
 /// What `written` stands for in a configuration file of a bundle. `None` for any other file.
 /// What only the build needed was left out, and an empty folder takes its place.
 pub fn resolve(document: &Path, written: &str) -> Option<PathBuf> {
-    let tree = around(document)?;
+    let is_top = |it: &&Path| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(PREFIX));
+    let tree = Tree(document.ancestors().find(is_top)?.to_owned());
     let home = Path::new("/").join(document.parent()?.strip_prefix(&tree.0).ok()?);
     let original = resolve_dots(&home.join(written));
     let inner = tree.place(&original);

@@ -134,10 +134,6 @@ impl Survey {
             || (stamp.changed >= self.started && !self.sources.0.contains_key(name))
     }
 
-    pub fn is_tracked(&self, file: &Path) -> bool {
-        self.tracked.files.contains_key(file)
-    }
-
     /// The code among the outputs. A user may just as well have created it during one of those runs.
     pub fn leftovers(&self, root: &Path) -> BTreeMap<String, Stamp> {
         let is_code =
@@ -170,18 +166,15 @@ impl Survey {
             let logs: Vec<_> = own_logs().iter().map(|log| name_of(log, &root)).collect();
             let _ = file.write_all(format!("\n{}\n", serde_json::json!(logs)).as_bytes());
         })?;
-        Ok(Heartbeat(Some((sender, thread))))
+        Ok(Heartbeat(sender, Some(thread)))
     }
 }
 
-pub struct Heartbeat(Option<(Sender<()>, JoinHandle<()>)>);
+pub struct Heartbeat(Sender<()>, Option<JoinHandle<()>>);
 
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.0.take() {
-            drop(sender);
-            let _ = thread.join();
-        }
+        _ = (self.0.send(()), self.1.take().map(JoinHandle::join));
     }
 }
 

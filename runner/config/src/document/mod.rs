@@ -84,9 +84,7 @@ pub trait Resolver: Sync {
     fn compiler_in(&self, rocm: &Path) -> Option<Compiler>;
     /// The error completes a sentence that starts with the compiler's name.
     fn compiler_at(&self, path: &Path) -> std::result::Result<Compiler, String>;
-    /// Whether a file came out of a bundle, so that all it describes has been built.
-    fn is_bundled(&self, document: &Path) -> bool;
-    /// What a path in such a file stands for. `None` for any other file.
+    /// What a path in a file from a bundle stands for. `None` for any other file.
     fn bundled_path(&self, document: &Path, written: &str) -> Option<PathBuf>;
 }
 
@@ -134,7 +132,9 @@ impl Node {
         let table = DeTable::parse(&top.document.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
             let help = text::syntax_advice(&top.document.text, span.start);
-            let mistake = Self { span, ..top.clone() }.error(text::plain_words(error.message()));
+            // The parser has two messages for its limit, and neither states it.
+            let limit = error.message().contains("recursion").then_some("this is nested more than 80 deep");
+            let mistake = Self { span, ..top.clone() }.error(limit.unwrap_or(error.message()));
             help.into_iter().fold(mistake, Mistake::help)
         })?;
         top.convert(&Spanned::new(0..0, DeValue::Table(table.into_inner())))
@@ -244,8 +244,9 @@ impl Node {
         self.document.resolver
     }
 
+    /// Whether its file came out of a bundle, so that all it describes has been built.
     pub fn is_bundled(&self) -> bool {
-        self.resolver().is_bundled(&self.document.path)
+        self.resolver().bundled_path(&self.document.path, ".").is_some()
     }
 
     /// The folder of the document.

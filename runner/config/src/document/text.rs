@@ -34,8 +34,3 @@ pub(super) fn syntax_advice(text: &str, at: usize) -> Option<String> {
         _ => None,
     })
 }
-
-/// The parser has two messages for its limit, and neither states it.
-pub(super) fn plain_words(message: &str) -> &str {
-    if message.contains("recursion") { "this is nested more than 80 deep" } else { message }
-}

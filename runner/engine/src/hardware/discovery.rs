@@ -141,7 +141,8 @@ impl Surveyor<'_> {
 
     /// Each card gets processes of its own, since each may need another runtime.
     fn ask_about_each(&self, nodes: &[GpuNode], allocation: Option<&[String]>) -> Result<Vec<Card>> {
-        let accessible: Vec<_> = nodes.iter().filter(|node| node.access().is_ok()).collect();
+        let denial = |node: &GpuNode| topology::access(&node.render_node).err().map(|(_, cause)| cause);
+        let accessible: Vec<_> = nodes.iter().filter(|node| denial(node).is_none()).collect();
         let allowed = allocation.map(|entries| topology::named_by(entries, &accessible));
         let obstacle = topology::obstacle(nodes);
         let is_wanted = |arch| self.targets.is_none_or(|all| all.iter().any(|it| it.is_served_by(arch)));
@@ -154,7 +155,7 @@ impl Surveyor<'_> {
             let (arch, address) = (node.processor.clone(), node.id.clone());
             let known = Identity { arch, address, ..Identity::default() };
             let card = self.card(node.id.clone(), known, index.map(|it| it.to_string()).unwrap_or_default());
-            match node.access().err().or(hidden).or(unwanted) {
+            match denial(node).or(hidden).or(unwanted) {
                 Some(cause) => Ok((Card { standing: Standing::Withheld(cause), ..card }, None)),
                 None if card.standing == Standing::Usable => self.ask_about(card, obstacle.as_deref()),
                 None => Ok((card, None)),

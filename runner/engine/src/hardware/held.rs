@@ -129,7 +129,7 @@ impl Held {
         let (card, timeout) = (&pool.cards[self.card], pool.settings.probe_timeout.0);
         if !self.is_open_in(setup) {
             self.worker.stop();
-            self.is_stuck |= self.worker.is_stuck();
+            self.is_stuck |= self.worker.is_stuck;
             self.worker = Worker::new(pool.log.as_deref(), card.alone(setup), Some(timeout));
             self.setup = setup.clone();
         }

@@ -95,10 +95,12 @@ impl Pool {
             [Vendor::Amd, Vendor::Nvidia].into_iter().filter(is_used).map(survey).try_collect()?;
         let cards: Vec<_> = surveys.iter().flat_map(|survey| survey.cards.clone()).collect();
         let slot = |(index, card): (usize, &Card)| {
-            let retired = match &card.standing {
-                Standing::Usable => None,
-                Standing::Sick(cause) | Standing::Withheld(cause) => Some(cause.clone()),
+            let retired = if let Standing::Sick(it) | Standing::Withheld(it) = &card.standing {
+                Some(it)
+            } else {
+                None
             };
+            let retired = retired.cloned();
             Slot { idle: Some(Held::new(index)), retired, has_failed_probe: false, wanted: None }
         };
         let (slots, log) =

@@ -22,7 +22,7 @@ pub(super) struct GpuNode {
     /// As `ROCR_VISIBLE_DEVICES` spells it. Partitions share one.
     pub uuid: String,
     /// Relative to the root.
-    render_node: String,
+    pub render_node: String,
 }
 
 /// Holds the host's `sys`, `dev` and `opt`.
@@ -64,14 +64,10 @@ impl GpuNode {
             render_node: format!("dev/dri/renderD{}", value("drm_render_minor")),
         })
     }
-
-    /// The runtime skips a device whose render node it cannot open, as in a container that was given others.
-    pub fn access(&self) -> Result<(), String> {
-        access(&self.render_node).map_err(|(_, cause)| cause)
-    }
 }
 
-fn access(file: &str) -> Result<(), (Errno, String)> {
+/// The runtime skips a device whose render node it cannot open, as in a container that was given others.
+pub(super) fn access(file: &str) -> Result<(), (Errno, String)> {
     rustix::fs::access(root().join(file), Access::READ_OK | Access::WRITE_OK)
         .map_err(|cause| (cause, format!("cannot use {}: {cause}", Path::new("/").join(file).display())))
 }

@@ -41,14 +41,13 @@ impl From<RuntimeError> for Refusal {
 
 pub(super) fn list(Source { vendor, libraries }: &Source) -> Listing {
     let runtime = Runtime::open(*vendor, libraries).map_err(Refusal::Elsewhere)?;
-    match runtime.devices() {
-        Ok(none) if none.is_empty() => Err(Refusal::Silent(finds_none(*vendor, &runtime))),
-        devices => devices.map_err(|error| Refusal::Silent(format!("{}: {error}", vendor.library()))),
-    }
+    devices(*vendor, &runtime, |error| Refusal::Silent(format!("{}: {error}", vendor.library())))
 }
 
-fn finds_none(vendor: Vendor, runtime: &Runtime) -> String {
-    format!("{} ({}) finds no device", vendor.library(), runtime.version())
+/// There is at least one.
+fn devices(vendor: Vendor, runtime: &Runtime, refuse: impl Fn(RuntimeError) -> Refusal) -> Listing {
+    let none = || Refusal::Silent(format!("{} ({}) finds no device", vendor.library(), runtime.version()));
+    Some(runtime.devices().map_err(refuse)?).filter(|all| !all.is_empty()).ok_or_else(none)
 }
 
 /// Opens the one device that this process sees, unless it is open already, and probes it.
@@ -58,8 +57,7 @@ pub(super) fn open(slot: &mut Option<Gpu>, source: &Source) -> Result<Identity, 
         Some(gpu) => gpu,
         None => {
             let runtime = Runtime::open(*vendor, libraries).map_err(Refusal::Elsewhere)?;
-            let identity = runtime.devices()?.into_iter().next();
-            let identity = identity.ok_or_else(|| Refusal::Silent(finds_none(*vendor, &runtime)))?;
+            let identity = devices(*vendor, &runtime, Refusal::from)?.swap_remove(0);
             slot.insert(Gpu::open(runtime, identity)?)
         }
     };

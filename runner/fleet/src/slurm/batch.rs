@@ -12,9 +12,9 @@ use gfxmatrix_engine::{Observer, RunOptions, Share, Unfinished, run};
 use gfxmatrix_process::interrupt;
 use serde::{Deserialize, Serialize};
 
-const FILE_NAME: &str = "batch.json";
+pub(super) const FILE_NAME: &str = "batch.json";
 /// Tells a job that its cells have gone elsewhere. Slurm cannot, once it has lost the node.
-pub(super) const STOP: &str = "stop";
+const STOP: &str = "stop";
 const STOP_POLL: Duration = Duration::from_secs(1);
 
 /// What all jobs of a run have in common.
@@ -51,10 +51,6 @@ pub(super) fn is_dismissed(folder: &Path) -> bool {
 impl Batch {
     pub fn read(folder: &Path) -> Result<Self> {
         json::read(&folder.join(FILE_NAME))
-    }
-
-    pub(super) fn write(&self, folder: &Path) -> Result<()> {
-        json::write(&folder.join(FILE_NAME), self)
     }
 
     pub fn matrix(&self, drivers: Drivers) -> Result<Matrix> {

@@ -54,7 +54,10 @@ impl Queue<'_> {
                     job.follow(self.ledger, self.observer)?;
                     pool.served = pool.served.max(job.alive.unwrap_or(pool.served));
                 }
-                self.close_ended(pool)?;
+                let ended = pool.jobs.extract_if(.., |job| job.ending().is_some()).collect_vec();
+                for (ending, job) in ended.into_iter().filter_map(|job| Some((job.ending()?, job))) {
+                    self.close(pool, job, ending)?;
+                }
                 listing.iter().try_for_each(|listing| self.enforce_deadline(pool, listing.as_ref().err()))?;
                 if is_due || pool.trouble.is_none() {
                     self.submit(pool)?;
@@ -115,22 +118,12 @@ impl Queue<'_> {
             tries: work.tries,
             avoided_nodes: work.avoided_nodes.clone(),
         };
-        batch.write(&folder)?;
+        gfxmatrix_build::json::write(&folder.join(batch::FILE_NAME), &batch)?;
         let words = self.command.iter().map(|word| word.as_bytes()).chain([folder.as_os_str().as_bytes()]);
         let script =
             [b"#!/bin/sh\nexec ", &*shlex::bytes::try_join(words).map_err(Error::usage)?, b"\n"].concat();
         fs::write(folder.join(SCRIPT), script).map_err(Error::io(&folder))?;
         Ok(Job::new(work, part, folder))
-    }
-
-    fn close_ended(&mut self, pool: &mut Pool) -> Result<()> {
-        for job in std::mem::take(&mut pool.jobs) {
-            match job.ending() {
-                Some(ending) => self.close(pool, job, ending)?,
-                None => pool.jobs.push(job),
-            }
-        }
-        Ok(())
     }
 
     /// Its journal is read no more, so a node that goes on after Slurm has lost it cannot count twice.

@@ -16,7 +16,7 @@ use std::time::Duration;
 use gfxmatrix_build::Installation;
 use gfxmatrix_config::paths::read_file;
 use gfxmatrix_config::{CommandCase, Error, Result, Style, TestId};
-use gfxmatrix_process::{Exit, Invocation, Progress, Ran, Worker};
+use gfxmatrix_process::{Exit, Invocation, Lost, Progress, Ran, Worker};
 use gfxmatrix_results::{Cause, Verdict};
 use itertools::Itertools;
 
@@ -163,7 +163,11 @@ impl Session<'_> {
             return Ok(Ran::ended(Exit::Broken(sickness)));
         }
         self.lease.iter().for_each(|lease| lease.make_way());
-        let ran = worker.run(job, tell).or_else(|lost| lost.into_ran().ok_or(Error::Interrupted))?;
+        let ran = worker.run(job, tell).or_else(|lost| match lost {
+            Lost::Interrupted => Err(Error::Interrupted),
+            Lost::TimedOut(limit) => Ok(Ran { is_stuck: true, ..Ran::ended(Exit::TimedOut(limit)) }),
+            Lost::Died(_) | Lost::Broken(_) => Ok(Ran::ended(Exit::Broken(lost.to_string()))),
+        })?;
         let Some(lease) = self.lease else { return Ok(ran) };
         if ran.is_stuck {
             lease.abandon();

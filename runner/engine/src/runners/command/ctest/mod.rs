@@ -73,27 +73,18 @@ fn not_started(verdict: Verdict, cause: impl std::fmt::Display) -> Attempt {
     Attempt { cause: Some(Cause::NotStarted), ..Attempt::new(verdict, format!("not started: {cause}")) }
 }
 
-/// An entry of `ENVIRONMENT_MODIFICATION`: `NAME=OPERATION:VALUE`.
-struct Modification<'a> {
-    name: &'a str,
-    /// The operation, without the kind of list that it works on.
-    verb: &'a str,
-    glue: &'a str,
-    value: &'a str,
-}
-
-impl<'a> Modification<'a> {
-    fn parse(entry: &'a str) -> Option<Self> {
-        let (name, (operation, value)) =
-            entry.split_once('=').and_then(|it| Some((it.0, it.1.split_once(':')?)))?;
-        let (glue, verb) = match operation.rsplit_once('_') {
-            Some(("string", verb @ ("append" | "prepend"))) => ("", verb),
-            Some(("path_list", verb @ ("append" | "prepend"))) => (":", verb),
-            Some(("cmake_list", verb @ ("append" | "prepend"))) => (";", verb),
-            _ => ("", Some(operation).filter(|it| ["set", "unset", "reset"].contains(it))?),
-        };
-        Some(Self { name, verb, glue, value })
-    }
+/// Takes an entry of `ENVIRONMENT_MODIFICATION` apart: the name, the verb, what joins a list, and the value.
+fn modification(entry: &str) -> Option<[&str; 4]> {
+    let (name, change) = entry.split_once('=')?;
+    let (operation, value) = change.split_once(':')?;
+    let (kind, verb) = operation.rsplit_once('_').unwrap_or(("", operation));
+    let glue = match (kind, verb) {
+        ("", "set" | "unset" | "reset") | ("string", "append" | "prepend") => "",
+        ("path_list", "append" | "prepend") => ":",
+        ("cmake_list", "append" | "prepend") => ";",
+        _ => return None,
+    };
+    Some([name, verb, glue, value])
 }
 
 impl Test {
@@ -115,7 +106,7 @@ impl Test {
         } else if let Some(file) = missing {
             not_started(Verdict::Fail, format!("{} is missing", file.display()))
         } else {
-            let change = own.environment_modification.iter().find(|it| Modification::parse(it).is_none())?;
+            let change = own.environment_modification.iter().find(|it| modification(it).is_none())?;
             not_started(Verdict::Fail, format!("`{change}` is no valid ENVIRONMENT_MODIFICATION"))
         })
     }
@@ -171,9 +162,8 @@ impl Test {
             }
         }
         let original = context.clone();
-        let changes =
-            self.properties.environment_modification.iter().filter_map(|it| Modification::parse(it));
-        for Modification { name, verb, glue, value } in changes {
+        let changes = self.properties.environment_modification.iter().filter_map(|it| modification(it));
+        for [name, verb, glue, value] in changes {
             let old = context.get(name).unwrap_or_default();
             let joined = |parts: [&str; 2]| parts.iter().filter(|part| !part.is_empty()).join(glue);
             let new = match verb {

@@ -100,12 +100,6 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn start<'t>(&mut self, tests: &[&'t Test], rounds: usize, is_first_try: bool) -> Result<Process<'t>> {
-        let process = process::start(self.session, self.worker, tests, rounds, is_first_try)?;
-        self.troubles += usize::from(process.trouble.is_some());
-        Ok(process)
-    }
-
     /// Gives each test its attempt. Those that one process does not get to go on in the next.
     fn run<'t>(&mut self, tests: &[&'t Test], rounds: usize, is_first_try: bool) -> Result<Tried<'t>> {
         let (mut left, mut done) = (tests.to_vec(), Tried::new());

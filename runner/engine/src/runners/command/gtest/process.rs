@@ -5,14 +5,14 @@ use std::fs;
 
 use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::Report;
-use gfxmatrix_process::{Exit, Invocation, OutsideFailure, Progress, Ran, TestRun, Worker};
+use gfxmatrix_process::{Exit, Invocation, OutsideFailure, Progress, Ran, TestRun};
 use gfxmatrix_results::{Cause, Finding, Level, Verdict};
 use itertools::Itertools;
 
-use super::{Test, Tried};
+use super::{Runner, Test, Tried};
 use crate::attempt::Attempt;
 use crate::runners::command::judge::{Claim, claim, excerpt, with_output};
-use crate::runners::command::{MOST_FILE_BYTES, Session, Stage, junit, read_file};
+use crate::runners::command::{MOST_FILE_BYTES, Stage, junit, read_file};
 
 /// Linux takes 128 KiB in one argument, and a launcher may join ours with others.
 const MOST_FILTER_BYTES: usize = 100 << 10;
@@ -274,48 +274,57 @@ impl Record<'_> {
     }
 }
 
-/// With `is_first_try`, `early` hears of the tests as they end.
-pub(super) fn start<'t>(
-    session: &Session,
-    worker: &mut Worker,
-    tests: &[&'t Test],
-    rounds: usize,
-    is_first_try: bool,
-) -> Result<Process<'t>> {
-    let (mut stage, mut words) = super::stage(session)?;
-    let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.file(name));
-    let [result_file, running_file, flag_file] = &files;
-    stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
-    stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
-    if let [Test { shard: Some((index, count)), .. }] = tests {
-        stage.context.set("GTEST_SHARD_INDEX", index);
-        stage.context.set("GTEST_TOTAL_SHARDS", count);
-    }
-    let filter = format!("--gtest_filter={}", tests.iter().map(|test| test.pattern()).join(":"));
-    let fitting =
-        filter.as_bytes().get(..MOST_FILTER_BYTES).and_then(|start| start.iter().rposition(|it| *it == b':'));
-    words.extend(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
-    // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
-    if fitting.is_some() {
-        fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
-        words.push(format!("--gtest_flagfile={}", flag_file.display()));
-    }
-    words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
-    let job =
-        Invocation { timed_tests: tests.len() * rounds, ..stage.invocation(words, session.folder(), true) };
-    let by_name: HashMap<_, _> = tests.iter().map(|test| (test.own_name.as_str(), *test)).collect();
-    let tell = |Progress { tests, report }| {
-        for run in tests.iter().filter(|_| is_first_try) {
-            let Some(test) = by_name.get(&*run.name) else { continue };
-            let claim = test_claim(run, &Exit::Code(0));
-            session.tell_early(&test.name, attempt_of(&stage, run, claim, &[&run.report], &report));
+impl Runner<'_> {
+    /// With `is_first_try`, `early` hears of the tests as they end.
+    pub fn start<'t>(
+        &mut self,
+        tests: &[&'t Test],
+        rounds: usize,
+        is_first_try: bool,
+    ) -> Result<Process<'t>> {
+        let (session, worker) = (self.session, &mut *self.worker);
+        let (mut stage, mut words) = super::stage(session)?;
+        let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.file(name));
+        let [result_file, running_file, flag_file] = &files;
+        stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
+        stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
+        if let [Test { shard: Some((index, count)), .. }] = tests {
+            stage.context.set("GTEST_SHARD_INDEX", index);
+            stage.context.set("GTEST_TOTAL_SHARDS", count);
         }
-    };
-    let ran = session.hold(&[], false, || session.run_process(worker, job, &tell))?;
-    let is_told = ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
-    let results = (!is_told).then(|| junit::read(&read_file(result_file, MOST_FILE_BYTES)?));
-    let (results, is_premature) = (results.and_then(Result::ok), running_file.exists());
-    // A work folder that is kept holds only the program's own files.
-    files.iter().for_each(|file| _ = fs::remove_file(file));
-    Ok(Record { judge: &stage, ran, results, is_premature }.read(tests, &by_name, rounds))
+        let filter = format!("--gtest_filter={}", tests.iter().map(|test| test.pattern()).join(":"));
+        let fitting = filter
+            .as_bytes()
+            .get(..MOST_FILTER_BYTES)
+            .and_then(|start| start.iter().rposition(|it| *it == b':'));
+        words.extend(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
+        // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
+        if fitting.is_some() {
+            fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
+            words.push(format!("--gtest_flagfile={}", flag_file.display()));
+        }
+        words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
+        let job = Invocation {
+            timed_tests: tests.len() * rounds,
+            ..stage.invocation(words, session.folder(), true)
+        };
+        let by_name: HashMap<_, _> = tests.iter().map(|test| (test.own_name.as_str(), *test)).collect();
+        let tell = |Progress { tests, report }| {
+            for run in tests.iter().filter(|_| is_first_try) {
+                let Some(test) = by_name.get(&*run.name) else { continue };
+                let claim = test_claim(run, &Exit::Code(0));
+                session.tell_early(&test.name, attempt_of(&stage, run, claim, &[&run.report], &report));
+            }
+        };
+        let ran = session.hold(&[], false, || session.run_process(worker, job, &tell))?;
+        let is_told =
+            ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
+        let results = (!is_told).then(|| junit::read(&read_file(result_file, MOST_FILE_BYTES)?));
+        let (results, is_premature) = (results.and_then(Result::ok), running_file.exists());
+        // A work folder that is kept holds only the program's own files.
+        files.iter().for_each(|file| _ = fs::remove_file(file));
+        let process = Record { judge: &stage, ran, results, is_premature }.read(tests, &by_name, rounds);
+        self.troubles += usize::from(process.trouble.is_some());
+        Ok(process)
+    }
 }
