@@ -93,7 +93,9 @@ impl Report {
         match event {
             Event::Launch => self.launches += 1,
             Event::Kernel(kernel) => self.kernels.extend([kernel]),
-            Event::Finding(found) => self.finding_index.fold(&mut self.findings, found),
+            Event::Finding(found) | Event::LateFinding(_, found) => {
+                self.finding_index.fold(&mut self.findings, found)
+            }
             Event::Problem(problem) => {
                 if problem.kind == ProblemKind::UnseenRefusal {
                     *self.refusals.entry(problem.message.clone()).or_default() += 1;

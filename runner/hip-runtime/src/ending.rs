@@ -1,6 +1,7 @@
 //! Runs and checks queued work before a test or the process ends, so that it is neither lost nor blamed on the next.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
@@ -13,7 +14,8 @@ use crate::runtime::{self, with, within};
 use crate::scheduler::{ALLOWANCE, Goal};
 
 /// With these, gtest opens and closes a test.
-const MARKERS: [&[u8]; 4] = [b"[ RUN      ] ", b"[       OK ] ", FAILED, b"[  SKIPPED ] "];
+const MARKERS: [&[u8]; 4] = [OPENING, b"[       OK ] ", FAILED, b"[  SKIPPED ] "];
+const OPENING: &[u8] = b"[ RUN      ] ";
 const FAILED: &[u8] = b"[  FAILED  ] ";
 /// The instructions that a kernel gets by the end of its test. It may be meant to outlive that.
 const TEST_ALLOWANCE: u64 = 1 << 27;
@@ -83,7 +85,12 @@ extern "C" fn hook(text: Pointer, bytes: usize) {
     match text.bytes(bytes) {
         Ok(text) if !text.contains(&b'[') || !MARKERS.iter().any(|marker| holds(text, marker)) => {}
         _ if !can_run() => {}
-        Ok(text) => run_all(TEST_ALLOWANCE, holds(text, FAILED)),
+        Ok(text) => {
+            run_all(TEST_ALLOWANCE, holds(text, FAILED));
+            let last_line = text.trim_ascii_end().rsplit(|byte| *byte == b'\n').next();
+            let name = last_line.and_then(|line| line.strip_prefix(OPENING)).map(String::from_utf8_lossy);
+            let _ = within(|it| it.allocations.test = name.map(Arc::from));
+        }
         Err(_) => {
             run_all(ALLOWANCE, false);
             finish(Some(process::thread_id()));

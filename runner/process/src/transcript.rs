@@ -138,7 +138,10 @@ impl Transcript {
         let Some(json @ [b'"' | b'{', ..]) = line.strip_prefix(b"\n") else { return line };
         let mut events = serde_json::Deserializer::from_slice(json).into_iter::<Event>();
         let Some(Ok(event)) = events.next() else { return line };
-        let test = self.tests.last_mut().filter(|_| self.open.is_some() && !event.tells_what_is_loaded());
+        let test = match &event {
+            Event::LateFinding(name, _) => self.tests.iter_mut().find(|test| test.name == *name),
+            _ => self.tests.last_mut().filter(|_| self.open.is_some() && !event.tells_what_is_loaded()),
+        };
         test.map_or(&mut self.report, |test| &mut test.report).add(event);
         &json[events.byte_offset()..]
     }

@@ -52,6 +52,8 @@ pub enum Event {
     /// Precedes a process's first launch of this kernel.
     Kernel(Launched),
     Finding(Finding),
+    /// One that shows only after the gtest test of this name, which caused it.
+    LateFinding(String, Finding),
     Problem(Problem),
     CodeObject(LoadedCode),
     Library(PathBuf),

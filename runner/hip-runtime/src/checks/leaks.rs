@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gfxmatrix_emulator::Emulator;
+use gfxmatrix_exec_protocol::Event;
 use gfxmatrix_results::{Finding, FindingKind};
 
 use crate::c::objects;
@@ -29,10 +30,13 @@ pub fn report(emulator: &Emulator, allocations: &Allocations) {
     for (origin, all) in by_path {
         let site = origin.site();
         if !site.is_in_library || all.len() >= LEAST_IN_A_LIBRARY {
-            by_call.entry((site.file, site.line.ok_or(site.address))).or_default().extend(all);
+            for it in all {
+                let call = (site.file.clone(), site.line.ok_or(site.address));
+                by_call.entry((call, allocations.tests.get(&it.start))).or_default().push(it);
+            }
         }
     }
-    for all in by_call.into_values() {
+    for ((_, test), all) in by_call {
         let Some(Allocation { origin, start, .. }) = all.iter().min_by_key(|it| it.start) else { continue };
         let (count, bytes) = (all.len(), all.iter().map(|it| it.bytes).sum::<usize>());
         let message = match count {
@@ -40,7 +44,11 @@ pub fn report(emulator: &Emulator, allocations: &Allocations) {
             _ => format!("{count} buffers from {}, of {bytes} bytes in all, are never freed", origin.call),
         };
         let buffer = emulator.place_of(*start).map(|place| place.buffer);
-        let finding = report::on_host(FindingKind::Leak, *origin, message);
-        report::stored(Finding { buffer, count: count as u64, ..finding });
+        let finding =
+            Finding { buffer, count: count as u64, ..report::on_host(FindingKind::Leak, *origin, message) };
+        match test {
+            Some(test) => report::event(&Event::LateFinding(test.to_string(), finding)),
+            None => report::stored(finding),
+        }
     }
 }

@@ -35,6 +35,9 @@ type Side<'a> = (&'a Accesses, Usage);
 pub struct Races {
     /// The turns that work which is pending, or yet to be queued, may have no order with. The oldest is first.
     turns: VecDeque<Arc<Accesses>>,
+    /// What those take up, and all that have been among them.
+    footprint_bytes: usize,
+    seen: Clock,
     /// What an operation, and so all that comes after it, has learnt from flags.
     handovers: Vec<(Stamp, Clock)>,
     /// Unordered operations that wrote the same values to these bytes. After one, a reader cannot tell the other.
@@ -90,6 +93,9 @@ impl Races {
 
     fn unordered(&self, operation: &Operation) -> Vec<Arc<Accesses>> {
         let known = self.knowledge(operation);
+        if known.covers(&self.seen) {
+            return Vec::new();
+        }
         self.turns.iter().filter(|turn| !known.has(turn.operation.stamp)).cloned().collect()
     }
 
@@ -102,6 +108,7 @@ impl Races {
                 room = room.saturating_sub(turn.kept_bytes());
             } else {
                 self.turns.retain(|kept| !Arc::ptr_eq(kept, &turn));
+                self.footprint_bytes -= turn.own_bytes;
             }
         }
     }
@@ -154,11 +161,12 @@ impl Races {
             race.into_iter()
                 .for_each(|(a, b, address, is_certain)| report_race(memory, [a, b], address, is_certain));
         }
-        let mut bytes: usize = self.turns.iter().map(|turn| turn.own_bytes).sum();
-        while self.turns.len() >= MOST_TURNS || bytes > MOST_FOOTPRINT_BYTES {
-            bytes -= self.turns.pop_front().map_or(0, |turn| turn.own_bytes);
+        while self.turns.len() >= MOST_TURNS || self.footprint_bytes > MOST_FOOTPRINT_BYTES {
+            self.footprint_bytes -= self.turns.pop_front().map_or(0, |turn| turn.own_bytes);
         }
         self.turns.push_back(later.clone());
+        self.footprint_bytes += later.own_bytes;
+        self.seen.add(own);
     }
 
     fn hand_over(&mut self, from: &Operation, to: Stamp) {
@@ -182,6 +190,7 @@ impl Races {
             let stamp = turn.operation.stamp;
             !scheduler.awaited.has(stamp) || scheduler.fronts().any(|it| !it.operation.clock.has(stamp))
         });
+        self.footprint_bytes = self.turns.iter().map(|turn| turn.own_bytes).sum();
     }
 
     /// For when no work is pending, and all that follows will know this much.

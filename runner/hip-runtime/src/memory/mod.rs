@@ -7,6 +7,7 @@ mod virtual_memory;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 use gfxmatrix_emulator::Emulator;
 
@@ -58,6 +59,9 @@ pub struct Allocations {
     images: BTreeMap<u64, usize>,
     /// The sizes at the addresses that graphs allocate, whether memory is there now or not.
     planned: BTreeMap<u64, usize>,
+    /// The gtest test that is running, and the one that made each live allocation.
+    pub test: Option<Arc<str>>,
+    pub tests: BTreeMap<u64, Arc<str>>,
     pub shared: SharedBuffers,
     pub pools: Pools,
     /// The first of each pair of devices may use the memory of the second.
@@ -76,9 +80,23 @@ impl Allocation {
 
 impl Allocations {
     pub fn new() -> Self {
-        let (by_start, registered, variables, images, planned, shared, peers, count) = Default::default();
+        let (by_start, registered, variables, images, planned, test, tests, shared, peers, count) =
+            Default::default();
         let (pools, device_bytes) = (Pools::new(), vec![0; devices::count()]);
-        Self { by_start, registered, variables, images, planned, shared, pools, peers, count, device_bytes }
+        Self {
+            by_start,
+            registered,
+            variables,
+            images,
+            planned,
+            test,
+            tests,
+            shared,
+            pools,
+            peers,
+            count,
+            device_bytes,
+        }
     }
 
     pub fn containing(&self, address: u64) -> Option<Allocation> {
@@ -134,8 +152,13 @@ impl Allocations {
             (self.shared.allocate(emulator, &name, bytes)?, flags & NON_COHERENT == 0)
         };
         emulator.set_fine_grained(start, bytes, is_fine_grained);
-        self.by_start.insert(start, Allocation::new(start, bytes, kind, flags));
+        self.add(Allocation::new(start, bytes, kind, flags));
         Ok(start)
+    }
+
+    fn add(&mut self, allocation: Allocation) {
+        self.tests.extend(self.test.clone().map(|test| (allocation.start, test)));
+        self.by_start.insert(allocation.start, allocation);
     }
 
     pub fn allocate_variable(&mut self, emulator: &mut Emulator, name: &str, bytes: usize) -> Result<u64> {
@@ -178,8 +201,7 @@ impl Allocations {
     }
 
     fn add_to_pool(&mut self, pool: Handle, start: u64, bytes: usize) -> Result {
-        self.by_start
-            .insert(start, Allocation { pool: Some(pool), ..Allocation::new(start, bytes, Kind::Device, 0) });
+        self.add(Allocation { pool: Some(pool), ..Allocation::new(start, bytes, Kind::Device, 0) });
         self.pools.all.get(pool).map(|pool| pool.grow(bytes))
     }
 
@@ -217,6 +239,7 @@ impl Allocations {
     pub fn release(&mut self, address: u64) -> Result<Range<u64>> {
         let Allocation { bytes, kind, pool, device, .. } =
             self.by_start.remove(&address).ok_or(Status::InvalidValue)?;
+        self.tests.remove(&address);
         self.device_bytes[device] -= if kind == Kind::Device { bytes } else { 0 };
         // Memory may outlive its pool.
         if let Some(pool) = pool.and_then(|pool| self.pools.all.get(pool).ok()) {

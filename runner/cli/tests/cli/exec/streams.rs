@@ -147,10 +147,12 @@ fn queued_work_is_checked_however_the_process_ends() {
 }
 
 #[test]
-fn queued_work_counts_for_the_test_that_left_it() {
+fn queued_work_and_leaks_count_for_the_test_that_left_them() {
     let case = format!("[[case]]\nname = 'unit'\ngtest = [{:?}]", BUILT.join("unawaited"));
     let run = Project::commands(&["gfx90a"], "timeout = '5m'", &case).run("", 1);
     assert_eq!(run.column("verdict"), ["fail", "pass"]);
+    let leaks = run.results().iter().map(|result| result["findings"].to_string().contains("\"leak\""));
+    assert_eq!(Vec::from_iter(leaks), [true, false]);
 }
 
 #[test]
