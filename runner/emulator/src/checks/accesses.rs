@@ -10,6 +10,7 @@ use crate::memory::{BufferId, PAGE_BYTES};
 pub const LINE_BYTES: usize = 128;
 const LINES_IN_A_PAGE: usize = PAGE_BYTES / LINE_BYTES;
 const MOST_READS: u8 = 4;
+const MOST_DISPLACED: usize = 4;
 const END: u32 = 0;
 
 /// One instruction's access to one line.
@@ -46,6 +47,8 @@ pub struct Line {
     /// Lists of entries, the newest first.
     pub reads: u32,
     pub writes: u32,
+    /// Writes that atomics have built on since. Those do not order them, so they still count.
+    pub displaced: u32,
     read_count: u8,
     /// `Exposure` knows something about it.
     pub is_shared: bool,
@@ -157,7 +160,8 @@ impl Accesses {
             return;
         }
         let is_replaced = |other: &Entry| other.moment.wave == read.moment.wave;
-        let (rest, count) = self.remove(reads, read.bytes, (MOST_READS - 1).into(), is_replaced);
+        let (rest, count) =
+            self.remove(reads, read.bytes, is_replaced, |_, count| count + 1 < MOST_READS.into());
         let reads = self.push(Entry { next: rest, ..read });
         let line = &mut self.lines[line];
         (line.reads, line.read_count) = (reads, count as u8 + u8::from(reads != rest));
@@ -166,29 +170,41 @@ impl Accesses {
 
     #[inline(always)]
     pub fn add_write(&mut self, line: usize, write: Entry) {
-        let Line { mut writes, written, .. } = self.lines[line];
+        let Line { mut writes, written, displaced, .. } = self.lines[line];
         if written & write.bytes != 0 {
-            writes = self.remove(writes, write.bytes, usize::MAX, |_| true).0;
+            writes = self.remove(writes, write.bytes, |_| true, |_, _| true).0;
+        }
+        if displaced != END && !write.is_atomic {
+            self.lines[line].displaced = self.remove(displaced, write.bytes, |_| true, |_, _| true).0;
         }
         self.lines[line].writes = self.push(Entry { next: writes, ..write });
         self.lines[line].written = written | write.bytes;
     }
 
-    /// Takes `bytes` from the entries that `is_replaced` picks, and keeps at most `most`. Gives the list and its length.
+    /// A store that atomics have built on stays longer than they do.
+    pub fn displace(&mut self, line: usize, write: Entry) {
+        let is_replaced = |other: &Entry| other.moment.wave == write.moment.wave && other.is_atomic;
+        let stays = |other: &Entry, count| count < MOST_DISPLACED * if other.is_atomic { 1 } else { 2 };
+        let rest = self.remove(self.lines[line].displaced, write.bytes, is_replaced, stays).0;
+        self.lines[line].displaced = self.push(Entry { next: rest, ..write });
+    }
+
+    /// Takes `bytes` from the entries that `is_replaced` picks. `stays` gets each, and how many stay before it.
+    /// Gives the list and its length.
     #[inline(always)]
     fn remove(
         &mut self,
         first: u32,
         bytes: u128,
-        most: usize,
         is_replaced: impl Fn(&Entry) -> bool,
+        stays: impl Fn(&Entry, usize) -> bool,
     ) -> (u32, usize) {
         let (mut first, mut before, mut at, mut count) = (first, END, first, 0);
         while at != END {
             let entry = &mut self.entries[at as usize];
             entry.bytes &= if is_replaced(entry) { !bytes } else { u128::MAX };
             let next = entry.next;
-            if entry.bytes != 0 && count < most {
+            if entry.bytes != 0 && stays(entry, count) {
                 (before, count) = (at, count + 1);
             } else {
                 self.unused.push(at);

@@ -3,6 +3,8 @@
 //!
 //! This also finds the flags through which waves hand data over, and passes what they order on to the other checks.
 
+use gfxmatrix_isa::CacheControl;
+
 use super::WaveChecks;
 use super::accesses::{Entry, Segment, split};
 use super::order::{Follows, NO_NODE, NodeId, Stage};
@@ -92,6 +94,7 @@ impl WaveChecks<'_, '_> {
 
     #[inline(never)]
     fn meet_writes(&mut self, visit: &Visit, wave: &Wave) {
+        self.meet_displaced(visit, false);
         let (mut next, mut too_early) = (self.shared.accesses.lines[visit.line].writes, 0);
         while let Some(write) = self.shared.accesses.entry(next) {
             next = write.next;
@@ -108,8 +111,8 @@ impl WaveChecks<'_, '_> {
                 continue;
             }
             match stage {
+                Stage::Unordered => self.suspect_write(visit, &write, false),
                 _ if write.is_silent => {}
-                Stage::Unordered => self.suspect_read(visit, &write),
                 _ if stage < needed => self.check_publication(visit, &write, (stage, through), wave),
                 _ if may_be_cached => self.check_exposure(visit, &write, needed, wave),
                 _ => {}
@@ -133,6 +136,9 @@ impl WaveChecks<'_, '_> {
             Role::Data => return,
             _ => Follows::Flag,
         };
+        if follows != Follows::Nothing {
+            self.shared.suspects.flag_waves.insert(flag.moment.wave);
+        }
         if follows == Follows::Poll {
             self.shared.suspects.flag_stores.insert(flag.pc);
         }
@@ -141,38 +147,69 @@ impl WaveChecks<'_, '_> {
         self.group.order.acquire(self.id.index, flag.node, counter, follows, self.shared.releases);
     }
 
-    fn suspect_read(&mut self, visit: &Visit, write: &Entry) {
-        let doubt = match visit.access.kind {
-            // It looks like an atomic store on most targets, so a lock or a swap that meets it proves nothing.
-            Kind::Atomic { second, dst, .. } => {
-                let is_lock =
-                    dst.is_some() && (second.is_some() || self.shared.polls.role(self.pc) == Role::Poll);
-                (!write.is_coherent && !is_lock).then_some(Doubt::Open)
+    fn meet_displaced(&mut self, visit: &Visit, writes: bool) {
+        let mut next = self.shared.accesses.lines[visit.line].displaced;
+        while let Some(write) = self.shared.accesses.entry(next) {
+            next = write.next;
+            let may_race =
+                write.bytes & visit.own.bytes != 0 && !(write.is_coherent && visit.own.is_coherent);
+            if may_race && self.is_unordered(&write) {
+                self.suspect_write(visit, &write, writes);
             }
-            _ => self.doubt(&visit.own, write),
+        }
+    }
+
+    /// For an unordered `write`. An atomic meets it as a read, before it acquires anything.
+    fn suspect_write(&mut self, visit: &Visit, write: &Entry, writes: bool) {
+        let own = &visit.own;
+        let doubt = match writes || own.is_atomic {
+            true => self.doubt_about_writes(write, own, visit),
+            false if write.is_silent => None,
+            false => self.doubt(own, write),
         };
-        self.suspect_pair(visit, write, [true, visit.own.is_atomic], doubt);
+        self.add_suspect(visit, write, [true, writes || own.is_atomic], doubt);
+    }
+
+    /// For an unordered pair, as `doubt` is.
+    fn doubt_about_writes(&mut self, one: &Entry, other: &Entry, visit: &Visit) -> Option<Doubt> {
+        let polls = &mut self.shared.polls;
+        if one.is_coherent && other.is_coherent
+            || polls.is_lock(one.pc.into())
+            || polls.is_lock(other.pc.into())
+        {
+            return None;
+        }
+        // Where an atomic store has no bits, atomic loads are the only sign of it.
+        let control = self.shared.dispatch.model.isa.capabilities().cache_control;
+        let may_be_atomic = matches!(control, CacheControl::Glc | CacheControl::GlcAndDlc)
+            && !one.is_atomic
+            && !other.is_atomic
+            && self.shared.suspects.polled.contains(&visit.transfer.buffer);
+        (!may_be_atomic).then_some(Doubt::Open)
     }
 
     /// For an unordered load and store. `None` if they are meant to meet.
     fn doubt(&mut self, load: &Entry, store: &Entry) -> Option<Doubt> {
-        if load.is_coherent && (store.is_atomic || load.follows == Follows::Nothing) {
+        let polls = &mut self.shared.polls;
+        if load.is_coherent && store.is_atomic {
             return None;
         }
-        // A coherent load is an atomic, unless it reads the data that a flag has announced.
-        match (load.is_coherent, self.shared.polls.role(load.pc.into())) {
+        match (load.is_coherent, polls.role(load.pc.into())) {
             (_, Role::Guess | Role::Shortcut) | (true, Role::Poll) => None,
-            (true, Role::Data) => Some(Doubt::Unlikely),
-            (true, Role::Condition) => (load.follows == Follows::Poll).then_some(Doubt::Unlikely),
+            (true, Role::Data) if [load, store].iter().all(|it| polls.is_volatile(it.pc.into())) => {
+                Some(Doubt::Unlikely)
+            }
+            (true, Role::Data) => (load.follows >= Follows::Flag).then_some(Doubt::Atomic),
+            (true, Role::Condition) => (load.follows == Follows::Poll).then_some(Doubt::Atomic),
             (false, Role::Data) => Some(Doubt::Open),
-            (false, _) if store.is_atomic => None,
-            (false, Role::Poll) => Some(Doubt::Unlikely),
-            (false, Role::Condition) => Some(Doubt::Open),
+            (false, _) if polls.is_lock(store.pc.into()) => None,
+            (false, Role::Condition) if !store.is_atomic => Some(Doubt::Open),
+            (false, _) => Some(Doubt::Unlikely),
         }
     }
 
     /// `writes` says it of the earlier access, and of the executing one.
-    fn suspect_pair(&mut self, visit: &Visit, earlier: &Entry, writes: [bool; 2], doubt: Option<Doubt>) {
+    fn add_suspect(&mut self, visit: &Visit, earlier: &Entry, writes: [bool; 2], doubt: Option<Doubt>) {
         let Some(doubt) = doubt.filter(|_| self.shared.enabled.has(GlobalRace)) else { return };
         let mut side = |entry: &Entry, writes: bool| Side {
             moment: entry.moment,
@@ -196,6 +233,9 @@ impl WaveChecks<'_, '_> {
             ),
             false => NO_NODE,
         };
+        if access.is_atomic() && release != NO_NODE && lanes::first(access.lanes) == lanes::first(self.exec) {
+            self.shared.suspects.flag_waves.insert(self.group.order.now(self.id.index).wave);
+        }
         let visible_from = match access.kind {
             _ if access.policy.is_scalar => Stage::Issued,
             Kind::Atomic { dst: Some(_), .. } => Stage::Issued,
@@ -248,13 +288,16 @@ impl WaveChecks<'_, '_> {
                 continue;
             }
             chain = if own.is_atomic && write.is_release { write.node } else { chain };
-            // An atomic has met the writes that changed something as a read.
-            let is_exempt = write.is_coherent && own.is_coherent || own.is_atomic && !write.is_silent;
-            if !is_exempt && self.is_unordered(&write) {
-                let is_lock = |it: &Entry| it.is_atomic && self.shared.polls.role(it.pc.into()) != Role::Data;
-                let doubt = (![&write, own].into_iter().any(is_lock)).then_some(Doubt::Open);
-                self.suspect_pair(visit, &write, [true, true], doubt);
+            if !own.is_atomic {
+                if self.is_unordered(&write) {
+                    self.suspect_write(visit, &write, true);
+                }
+            } else if !write.is_atomic || write.moment.wave != own.moment.wave {
+                self.shared.accesses.displace(visit.line, Entry { bytes: write.bytes & own.bytes, ..write });
             }
+        }
+        if !own.is_atomic {
+            self.meet_displaced(visit, true);
         }
         self.note_overwritten(visit);
         next = line.reads;
@@ -262,7 +305,7 @@ impl WaveChecks<'_, '_> {
             next = read.next;
             let doubt =
                 (read.bytes & own.bytes != 0 && self.is_unordered(&read)).then(|| self.doubt(&read, own));
-            self.suspect_pair(visit, &read, [false, true], doubt.flatten());
+            self.add_suspect(visit, &read, [false, true], doubt.flatten());
         }
         chain
     }

@@ -275,8 +275,8 @@ impl LaunchState {
         self.livelock.disturb();
     }
 
-    pub fn take_suspects(&mut self) -> Vec<Suspect> {
-        self.suspects.take()
+    pub fn take_suspects(&mut self, dispatch: &Dispatch) -> Vec<Suspect> {
+        self.suspects.take(dispatch.waves_per_workgroup() as u32)
     }
 }
 

@@ -5,12 +5,14 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::Shared;
 use super::log::Description;
 use super::order::Order;
 use super::polls::Role;
 use super::suspects::{Doubt, Pair, Side};
-use crate::execute::memory::{Access, Space, Transfer};
+use crate::execute::memory::{Access, Kind, Space, Transfer};
 use crate::lanes::{self, Row};
 use crate::memory::{Memory, Place};
 use crate::position::Position;
@@ -101,6 +103,8 @@ struct Conflict {
 #[derive(Default)]
 pub struct Races {
     words: Vec<Word>,
+    /// For words that atomics have changed since the last barrier: the store and the atomic that they built on.
+    displaced: FxHashMap<usize, [Touch; 2]>,
     settled: u32,
     /// Until the first write after a barrier, reads cannot race. They are only listed, and the next barrier
     /// drops the list.
@@ -126,6 +130,7 @@ impl Races {
     }
 
     pub fn synchronise(&mut self, order: &Order) {
+        self.displaced.clear();
         self.in_flight.clear();
         self.in_flight.append(&mut self.arriving);
         self.in_flight.sort_unstable();
@@ -254,13 +259,7 @@ impl Races {
                 continue;
             }
             for (index, touch) in touch.by_word(offset, lds.access.bytes) {
-                let word = &mut self.words[index];
-                let conflict = if lds.writes {
-                    word.write(touch, || lds.is_silent(lane), order, shared)
-                } else {
-                    word.record_read(touch, self.settled);
-                    word.read(touch, order, shared)
-                };
+                let conflict = self.touch_word(index, touch, (lds, lane), order, shared);
                 if let Some(conflict) = conflict
                     && gravest.is_none_or(|(known, ..)| conflict.is_certain() && !known.is_certain())
                 {
@@ -272,6 +271,51 @@ impl Races {
             conflict.report(lds, touch, (lane, offset), order, shared);
         }
     }
+
+    #[inline(always)]
+    fn touch_word(
+        &mut self,
+        index: usize,
+        touch: Touch,
+        (lds, lane): (&LdsAccess, usize),
+        order: &mut Order,
+        shared: &mut Shared,
+    ) -> Option<Conflict> {
+        let Word { write, reads } = self.words[index];
+        let mut meet = |write: Touch| match conflicts(write, touch, order, shared) {
+            true if lds.writes => overwrite(write, touch, (lds, lane), order, shared),
+            true => read(write, touch, order, shared),
+            false => None,
+        };
+        let mut conflict = meet(write);
+        if write.clock > self.settled && (write.is_atomic || touch.is_atomic) {
+            let displaced = self.displaced.entry(index).or_default();
+            // An atomic has met the other atomics through the newest.
+            for earlier in &displaced[..if touch.is_atomic { 1 } else { 2 }] {
+                conflict = conflict.or_else(|| meet(*earlier));
+            }
+            if lds.writes && !touch.is_atomic {
+                *displaced = Default::default();
+            } else if touch.is_atomic && (!write.is_atomic || write.wave != touch.wave) {
+                displaced[usize::from(write.is_atomic)] = write;
+            }
+        }
+        if !lds.writes {
+            self.words[index].record_read(touch, self.settled);
+            return conflict;
+        }
+        self.words[index].write = touch;
+        for read in reads {
+            if !conflict.is_some_and(Conflict::is_certain)
+                && !touch.arrives
+                && conflicts(read, touch, order, shared)
+                && let Some(decides) = may_poll(read, touch, shared)
+            {
+                conflict = Some(Conflict { other: read, is_write: false, decides: [decides, false] });
+            }
+        }
+        conflict
+    }
 }
 
 #[inline(always)]
@@ -282,62 +326,44 @@ fn conflicts(earlier: Touch, now: Touch, order: &mut Order, shared: &mut Shared)
         && !order.was_told(wave, other, earlier.clock, shared.releases)
 }
 
-/// `None` if a load is meant to meet other waves' writes. Otherwise, whether it may be a poll.
-fn may_poll(load: Touch, shared: &mut Shared) -> Option<bool> {
-    let (role, pc) = (shared.polls.role(load.pc.into()), load.pc.into());
-    let is_lock = load.is_atomic && shared.polls.surely_waits(pc);
-    (role != Role::Shortcut && !is_lock && !shared.polls.is_atomic(pc)).then_some(role != Role::Data)
+/// `None` if a load or an atomic is meant to meet this write. Otherwise, whether it may be a poll.
+fn may_poll(load: Touch, write: Touch, shared: &mut Shared) -> Option<bool> {
+    let (polls, pc) = (&mut shared.polls, load.pc.into());
+    let decides = polls.role(pc) != Role::Data;
+    let is_meant = decides && (polls.is_lock(pc) || polls.is_lock(write.pc.into()));
+    (!is_meant && polls.role(pc) != Role::Shortcut && !polls.is_atomic(pc)).then_some(decides)
 }
 
-impl Word {
-    #[inline(always)]
-    fn read(&self, touch: Touch, order: &mut Order, shared: &mut Shared) -> Option<Conflict> {
-        if !conflicts(self.write, touch, order, shared) {
-            return None;
-        }
-        let decides = if self.write.arrives { None } else { may_poll(touch, shared) };
-        if decides != Some(false) && shared.polls.role(touch.pc.into()) != Role::Shortcut {
-            order.follow(touch.wave.into(), self.write.wave.into(), self.write.clock, shared.releases);
-        }
-        Some(Conflict { other: self.write, is_write: true, decides: [false, decides?] })
+#[inline(never)]
+fn read(write: Touch, touch: Touch, order: &mut Order, shared: &mut Shared) -> Option<Conflict> {
+    let decides = if write.arrives { None } else { may_poll(touch, write, shared) };
+    if decides != Some(false) && shared.polls.role(touch.pc.into()) != Role::Shortcut {
+        order.follow(touch.wave.into(), write.wave.into(), write.clock, shared.releases);
     }
+    Some(Conflict { other: write, is_write: true, decides: [false, decides?] })
+}
 
-    #[inline(always)]
-    fn write(
-        &mut self,
-        touch: Touch,
-        is_silent: impl Fn() -> bool,
-        order: &mut Order,
-        shared: &mut Shared,
-    ) -> Option<Conflict> {
-        let (write, mut conflict) = (std::mem::replace(&mut self.write, touch), None);
-        if conflicts(write, touch, order, shared) {
-            let mut may_poll = |it: Touch| if it.is_atomic { may_poll(it, shared) } else { Some(false) };
-            let decides = if write.is_atomic && touch.is_atomic {
-                [None; 2]
-            } else {
-                [write, touch].map(&mut may_poll)
-            };
-            if decides[1] != Some(false) {
-                order.follow(touch.wave.into(), write.wave.into(), write.clock, shared.releases);
-            }
-            if let [Some(earlier), Some(now)] = decides
-                && (touch.is_atomic || !is_silent())
-            {
-                conflict = Some(Conflict { other: write, is_write: true, decides: [earlier, now] });
-            }
-        }
-        for read in self.reads {
-            if !conflict.is_some_and(Conflict::is_certain)
-                && !touch.arrives
-                && conflicts(read, touch, order, shared)
-                && let Some(decides) = may_poll(read, shared)
-            {
-                conflict = Some(Conflict { other: read, is_write: false, decides: [decides, false] });
-            }
-        }
-        conflict
+#[inline(never)]
+fn overwrite(
+    write: Touch,
+    touch: Touch,
+    (lds, lane): (&LdsAccess, usize),
+    order: &mut Order,
+    shared: &mut Shared,
+) -> Option<Conflict> {
+    let decides =
+        [(write, touch), (touch, write)].map(|(own, other)| match (own.is_atomic, other.is_atomic) {
+            (true, true) => None,
+            (true, false) => may_poll(own, other, shared),
+            (false, _) => Some(false),
+        });
+    match lds.access.kind {
+        _ if decides[1] == Some(false) => {}
+        Kind::Atomic { dst: None, .. } => order.carry(touch.wave.into(), write.wave.into(), write.clock),
+        _ => order.follow(touch.wave.into(), write.wave.into(), write.clock, shared.releases),
     }
+    let conflict = Conflict { other: write, is_write: true, decides: [decides[0]?, decides[1]?] };
+    (touch.is_atomic || !lds.is_silent(lane)).then_some(conflict)
 }
 
 impl Conflict {

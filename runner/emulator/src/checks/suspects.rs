@@ -22,8 +22,10 @@ pub enum Doubt {
     /// The same, but the load reads one variable, as an atomic load of a flag would.
     MayBeFlag,
     Open,
-    /// It looks like a poll, or the load is coherent.
+    /// The load looks like a poll, is volatile, or branches on what an atomic wrote.
     Unlikely,
+    /// The load is atomic. That is a fault only if it reads data that a flag of another wave has announced.
+    Atomic,
 }
 
 /// What a replay has shown.
@@ -73,6 +75,8 @@ pub struct Suspects {
     stale_reads: FxHashMap<[u32; 2], StaleRead>,
     /// The stores whose values a poll has seen.
     pub flag_stores: FxHashSet<u32>,
+    /// The waves whose flags were seen, or that have added to a counter.
+    pub flag_waves: FxHashSet<u32>,
     /// The buffers that a coherent load has read.
     pub polled: FxHashSet<BufferId>,
 }
@@ -108,13 +112,20 @@ impl Suspects {
     }
 
     /// The likeliest come first.
-    pub fn take(&mut self) -> Vec<Suspect> {
-        let mut list = std::mem::take(&mut self.list);
-        let is_flag = |pair: &Pair| {
-            pair.doubt == Doubt::Unlikely
-                && pair.sides.iter().any(|side| side.writes && self.flag_stores.contains(&side.pc))
+    pub fn take(&mut self, waves_per_workgroup: u32) -> Vec<Suspect> {
+        let is_data = |store: &Side| {
+            let first = store.moment.wave / waves_per_workgroup * waves_per_workgroup;
+            !self.flag_stores.contains(&store.pc)
+                && !self.flag_waves.contains(&store.moment.wave)
+                && (first..first + waves_per_workgroup).any(|wave| self.flag_waves.contains(&wave))
         };
-        list.retain(|suspect| !is_flag(&suspect.pairs[0]));
+        let mut list = std::mem::take(&mut self.list);
+        list.retain_mut(|Suspect { pairs, .. }| {
+            pairs.retain(|pair| {
+                pair.doubt != Doubt::Atomic || pair.sides.iter().any(|it| it.writes && is_data(it))
+            });
+            !pairs.is_empty()
+        });
         list.sort_by_key(|suspect| suspect.pairs[0].doubt);
         list
     }
@@ -132,7 +143,7 @@ impl Suspect {
     ) {
         let (is_suspicion, proof) = match (pair.doubt, evidence) {
             (_, Evidence::OtherResult) => (false, "; forcing the other order changed the launch's result"),
-            (_, Evidence::Ordered | Evidence::Waits) | (Doubt::Unlikely, _) => return,
+            (_, Evidence::Ordered | Evidence::Waits) | (Doubt::Unlikely | Doubt::Atomic, _) => return,
             (Doubt::Open, Evidence::SameResult) => return,
             (Doubt::Open, Evidence::Unclear) => (true, "; a replay could not show whether that matters"),
             (Doubt::MayBeFlag, Evidence::SameResult) => (true, "; the other order gave the same result"),

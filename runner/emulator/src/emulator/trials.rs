@@ -75,7 +75,7 @@ pub fn try_suspects(
     checks: &mut LaunchState,
     grid: Option<&mut Grid>,
 ) {
-    let suspects = checks.take_suspects();
+    let suspects = checks.take_suspects(&setup.dispatch);
     if suspects.is_empty() {
         return;
     }
@@ -214,8 +214,8 @@ impl Trials<'_> {
             _ => {}
         }
         let (kept, swapped) = (play(Script::InOrder, 0)?, play(Script::Swapped, 0)?);
-        // One swap may be overwritten, or may not matter. Holding a write back for long changes more.
-        let unplayed = (0..2).filter(|side| pair.sides[1 - side].writes && !pair.sides[*side].decides);
+        // One swap may be overwritten, or may not matter. Holding an access back for long changes more.
+        let unplayed = (0..2).filter(|side| !pair.sides[*side].decides);
         let later = unplayed.map(Script::RunsOn).filter_map(|script| Some((script, play(script, 0)?)));
         let mut others = std::iter::once((Script::Swapped, swapped)).chain(runs_on).chain(later);
         let Some((script, other)) = others.find(|(_, other)| other.outcome != kept.outcome) else {

@@ -1,11 +1,15 @@
 //! Faults of order are found in one run from any seed, and replays leave no trace.
 
-use gfxmatrix_emulator::FindingKind::{GlobalRace, MissingWait, StaleRead};
+use gfxmatrix_emulator::FindingKind::{GlobalRace, MissingWait, Race, StaleRead};
 use gfxmatrix_emulator::{Checks, Launch, Options};
 
 use crate::{Kernels, Outcome, line, place, seeded};
 
-const CORRECT: [&str; 11] = [
+const CORRECT: [&str; 15] = [
+    "takes_tickets",
+    "sums",
+    "sums_in_lds",
+    "reports_progress",
     "reverses",
     "shifts",
     "stores_same_value",
@@ -18,8 +22,15 @@ const CORRECT: [&str; 11] = [
     "pushes",
     "locks",
 ];
-const RACES: [&str; 4] =
-    ["shifts_in_place", "stores_own_value", "sets_counter_late", "counts_before_barrier"];
+const RACES: [&str; 7] = [
+    "clears_counter_late",
+    "reads_sum_early",
+    "reverses_volatile",
+    "shifts_in_place",
+    "stores_own_value",
+    "sets_counter_late",
+    "counts_before_barrier",
+];
 
 fn run(kernels: &Kernels, kernel: &str, options: Options) -> Outcome {
     let zeros = Some(&[0; 1024][..]);
@@ -43,6 +54,7 @@ fn no_finding_needs_a_lucky_schedule() {
             for kernel in RACES {
                 assert_eq!(place(run(kernel).first(GlobalRace)).0, "data");
             }
+            run("reads_lds_sum_early").first(Race);
             let reversed = run("reverses_without_barrier");
             let race = reversed.first(GlobalRace);
             assert!(line(race) == kernels.line("// reversed") || race.message.contains(&at("// reversed")));

@@ -44,6 +44,8 @@ struct WaveOrder {
     /// For each wave of the workgroup, its accesses up to these clocks have reached that stage.
     clocks: Clocks,
     history: History,
+    /// The atomics in LDS that its own have built on. It passes their order on, but has not seen it.
+    carried: Known,
     /// What it has acquired since the last barrier. A counter's newest node covers the older ones, so it stays apart.
     acquired: NodeId,
     counter: (Place, NodeId),
@@ -155,7 +157,16 @@ impl Order {
     /// Orders `wave` after an access by `other` at `clock`, and after all that `other` had been ordered after.
     pub fn follow(&mut self, wave: usize, other: usize, clock: u32, releases: &mut Releases) {
         let theirs = &self.waves[other];
-        self.learn(wave, theirs.history.at(other, clock, &theirs.clocks.issued), other..other + 1, releases);
+        let mut issued = theirs.history.at(other, clock, &theirs.clocks.issued);
+        [theirs.carried, self.waves[wave].carried].into_iter().for_each(|carried| join(&mut issued, carried));
+        self.learn(wave, issued, other..other + 1, releases);
+    }
+
+    /// As `follow`, for an atomic that returns nothing.
+    pub fn carry(&mut self, wave: usize, other: usize, clock: u32) {
+        let theirs = &self.waves[other];
+        let both = [theirs.history.at(other, clock, &theirs.clocks.issued), theirs.carried];
+        both.into_iter().for_each(|known| join(&mut self.waves[wave].carried, known));
     }
 
     /// Beyond `issued`, it passes on all that the other waves know by now, which can hide a fault but invent none.

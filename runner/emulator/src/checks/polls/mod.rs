@@ -8,7 +8,9 @@ mod waiting;
 use std::sync::Arc;
 
 use gfxmatrix_isa::Opcode::*;
-use gfxmatrix_isa::{Class, Form, Format, Instruction, Operand, Value, decode, sgpr};
+use gfxmatrix_isa::{
+    CacheControl, Class, DEVICE_SCOPE, Form, Format, Instruction, Operand, Value, decode, sgpr,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::execute::control::Control;
@@ -114,6 +116,30 @@ impl Polls {
                 Role::Poll => self.precedes_swap(pc),
                 role => role == Role::Guess,
             }
+    }
+
+    /// It takes a lock or claims a slot, and so is meant to meet loads and stores that look plain.
+    pub fn is_lock(&mut self, pc: u64) -> bool {
+        let Some(op) = self.op(pc).filter(|op| op.instruction.opcode.is_atomic()) else { return false };
+        let Instruction { opcode, dst, .. } = op.instruction;
+        opcode.class() == Class::CompareSwap
+            || matches!(opcode, ATOMIC_SWAP_B32 | ATOMIC_SWAP_B64)
+            || dst.is_some() && self.surely_waits(pc)
+    }
+
+    /// Compilers give a volatile access the widest scope, and wait for it at once. They do not for a relaxed atomic.
+    pub fn is_volatile(&mut self, pc: u64) -> bool {
+        let Some(op) = self.op(pc) else { return false };
+        let Some(next) = self.op(pc + u64::from(op.instruction.bytes)) else { return false };
+        let (bits, class) = (op.instruction.memory.cache, op.instruction.opcode.class());
+        let is_widest = match self.setting.has().cache_control {
+            CacheControl::ScopeBits => bits.glc && bits.scc,
+            CacheControl::ScopeField => bits.scope > DEVICE_SCOPE,
+            CacheControl::Glc | CacheControl::GlcAndDlc => true,
+        };
+        is_widest
+            && matches!(next.action, Action::Control(Control::Wait(wait))
+                if class == Class::Load && wait.loads == Some(0) || class == Class::Store && wait.stores == Some(0))
     }
 
     fn op(&mut self, pc: u64) -> Option<Arc<Op>> {

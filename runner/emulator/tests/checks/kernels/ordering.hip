@@ -60,6 +60,68 @@ template <bool is_faulty> DEVICE void count(int* data, int* flags, int* out) {
 }
 TWINS(sets_counter_late, counts, count)
 
+template <bool is_faulty> DEVICE void clear_and_add(int* data, int* flags, int* out) {
+    if (is_faulty && ME == 0) {
+        data[0] = 0;
+    }
+    barrier();
+    if (THREAD == 0 && add(data, 1) == 3) {
+        flags[0] = 1;
+    }
+    out[ME] = 1;
+}
+TWINS(clears_counter_late, takes_tickets, clear_and_add)
+
+// Atomics do not order each other's waves, so the last one hides none before it.
+template <bool is_faulty> DEVICE void sum(int* data, int* flags, int* out) {
+    add(data + 32 * GROUP, 1);
+    if (!is_faulty) {
+        barrier();
+    }
+    IN_THIS_ORDER;
+    FENCE(__ATOMIC_ACQ_REL);
+    out[ME] = THREAD == 0 ? data[32 * GROUP] - 127 : 1;
+}
+TWINS(reads_sum_early, sums, sum)
+
+template <bool is_faulty> DEVICE void sum_in_lds(int* data, int* flags, int* out) {
+    SHARED int total;
+    total = 0;
+    barrier();
+    add(&total, 1);
+    if (!is_faulty) {
+        barrier();
+    }
+    IN_THIS_ORDER;
+    if (THREAD == 0) {
+        data[GROUP] = total;
+    }
+    out[ME] = 1;
+}
+TWINS(reads_lds_sum_early, sums_in_lds, sum_in_lds)
+
+KERNEL
+reverses_volatile(int* data, int* flags, int* out) {
+    ((volatile int*)data)[ME] = 1;
+    out[ME] = ((volatile int*)data)[ME ^ 127];
+}
+
+// Any value of the progress is right, although a flag comes before it.
+KERNEL
+reports_progress(int* data, int* flags, int* out) {
+    if (ME == 0) {
+        FENCE(__ATOMIC_RELEASE);
+        put(flags, 1);
+        for (int step = 1; step < 9; step++) {
+            put(data, step);
+        }
+    } else if (ME == 128) {
+        await(flags, 1);
+        data[512] = get(data);
+    }
+    out[ME] = 1;
+}
+
 // The last workgroup to arrive reads what all have stored.
 template <bool is_faulty> DEVICE void gather(int* data, int* flags, int* out) {
     SHARED bool is_last;
