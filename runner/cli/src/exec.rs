@@ -96,7 +96,9 @@ pub fn run(arguments: ExecArguments) -> Result<u8> {
     }
     let level_of = |kind: FindingKind| {
         let chosen = check.iter().rfind(|(own, _)| *own == kind).map(|(_, level)| *level);
-        chosen.unwrap_or(if emulation.checks || diagnose && kind.is_diagnosis() {
+        // The diagnosis's own checks branch on values that the program would throw away.
+        let is_on = emulation.checks && !(diagnose && kind == FindingKind::InactiveLane);
+        chosen.unwrap_or(if is_on || diagnose && kind.is_diagnosis() {
             kind.default_level()
         } else {
             Level::Off

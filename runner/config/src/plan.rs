@@ -265,7 +265,7 @@ fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {
 /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also the targets,
 /// floors and suites that the run did not answer for by itself. If `partial`, only those it selected.
 pub fn gate_policy_for(matrix: &Matrix, run: &Run, partial: bool) -> Result<GatePolicy, Error> {
-    let selection = partial.then(|| Selection::stored(&run.header.selection)).unwrap_or_default();
+    let selection = if partial { Selection::stored(&run.header.selection) } else { Selection::default() };
     let plan = Plan::new(matrix, &selection, DeviceChoice::Auto)?;
     let (mut policy, origin) = (matrix.gate.clone(), matrix.argument.display().to_string());
     (policy.checks, policy.suppressions) = (matrix.checks.clone(), Some(matrix.suppressions.clone()));

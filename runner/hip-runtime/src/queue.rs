@@ -79,7 +79,10 @@ pub fn query(find: impl FnOnce(&mut Runtime) -> Result<Clock>) -> Result {
         let clock = find(it)?;
         it.scheduler.count_call();
         let is_known = it.checks.host_knowledge(&it.scheduler).covers(&clock);
-        let is_early = !is_known && it.scheduler.random_below(2) == 0;
+        // The first answer is always no, so that a query whose answer is ignored orders nothing.
+        let is_early =
+            !is_known && (!it.scheduler.queried.covers(&clock) || it.scheduler.random_below(2) == 0);
+        it.scheduler.queried.join(&clock);
         Ok((clock, is_early && it.last_queued.elapsed() < background::MOST_PATIENCE))
     })?;
     let executed = || with(|it| Ok(it.emulator.executed_instructions())).unwrap_or(u64::MAX);

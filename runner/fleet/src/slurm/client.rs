@@ -95,7 +95,7 @@ impl Client {
         let names = [format!("--job-name={}", self.name), format!("--output={LOG}")];
         let place = [format!("--chdir={}", folder.display()), folder.join(SCRIPT).display().to_string()];
         let answer =
-            call("sbatch", chain!(request.to_vec(), exclusion(request, avoided), own, names, place))?;
+            call("sbatch", chain!(request.iter().cloned(), exclusion(request, avoided), own, names, place))?;
         // A site's wrapper may print a banner first, and a federation adds `;cluster`.
         let last = answer.lines().last().unwrap_or_default();
         Ok(last.split(';').next().unwrap_or(last).trim().to_owned())

@@ -51,6 +51,14 @@ impl Pointer {
         Ok(unsafe { std::slice::from_raw_parts_mut(self.checked(count)?, count) })
     }
 
+    /// A program may have freed memory that work is still using, and the allocator may then give us that very block.
+    pub fn to_vec(self, count: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; count];
+        // SAFETY: the module's promise, and `bytes` is as long.
+        unsafe { bytes.as_mut_ptr().copy_from(self.checked(count)?, count) };
+        Ok(bytes)
+    }
+
     /// The two may overlap.
     pub fn copy_from(self, source: Self, count: usize) -> Result {
         // SAFETY: the module's promise.

@@ -32,9 +32,7 @@ impl Memory<'_> {
     fn read(self, range: &Range<u64>) -> Option<Vec<u8>> {
         let bytes = (range.end - range.start) as usize;
         match self.allocations.shared.at(range.start).and_then(|it| Some((it.registered?, &it.addresses))) {
-            Some((host, all)) => {
-                host.offset((range.start - all.start) as usize).bytes(bytes).ok().map(Vec::from)
-            }
+            Some((host, all)) => host.offset((range.start - all.start) as usize).to_vec(bytes).ok(),
             None => self.emulator.peek(range.start, bytes),
         }
     }

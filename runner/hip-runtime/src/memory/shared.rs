@@ -88,7 +88,7 @@ impl SharedBuffers {
     ) -> Result<T> {
         let mut snapshots = Vec::new();
         for (host, mirror, bytes) in self.mirrors() {
-            let before = host.bytes(bytes)?.to_vec();
+            let before = host.to_vec(bytes)?;
             emulator.write(mirror, &before)?;
             snapshots.push((host, mirror, before));
         }

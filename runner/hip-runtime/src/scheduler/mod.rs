@@ -53,6 +53,8 @@ pub struct Scheduler {
     pub ended: Clock,
     /// What the host has waited for. Its threads count as one, since we cannot see how they order each other.
     pub awaited: Clock,
+    /// What the host has asked about.
+    pub queried: Clock,
     /// Rises whenever something happens that might let blocked work go on.
     pub progress: u64,
     calls: u64,

@@ -52,7 +52,8 @@ fn line_of(text: &str) -> usize {
 }
 
 /// Each part, with words from both sides of its race.
-const RACES: [(&str, [&str; 2]); 13] = [
+const RACES: [(&str, [&str; 2]); 14] = [
+    ("ignored_query", ["on stream 2) reads offset", "on stream 1) writes it"]),
     ("early_event", ["on stream 2) reads offset", "on stream 1) writes it"]),
     ("null_stream", ["kernel `_Z7reverse", "a fill (hipMemset at streams.hip:"]),
     ("thread_stream", ["on stream 3", "on its thread's stream"]),
