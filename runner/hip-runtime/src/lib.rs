@@ -3,20 +3,20 @@
 //! `api` holds the calls and `c` all that is unsafe. `runtime` puts the parts of the emulated devices together.
 //! `enqueue` orders work as HIP does, `scheduler` chooses what runs next, and `perform` runs it.
 
+mod activity;
 mod api;
-mod background;
 mod c;
 mod calls;
 mod checks;
 mod clock;
 mod devices;
-mod ending;
 mod enqueue;
 mod events;
 mod graph;
 mod handles;
 mod images;
 mod kernels;
+mod lock;
 mod mappings;
 mod memory;
 mod modules;
@@ -32,6 +32,7 @@ mod runtime;
 mod scheduler;
 mod settings;
 mod status;
+mod stream_name;
 mod streams;
 mod threads;
 mod transfers;

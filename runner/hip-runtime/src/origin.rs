@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use gfxmatrix_isa::SourceMap;
 
 use crate::c::objects;
-use crate::runtime::lock;
+use crate::lock::lock;
 use crate::settings::settings;
 
 /// Return addresses, innermost first. HIP's headers may put a function or two between the program and us.

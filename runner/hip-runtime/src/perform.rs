@@ -15,7 +15,7 @@ use crate::scheduler::{Operation, Pending, State};
 use crate::settings::is_on;
 use crate::status::Result;
 use crate::work::{HostCall, ValueOperation, Work};
-use crate::{background, devices, report, transfers};
+use crate::{activity, devices, report, transfers};
 
 /// How a turn ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -183,7 +183,7 @@ impl Runtime {
 
     fn abandon(&mut self) {
         self.scheduler.abandon().iter().for_each(report_end);
-        background::rest();
+        activity::rest();
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Arc, Mutex, OnceLock, TryLockError};
 use std::thread::Thread;
 use std::time::Instant;
 
@@ -16,6 +16,7 @@ use crate::c::{Pointer, aborts};
 use crate::checks::OrderChecks;
 use crate::graph::Graphs;
 use crate::images::Images;
+use crate::lock::lock;
 use crate::memory::{Allocations, VirtualMemory};
 use crate::modules::{Function, Modules};
 use crate::scheduler::Scheduler;
@@ -24,8 +25,10 @@ use crate::status::{Result, Status, require};
 use crate::streams::Streams;
 use crate::transfers::{Extent, Place, Region};
 use crate::work::Work;
-use crate::{ending, events, printf, report};
+use crate::{events, printf, report};
 
+/// Runs when the first call that needs a device makes one.
+pub static ON_START: OnceLock<fn()> = OnceLock::new();
 static RUNTIME: Mutex<Option<Runtime>> = Mutex::new(None);
 /// A thread holds this while it waits for the lock, so that one that runs a kernel cannot keep taking it back.
 static NEXT_IN_LINE: Mutex<()> = Mutex::new(());
@@ -51,11 +54,6 @@ pub struct Runtime {
     /// The threads that wait for blocked work, each with the scheduler's progress when it last looked.
     pub waiters: BTreeMap<u32, u64>,
     pub background: Option<Thread>,
-}
-
-/// A panic has already been reported, and later calls may well work.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs in each forked child, and says whether that has a device. Queued work stays the parent's.
@@ -106,7 +104,7 @@ impl Runtime {
             report::problem(ProblemKind::Internal, error.to_string());
             Status::NotInitialized
         })?;
-        ending::install();
+        ON_START.get().into_iter().for_each(|act| act());
         emulator.set_threads(settings.jobs.try_into().unwrap_or(NonZero::<usize>::MIN));
         emulator.set_printer(printf::print);
         Ok(Self {

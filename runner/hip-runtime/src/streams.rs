@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
@@ -12,6 +11,7 @@ use crate::graph::{Graph, Graphs};
 use crate::handles::{self, Handle, Handles};
 use crate::scheduler::Operation;
 use crate::status::{Result, Status, require};
+use crate::stream_name::{Role, StreamName};
 use crate::work::Work;
 
 pub const NULL_STREAM: Handle = 0;
@@ -31,20 +31,6 @@ thread_local! {
     pub static IS_PER_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Null,
-    PerThread(ThreadId),
-    /// Findings count these in the order of creation.
-    Created(u64),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct StreamName {
-    pub device: usize,
-    role: Role,
-}
-
 pub struct Stream {
     pub name: StreamName,
     pub flags: u32,
@@ -53,17 +39,6 @@ pub struct Stream {
     pub policy: Option<i32>,
     pub frontier: Option<Frontier>,
     pub clock: Clock,
-}
-
-impl fmt::Display for StreamName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.role {
-            Role::Null => write!(f, "the null stream"),
-            Role::PerThread(_) => write!(f, "its thread's stream"),
-            Role::Created(number) => write!(f, "stream {number}"),
-        }?;
-        if devices::count() > 1 { write!(f, " of device {}", self.device) } else { Ok(()) }
-    }
 }
 
 /// A point in a capture: what comes next waits for these nodes.

@@ -7,9 +7,10 @@ use gfxmatrix_exec_protocol::ProblemKind;
 
 use crate::c::{Text, process};
 use crate::kernels::DEVICE_FAULT;
+use crate::queue::ending;
 use crate::status::{Result, Status};
 use crate::streams::IS_PER_THREAD;
-use crate::{calls, ending, report};
+use crate::{calls, report, runtime};
 
 /// Defines safe functions, and exports each under the prefix that the shims jump to, so that no name clashes.
 /// Each also gets the twin that a program calls if it is built for a default stream in each thread.
@@ -122,5 +123,6 @@ extern "C" fn gfxmatrix_hip_lacks(name: Text) -> u64 {
 #[expect(unsafe_code)]
 #[unsafe(no_mangle)]
 extern "C" fn gfxmatrix_hip_loaded() {
+    runtime::ON_START.get_or_init(|| ending::install);
     process::around_forks(ending::before_fork, ending::in_forked_child);
 }

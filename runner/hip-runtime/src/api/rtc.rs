@@ -8,9 +8,9 @@ use gfxmatrix_exec_protocol::Event;
 use super::export::{Answer, api};
 use crate::c::{Array, Out, Pointer, Text};
 use crate::handles::{Handle, Handles};
+use crate::lock::lock;
 use crate::report;
 use crate::rtc::{Failure, Link, Program, Source};
-use crate::runtime::lock;
 use crate::status::Status;
 use crate::version::{major_version, minor_version};
 

@@ -158,7 +158,7 @@ extern "C" fn handle(signal: c_int, details: *mut libc::siginfo_t, context: *mut
             libc::write(file, line.as_ptr().cast(), line.len());
             libc::close(file);
         } else if !is_inside() && (signal == libc::SIGABRT || previous.sa_sigaction == libc::SIG_DFL) {
-            crate::background::run_before_death();
+            crate::activity::run_before_death();
         }
         type Detailed = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
         match previous.sa_sigaction {

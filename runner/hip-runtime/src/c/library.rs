@@ -45,7 +45,7 @@ pub fn print(to_stderr: bool, text: &[u8]) {
 pub fn abort() -> ! {
     print(false, &[]);
     super::aborts::leave();
-    crate::background::rest();
+    crate::activity::rest();
     std::process::abort()
 }
 

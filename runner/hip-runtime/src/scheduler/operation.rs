@@ -8,7 +8,7 @@ use gfxmatrix_emulator::Running;
 
 use crate::clock::{Clock, Stamp};
 use crate::origin::Origin;
-use crate::streams::StreamName;
+use crate::stream_name::StreamName;
 use crate::work::Work;
 
 /// The call that queued some work.

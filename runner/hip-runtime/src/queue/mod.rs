@@ -1,11 +1,14 @@
 //! How a thread queues work and waits for it. The device runs on whichever thread does so, one turn at a time, and
 //! other threads get the lock between turns.
 
+mod background;
+pub mod ending;
+
 use std::sync::mpsc::Receiver;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::background::{self, Visit};
+use crate::activity::{self, Visit};
 use crate::c::process;
 use crate::clock::Clock;
 use crate::handles::Handle;
@@ -83,7 +86,7 @@ pub fn query(find: impl FnOnce(&mut Runtime) -> Result<Clock>) -> Result {
         let is_early =
             !is_known && (!it.scheduler.queried.covers(&clock) || it.scheduler.random_below(2) == 0);
         it.scheduler.queried.join(&clock);
-        Ok((clock, is_early && it.last_queued.elapsed() < background::MOST_PATIENCE))
+        Ok((clock, is_early && it.last_queued.elapsed() < activity::MOST_PATIENCE))
     })?;
     let executed = || with(|it| Ok(it.emulator.executed_instructions())).unwrap_or(u64::MAX);
     let most = executed().saturating_add(ALLOWANCE);
@@ -110,7 +113,7 @@ pub fn settle(clock: &Clock, is_leaving: bool) -> Result {
             let progress = it.scheduler.progress;
             it.waiters.insert(own, progress);
             let waiters = it.waiters.iter().filter(|(_, seen)| **seen == progress).map(|(thread, _)| *thread);
-            let excused: Vec<_> = waiters.chain(background::thread_id()).collect();
+            let excused: Vec<_> = waiters.chain(activity::thread_id()).collect();
             let is_cut_off = !is_calling && it.allocations.shared.is_empty() && it.threads.len() == 1;
             Ok(Some((progress, excused, is_calling, is_cut_off)))
         })?;
@@ -135,7 +138,7 @@ pub fn run(goal: Goal, is_awaited: bool, goes_on: impl Fn() -> bool) -> Result {
     let (mut outcome, mut is_first) = (Ok(()), true);
     while goes_on() {
         match within(|it| it.turn(goal, is_awaited, std::mem::take(&mut is_first)))? {
-            Some(Ok(call)) => call.into_iter().for_each(|it| _ = it.recv_timeout(background::MOST_PATIENCE)),
+            Some(Ok(call)) => call.into_iter().for_each(|it| _ = it.recv_timeout(activity::MOST_PATIENCE)),
             Some(Err(status)) => outcome = outcome.and(Err(status)),
             None => break,
         }
@@ -143,7 +146,7 @@ pub fn run(goal: Goal, is_awaited: bool, goes_on: impl Fn() -> bool) -> Result {
     with(|it| {
         it.checks.return_to_host();
         if it.scheduler.is_idle() {
-            background::rest()
+            activity::rest()
         } else {
             background::wake(&mut it.background)
         }

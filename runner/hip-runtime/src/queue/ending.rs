@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use crate::background::{self, Visit};
+use crate::activity::{self, Visit};
 use crate::c::{Pointer, aborts, process};
 use crate::checks::leaks;
 use crate::kernels::DEVICE_FAULT;
@@ -124,14 +124,14 @@ fn conclude() {
 
 /// The child gets a copy of memory, and none of the work. Another thread's call could take long to end.
 pub extern "C" fn before_fork() {
-    if background::has_work() && can_run() && !Visit::is_under_way() {
+    if activity::has_work() && can_run() && !Visit::is_under_way() {
         let _visit = Visit::begin();
         let _ = run(Goal::All(TEST_ALLOWANCE), false, || true);
     }
 }
 
 pub extern "C" fn in_forked_child() {
-    background::forget_threads();
+    activity::forget_threads();
     if runtime::survives_fork() {
         OWNER.store(std::process::id(), SeqCst);
         IS_FORKED.store(true, SeqCst);
