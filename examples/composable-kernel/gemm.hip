@@ -42,10 +42,13 @@ static void check(hipError_t status) {
     }
 }
 
+static std::vector<void*> buffers;
+
 template <class T> static T* upload(const std::vector<T>& values) {
     T* copy;
     check(hipMalloc(&copy, values.size() * sizeof(T)));
     check(hipMemcpy(copy, values.data(), values.size() * sizeof(T), hipMemcpyHostToDevice));
+    buffers.push_back(copy);
     return copy;
 }
 
@@ -67,6 +70,9 @@ int main(int count, char** arguments) {
     ck::make_kernel<1>(Kernel{}, grid, Kernel::BlockSize(), 0, launch)(ck::stream_config{});
     check(hipGetLastError());
     check(hipMemcpy(c.data(), product, c.size() * sizeof(Half), hipMemcpyDeviceToHost));
+    for (void* buffer : buffers) {
+        check(hipFree(buffer));
+    }
 
     int wrong = 0;
     for (int at = 0; at < M * N; ++at) {

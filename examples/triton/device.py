@@ -1,6 +1,7 @@
 """Device arrays for Triton without PyTorch. A project that has PyTorch uses its tensors instead."""
 
 import ctypes
+import weakref
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,7 @@ class Array:
         self.pointer = ctypes.c_void_p()
         self.bytes = ctypes.c_size_t(self.host.nbytes)
         call("hipMalloc", ctypes.byref(self.pointer), self.bytes)
+        weakref.finalize(self, call, "hipFree", self.pointer)
 
     def data_ptr(self) -> int | None:
         return self.pointer.value

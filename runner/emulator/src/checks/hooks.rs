@@ -31,6 +31,8 @@ pub struct WaveChecks<'a, 'l> {
     pub(super) was_stale: bool,
     /// The current memory instruction touches a register with undefined bits.
     pub(super) taint: Option<Taint>,
+    /// The lanes of the current buffer store that hold a value from an inactive lane, and its origin.
+    pub(super) inactive_store: Option<(u64, Option<u64>)>,
 }
 
 impl<'a, 'l> WaveChecks<'a, 'l> {
@@ -40,7 +42,18 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         state: &'a mut WaveState,
         id: WaveId,
     ) -> Self {
-        Self { shared, group, state, id, pc: 0, opcode: None, exec: 0, was_stale: false, taint: None }
+        Self {
+            shared,
+            group,
+            state,
+            id,
+            pc: 0,
+            opcode: None,
+            exec: 0,
+            was_stale: false,
+            taint: None,
+            inactive_store: None,
+        }
     }
 
     pub(super) fn position(&self, lane: usize) -> Position {
@@ -89,7 +102,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     /// Leaves the wave's registers as it found them.
     #[inline(always)]
     pub fn before(&mut self, op: &Op, wave: &mut Wave, global: &Global) {
-        (self.pc, self.exec, self.taint) = (wave.pc, wave.exec(), None);
+        (self.pc, self.exec, self.taint, self.inactive_store) = (wave.pc, wave.exec(), None, None);
         self.opcode = Some(op.instruction.opcode);
         if self.state.waits.awaits_any(&op.touched) {
             self.check_wait(op, wave);
@@ -283,6 +296,7 @@ impl Observer for WaveChecks<'_, '_> {
     #[inline(never)]
     fn storing(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces) {
         self.steer(access, transfer);
+        self.check_inactive_store(access.lanes);
         match access.space {
             Space::Global => {
                 let (cache_path, memory) = (self.cache_path(), spaces.global.exclusive());

@@ -117,11 +117,25 @@ fn a_value_from_an_inactive_lane_is_reported_once_it_matters() {
         let run = |kernel| {
             kernels.run(kernel, Launch::new(1, 32), &[("in", Some(&numbers)), ("out", Some(&numbers))])
         };
-        for kernel in ["own_lanes_only", "discarded_by_a_reduction", "whole_wave_atomic", "spills"] {
+        for kernel in [
+            "own_lanes_only",
+            "discarded_by_a_reduction",
+            "whole_wave_atomic",
+            "spills",
+            "dropped_by_a_buffer",
+        ] {
             run(kernel).clean();
         }
         // Unoptimised code keeps every value in memory, where it is not followed.
-        let faulty = ["gathered", "scattered", "swizzled", "moved_by_dpp", "read_from_a_lane", "branches"];
+        let faulty = [
+            "stored_in_a_buffer",
+            "gathered",
+            "scattered",
+            "swizzled",
+            "moved_by_dpp",
+            "read_from_a_lane",
+            "branches",
+        ];
         for kernel in faulty.into_iter().filter(|_| level != "-O0") {
             let outcome = run(kernel);
             assert_eq!(line(outcome.only(FindingKind::InactiveLane)), kernels.line(&format!("// {kernel}")));

@@ -101,6 +101,13 @@ impl WaveChecks<'_, '_> {
             _ if is_private(&op.instruction, wave) => None,
             _ => match values.find(&RegisterSet::of(op.instruction.address_operands()), exec) {
                 Some(found) => Some(("decides an address", found)),
+                // Code masks a lane's store by giving it an offset beyond the descriptor's range.
+                None if op.instruction.format == Format::Buffer => {
+                    let has_value = |lane: &usize| values.find(&footprint.reads, 1 << lane).is_some();
+                    let lanes = lanes::each(exec).filter(has_value).fold(0, |all, lane| all | 1 << lane);
+                    self.inactive_store = found.map(|(_, origin)| (lanes, origin));
+                    None
+                }
                 None => found.map(|found| ("is stored", found)),
             },
         };
@@ -110,6 +117,19 @@ impl WaveChecks<'_, '_> {
         let Some((what, (lane, origin))) = misuse else { return };
         // The masks of this branch would report it again where it ends.
         values.define({ values.undefined }.iter().filter(|it| matches!(it, Register::Scalar(_))));
+        self.report_inactive(what, lane, origin);
+    }
+
+    /// `lanes` are those whose store has not been dropped.
+    #[inline(always)]
+    pub(in crate::checks) fn check_inactive_store(&mut self, lanes: u64) {
+        if let Some((own, origin)) = self.inactive_store.take_if(|(own, _)| *own & lanes != 0) {
+            self.report_inactive("is stored", lanes::first(own & lanes), origin);
+        }
+    }
+
+    #[cold]
+    fn report_inactive(&mut self, what: &str, lane: usize, origin: Option<u64>) {
         let (pc, mut position) = (self.pc, self.position(lane));
         position.pc = origin.unwrap_or(pc);
         self.shared.log.report(InactiveLane, position, |log| Description {

@@ -48,6 +48,30 @@ KERNEL(branches)
     }
 }
 
+#ifdef __GFX9__
+constexpr int RAW = 0x20000;
+#else
+constexpr int RAW = 0x31014000;
+#endif
+
+// Lane 1 alone reads a lane that is switched off.
+#define STORE_WITH_LANE_1_AT(offset, from)                                                                   \
+    IN_ODD_LANES {                                                                                           \
+        const auto buffer = __builtin_amdgcn_make_buffer_rsrc(out, 0, 256, RAW);                             \
+        __builtin_amdgcn_raw_buffer_store_b32(from, buffer, LANE == 1 ? offset : 4 * LANE, 0, 0);            \
+    }
+#define FROM_LANE_0_OR_3 __builtin_amdgcn_ds_bpermute(LANE == 1 ? 0 : 12, value)
+
+KERNEL(stored_in_a_buffer)
+{
+    STORE_WITH_LANE_1_AT(4, FROM_LANE_0_OR_3) // stored_in_a_buffer
+}
+
+KERNEL(dropped_by_a_buffer)
+{
+    STORE_WITH_LANE_1_AT(1024, FROM_LANE_0_OR_3)
+}
+
 KERNEL(own_lanes_only)
 {
     IN_ODD_LANES {
