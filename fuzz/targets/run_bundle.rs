@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let folder = PathBuf::from(env::var_os("FUZZ_FOLDER").expect("fuzz/run sets FUZZ_FOLDER"));
     fs::write(folder.join("bundle/bundle.json"), bytes).unwrap();
     if let Ok(matrix) = load_matrix(&folder.join("bundle"), &[]) {
-        drop(Plan::new(&matrix, &matrix.narrowed(Selection::default()), DeviceChoice::Emulator));
+        drop(Plan::new(&matrix, &Selection::default(), DeviceChoice::Emulator));
     }
     // Each manifest unpacks to a tree of its own.
     drop(fs::remove_dir_all(folder.join("cache")));
