@@ -68,9 +68,7 @@ KERNEL(stored_in_a_buffer)
 }
 
 KERNEL(dropped_by_a_buffer)
-{
-    STORE_WITH_LANE_1_AT(1024, FROM_LANE_0_OR_3)
-}
+{STORE_WITH_LANE_1_AT(1024, FROM_LANE_0_OR_3)}
 
 KERNEL(own_lanes_only)
 {
