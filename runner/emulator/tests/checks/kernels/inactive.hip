@@ -64,11 +64,13 @@ constexpr int RAW = 0x31014000;
 
 KERNEL(stored_in_a_buffer)
 {
-    STORE_WITH_LANE_1_AT(4, FROM_LANE_0_OR_3) // stored_in_a_buffer
+    STORE_WITH_LANE_1_AT(4, FROM_LANE_0_OR_3); // stored_in_a_buffer
 }
 
 KERNEL(dropped_by_a_buffer)
-{STORE_WITH_LANE_1_AT(1024, FROM_LANE_0_OR_3)}
+{
+    STORE_WITH_LANE_1_AT(1024, FROM_LANE_0_OR_3);
+}
 
 KERNEL(own_lanes_only)
 {
