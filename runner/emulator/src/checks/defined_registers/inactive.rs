@@ -101,6 +101,8 @@ impl WaveChecks<'_, '_> {
             _ if is_private(&op.instruction, wave) => None,
             _ => match values.find(&RegisterSet::of(op.instruction.address_operands()), exec) {
                 Some(found) => Some(("decides an address", found)),
+                // A whole wave stages its tile there, with the surplus that a later store leaves out.
+                None if op.instruction.format == Format::Lds && exec == wave.all_lanes() => None,
                 // Code masks a lane's store by giving it an offset beyond the descriptor's range.
                 None if op.instruction.format == Format::Buffer => {
                     let has_value = |lane: &usize| values.find(&footprint.reads, 1 << lane).is_some();
