@@ -2,7 +2,7 @@
 ARGS ?=
 # With GFXMATRIX=PATH, that program serves in place of a release build.
 PROGRAM := $(or $(GFXMATRIX),target/release/gfxmatrix)
-.PHONY: release run test schemas test-hip test-vectors test-fleet test-report test-install lint vendor examples corpus corpus-slice bench dist
+.PHONY: release run test schemas reference test-hip test-vectors test-fleet test-report test-install lint vendor examples corpus corpus-slice bench dist
 
 release:
 	@scripts/install-tools run
@@ -18,6 +18,11 @@ test: $(if $(GFXMATRIX_SAMPLES),vendor)
 
 schemas:
 	for name in matrix suite results; do cargo run -q --bin gfxmatrix schema $$name >schemas/$$name.schema.json; done
+
+# The command reference, from the program's help text.
+reference:
+	cargo build -q --bin gfxmatrix
+	target/debug/gfxmatrix man --markdown >docs/commands.md
 
 # The HIP back end, loaded and linked, on Debian's runtime and on our own. Also the drop-in runtime against
 # the library and the headers of HIP 7.2.4, while Debian has them.

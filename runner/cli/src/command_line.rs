@@ -12,9 +12,9 @@ use crate::release::{bisect, compare, gate, history};
 const EXIT_CODES: &str = "\
 Exit codes:
   0  all as expected
-  1  a result was not as expected
-  2  bad usage or configuration
-  3  incomplete: the infrastructure failed, or a target lacks its required evidence";
+  1  a result was not as expected; this wins over 3
+  2  bad usage or configuration, or a selection that matches nothing
+  3  incomplete: the infrastructure failed, the run was cut short, or required evidence is lacking";
 
 /// Builds GPU kernels for every target, runs the suites, and reports by architecture
 #[derive(Parser)]
@@ -28,6 +28,7 @@ pub struct Arguments {
 pub enum Command {
     /// Write matrix.toml and the bundled suites
     Init {
+        /// Where the files go. If one exists there with other contents, nothing is written
         #[arg(default_value = ".")]
         dir: PathBuf,
         /// Write a suite for the CMake project in DIR instead

@@ -28,6 +28,7 @@ pub struct PlanArguments {
     /// Jobs for each kind of runner
     #[arg(long, value_name = "N", default_value = "1")]
     shards: NonZero<u8>,
+    /// The CI system
     #[arg(long, default_value = "github", ignore_case = true)]
     format: Format,
 }

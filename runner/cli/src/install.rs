@@ -15,6 +15,7 @@ use crate::output;
 pub enum Command {
     /// Print a shell's completion script
     Completions {
+        /// The shell
         #[arg(ignore_case = true)]
         shell: Shell,
     },
@@ -23,9 +24,13 @@ pub enum Command {
         /// Write it, and a page for each command, into this folder
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
+        /// Print the reference of all commands as Markdown instead
+        #[arg(long, conflicts_with = "out")]
+        markdown: bool,
     },
     /// Print the JSON Schema of matrix.toml, suite.toml or results.json
     Schema {
+        /// The kind of file
         #[arg(ignore_case = true)]
         file: Described,
     },
@@ -46,10 +51,11 @@ pub fn dispatch(command: Command, all: &clap::Command) -> Result<Status> {
     let (mut text, mut all) = (Vec::new(), public_commands(all));
     match command {
         Command::Completions { shell } => clap_complete::generate(shell, &mut all, "gfxmatrix", &mut text),
-        Command::Man { out: Some(folder) } => fs::create_dir_all(&folder)
+        Command::Man { markdown: true, .. } => text = crate::reference::markdown(all).into(),
+        Command::Man { out: Some(folder), .. } => fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(all, &folder))
             .map_err(Error::io(&folder))?,
-        Command::Man { out: None } => {
+        Command::Man { out: None, .. } => {
             let page = clap_mangen::Man::new(all.disable_help_subcommand(true));
             page.render(&mut text).map_err(Error::infrastructure)?;
         }

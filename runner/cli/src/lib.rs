@@ -12,6 +12,7 @@ mod inspect;
 mod install;
 mod output;
 mod progress;
+mod reference;
 mod release;
 mod reports;
 mod run;

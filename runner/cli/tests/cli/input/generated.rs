@@ -52,3 +52,12 @@ fn each_command_has_a_man_page() {
     assert_has(&page("gfxmatrix-run"), r"\-\-target");
     assert_has(&project.call("man --out 'man pages/man1/gfxmatrix.1'", 3), "gfxmatrix.1");
 }
+
+#[test]
+fn the_command_reference_is_current() {
+    let reference = Project::empty().call("man --markdown", 0);
+    assert_has(&reference, "| `--seed <N>` | Fixes the wave schedules. Default: `0`. |");
+    assert_has(&reference, "### prune");
+    let stored = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md"));
+    assert!(stored.unwrap() == reference, "run `make reference`");
+}
