@@ -5,7 +5,7 @@ typedef unsigned word;
 
 enum { SIDE = 128 };
 
-void alu(const word* unused, word* out, word items, word rounds) {
+void alu(const word* a_unused, const word* b_unused, word* out, word items, word rounds) {
     for (word i = 0; i < items; i++) {
         word hash = i * 2654435761u + 1, sum = i;
         float a = i, b = 1, c = 2, d = 3;
@@ -24,9 +24,7 @@ void alu(const word* unused, word* out, word items, word rounds) {
     }
 }
 
-// B follows A.
-void sgemm(const float* A, float* C, word items, word rounds) {
-    const float* B = A + SIDE * SIDE;
+void sgemm(const float* A, const float* B, float* C, word items, word n) {
     for (int row = 0; row < SIDE; row++) {
         for (int column = 0; column < SIDE; column++) {
             float sum = 0;
@@ -38,7 +36,7 @@ void sgemm(const float* A, float* C, word items, word rounds) {
     }
 }
 
-void tree(const word* nodes, word* out, word items, word lookups) {
+void tree(const word* nodes, const word* unused, word* out, word items, word lookups) {
     for (word i = 0; i < items; i++) {
         word state = i * 2654435761u + 1, sum = 0;
         for (word lookup = 0; lookup < lookups; lookup++) {
@@ -60,5 +58,84 @@ void tree(const word* nodes, word* out, word items, word lookups) {
             }
         }
         out[i] = sum;
+    }
+}
+
+void stream(const float* a, const float* b, float* out, word items, word n) {
+    for (word i = 0; i < items; i++) {
+        out[i] = __builtin_fmaf(3, a[i], b[i]);
+    }
+}
+
+// The border stays zero.
+void stencil(const float* a, const float* unused, float* out, word items, int n) {
+    for (int row = 1; row < n - 1; row++) {
+        for (int i = row * n + 1; i < (row + 1) * n - 1; i++) {
+            out[i] = a[i - 1] + a[i + 1] + a[i - n] + a[i + n] - 4 * a[i];
+        }
+    }
+}
+
+void reduce(const float* a, const float* unused, float* out, int items, word n) {
+    for (int group = 0; group < items / 256; group++) {
+        float sum = 0;
+        for (int i = 0; i < 2048; i++) {
+            sum += a[group * 2048 + i];
+        }
+        out[group] = sum;
+    }
+}
+
+void bodies(const float* p, const float* unused, float* out, int items, int n) {
+    for (int i = 0; i < items; i++) {
+        float sum = 0;
+        for (int j = 0; j < n; j++) {
+            float x = p[3 * j] - p[3 * i], y = p[3 * j + 1] - p[3 * i + 1], z = p[3 * j + 2] - p[3 * i + 2];
+            float r = 1 / __builtin_sqrtf(x * x + y * y + z * z + 1);
+            sum += x * r * r * r;
+        }
+        out[i] = sum;
+    }
+}
+
+void matrix(const float* a, const float* b, float* out, word items, int n) {
+    for (int i = 0; i < n * n; i++) {
+        float sum = 0;
+        for (int k = 0; k < n; k++) {
+            sum = __builtin_fmaf(a[i / n * n + k], b[i % n * n + k], sum);
+        }
+        out[i] = sum;
+    }
+}
+
+void gather(const word* table, const word* indices, word* out, word items, word n) {
+    for (word i = 0; i < items; i++) {
+        out[i] = table[indices[i]];
+    }
+}
+
+void histogram(const word* keys, const word* unused, word* out, word items, word n) {
+    for (word i = 0; i < 16 * items; i++) {
+        out[keys[i] >> 24]++;
+    }
+}
+
+void scan(const word* a, const word* unused, word* out, int items, word n) {
+    for (int first = 0; first < items; first += 256) {
+        word sum = 0;
+        for (int i = first; i < first + 256; i++) {
+            out[i] = sum += a[i];
+        }
+    }
+}
+
+// In tiles, since whole columns would miss the cache and flatter the emulator.
+void transpose(const float* a, const float* unused, float* out, word items, int n) {
+    for (int top = 0; top < n; top += 8) {
+        for (int x = 0; x < n; x++) {
+            for (int y = top; y < top + 8; y++) {
+                out[x * n + y] = a[y * n + x];
+            }
+        }
     }
 }

@@ -1,65 +1,111 @@
-//! The inputs and launches of the three kernels.
+//! The inputs and launches of the kernels.
 
 use gfxmatrix_emulator::Launch;
 use gfxmatrix_testing::Random;
 
-const WORKGROUPS: u32 = 64;
-const MATRIX_WORDS: usize = 128 * 128;
+const SIDE: u32 = 2048;
+const COUNT: u32 = SIDE * SIDE;
 const TREE_KEYS: usize = 4096;
 const NO_NODE: u32 = u32::MAX;
+
+/// The shapes that libraries are made of. The headline is their geometric mean.
+pub const TYPICAL: [&str; 5] = ["stream", "stencil", "reduce", "bodies", "matrix"];
+pub const OTHERS: [&str; 7] = ["gather", "histogram", "scan", "transpose", "alu", "sgemm", "tree"];
+/// Those that are also run on all cores.
+pub const LARGE: [&str; 4] = ["alu", "tree", "stream", "bodies"];
 
 pub struct Workload {
     pub name: &'static str,
     pub launch: Launch,
-    pub input: Vec<u32>,
+    pub inputs: Vec<Vec<u32>>,
+    /// The kernel gets its inputs as f16, which holds them exactly. C gets f32.
+    pub takes_halves: bool,
     pub output_words: usize,
-    pub rounds: u32,
-    /// Makes the kernel's arguments from the addresses of the input and the output, and the rounds.
-    pub arguments: fn(u64, u64, u64) -> Vec<u64>,
+    /// The last argument.
+    pub size: Option<u32>,
+    /// The output is floats, which the kernel and C may add in different orders.
+    is_approximate: bool,
 }
 
 impl Workload {
+    fn exact(name: &'static str, launch: Launch, inputs: Vec<Vec<u32>>, output_words: u32) -> Self {
+        let output_words = output_words as usize;
+        Self { name, launch, inputs, takes_halves: false, output_words, size: None, is_approximate: false }
+    }
+
+    fn sized(self, size: u32) -> Self {
+        Self { size: Some(size), ..self }
+    }
+
+    fn approximate(self) -> Self {
+        Self { is_approximate: true, ..self }
+    }
+
+    /// A large one has enough workgroups for many threads.
+    pub fn new(name: &'static str, wave_size: u32, is_large: bool) -> Self {
+        let floats = |seed, count| random(seed, count, |it| (it.below(1024) as f32 / 512.0 - 1.0).to_bits());
+        let words = || random(3, COUNT, |it| it.bits() as u32);
+        let plane = |[x, y]: [u32; 2], [width, height]: [u32; 2]| Launch {
+            grid: [x, y, 1],
+            block: [width, height, 1],
+            dynamic_lds_bytes: 0,
+        };
+        let each_takes = |values: u32| Launch::new(COUNT / values / 256, 256);
+        let work = |launch, inputs, output_words| Self::exact(name, launch, inputs, output_words);
+        let groups = if is_large { 1024 } else { 64 };
+        match name {
+            "stream" => work(each_takes(1), vec![floats(1, COUNT), floats(2, COUNT)], COUNT),
+            "stencil" => {
+                work(plane([SIDE / 32, SIDE / 8], [32, 8]), vec![floats(1, COUNT)], COUNT).sized(SIDE)
+            }
+            "reduce" => work(each_takes(8), vec![floats(1, COUNT)], COUNT / 2048).approximate(),
+            "bodies" => {
+                let (pulled, pulling) = if is_large { (16384, 512) } else { (2048, 2048) };
+                let launch = Launch::new(pulled / 256, 256);
+                work(launch, vec![floats(1, 3 * pulled)], pulled).sized(pulling).approximate()
+            }
+            "matrix" => {
+                let (side, count) = (512, 512 * 512);
+                let launch = plane([side / 16; 2], [wave_size, 1]);
+                let product = work(launch, vec![floats(1, count), floats(2, count)], count);
+                Self { takes_halves: true, ..product.sized(side).approximate() }
+            }
+            "gather" => {
+                let indices = random(4, COUNT / 4, |it| it.bits() as u32 % COUNT);
+                work(Launch::new(COUNT / 4 / 256, 256), vec![words(), indices], COUNT / 4)
+            }
+            "histogram" => work(each_takes(16), vec![words()], 256),
+            "scan" => work(each_takes(1), vec![words()], COUNT),
+            "transpose" => work(plane([SIDE / 32; 2], [32, 8]), vec![floats(1, COUNT)], COUNT).sized(SIDE),
+            "alu" => work(Launch::new(groups, 64), vec![], 2 * 64 * groups).sized(1000),
+            "sgemm" => {
+                let factor = |seed| random(seed, 128 * 128, |it| (it.below(999) as f32 / 7.0).to_bits());
+                work(Launch::new(64, 256), vec![factor(1), factor(2)], 128 * 128)
+            }
+            "tree" => {
+                let nodes = search_tree(&mut Random(2)).into_flattened();
+                work(Launch::new(groups, 64), vec![nodes], 64 * groups).sized(50)
+            }
+            _ => unreachable!("there is no workload {name}"),
+        }
+    }
+
     pub fn items(&self) -> u32 {
-        self.launch.grid[0] * self.launch.block[0]
+        self.launch.grid.iter().chain(&self.launch.block).product()
     }
 
-    pub fn alu(workgroups: u32) -> Self {
-        Self {
-            name: "alu",
-            launch: Launch::new(workgroups, 64),
-            input: vec![0],
-            output_words: 2 * 64 * workgroups as usize,
-            rounds: 1000,
-            arguments: |_, output, rounds| vec![output, rounds],
-        }
+    pub fn agree(&self, expected: &[u32], got: &[u32]) -> bool {
+        let is_near = |(a, b): (&u32, &u32)| {
+            let (a, b) = (f32::from_bits(*a), f32::from_bits(*b));
+            (a - b).abs() <= 1e-3 * (1.0 + a.abs())
+        };
+        if self.is_approximate { expected.iter().zip(got).all(is_near) } else { expected == got }
     }
+}
 
-    fn sgemm() -> Self {
-        let mut random = Random(1);
-        Self {
-            name: "sgemm",
-            launch: Launch::new(WORKGROUPS, 256),
-            input: (0..2 * MATRIX_WORDS).map(|_| (random.below(999) as f32 / 7.0).to_bits()).collect(),
-            output_words: MATRIX_WORDS,
-            rounds: 0,
-            arguments: |input, output, _| vec![input, input + 4 * MATRIX_WORDS as u64, output],
-        }
-    }
-
-    pub fn tree(workgroups: u32) -> Self {
-        Self {
-            name: "tree",
-            launch: Launch::new(workgroups, 64),
-            input: search_tree(&mut Random(2)).into_flattened(),
-            output_words: 64 * workgroups as usize,
-            rounds: 50,
-            arguments: |input, output, rounds| vec![input, output, rounds],
-        }
-    }
-
-    pub fn all() -> [Self; 3] {
-        [Self::alu(WORKGROUPS), Self::sgemm(), Self::tree(WORKGROUPS)]
-    }
+fn random(seed: u64, count: u32, draw: impl Fn(&mut Random) -> u32) -> Vec<u32> {
+    let mut random = Random(seed);
+    (0..count).map(|_| draw(&mut random)).collect()
 }
 
 /// Random keys, inserted in their order with no balancing.
