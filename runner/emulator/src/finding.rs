@@ -1,8 +1,9 @@
 //! What the checks report.
 
 use std::fmt;
+use std::sync::Arc;
 
-use gfxmatrix_isa::SourceLocation;
+use gfxmatrix_isa::{Frame, SourceLocation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FindingKind {
@@ -82,6 +83,8 @@ pub struct Site {
     pub kernel: String,
     /// `None` if the code object has no line tables.
     pub source: Option<SourceLocation>,
+    /// The inlined calls that lead to it, from `source` outwards.
+    pub stack: Arc<[Frame]>,
     /// The instruction's address in the code object, as `llvm-objdump` shows it.
     pub address: u64,
     pub workgroup: [u32; 3],
@@ -97,7 +100,11 @@ impl fmt::Display for Site {
             Some(source) => write!(f, "{source}")?,
             None => write!(f, "address {:#x}", self.address)?,
         }
-        write!(f, " in kernel `{}`", self.kernel)
+        write!(f, " in kernel `{}`", self.kernel)?;
+        match self.stack.last().filter(|outermost| Some(&outermost.source) != self.source.as_ref()) {
+            Some(outermost) => write!(f, ", inlined at {}", outermost.source),
+            None => Ok(()),
+        }
     }
 }
 
@@ -115,11 +122,21 @@ impl fmt::Display for MemoryPlace {
     }
 }
 
+/// Another instruction that has a part in a fault, such as the other side of a race.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Related {
+    /// Such as "the write by wave 1".
+    pub what: String,
+    pub stack: Arc<[Frame]>,
+}
+
 /// The first occurrence of a fault at one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub kind: FindingKind,
     pub site: Site,
+    /// The instructions that the message names, if they have source lines.
+    pub related: Vec<Related>,
     pub place: Option<MemoryPlace>,
     /// What happened, without the site. It is the same whenever the seed is.
     pub message: String,

@@ -26,6 +26,6 @@ pub use emulator::{Emulator, Running, Step};
 pub use error::{Error, Refusal};
 pub use execute::coverage::{MissingInstruction, missing_instructions, supports};
 pub use execute::memory::{Edge, Format as TexelFormat, Geometry, Image, Number, Sampler};
-pub use finding::{Finding, FindingKind, MemoryPlace, Site};
+pub use finding::{Finding, FindingKind, MemoryPlace, Related, Site};
 pub use hazards::possible_hazards;
 pub use options::{Checks, Launch, LaunchCall, Options};

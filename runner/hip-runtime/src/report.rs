@@ -48,7 +48,7 @@ pub fn unsupported(what: &str) -> Status {
 }
 
 pub fn finding(found: emulator::Finding) {
-    let emulator::Finding { kind, site, place, message, count, is_suspicion } = found;
+    let emulator::Finding { kind, site, place, message, count, is_suspicion, .. } = found;
     let (buffer, offset) = place.map(|place| (place.buffer, place.offset)).unzip();
     let kind = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
     let kind = *kind.expect("every check has a stored kind");
@@ -62,7 +62,15 @@ pub fn stored(finding: Finding) {
 /// A finding at a HIP call. It names no kernel.
 pub fn on_host(kind: FindingKind, origin: Origin, message: String) -> Finding {
     let HostSite { file, line, address, .. } = origin.site();
-    let site = Site { kernel: String::new(), source: None, address, workgroup: [0; 3], wave: 0, lane: 0 };
+    let site = Site {
+        kernel: String::new(),
+        source: None,
+        stack: [].into(),
+        address,
+        workgroup: [0; 3],
+        wave: 0,
+        lane: 0,
+    };
     Finding { file: Some(resolve(file)), line, ..at_site(kind, &site, message) }
 }
 
@@ -90,7 +98,7 @@ fn resolve(file: String) -> String {
 }
 
 fn at_site(kind: FindingKind, site: &Site, message: String) -> Finding {
-    let Site { kernel, source, address, workgroup, wave, lane } = site.clone();
+    let Site { kernel, source, address, workgroup, wave, lane, .. } = site.clone();
     let (file, line) = source.map(|source| (resolve(source.file), source.line)).unzip();
     let (level, buffer, offset, count) = (kind.default_level(), None, None, 1);
     Finding {

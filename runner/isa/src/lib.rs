@@ -26,5 +26,5 @@ pub use kernel::{Argument, Descriptor, Kernel, Resources};
 pub use kpack::{KpackError, PackedCode, SplitCode};
 pub use opcode::{Class, Form, Opcode};
 pub use processor::{Family, Model, Processor};
-pub use source_map::{SourceLocation, SourceMap};
+pub use source_map::{Frame, SourceLocation, SourceMap};
 pub use target::{Target, TargetError};

@@ -71,7 +71,7 @@ impl Barriers {
                  another, at {}",
                 here.wave,
                 there.wave,
-                log.line(there.pc)
+                log.cite("the other barrier", there.pc)
             ),
         });
     }

@@ -69,7 +69,7 @@ impl WaveChecks<'_, '_> {
                 let place = MemoryPlace { buffer: "LDS".to_owned(), offset: span(lane).start as i64 };
                 let verb = if writes { "overwritten" } else { "read" };
                 let use_of_it = if other.writes { "load that fills" } else { "store that reads" };
-                let (by, at) = (other.wave, log.line(other.pc));
+                let (by, at) = (other.wave, log.cite(format_args!("the {use_of_it} it"), other.pc));
                 let message =
                     format!("{place} is {verb} before wave {by} has waited for the {use_of_it} it, at {at}");
                 Description { place: Some(place), message }

@@ -1,15 +1,19 @@
 //! Collects findings, and folds repeats.
 
-use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::execute::memory::Space;
 use crate::memory::Memory;
 use crate::module::Code;
 use crate::position::{Position, Sources};
-use crate::{Checks, Finding, FindingKind, MemoryPlace};
+use crate::{Checks, Finding, FindingKind, MemoryPlace, Related};
 
-/// The kind, the kernel, the source line or else the address, and whether it is only a suspicion.
-type Fault = (FindingKind, String, Result<(String, u32), u64>, bool);
+/// The kind, the kernel, a hash of the stack's lines or else the address, and whether it is only a suspicion.
+type Fault = (FindingKind, String, Result<u64, u64>, bool);
 
 #[derive(Default)]
 pub struct Findings {
@@ -18,10 +22,12 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// A finding of the same kind, on the same source line of the same kernel, only raises that one's count.
+    /// A finding of the same kind, with the same lines in its stack and the same kernel, only raises that one's count.
     pub fn add(&mut self, new: Finding) -> usize {
-        let line = new.site.source.as_ref().map(|source| (source.file.clone(), source.line));
-        let fault = (new.kind, new.site.kernel.clone(), line.ok_or(new.site.address), new.is_suspicion);
+        // A set, so that the depths of a recursive template fold too.
+        let lines: BTreeSet<_> = new.site.stack.iter().map(|it| (it.source.line, &it.source.file)).collect();
+        let lines = new.site.source.as_ref().map(|first| FxBuildHasher.hash_one((first, lines)));
+        let fault = (new.kind, new.site.kernel.clone(), lines.ok_or(new.site.address), new.is_suspicion);
         let index = *self.places.entry(fault).or_insert(self.list.len());
         match self.list.get_mut(index) {
             Some(known) => known.count += new.count,
@@ -61,11 +67,13 @@ pub struct Log<'l> {
     enabled: Checks,
     kernel: &'l str,
     sources: Sources<'l>,
+    /// What the message that is being written has cited. The next draft takes these.
+    cited: RefCell<Vec<Related>>,
 }
 
 impl<'l> Log<'l> {
     pub fn new(record: &'l mut Record, enabled: Checks, kernel: &'l str, code: &'l Code) -> Self {
-        Self { record, enabled, kernel, sources: Sources::new(code) }
+        Self { record, enabled, kernel, sources: Sources::new(code), cited: RefCell::default() }
     }
 
     pub fn add(&mut self, finding: Finding) {
@@ -98,6 +106,7 @@ impl<'l> Log<'l> {
         Finding {
             kind,
             site: self.sources.site(self.kernel, position),
+            related: self.cited.take(),
             place,
             message,
             count: 1,
@@ -105,7 +114,20 @@ impl<'l> Log<'l> {
         }
     }
 
-    /// Names another instruction within a message.
+    /// Names another instruction within a message, and gives the finding that instruction's stack.
+    pub fn cite(&self, what: impl ToString, pc: u64) -> String {
+        let related = Related { what: what.to_string(), stack: self.sources.stack(pc) };
+        self.cited.borrow_mut().extend((!related.stack.is_empty()).then_some(related));
+        self.line(pc)
+    }
+
+    /// The message alone, for one that no finding will carry.
+    pub fn message(&self, description: Description) -> String {
+        self.cited.take();
+        description.message
+    }
+
+    /// The file's name and the line, or else the address.
     pub fn line(&self, pc: u64) -> String {
         match self.sources.locate(pc) {
             Some(source) => format!("{}:{}", source.file.rsplit('/').next().unwrap_or_default(), source.line),

@@ -61,8 +61,8 @@ impl WaveChecks<'_, '_> {
             let message = format!(
                 "this store publishes {place} with no wait for {store} that wrote it, at {}; workgroup {reader} \
                  relies on it at {}",
-                log.line(write.pc.into()),
-                log.line(read_at)
+                log.cite("the store of the data", write.pc.into()),
+                log.cite("the load that relies on it", read_at)
             );
             Description { place: Some(place), message }
         });

@@ -209,7 +209,7 @@ impl Races {
                 "{place} is {} after a barrier that wave {} reached with no wait for the store that writes it, at {}",
                 if lds.writes { "overwritten" } else { "read" },
                 write.wave,
-                log.line(write.pc.into())
+                log.cite("the store", write.pc.into())
             );
             Description { place: Some(place), message }
         });

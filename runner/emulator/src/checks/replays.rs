@@ -93,7 +93,7 @@ impl WaveChecks<'_, '_> {
             place: None,
             message: format!(
                 "{register} is overwritten with no `s_wait_xcnt`, while a page fault could replay the access at {}",
-                log.line(access)
+                log.cite("the access", access)
             ),
         });
     }

@@ -50,11 +50,12 @@ impl StalePolls {
 impl StaleRead {
     pub fn report(self, log: &mut Log) {
         log.report(FindingKind::StaleRead, self.position, |log| {
-            let by = |pc: u32, workgroup| {
-                format!("workgroup {} at {}", workgroup_name(workgroup), log.line(pc.into()))
+            let by = |what: &str, pc: u32, workgroup| {
+                format!("workgroup {} at {}", workgroup_name(workgroup), log.cite(what, pc.into()))
             };
-            let writer =
-                self.writer.map_or("another workgroup".to_owned(), |(pc, workgroup)| by(pc, workgroup));
+            let writer = self
+                .writer
+                .map_or("another workgroup".to_owned(), |(pc, workgroup)| by("the write", pc, workgroup));
             let read = match self.bytes {
                 Some(1) => "read 1 out-of-date byte".to_owned(),
                 Some(bytes) => format!("read {bytes} out-of-date bytes"),
@@ -62,7 +63,10 @@ impl StaleRead {
             };
             let cause = match self.cause {
                 Some(Cause::Cached { pc, workgroup }) => {
-                    format!("; the line is cached by the load of {}", by(pc, workgroup))
+                    format!(
+                        "; the line is cached by the load of {}",
+                        by("the load that caches the line", pc, workgroup)
+                    )
                 }
                 Some(Cause::NotWrittenBack) => "; nothing writes that back from its L2".to_owned(),
                 None => String::new(),

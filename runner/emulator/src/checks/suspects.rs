@@ -161,7 +161,8 @@ impl Pair {
         let place = memory_place(memory, self.space, self.place.buffer, self.place.offset as i64);
         let [its_verb, verb] = self.sides.map(|side| if side.writes { "write" } else { "read" });
         let (workgroup, wave) = dispatch.place_of_wave(self.sides[0].moment.wave);
-        let at = log.line(self.sides[0].pc.into());
+        let other = format!("the {its_verb} by wave {wave} of workgroup {}", workgroup_name(workgroup));
+        let at = log.cite(other, self.sides[0].pc.into());
         let message = if workgroup == self.position.workgroup {
             format!("{verb} at {place} with no barrier after the {its_verb} by wave {wave} at {at}")
         } else {

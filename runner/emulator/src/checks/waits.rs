@@ -236,7 +236,7 @@ impl WaveChecks<'_, '_> {
             place: None,
             message: format!(
                 "{register} is {verb} with no wait for the load that fills it, at {}",
-                log.line(load)
+                log.cite("the load", load)
             ),
         });
     }

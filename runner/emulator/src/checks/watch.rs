@@ -77,7 +77,7 @@ impl WaveChecks<'_, '_> {
             Err(violation) => {
                 self.shared.log.report(FindingKind::Hazard, position, |log| Description {
                     place: None,
-                    message: violation.describe(first, &log.line(*pc), next, isa),
+                    message: violation.describe(first, &log.cite("the earlier instruction", *pc), next, isa),
                 });
                 false
             }

@@ -138,7 +138,7 @@ impl WaveChecks<'_, '_> {
             place: None,
             message: format!(
                 "a value is taken from a lane that is switched off, and {what} at {}",
-                log.line(pc)
+                log.cite("the use of the value", pc)
             ),
         });
     }

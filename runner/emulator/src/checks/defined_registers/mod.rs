@@ -33,7 +33,10 @@ impl Origin {
     pub fn describe(origin: Option<Self>, log: &Log, memory: &Memory) -> String {
         origin.map_or("an uninitialized value".to_owned(), |Self { pc, space, place }| {
             let place = memory_place(memory, space, place.buffer, place.offset as i64);
-            format!("an uninitialized value, read from {place} at {}", log.line(pc))
+            format!(
+                "an uninitialized value, read from {place} at {}",
+                log.cite("the read of the uninitialized value", pc)
+            )
         })
     }
 }

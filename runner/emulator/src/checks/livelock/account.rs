@@ -41,7 +41,7 @@ impl Livelock {
                 message,
             });
         }
-        let first = spinning.first().map(|(_, cycle)| cycle.account(log, memory).message);
+        let first = spinning.first().map(|(_, cycle)| log.message(cycle.account(log, memory)));
         format!("no wave can make progress; {}", first.unwrap_or_default())
     }
 }
@@ -57,7 +57,7 @@ impl Cycle {
             .map(|read| {
                 let value =
                     if read.value < 1 << 16 { read.value.to_string() } else { format!("{:#x}", read.value) };
-                format!("{value} at {} ({})", place(read), log.line(read.pc))
+                format!("{value} at {} ({})", place(read), log.cite("a read in the loop", read.pc))
             })
             .collect();
         let message = if reads.is_empty() {
