@@ -50,12 +50,12 @@ test-fleet: release
 test-report: release
 	scripts/test-report
 
-# The archive for other machines, in target/dist/.
+# The archive and the wheel for other machines, in target/dist/.
 dist:
-	@scripts/install-tools run
+	@scripts/install-tools dist
 	scripts/dist
 
-# Tries that archive and `cargo install --git` as a new user.
+# Tries those and `cargo install --git` as a new user.
 test-install: dist
 	scripts/test-install
 
