@@ -10,7 +10,8 @@ use gfxmatrix_report::{Page, printable};
 pub const STDOUT: &str = "standard output";
 
 pub fn page(page: &Page) -> Result<()> {
-    write(&page.to_terminal())
+    // What is not a terminal counts as 80 columns wide.
+    write(&page.to_terminal_of(console::Term::stdout().size().1.into()))
 }
 
 pub fn line(text: impl Display) -> Result<()> {

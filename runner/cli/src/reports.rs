@@ -8,15 +8,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use gfxmatrix_config::{Error, Result, bail};
 use gfxmatrix_history::{Cause, History, HistoryError};
-use gfxmatrix_report::{Html, Page, github};
+use gfxmatrix_report::{Html, Page, RUNS_IN_CHARTS, github};
 use gfxmatrix_results::compare::{Comparison, Side};
 use gfxmatrix_results::gate::{Decision, Demands};
 use gfxmatrix_results::{Journal, Run, Status};
 
 use crate::output;
-
-/// Enough for a month of nights, in a chart that is still small.
-const RUNS_IN_CHARTS: usize = 30;
 
 #[derive(Args)]
 pub struct ReportArguments {
@@ -45,8 +42,8 @@ pub fn report_with(ReportArguments { run: folder, baseline, history }: &ReportAr
         html = html.with_gate(&Decision::new(&run, old.as_ref(), &run.header.gate, &Demands::default()));
     }
     if let Some(file) = history {
-        let recent = History::open(file).and_then(|history| history.read(RUNS_IN_CHARTS, &|_| true));
-        html = html.with_history(&recent.map_err(from_history)?.trends);
+        let trends = History::open(file).and_then(|history| history.leading_to(&run, folder, RUNS_IN_CHARTS));
+        html = html.with_history(&trends.map_err(from_history)?);
     }
     publish(&run, folder, html)
 }
@@ -54,7 +51,7 @@ pub fn report_with(ReportArguments { run: folder, baseline, history }: &ReportAr
 /// Writes the newer run's report to `path`, so that it opens on the comparison. `folders` hold the two runs.
 pub fn write_comparison(path: &Path, comparison: &Comparison, [old, new]: [&Path; 2]) -> Result<()> {
     let html = Html::new(comparison.new.run, new).with_comparison(comparison, old);
-    html.led_by_comparison().write(path).map_err(Error::infrastructure)
+    html.led_by_comparison(comparison).write(path).map_err(Error::infrastructure)
 }
 
 fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status> {

@@ -4,10 +4,12 @@ mod query;
 mod record;
 mod schema;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use gfxmatrix_results::{CellName, Journal, JournalError};
+use gfxmatrix_results::trend::Trend;
+use gfxmatrix_results::{CellName, Journal, JournalError, Run};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 pub use query::Remembered;
@@ -184,13 +186,37 @@ impl History {
         last: usize,
         is_wanted: &dyn Fn(&CellName) -> bool,
     ) -> Result<Remembered, HistoryError> {
+        self.ask(|connection| Ok(query::read(connection, last, is_wanted)?))
+    }
+
+    /// The trend of each cell of `run`, which is stored in `folder`. It ends with that run, whether the history
+    /// holds it or not. A cell that never failed has only its `recent` runs; any other has all.
+    pub fn leading_to(&self, run: &Run, folder: &Path, recent: usize) -> Result<Vec<Trend>, HistoryError> {
+        let folder = at(folder, || Ok(folder.canonicalize()?))?.to_string_lossy().into_owned();
+        let points = record::points(run, &folder);
+        let earlier = self.ask(|connection| {
+            Ok(query::before(connection, run, (&record::digest(run)?, &folder), recent.saturating_sub(1))?)
+        })?;
+        let mut earlier: HashMap<_, _> = earlier.into_iter().map(|it| (it.cell, it.points)).collect();
+        // Of two tests with one name, the history keeps the later.
+        let own: HashMap<_, _> =
+            points.map(|(cell, point)| (CellName::from(cell), (cell.canary, point))).collect();
+        let trend = |(cell, (canary, point))| {
+            let mut points = earlier.remove(&cell).unwrap_or_default();
+            points.push(point);
+            Trend { cell, canary, points }
+        };
+        Ok(own.into_iter().map(trend).collect())
+    }
+
+    /// An empty database gives the empty answer.
+    fn ask<T: Default>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T, Cause>,
+    ) -> Result<T, HistoryError> {
         at(&self.path, || {
             let transaction = self.connection.unchecked_transaction()?;
-            Ok(if schema::is_set_up(&transaction)? {
-                query::read(&transaction, last, is_wanted)?
-            } else {
-                Remembered::default()
-            })
+            if schema::is_set_up(&transaction)? { query(&transaction) } else { Ok(T::default()) }
         })
     }
 }

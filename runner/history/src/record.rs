@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufWriter};
+use std::sync::Arc;
 
+use gfxmatrix_results::trend::Point;
 use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Header, Run, Timing};
 use rusqlite::{Connection, params};
 
@@ -10,7 +12,7 @@ use crate::Cause;
 
 /// The same for each copy of a run, in every version of gfxmatrix. Without an id, times tell apart
 /// runs that began together.
-fn digest(run: &Run) -> io::Result<String> {
+pub(crate) fn digest(run: &Run) -> io::Result<String> {
     let mut sink = BufWriter::new(blake3::Hasher::new());
     let Header { id, started, host, .. } = &run.header;
     let results = || {
@@ -34,6 +36,36 @@ fn gpu_time(CaseResult { cell, outcome, .. }: &CaseResult) -> Option<(f64, &str)
     Some((all.mean, model))
 }
 
+/// What the history keeps of each result.
+pub(crate) fn points<'run>(
+    run: &'run Run,
+    folder: &str,
+) -> impl Iterator<Item = (&'run Cell, Point)> + use<'run> {
+    let revisions = run.builds.iter().filter_map(|build| {
+        Some((&build.library, Arc::<str>::from(build.library_source.as_ref()?.revision.as_deref()?)))
+    });
+    let revisions: HashMap<_, _> = revisions.collect();
+    let (started, folder) = (Arc::<str>::from(&*run.header.started), Arc::<str>::from(folder));
+    let of_matrix = run.header.sources.revision.as_deref().map(Arc::from);
+    run.results.iter().map(move |result @ CaseResult { cell, outcome, expected, .. }| {
+        let (gpu_seconds, model) = gpu_time(result).unzip();
+        let point = Point {
+            started: started.clone(),
+            folder: folder.clone(),
+            revision: revisions.get(&cell.library).or(of_matrix.as_ref()).cloned(),
+            verdict: outcome.verdict,
+            expected: *expected,
+            evidence: outcome.evidence,
+            runs: outcome.runs,
+            failures: outcome.failures,
+            instructions: outcome.instructions,
+            gpu_seconds,
+            device_model: model.map(Arc::from),
+        };
+        (cell, point)
+    })
+}
+
 pub(crate) fn add(connection: &Connection, run: &Run, folder: &str) -> Result<bool, Cause> {
     let (digest, Header { started, host, sources, .. }) = (digest(run)?, &run.header);
     // A copy from before a run was resumed must not take the place of the rest.
@@ -52,38 +84,33 @@ pub(crate) fn add(connection: &Connection, run: &Run, folder: &str) -> Result<bo
     )?;
     let id = connection.last_insert_rowid();
 
-    let revisions = run
-        .builds
-        .iter()
-        .filter_map(|it| Some((&it.library, it.library_source.as_ref()?.revision.as_ref()?)));
-    let revisions: HashMap<_, _> = revisions.collect();
     let mut find_cell = connection.prepare(
         "SELECT id FROM cells WHERE (suite, name, target, library, toolchain, device) = (?, ?, ?, ?, ?, ?)",
     )?;
     let mut add_cell = connection.prepare("INSERT INTO cells VALUES (NULL, ?, ?, ?, ?, ?, ?)")?;
     let mut add_result =
         connection.prepare("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    for result @ CaseResult { cell, outcome, expected, .. } in &run.results {
+    for (cell, point) in points(run, folder) {
         let Cell { suite, case, target, library, toolchain, device, canary, .. } = cell;
         let name = [suite, case, target, library, toolchain, &device.to_string()];
         let cell: i64 = match find_cell.query_row(name, |row| row.get(0)) {
             Err(rusqlite::Error::QueryReturnedNoRows) => add_cell.insert(name)?,
             found => found?,
         };
-        let (gpu_seconds, model) = gpu_time(result).unzip();
         add_result.execute(params![
             id,
             cell,
-            outcome.verdict.to_string(),
-            expected,
+            point.verdict.to_string(),
+            point.expected,
             canary,
-            outcome.evidence.to_string(),
-            outcome.runs,
-            outcome.failures,
-            outcome.instructions.map(u64::cast_signed),
-            gpu_seconds,
-            model,
-            revisions.get(library),
+            point.evidence.to_string(),
+            point.runs,
+            point.failures,
+            point.instructions.map(u64::cast_signed),
+            point.gpu_seconds,
+            point.device_model,
+            // The run's row has that of the matrix.
+            point.revision.as_deref().filter(|it| Some(*it) != sources.revision.as_deref()),
         ])?;
     }
     Ok(replaced == 0)

@@ -3,7 +3,7 @@
 use gfxmatrix_results::{CaseResult, Run, Status, Verdict};
 use itertools::Itertools;
 
-use crate::page::{Page, Span, Tone};
+use crate::page::{Layout, Page, Span, Tone};
 use crate::wording::{count, group_by, names};
 
 pub(crate) fn add(page: &mut Page, run: &Run) {
@@ -13,14 +13,13 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
         return;
     }
     page.heading("Canaries");
-    page.paragraph(
-        Tone::Plain,
-        "These versions are faulty on purpose. Catching them shows that the suites can go red.",
-    );
-    page.table(
-        ["Canary", "Status", "Fails on", "As", "Findings", "Passes on"],
-        canaries.iter().map(|results| row(results)),
-    );
+    page.paragraph(Tone::Plain, "These versions are faulty on purpose, to show that the suites can go red.");
+    let rows = canaries.iter().map(|results| row(results)).collect_vec();
+    let columns = |count: usize| {
+        let header = ["Canary", "Status", "Fails on", "As", "Findings", "Passes on"];
+        Layout::wrapping().with_table(&header[..count], rows.iter().map(|row| row[..count].to_vec()))
+    };
+    page.layouts([6, 5, 4].map(columns));
 }
 
 fn row(results: &[&CaseResult]) -> Vec<Span> {

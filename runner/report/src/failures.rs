@@ -1,55 +1,17 @@
-//! Results that need attention, grouped by cause.
+//! The parts of a summary about results that need attention.
 
-use gfxmatrix_results::{CaseResult, Header, Level, Run, Status, Verdict};
+use gfxmatrix_results::{CaseResult, Header, Level, Run, Verdict};
 use itertools::Itertools;
 
+use crate::causes::{Cause, known, unexpected, unproved};
 use crate::details::details;
 use crate::page::{Page, Tone};
-use crate::wording::{RESUME, broken_expectation, count, group_by, is_known_failure, names};
+use crate::wording::{RESUME, count, group_by, is_known_failure, names};
 use crate::{rerun_command, split};
 
 const MOST_GROUPS: usize = 25;
 /// The message of a cell for which the journal has no result.
 const NEVER_REACHED: &str = "the run ended before this case";
-
-/// Results that most likely went wrong for one reason. There is at least one.
-pub(crate) struct Cause<'run> {
-    pub title: String,
-    pub results: Vec<&'run CaseResult>,
-}
-
-pub(crate) fn unexpected(run: &Run) -> Vec<Cause<'_>> {
-    by_cause(run.results.iter().filter(|result| result.status() == Status::Failed), &run.header)
-}
-
-/// Faults of the machine, and what the emulator lacks.
-pub(crate) fn unproved(run: &Run) -> Vec<Cause<'_>> {
-    let with = |verdict| run.results.iter().filter(move |result| result.outcome.verdict == verdict);
-    let unsupported = with(Verdict::Unsupported).filter(|result| !result.is_declared());
-    by_cause(with(Verdict::InfraError).chain(unsupported), &run.header)
-}
-
-pub(crate) fn known(run: &Run) -> Vec<Cause<'_>> {
-    let known = run.results.iter().filter(|result| !result.cell.canary && is_known_failure(result));
-    let known = known.filter_map(|result| Some((result, result.cell.expect.as_ref()?)));
-    let groups = group_by(known, |(_, expect)| &expect.origin).into_iter().map(|group| Cause {
-        title: format!("{} ({})", group[0].1.reason, group[0].1.origin),
-        results: group.iter().map(|(result, _)| *result).collect(),
-    });
-    groups.collect()
-}
-
-fn by_cause<'run>(results: impl Iterator<Item = &'run CaseResult>, header: &Header) -> Vec<Cause<'run>> {
-    let titled = |results: Vec<&'run CaseResult>| {
-        let first = results[0];
-        let what = broken_expectation(first, header).unwrap_or_else(|| first.outcome.verdict.to_string());
-        Cause { title: format!("{}: {what}", first.cell.subject()), results }
-    };
-    group_by(results, |result| (result.cell.subject(), cause(result, header)))
-        .into_iter()
-        .map(titled)
-        .collect()
-}
 
 pub(crate) fn add_unexpected(page: &mut Page, run: &Run) {
     let causes = unexpected(run);
@@ -116,7 +78,7 @@ pub(crate) fn add_known(page: &mut Page, run: &Run) {
     if !causes.is_empty() {
         page.heading("Known failures");
     }
-    for Cause { title, results } in causes {
+    for Cause { title, results, .. } in causes {
         page.paragraph(Tone::Plain, title);
         page.verbatim(extent(&results));
     }
@@ -152,7 +114,7 @@ pub(crate) fn add_notes(page: &mut Page, run: &Run) {
 }
 
 fn add_causes(page: &mut Page, causes: &[Cause], tone: Tone, header: &Header) {
-    for Cause { title, results: group } in causes.iter().take(MOST_GROUPS) {
+    for Cause { title, results: group, .. } in causes.iter().take(MOST_GROUPS) {
         let first = group[0];
         page.paragraph(tone, title);
         let mut lines = extent(group);
@@ -171,27 +133,6 @@ fn add_causes(page: &mut Page, causes: &[Cause], tone: Tone, header: &Header) {
             format!("results.json holds {}.", count(causes.len() - MOST_GROUPS, "more cause")),
         );
     }
-}
-
-/// Equal for results that most likely share their cause.
-fn cause(result: &CaseResult, header: &Header) -> (Verdict, Option<String>, String) {
-    let outcome = &result.outcome;
-    let errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
-    let telling = errors.min_by_key(|finding| !finding.kind.is_diagnosis());
-    let line = outcome.message.lines().next().unwrap_or_default();
-    // A command's first line only says how it ended.
-    let words = if outcome.log.is_some() { &outcome.message } else { line }.split_whitespace();
-    let shape = match telling {
-        Some(finding) => format!("{} {}", finding.kind, finding.location()),
-        None if !outcome.verdict.is_executed() => line.replace(&result.cell.target, ""),
-        // Sizes, indices and values differ from case to case, and plurals with them.
-        None => words
-            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()) && !matches!(*word, "is" | "are"))
-            .map(|word| word.trim_matches(|c: char| c == 's' || c.is_ascii_punctuation()))
-            .filter(|word| !word.is_empty())
-            .join(" "),
-    };
-    (outcome.verdict, broken_expectation(result, header), shape)
 }
 
 pub(crate) fn extent(results: &[&CaseResult]) -> Vec<String> {

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use gfxmatrix_results::{CaseResult, Level, Run};
+use gfxmatrix_results::{Level, Run};
 use itertools::Itertools;
 
+use crate::causes::{self, Cause};
 use crate::details::details;
-use crate::failures::{self, Cause};
 use crate::page::Page;
 use crate::wording::count;
-use crate::{printable, rerun_command};
+use crate::{failures, printable, rerun_command};
 
 /// GitHub shows no more of one level for a step.
 const MOST_ANNOTATIONS: usize = 10;
@@ -24,9 +24,9 @@ pub fn annotations(run: &Run, workspace: &Path) -> Vec<String> {
         let mut lines = failures::extent(&cause.results);
         lines.extend(details(first));
         lines.push(format!("rerun: {}", rerun_command(first, &run.header)));
-        command(level, place(first, run, workspace), &cause.title, &lines)
+        command(level, place(cause, run, workspace), &cause.title, &lines)
     };
-    let unexpected = failures::unexpected(run);
+    let unexpected = causes::unexpected(run);
     let mut errors = unexpected.iter().take(MOST_ANNOTATIONS).map(|it| annotate("error", it)).collect_vec();
     if unexpected.len() > MOST_ANNOTATIONS {
         let title = count(unexpected.len() - MOST_ANNOTATIONS + 1, "more cause");
@@ -35,16 +35,21 @@ pub fn annotations(run: &Run, workspace: &Path) -> Vec<String> {
     let gaps = run.gaps().into_iter().map(|gap| {
         command("warning", None, &format!("{} lacks evidence: {}", gap.target, gap.required), &[gap.cause])
     });
-    let unproved = failures::unproved(run);
+    let unproved = causes::unproved(run);
     let warnings = gaps.chain(unproved.iter().map(|cause| annotate("warning", cause)));
     errors.into_iter().chain(warnings.take(MOST_ANNOTATIONS)).collect()
 }
 
-/// The first finding that lies in the checkout, or else the expectation that was broken.
-fn place(result: &CaseResult, run: &Run, workspace: &Path) -> Option<(String, u32)> {
+/// The cause's finding or another that lies in the checkout, or else the expectation that was broken.
+fn place(cause: &Cause, run: &Run, workspace: &Path) -> Option<(String, u32)> {
+    let result = cause.results[0];
     let root = Path::new(&run.header.sources.matrix).parent()?;
     let errors = result.outcome.findings.iter().filter(|finding| finding.level == Level::Error);
-    let found = errors.filter_map(|finding| finding.file.as_deref().zip(finding.line));
+    let found = cause
+        .finding
+        .into_iter()
+        .chain(errors)
+        .filter_map(|finding| finding.file.as_deref().zip(finding.line));
     let declared = result.cell.expect.iter().filter_map(|expect| {
         let (file, line) = expect.origin.rsplit_once(':')?;
         Some((file, line.parse().ok()?))

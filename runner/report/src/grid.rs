@@ -2,44 +2,76 @@
 
 use std::collections::BTreeMap;
 
-use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Evidence, Run, Status, TargetInfo, Verdict};
+use gfxmatrix_results::{CaseResult, Cell, Evidence, Run, Status, TargetInfo, Verdict};
 use itertools::Itertools;
 
-use crate::page::{Page, Span, Tone};
-use crate::wording::{group_by, label_prefix};
-
-/// How many results have each label.
-#[derive(Clone, Default)]
-struct Tally {
-    counts: BTreeMap<(Verdict, &'static str), usize>,
-    status: Option<Status>,
-}
-
-impl Tally {
-    fn add(&mut self, result: &CaseResult) {
-        *self.counts.entry((result.outcome.verdict, label_prefix(result))).or_default() += 1;
-        self.status = self.status.max(Some(result.status()));
-    }
-
-    fn span(&self) -> Span {
-        let Some(status) = self.status else { return "-".into() };
-        let only_passes = self.counts.keys().all(|(verdict, _)| *verdict == Verdict::Pass);
-        let tone = if status == Status::Passed && !only_passes { Tone::Plain } else { status.into() };
-        Span(
-            tone,
-            self.counts
-                .iter()
-                .map(|((verdict, prefix), count)| format!("{count} {prefix}{verdict}"))
-                .join(", "),
-        )
-    }
-}
+use crate::page::{Layout, Page, Span, Tone};
+use crate::wording::{group_by, label_prefix, names};
 
 /// For example "37 pass, 2 hang".
 pub(crate) fn tally<'a>(results: impl IntoIterator<Item = &'a CaseResult>) -> Span {
-    let mut tally = Tally::default();
-    results.into_iter().for_each(|result| tally.add(result));
-    tally.span()
+    tally_by(results, false)
+}
+
+/// With `by_evidence`, for example "37 pass (emulated), 2 hang (hardware)".
+fn tally_by<'a>(results: impl IntoIterator<Item = &'a CaseResult>, by_evidence: bool) -> Span {
+    let (mut counts, mut status) = (BTreeMap::<_, usize>::new(), None);
+    for result @ CaseResult { outcome, .. } in results {
+        let evidence = (by_evidence && outcome.verdict.is_executed()).then_some(outcome.evidence);
+        *counts.entry((outcome.verdict, label_prefix(result), evidence)).or_default() += 1;
+        status = status.max(Some(result.status()));
+    }
+    let Some(status) = status else { return "-".into() };
+    let only_passes = counts.keys().all(|(verdict, ..)| *verdict == Verdict::Pass);
+    let tone = if status == Status::Passed && !only_passes { Tone::Plain } else { status.into() };
+    let mut parts = counts.iter().map(|((verdict, prefix, evidence), count)| match evidence {
+        Some(evidence) => format!("{count} {prefix}{verdict} ({evidence})"),
+        None => format!("{count} {prefix}{verdict}"),
+    });
+    Span(tone, parts.join(", "))
+}
+
+/// A target, or the total of several.
+struct Row {
+    /// The target, its family and its wave width.
+    label: [Span; 3],
+    /// In place of `label`, where there is room for one column only.
+    name: Span,
+    suites: Vec<Span>,
+    total: Span,
+    evidence: Span,
+}
+
+impl Row {
+    fn new(label: [Span; 3], name: Span, targets: &[&TargetInfo], columns: &[Vec<&CaseResult>]) -> Self {
+        let is_here = |result: &&CaseResult| targets.iter().any(|target| target.name == result.cell.target);
+        let cells = columns.iter().map(|it| it.iter().copied().filter(is_here).collect_vec()).collect_vec();
+        let all = || cells.iter().flatten().copied();
+        // No count may pass emulation off as hardware.
+        let has = |kind| all().any(|it| it.outcome.verdict.is_executed() && it.outcome.evidence == kind);
+        let is_mixed = has(Evidence::Hardware) && has(Evidence::Emulated);
+        let suites = cells.iter().map(|cell| tally_by(cell.iter().copied(), is_mixed)).collect();
+        Self { label, name, suites, total: tally_by(all(), is_mixed), evidence: evidence(all()) }
+    }
+}
+
+fn rows(run: &Run, columns: &[Vec<&CaseResult>]) -> Vec<Row> {
+    let targets = run.header.targets.iter().collect_vec();
+    let single = |target: &&TargetInfo| {
+        let label = [(&target.name).into(), (&target.family).into(), target.wave_size.into()];
+        Row::new(label, (&target.name).into(), &[target], columns)
+    };
+    let total = |of: &str, targets: &[&TargetInfo]| {
+        let label = [Span(Tone::Strong, "total".to_owned()), of.into(), "".into()];
+        Row::new(label, Span(Tone::Strong, format!("total {of}")), targets, columns)
+    };
+    let mut rows = targets.iter().map(single).collect_vec();
+    if targets.len() > 1 {
+        let families = group_by(targets.iter().copied(), |target| &target.family);
+        rows.extend(families.iter().map(|family| total(&family[0].family, family)));
+        rows.extend((families.len() > 1).then(|| total("all", &targets)));
+    }
+    rows
 }
 
 pub(crate) fn add(page: &mut Page, run: &Run) {
@@ -49,46 +81,38 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
     if columns.is_empty() {
         return;
     }
-    let row = |label: [Span; 3], targets: &[&TargetInfo], on_gpu: Option<bool>| {
-        let is_here = |result: &&CaseResult| {
-            targets.iter().any(|target| target.name == result.cell.target)
-                && on_gpu.is_none_or(|on_gpu| on_gpu == is_on_gpu(result))
-        };
-        let cells: Vec<Vec<_>> =
-            columns.iter().map(|column| column.iter().copied().filter(is_here).collect()).collect();
-        let all = || cells.iter().flatten().copied();
-        let total = (columns.len() > 1).then(|| tally(all()));
-        let tallies = cells.iter().map(|cell| tally(cell.iter().copied()));
-        label.into_iter().chain(tallies).chain(total).chain([evidence(all())]).collect()
+    let firsts = columns.iter().map(|column| &column[0].cell).collect_vec();
+    let titles = firsts.iter().map(|cell| title(cell, &firsts)).collect_vec();
+    let header = Row {
+        label: ["Target", "Family", "Wave"].map(Span::from),
+        name: "Target".into(),
+        suites: titles.iter().map(Span::from).collect(),
+        total: "Total".into(),
+        evidence: "Evidence".into(),
     };
-    let targets: Vec<_> = run.header.targets.iter().collect();
-    let mut rows = Vec::new();
-    for &target in &targets {
-        // Results from GPUs get a row of their own, so that no count mixes them with others.
-        let here = columns.iter().flatten().filter(|result| result.cell.target == target.name);
-        let is_mixed = !here.map(|result| is_on_gpu(result)).all_equal();
-        for on_gpu in if is_mixed { vec![Some(true), Some(false)] } else { vec![None] } {
-            let label = [(&target.name).into(), (&target.family).into(), target.wave_size.into()];
-            rows.push(row(label, &[target], on_gpu));
-        }
-    }
-    if targets.len() > 1 {
-        let families = group_by(targets.iter().copied(), |target| &target.family);
-        let total = |name: &str| [Span(Tone::Strong, "total".to_owned()), name.into(), "".into()];
-        rows.extend(families.iter().map(|family| row(total(&family[0].family), family, None)));
-        rows.extend((families.len() > 1).then(|| row(total("all"), &targets, None)));
-    }
-    let firsts: Vec<_> = columns.iter().map(|column| &column[0].cell).collect();
-    let titles =
-        firsts.iter().map(|cell| title(cell, &firsts)).chain((columns.len() > 1).then(|| "Total".into()));
-    page.table(
-        ["Target", "Family", "Wave"].map(String::from).into_iter().chain(titles).chain(["Evidence".into()]),
-        rows,
-    );
-}
-
-fn is_on_gpu(result: &CaseResult) -> bool {
-    result.cell.device == DeviceKind::Hardware
+    let rows = rows(run, &columns);
+    let grid = |layout: Layout, pick: &dyn Fn(&Row) -> Vec<Span>| {
+        let line = |row: &Row| [pick(row), vec![row.evidence.clone()]].concat();
+        layout.with_table(line(&header).into_iter().map(|title| title.1), rows.iter().map(line))
+    };
+    let total = |row: &Row| Vec::from_iter((columns.len() > 1).then(|| row.total.clone()));
+    let by_suite = columns.iter().zip(&titles).map(|(column, title)| {
+        let troubled = column.iter().filter(|result| result.status() != Status::Passed);
+        let targets = names(troubled.map(|result| &result.cell.target));
+        vec![
+            title.into(),
+            tally(column.iter().copied()),
+            if targets.is_empty() { "-".into() } else { targets.into() },
+        ]
+    });
+    page.layouts([
+        grid(Layout::default(), &|row| [&row.label[..], &row.suites, &total(row)].concat()),
+        grid(Layout::default(), &|row| [&row.label[..], &row.suites].concat()),
+        grid(Layout::wrapping(), &|row| [vec![row.name.clone()], row.suites.clone()].concat()),
+        // Too many suites to stand side by side.
+        grid(Layout::wrapping(), &|row| vec![row.name.clone(), row.total.clone()])
+            .with_table(["Suite", "Total", "Look at"], by_suite),
+    ]);
 }
 
 /// Names the library and the toolchain only where they vary.

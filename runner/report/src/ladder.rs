@@ -4,7 +4,7 @@ use gfxmatrix_results::{CaseResult, DeviceKind, Evidence, Run, Verdict};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::page::{Page, Span, Tone};
+use crate::page::{Layout, Page, Span, Tone};
 use crate::wording::group_by;
 
 /// How far one target got on one suite's ladder.
@@ -106,6 +106,7 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
                 climbs.iter().map(|climb| climb.target).unique().join(", ").into(),
             ]
         };
-        page.table(["Highest rung", "Evidence", "Stopped by", "Targets"], alike.iter().map(row));
+        let header = ["Highest rung", "Evidence", "Stopped by", "Targets"];
+        page.layouts([Layout::wrapping().with_table(header, alike.iter().map(row))]);
     }
 }

@@ -1,6 +1,7 @@
 //! Renders a run for the terminal, and as Markdown, JUnit XML and HTML.
 
 mod canaries;
+mod causes;
 mod commands;
 pub mod decisions;
 mod details;
@@ -28,7 +29,7 @@ use gfxmatrix_results::Run;
 
 pub use commands::rerun_command;
 pub use excerpts::keep_source_lines;
-pub use html::Html;
+pub use html::{Html, RUNS_IN_CHARTS};
 pub use junit::{write_junit, write_junit_within};
 pub use listings::{list_builds, list_cells};
 pub use page::Page;

@@ -15,6 +15,7 @@ impl Page {
             Block::Heading(text) => format!("## {}", escape(text)),
             Block::Paragraph(text) => span(text),
             Block::Table(rows) => table(rows),
+            Block::Layouts(layouts) => layouts[0].tables.iter().map(|rows| table(rows)).join("\n\n"),
             Block::Verbatim(lines) => fenced(&lines.iter().map(|line| printable(line)).join("\n")),
         };
         self.0.iter().map(block)

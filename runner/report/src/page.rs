@@ -39,6 +39,38 @@ pub(crate) enum Block {
     Table(Vec<Vec<Span>>),
     /// Lines in a fixed-width font, which belong to the paragraph before them.
     Verbatim(Vec<String>),
+    /// The same content in several forms, the fullest first. A terminal shows the first that fits it.
+    Layouts(Vec<Layout>),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Layout {
+    pub tables: Vec<Vec<Vec<Span>>>,
+    /// A list in a cell may take several lines.
+    pub wraps: bool,
+}
+
+impl Layout {
+    pub fn with_table(
+        mut self,
+        header: impl IntoIterator<Item = impl ToString>,
+        rows: impl IntoIterator<Item = Vec<Span>>,
+    ) -> Self {
+        self.tables.push(headed(header, rows));
+        self
+    }
+
+    pub fn wrapping() -> Self {
+        Self { tables: Vec::new(), wraps: true }
+    }
+}
+
+fn headed(
+    header: impl IntoIterator<Item = impl ToString>,
+    rows: impl IntoIterator<Item = Vec<Span>>,
+) -> Vec<Vec<Span>> {
+    let header = header.into_iter().map(|title| Span(Tone::Strong, title.to_string())).collect();
+    [header].into_iter().chain(rows).collect()
 }
 
 #[derive(Debug, Default)]
@@ -58,8 +90,11 @@ impl Page {
         header: impl IntoIterator<Item = impl ToString>,
         rows: impl IntoIterator<Item = Vec<Span>>,
     ) {
-        let header = header.into_iter().map(|title| Span(Tone::Strong, title.to_string())).collect();
-        self.0.push(Block::Table([header].into_iter().chain(rows).collect()));
+        self.0.push(Block::Table(headed(header, rows)));
+    }
+
+    pub(crate) fn layouts(&mut self, layouts: impl IntoIterator<Item = Layout>) {
+        self.0.push(Block::Layouts(layouts.into_iter().collect()));
     }
 
     pub(crate) fn verbatim(&mut self, lines: Vec<String>) {

@@ -6,9 +6,11 @@ use gfxmatrix_results::{CaseResult, Run, Sweep, Verdict};
 use itertools::Itertools;
 
 use crate::page::{Page, Tone};
+use crate::terminal::COLUMNS;
 use crate::wording::{count, group_by};
 
-const MARKS_PER_LINE: usize = 64;
+/// The indent of a strip, and the gap after its target.
+const MARGINS: usize = 6;
 const MARKS_PER_LABEL: usize = 8;
 
 type Point<'a> = (&'a CaseResult, &'a Sweep);
@@ -52,7 +54,8 @@ fn strips(points: &[Point]) -> Vec<String> {
     }
     let width = strips.iter().map(|(target, _)| target.len()).max().unwrap_or(0);
     let mut lines = Vec::new();
-    for values in values.chunks(MARKS_PER_LINE) {
+    let labels_per_line = (COLUMNS.saturating_sub(MARGINS + width) / MARKS_PER_LABEL).clamp(1, 8);
+    for values in values.chunks(labels_per_line * MARKS_PER_LABEL) {
         let label = |values: &[i64]| format!("{:<MARKS_PER_LABEL$}", values[0]);
         lines.push(format!(
             "{:width$}  {}",

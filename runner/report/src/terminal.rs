@@ -4,7 +4,11 @@ use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 use unicode_width::UnicodeWidthStr;
 
-use crate::page::{Block, Page, Span, Tone};
+use crate::page::{Block, Layout, Page, Span, Tone};
+
+/// The narrowest terminal that the layouts are made for.
+pub(crate) const COLUMNS: usize = 80;
+const GAP: &str = "  ";
 
 /// Spells out what a terminal would act on or XML forbids: control characters, line ends included,
 /// marks that reorder text, and noncharacters.
@@ -24,6 +28,11 @@ pub(crate) fn is_printable(character: char) -> bool {
 impl Page {
     /// With ANSI colours, which the caller strips if the output is not a terminal.
     pub fn to_terminal(&self) -> String {
+        self.to_terminal_of(COLUMNS)
+    }
+
+    /// A wider terminal gets fuller tables.
+    pub fn to_terminal_of(&self, columns: usize) -> String {
         let mut lines = Vec::new();
         for block in &self.0 {
             if !lines.is_empty() && !matches!(block, Block::Verbatim(_)) {
@@ -33,6 +42,7 @@ impl Page {
                 Block::Heading(text) => lines.push(paint(Style::new().bold().underline(), text)),
                 Block::Paragraph(Span(tone, text)) => lines.push(paint(style(*tone), text)),
                 Block::Table(rows) => lines.extend(table(rows)),
+                Block::Layouts(layouts) => lines.extend(fitting(layouts, columns)),
                 Block::Verbatim(text) => {
                     lines.extend(text.iter().map(|line| format!("    {}", printable(line))))
                 }
@@ -42,13 +52,72 @@ impl Page {
     }
 }
 
-fn table(rows: &[Vec<Span>]) -> impl Iterator<Item = String> {
-    let width = |span: &Span| printable(&span.1).width();
+/// The first layout that fits, or else the last.
+fn fitting(layouts: &[Layout], columns: usize) -> Vec<String> {
+    let lay_out = |layout: &Layout| {
+        let fitted = |rows: &Vec<_>| if layout.wraps { wrapped(rows, columns) } else { rows.clone() };
+        layout.tables.iter().map(fitted).collect_vec()
+    };
+    let fits = |tables: &Vec<Vec<_>>| tables.iter().all(|rows| breadth(&widths(rows)) <= columns);
+    let tables = layouts.iter().map(lay_out).find_or_last(fits).unwrap_or_default();
+    tables.iter().map(|rows| table(rows).collect_vec()).collect_vec().join(&String::new())
+}
+
+/// Narrows one column after another, each time the one that costs the fewest lines.
+fn wrapped(rows: &[Vec<Span>], columns: usize) -> Vec<Vec<Span>> {
+    let within = |rooms: &[usize]| rows.iter().flat_map(|row| wrapped_row(row, rooms)).collect_vec();
+    let narrowest = within(&vec![0; rows[0].len()]);
+    let least = widths(&narrowest);
+    if breadth(&least) > columns {
+        return narrowest;
+    }
+    let mut best = rows.to_vec();
+    loop {
+        let rooms = widths(&best);
+        let narrower = |column: usize| {
+            let mut rooms = rooms.clone();
+            rooms[column] -= 1;
+            within(&rooms)
+        };
+        let open = (0..rooms.len()).filter(|at| breadth(&rooms) > columns && rooms[*at] > least[*at]);
+        match open.sorted_by_key(|at| rooms[*at]).rev().map(narrower).min_by_key(Vec::len) {
+            Some(better) => best = better,
+            None => return best,
+        }
+    }
+}
+
+/// Lines break only after a comma, so that a count stays with its word.
+fn wrapped_row(row: &[Span], rooms: &[usize]) -> Vec<Vec<Span>> {
+    let lines = |(Span(tone, text), room): (&Span, &usize)| {
+        let joined = text.split_inclusive(", ").map(str::to_owned).coalesce(|line, item| {
+            let both = format!("{line}{item}");
+            if printable(both.trim_end()).width() <= *room { Ok(both) } else { Err((line, item)) }
+        });
+        joined.map(|line| Span(*tone, line.trim_end().to_owned())).collect_vec()
+    };
+    let cells = row.iter().zip(rooms).map(lines).collect_vec();
+    let line = |at: usize| cells.iter().map(|cell| cell.get(at).cloned().unwrap_or_default()).collect();
+    (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line).collect()
+}
+
+fn width(span: &Span) -> usize {
+    printable(&span.1).width()
+}
+
+fn widths(rows: &[Vec<Span>]) -> Vec<usize> {
     let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows[0].len()).map(widest).collect();
-    let pad =
-        move |(span, room): (&Span, &usize)| paint(style(span.0), &span.1) + &" ".repeat(room - width(span));
-    rows.iter().map(move |row| row.iter().zip(&widths).map(pad).join("  "))
+    (0..rows[0].len()).map(widest).collect()
+}
+
+fn breadth(widths: &[usize]) -> usize {
+    widths.iter().sum::<usize>() + GAP.len() * (widths.len() - 1)
+}
+
+fn table(rows: &[Vec<Span>]) -> impl Iterator<Item = String> {
+    let widths = widths(rows);
+    let pad = |(span, room): (&Span, &usize)| paint(style(span.0), &span.1) + &" ".repeat(room - width(span));
+    rows.iter().map(move |row| row.iter().zip(&widths).map(pad).join(GAP))
 }
 
 fn style(tone: Tone) -> Style {

@@ -28,9 +28,14 @@ pub struct Point {
     pub device_model: Option<Arc<str>>,
 }
 
+/// In a history, a build that broke counts too.
+pub fn is_failure(verdict: Verdict) -> bool {
+    verdict.is_failure() || verdict == Verdict::BuildError
+}
+
 impl Point {
     pub fn is_failure(&self) -> bool {
-        self.verdict.is_failure() || self.verdict == Verdict::BuildError
+        is_failure(self.verdict)
     }
 
     /// A skip, or a fault of the machine, says nothing either way.

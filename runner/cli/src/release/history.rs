@@ -125,7 +125,7 @@ fn show(history: &History, selection: Selection, last: Option<usize>, json: Dest
         bail!(Usage, "the selection matches no cell of the history");
     }
     json.write_json(&found)?;
-    json.unless_stdout(|| output::page(&history_page(&found.runs, &found.trends, is_selective)))
+    json.unless_stdout(|| output::page(&history_page(&found.runs, found.older, &found.trends, is_selective)))
 }
 
 /// Each folder is a run's, or holds runs at any depth. Links within it are not followed.

@@ -8,7 +8,7 @@ use super::{kernels, short_table};
 use crate::page::{Page, Span, Tone};
 use crate::wording::{count, group_by, names};
 
-const MOST_ROWS: usize = 30;
+pub(crate) const MOST_ROWS: usize = 30;
 const MOST_MESSAGE_CHARACTERS: usize = 90;
 /// GitHub takes 65,536 characters. The rest is for whatever a workflow adds.
 const MOST_COMMENT_BYTES: usize = 60_000;
@@ -48,13 +48,8 @@ fn page(comparison: &Comparison, most_rows: usize) -> Page {
     let mut page = Page::default();
     page.heading(format!("From {} to {}", comparison.old.name, comparison.new.name));
     page.paragraph(comparison.status().into(), verdict(comparison));
-    for (kind, verb) in [(ChangeKind::Regression, "regressed"), (ChangeKind::Fix, "improved")] {
-        if let Some(reach) = comparison.reach(kind) {
-            page.paragraph(
-                Tone::Strong,
-                sentence(&comparison.new.name, comparison.new.has_library, verb, &reach),
-            );
-        }
+    for sentence in reaches(comparison) {
+        page.paragraph(Tone::Strong, sentence);
     }
     add_grid(&mut page, comparison);
     for (side, Gap { target, required, cause, .. }) in comparison.gaps().iter().take(most_rows.max(1)) {
@@ -87,7 +82,18 @@ fn page(comparison: &Comparison, most_rows: usize) -> Page {
     page
 }
 
-fn verdict(comparison: &Comparison) -> String {
+/// Where cases regressed, and where they improved.
+pub(crate) fn reaches(comparison: &Comparison) -> Vec<String> {
+    let say = |(kind, verb)| {
+        Some(sentence(&comparison.new.name, comparison.new.has_library, verb, &comparison.reach(kind)?))
+    };
+    [(ChangeKind::Regression, "regressed"), (ChangeKind::Fix, "improved")]
+        .into_iter()
+        .filter_map(say)
+        .collect()
+}
+
+pub(crate) fn verdict(comparison: &Comparison) -> String {
     let number = |kind| comparison.of_kind(kind).count();
     let shared = count(comparison.shared(), "cell");
     let new = comparison.of_kind(ChangeKind::Regression).filter(|change| change.old.is_none()).count();
@@ -165,7 +171,7 @@ fn message(change: &Change) -> String {
 }
 
 /// Targets on which a case changed in the same way share a row.
-fn add_changes(page: &mut Page, comparison: &Comparison, kind: ChangeKind, most_rows: usize) {
+pub(crate) fn add_changes(page: &mut Page, comparison: &Comparison, kind: ChangeKind, most_rows: usize) {
     let states = |change: &Change| [state(change.old, change.new), state(change.new, change.old)];
     let groups = group_by(comparison.of_kind(kind), |change| {
         let cell = change.cell();

@@ -13,8 +13,9 @@ const MOST_MARKS: usize = 30;
 /// With no more cells than this, each is shown run by run.
 const MOST_DETAILED: usize = 3;
 
-/// `runs` says when each run started, oldest first. Unless `all`, only troubled cells are listed.
-pub fn history_page(runs: &[String], trends: &[Trend], all: bool) -> Page {
+/// `runs` says when each run started, oldest first, and `older` how many before those were left out.
+/// Unless `all`, only troubled cells are listed.
+pub fn history_page(runs: &[String], older: usize, trends: &[Trend], all: bool) -> Page {
     let mut page = Page::default();
     let Some((first, last)) = runs.first().zip(runs.last()) else {
         page.paragraph(Tone::Plain, "The history holds no runs.");
@@ -24,6 +25,10 @@ pub fn history_page(runs: &[String], trends: &[Trend], all: bool) -> Page {
         Tone::Plain,
         format!("{} in {}, from {first} to {last}.", count(trends.len(), "cell"), count(runs.len(), "run")),
     );
+    if older > 0 {
+        let runs = count(older, "older run");
+        page.paragraph(Tone::Doubtful, format!("Left out: {runs}, in which a cell may have failed earlier."));
+    }
     let is_troubled = |trend: &&Trend| match trend.canary {
         true => trend.points.iter().any(|point| !point.expected),
         false => trend.first_failure().is_some(),
@@ -32,7 +37,7 @@ pub fn history_page(runs: &[String], trends: &[Trend], all: bool) -> Page {
     let rows = shown.iter().sorted_by_cached_key(|trend| {
         (trend.canary, trend.failing_since().is_none(), trend.first_failure().is_none())
     });
-    let header = ["Cell", "Latest runs", "Trend", "First failed", "Failed attempts"];
+    let header = ["Cell", "Latest runs", "Trend", "First failed", "Failing since", "Failed attempts"];
     short_table(&mut page, &header, rows.map(|trend| row(trend)), MOST_ROWS);
     if !shown.is_empty() {
         page.paragraph(
@@ -86,6 +91,11 @@ fn row(trend: &Trend) -> Vec<Span> {
         String::from_iter(trend.points.iter().tail(MOST_MARKS).map(mark)).into(),
         Span(tone, format!("{direction}{}", if trend.canary { " (canary)" } else { "" })),
         trend.first_failure().map_or("never".to_owned(), moment).into(),
+        match trend.failing_since() {
+            None => "-".into(),
+            since if since == trend.first_failure() => "then".into(),
+            Some(since) => moment(since).into(),
+        },
         if runs == 0 { "-".into() } else { format!("{failures} of {runs}{rate}").into() },
     ]
 }

@@ -1,7 +1,7 @@
 //! The pages that decide a release: gate, comparison and history.
 
-mod comparison;
-mod gate;
+pub(crate) mod comparison;
+pub(crate) mod gate;
 mod history;
 mod kernels;
 

@@ -6,7 +6,8 @@ macro_rules! files {
     ($($name:literal),*) => { &[$(include_str!(concat!("../../web/src/", $name))),*] };
 }
 
-const STYLES: &[&str] = files!["base.css", "frame.css", "overview.css", "results.css", "charts.css"];
+const STYLES: &[&str] =
+    files!["base.css", "frame.css", "overview.css", "results.css", "charts.css", "narrow.css"];
 
 /// Each comes after those whose constants it needs at once.
 const MODULES: &[&str] = files![
@@ -15,8 +16,12 @@ const MODULES: &[&str] = files![
     "data.js",
     "route.js",
     "badges.js",
+    "marks.js",
+    "search.js",
     "filter.js",
+    "filterbar.js",
     "grid.js",
+    "decisions.js",
     "overview.js",
     "sweeps.js",
     "history.js",
@@ -27,6 +32,8 @@ const MODULES: &[&str] = files![
     "compare.js",
     "about.js",
     "keys.js",
+    "theme.js",
+    "visits.js",
     "main.js"
 ];
 

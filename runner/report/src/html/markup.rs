@@ -10,8 +10,9 @@ impl Page {
     pub(crate) fn to_html(&self) -> String {
         let block = |block: &Block| match block {
             Block::Heading(text) => format!("<h2>{}</h2>", escape(text)),
-            Block::Paragraph(text) => element("p", text),
+            Block::Paragraph(text) => element("p", "", text),
             Block::Table(rows) => table(rows),
+            Block::Layouts(layouts) => layouts[0].tables.iter().map(|rows| table(rows)).join("\n"),
             Block::Verbatim(lines) if lines.is_empty() => String::new(),
             Block::Verbatim(lines) => format!("<pre>{}</pre>", lines.iter().map(|it| escape(it)).join("\n")),
         };
@@ -21,14 +22,18 @@ impl Page {
 
 fn table(rows: &[Vec<Span>]) -> String {
     let header = rows[0].iter().map(|title| format!("<th>{}</th>", escape(&title.1))).join("");
-    let row = |row: &Vec<Span>| format!("<tr>{}</tr>", row.iter().map(|it| element("td", it)).join(""));
+    // A narrow screen has no room for columns, so each cell carries its title.
+    let cell = |(span, title): (&Span, &Span)| {
+        element("td", &format!(" data-title=\"{}\"", escape(&title.1).replace('"', "&quot;")), span)
+    };
+    let row = |row: &Vec<Span>| format!("<tr>{}</tr>", row.iter().zip(&rows[0]).map(cell).join(""));
     let body = rows[1..].iter().map(row).join("\n");
     format!(
-        "<div class=\"scroll\"><table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div>"
+        "<div class=\"scroll\"><table class=\"records\"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div>"
     )
 }
 
-fn element(tag: &str, Span(tone, text): &Span) -> String {
+fn element(tag: &str, attributes: &str, Span(tone, text): &Span) -> String {
     let class = match tone {
         Tone::Plain => "",
         Tone::Strong => " class=\"strong\"",
@@ -36,7 +41,7 @@ fn element(tag: &str, Span(tone, text): &Span) -> String {
         Tone::Doubtful => " class=\"doubtful\"",
         Tone::Bad => " class=\"bad\"",
     };
-    format!("<{tag}{class}>{}</{tag}>", escape(text))
+    format!("<{tag}{class}{attributes}>{}</{tag}>", escape(text))
 }
 
 /// For an element's content, not for an attribute.

@@ -3,43 +3,48 @@
 use gfxmatrix_results::{CaseResult, Run};
 use serde_json::{Value, json};
 
+use crate::causes::{self, Cause};
 use crate::details::details;
-use crate::failures::{self, Cause};
 use crate::page::Page;
 use crate::wording::names;
-use crate::{canaries, hardware, summary};
+use crate::{canaries, failures, hardware, summary};
 
 /// For each kind of trouble. The list of results has them all.
 const MOST_CAUSES: usize = 50;
 
 pub(super) struct Causes {
     pub listed: Vec<Value>,
-    /// For each result, its place in that list.
-    pub of_result: Vec<Option<usize>>,
+    /// For each result, the name of its cause, listed or not.
+    pub of_result: Vec<Option<String>>,
 }
 
 pub(super) fn causes(run: &Run) -> Causes {
     let mut causes = Causes { listed: Vec::new(), of_result: vec![None; run.results.len()] };
     let place = |result: &CaseResult| run.results.element_offset(result);
     let kinds = [
-        ("unexpected", failures::unexpected(run)),
-        ("unproved", failures::unproved(run)),
-        ("known", failures::known(run)),
+        ("unexpected", causes::unexpected(run)),
+        ("unproved", causes::unproved(run)),
+        ("known", causes::known(run)),
     ];
     for (standing, all) in kinds {
-        for Cause { title, results } in all.iter().take(MOST_CAUSES) {
+        for Cause { name, results, .. } in &all {
             for place in results.iter().filter_map(|result| place(result)) {
-                causes.of_result[place] = Some(causes.listed.len());
+                causes.of_result[place] = Some(name.clone());
             }
+        }
+        for Cause { title, name, results, finding } in all.iter().take(MOST_CAUSES) {
+            let detail =
+                finding.map(|it| it.message.clone()).or_else(|| details(results[0]).into_iter().next());
             causes.listed.push(json!({
                 "standing": standing,
                 "among": all.len(),
                 "title": title,
+                "name": name,
                 "first": place(results[0]),
-            "count": results.len(),
+                "count": results.len(),
                 "targets": names(results.iter().map(|result| &result.cell.target)),
                 "cases": names(results.iter().map(|result| &result.cell.case)),
-                "detail": details(results[0]).first(),
+                "detail": detail,
             }));
         }
     }

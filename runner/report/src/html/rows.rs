@@ -84,6 +84,7 @@ fn wording(result: &CaseResult) -> Fields {
         ("rate", rate.map(|rate| rate.to_string()).into()),
         // Every digit would make each value distinct.
         ("seconds", ((outcome.seconds * 1000.0).round() / 1000.0).into()),
+        ("remarks", json!(outcome.notes)),
         ("gpus", hardware::device_lines(result).into()),
         ("gpu_times", outcome.devices.iter().filter_map(time).collect()),
         ("second_opinion", hardware::second_opinion(result).into()),

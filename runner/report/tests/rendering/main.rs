@@ -144,6 +144,42 @@ fn a_troubled_summary_in_markdown() {
 }
 
 #[test]
+fn the_grid_fits_80_columns_and_has_one_row_for_a_target() {
+    let libraries =
+        ["bvh@2", "intersection@1", "stream-k@1", "rocprim@4", "hipcub@4", "rocthrust@4", "fft@1"];
+    for suites in 1..=libraries.len() {
+        let cases =
+            libraries[..suites].iter().flat_map(|library| ["a", "b", "c"].map(|case| (*library, case)));
+        let run = run_of(&cases.collect::<Vec<_>>(), |cell, outcome| match &*cell.case {
+            "a" => give(outcome, Hang, ""),
+            "b" => {
+                (cell.device, *outcome) = (DeviceKind::Hardware, Outcome::new(Built, Evidence::Compiled, ""))
+            }
+            _ => {}
+        });
+        let text = uncoloured(&run);
+        let grid = text.split("Not as expected").next().unwrap();
+        assert!(grid.lines().all(|line| line.len() <= 80), "{grid}");
+        assert_eq!(grid.lines().filter(|line| line.starts_with("gfx942")).count(), 1, "{grid}");
+        assert!(libraries[..suites].iter().all(|it| grid.contains(it.split('@').next().unwrap())), "{grid}");
+        let wide = summary(&run).to_terminal_of(400);
+        assert!(wide.contains("Family") && !wide.contains("Look at"), "{wide}");
+    }
+}
+
+#[test]
+fn one_finding_is_one_cause_whatever_the_verdict_and_whichever_finding_came_first() {
+    let run = run_of(&[("gemm@1", "a")], |cell, outcome| {
+        give(outcome, if cell.target == "gfx942" { Flaky } else { Fail }, &cell.target);
+        outcome.findings.extend((cell.target == "gfx906").then(|| finding(FindingKind::Race, 5, "")));
+        outcome.findings.push(finding(FindingKind::StaleRead, 12, ""));
+    });
+    let text = uncoloured(&run);
+    let titles: Vec<_> = text.lines().filter(|line| line.starts_with("gemm@1: ")).collect();
+    assert_eq!(titles, ["gemm@1: stale-read at collapse.hip:12 (fail, flaky)"]);
+}
+
+#[test]
 fn a_split_is_claimed_only_if_it_is_exact() {
     let failing_on = |targets: &[&str]| {
         let fails = |cell: &Cell| cell.library == "bvh@2" && targets.contains(&&*cell.target);

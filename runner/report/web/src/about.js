@@ -4,7 +4,7 @@ import { report } from "./data.js";
 import { card, facts, h, tableOf } from "./dom.js";
 
 const SHORTCUTS = [
-  ["/", "search the results"],
+  ["/", "search the results, or the history"],
   ["j  k", "open the next or the previous result; so do ↓ and ↑ in the list"],
   ["← ↑ → ↓", "move within a grid or a strip"],
   ["1 … 6", "go to a tab"],

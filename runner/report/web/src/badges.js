@@ -30,14 +30,21 @@ export function evidenceBadge(evidence, text = evidence) {
   return h("span", { class: `evidence ${evidence}`, title: EVIDENCE_MEANINGS[evidence] }, meter, text);
 }
 
+/** A skip claims nothing, so its evidence is not shown, counted or filtered for. */
+export const claimsEvidence = results.test("verdict", (verdict) => verdict !== "skip");
+
+/** @param {import("./table.js").Table} table @param {number} row */
+export function evidenceOf(table, row) {
+  return table.get(row, "verdict") !== "skip" && evidenceBadge(table.get(row, "evidence"));
+}
+
 /**
- * The rows with each kind of evidence, strongest first. Skips claim nothing, so they do not count.
+ * The rows with each kind of evidence, strongest first.
  * @param {number[]} rows
  */
 export function byEvidence(rows) {
-  const claiming = rows.filter(results.test("verdict", (verdict) => verdict !== "skip"));
   return results
-    .groups(claiming, ["evidence"])
+    .groups(rows.filter(claimsEvidence), ["evidence"])
     .map((group) => ({ evidence: results.get(group[0], "evidence"), count: group.length }))
     .sort((a, b) => EVIDENCE.indexOf(b.evidence) - EVIDENCE.indexOf(a.evidence));
 }

@@ -16,6 +16,12 @@ export const STANDINGS = /** @type {const} */ ({
   idle: { sign: "–", name: "Not executed" },
 });
 
+export const STANDING_OF_STATUS = /** @type {const} */ ({
+  passed: "passed",
+  incomplete: "unproved",
+  failed: "unexpected",
+});
+
 export const STANDING_ORDER = /** @type {import("./types.js").Standing[]} */ (Object.keys(STANDINGS));
 
 const URGENCY = results

@@ -1,10 +1,10 @@
 // One result in full.
 
-import { badge, evidenceBadge } from "./badges.js";
+import { badge, evidenceOf } from "./badges.js";
 import { results, subject } from "./data.js";
 import { counted, facts, figure, h, tableOf } from "./dom.js";
 import { findings, logs, pictures } from "./findings.js";
-import { charts, trendOf } from "./history.js";
+import { chartLegend, charts, trendOf } from "./history.js";
 import { sameCase, sameSweep } from "./neighbours.js";
 import { linkToResult } from "./route.js";
 
@@ -111,7 +111,7 @@ export function account(table, row) {
       "p",
       { class: "badges" },
       badge(result.standing, result.label),
-      evidenceBadge(result.evidence),
+      evidenceOf(table, row),
       result.canary && h("span", { class: "tag" }, "canary"),
     ),
     expectation(result),
@@ -129,6 +129,7 @@ export function account(table, row) {
         { class: "gpus" },
         result.gpus.map((line) => h("li", {}, line)),
       ),
+    result.remarks.map((remark) => h("p", { class: "note idle" }, remark)),
     pictures(result),
     result.second_opinion && h("p", { class: "note idle" }, result.second_opinion),
     findings(result, table.stored),
@@ -148,7 +149,7 @@ export function detail(row) {
   return [
     h("header", {}, h("h2", {}, result.case, place), link),
     account(results, row),
-    trend && [h("h3", {}, "History"), charts(trend)],
+    trend && [h("h3", {}, "History"), charts(trend), chartLegend([trend])],
     sameCase(row),
     sameSweep(row),
   ];

@@ -68,7 +68,7 @@ export function card(title, ...children) {
   return h("section", { class: "card" }, h("h2", {}, title), children);
 }
 
-/** @param {Child[]} titles @param {Child[][]} rows */
+/** @param {string[]} titles @param {Child[][]} rows */
 export function tableOf(titles, rows) {
   const head = h(
     "tr",
@@ -79,10 +79,14 @@ export function tableOf(titles, rows) {
     h(
       "tr",
       {},
-      row.map((cell) => h("td", {}, cell)),
+      row.map((cell, place) => h("td", { "data-title": titles[place] }, cell)),
     ),
   );
-  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+  return h(
+    "div",
+    { class: "scroll" },
+    h("table", { class: "records" }, h("thead", {}, head), h("tbody", {}, body)),
+  );
 }
 
 /** @param {[string, Child][]} entries Those without a value are left out. */
@@ -122,6 +126,11 @@ const FIGURES = new Intl.NumberFormat("en");
 /** @param {number | string} number */
 export function figure(number) {
   return FIGURES.format(BigInt(number));
+}
+
+/** @param {string} time RFC 3339, in UTC. */
+export function moment(time) {
+  return `${time.slice(0, 16).replace("T", " ")} UTC`;
 }
 
 /** @param {number} number @param {string} noun */

@@ -1,7 +1,9 @@
 // Picks the results that an address asks for.
 
+import { claimsEvidence } from "./badges.js";
 import { STANDING_ORDER, report, results, urgency } from "./data.js";
 import { groupBy } from "./dom.js";
+import { searched } from "./search.js";
 
 /**
  * @typedef {object} Filter
@@ -10,7 +12,7 @@ import { groupBy } from "./dom.js";
  */
 
 /**
- * @param {"suite" | "target" | "library" | "toolchain" | "device" | "verdict" | "evidence" | "standing" | "cause"} name
+ * @param {"suite" | "target" | "library" | "toolchain" | "device" | "verdict" | "evidence" | "change" | "case" | "cause"} name
  * @returns {Filter}
  */
 function byColumn(name) {
@@ -40,7 +42,14 @@ export const MENUS = {
   toolchain: byColumn("toolchain"),
   device: byColumn("device"),
   verdict: byColumn("verdict"),
-  evidence: byColumn("evidence"),
+  evidence: {
+    ...byColumn("evidence"),
+    test: (wanted) => {
+      const has = byColumn("evidence").test(wanted);
+      return (row) => has(row) && claimsEvidence(row);
+    },
+  },
+  change: byColumn("change"),
   finding: {
     choices: () => [...new Set(results.distinct("findings").flatMap((all) => all.map((it) => it.kind)))],
     test: (wanted) => results.test("findings", (all) => all.some((finding) => finding.kind === wanted)),
@@ -51,39 +60,20 @@ export const MENUS = {
   },
 };
 
-const SEARCHED = /** @type {const} */ ([
-  "suite",
-  "case",
-  "target",
-  "library",
-  "toolchain",
-  "label",
-  "message",
-]);
-
-/** @param {string} word In lower case. */
-function searchFor(word) {
-  /** @param {string} text */
-  const holds = (text) => text.toLowerCase().includes(word);
-  const tests = SEARCHED.map((name) => results.test(name, holds));
-  tests.push(
-    results.test("gpus", (lines) => lines.some(holds)),
-    results.test("findings", (all) =>
-      all.some((it) => holds(`${it.kind} ${it.kernel} ${it.file ?? ""}:${it.line ?? ""} ${it.message}`)),
-    ),
-  );
-  return /** @param {number} row */ (row) => tests.some((test) => test(row));
-}
+/** @type {Record<string, Filter>} Those without a menu are set by links. */
+export const FILTERS = { ...MENUS, case: byColumn("case"), cause: byColumn("cause") };
 
 /**
  * The rows that pass every filter but `standing`, grouped by that: the most pressing first, and canaries last.
  * @param {URLSearchParams} query
  */
 export function matching(query) {
-  const filters = Object.entries({ ...MENUS, cause: byColumn("cause") }).filter(([name]) => query.has(name));
+  const filters = Object.entries(FILTERS).filter(([name]) => query.has(name));
   const tests = filters.map(([name, filter]) => filter.test(query.get(name) ?? ""));
-  tests.push(...(query.get("q")?.toLowerCase().match(/\S+/g) ?? []).map(searchFor));
-  const rows = tests.reduce((rows, test) => rows.filter(test), results.rows);
+  const rows = searched(
+    tests.reduce((rows, test) => rows.filter(test), results.rows),
+    query,
+  );
   const isCanary = results.test("canary", (canary) => canary);
   const groups = groupBy([...rows.filter((row) => !isCanary(row)), ...rows.filter(isCanary)], urgency);
   return new Map(STANDING_ORDER.map((standing, place) => [standing, groups.get(place) ?? []]));

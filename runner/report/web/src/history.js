@@ -1,15 +1,23 @@
 // How each cell did in earlier runs, as small charts.
 
 import { badge } from "./badges.js";
-import { report, results, subject } from "./data.js";
-import { card, counted, figure, gradually, h, svg } from "./dom.js";
+import { report, results, subject, toolchainNote } from "./data.js";
+import { card, counted, figure, gradually, h, moment, refill, svg } from "./dom.js";
+import { placeName } from "./marks.js";
 import { linkToResult } from "./route.js";
-import { placeName } from "./sweeps.js";
+import { searchField, searched } from "./search.js";
 
 /** @typedef {import("./types.js").Point} Point */
 /** @typedef {import("./types.js").Trend} Trend */
 
 const CHART = { pitch: 9, bar: 7, height: 30, stub: 5 };
+
+const BAR_MEANINGS = {
+  passed: "pass",
+  unexpected: "failure; the taller, the more attempts failed",
+  known: "declared failure",
+  idle: "did not run",
+};
 
 /** @param {number} row */
 export function trendOf(row) {
@@ -20,12 +28,28 @@ export function trendOf(row) {
 /** @param {number} run */
 function occasion(run) {
   const [started, revision] = report.history?.runs[run] ?? [""];
-  return started.slice(0, 16).replace("T", " ") + (revision ? ` at ${revision.slice(0, 8)}` : "");
+  return moment(started) + (revision ? ` at ${revision.slice(0, 8)}` : "");
 }
 
 /** @param {Point} point */
 function wentWrong([, verdict, , , , failures]) {
   return failures > 0 || verdict === "build-error";
+}
+
+/** @param {Point} point */
+function barStanding(point) {
+  const [, verdict, expected] = point;
+  if (wentWrong(point)) return expected ? "known" : "unexpected";
+  return verdict === "pass" ? "passed" : "idle";
+}
+
+/** @param {Trend[]} trends */
+export function chartLegend(trends) {
+  const drawn = new Set(trends.flatMap(({ points }) => points.map((point) => String(barStanding(point)))));
+  const bars = Object.entries(BAR_MEANINGS)
+    .filter(([standing]) => drawn.has(standing))
+    .map(([standing, meaning]) => h("span", {}, h("i", { class: `bar ${standing}` }), meaning));
+  return h("p", { class: "legend" }, h("span", {}, "A bar for each recent run, oldest first:"), bars);
 }
 
 /** @param {Point[]} points @param {string} label @param {import("./types.js").Child} shapes */
@@ -41,16 +65,14 @@ function chart(points, label, shapes) {
 function outcomeChart(trend) {
   const { points } = trend;
   const bars = points.map((point, place) => {
-    const [run, verdict, expected, evidence, runs, failures] = point;
+    const [run, verdict, , evidence, runs, failures] = point;
     const share = runs > 0 ? failures / runs : 1;
     const height = wentWrong(point) ? 2 * CHART.stub + (CHART.height - 2 * CHART.stub) * share : CHART.stub;
-    const calm = verdict === "pass" ? "passed" : "idle";
-    const standing = wentWrong(point) ? (expected ? "known" : "unexpected") : calm;
     const attempts = runs > 1 ? `, ${failures} of ${runs} failed` : "";
     const box = { x: place * CHART.pitch, y: CHART.height - height, width: CHART.bar, height, rx: 1.5 };
     return svg(
       "rect",
-      { class: standing, ...box },
+      { class: barStanding(point), ...box },
       svg("title", {}, `${occasion(run)}: ${verdict}, ${evidence}${attempts}`),
     );
   });
@@ -82,13 +104,18 @@ function costChart({ points, model }) {
 }
 
 /** @param {Trend} trend */
-function story({ direction, since, rate, points }) {
-  const failed = points.filter(wentWrong).length;
+function story({ direction, first_failure, failing_since, last_pass, runs, failed_runs, rate }) {
+  if (first_failure === null) return `${direction}: it has never failed`;
+  const isUnbroken = failing_since === first_failure;
   return [
-    `${direction}: failed in ${failed} of ${counted(points.length, "run")}`,
-    since === null ? "" : `, in each since ${occasion(since)}`,
-    rate === null ? "" : `; failure rate ${rate}`,
-  ].join("");
+    `${direction}: failed in ${failed_runs} of ${counted(runs, "run")}`,
+    !isUnbroken && `first on ${occasion(first_failure)}`,
+    failing_since !== null && `in each since ${occasion(failing_since)}`,
+    failing_since !== null && last_pass !== null && `last passed on ${occasion(last_pass)}`,
+    rate !== null && `failure rate ${rate}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** @param {Trend} trend */
@@ -103,40 +130,48 @@ function unrest(points) {
   return (points.some(([, , expected]) => !expected) ? points.length : 0) + changes;
 }
 
+/** @param {number} row */
+function trendEntry(row) {
+  const [result, trend] = [results.result(row), trendOf(row)];
+  const place = h("small", {}, `${subject(result)} on ${placeName(row)}${toolchainNote(result.toolchain)}`);
+  const name = h("a", { href: linkToResult(row) }, result.case, place);
+  return h(
+    "div",
+    { class: "trend" },
+    h("div", {}, badge(result.standing, result.label)),
+    name,
+    trend && charts(trend),
+  );
+}
+
 /** @returns {import("./types.js").View} */
 export function historyView() {
-  const rows = results.rows.filter(results.test("trend", () => true));
-  const ranked = rows.flatMap((row) => {
-    const trend = trendOf(row);
-    return trend ? [{ row, trend, rank: unrest(trend.points) }] : [];
-  });
-  const entries = gradually(
-    ranked.sort((a, b) => b.rank - a.rank),
-    50,
-    ({ row, trend }) => {
-      const result = results.result(row);
-      const name = h(
-        "a",
-        { href: linkToResult(row) },
-        result.case,
-        h("small", {}, `${subject(result)} on ${placeName(row)}`),
-      );
-      return h(
-        "div",
-        { class: "trend" },
-        h("div", {}, badge(result.standing, result.label)),
-        name,
-        charts(trend),
-      );
-    },
+  const rows = results.rows
+    .filter(results.test("trend", () => true))
+    .map((row) => ({ row, rank: unrest(trendOf(row)?.points ?? []) }))
+    .sort((a, b) => b.rank - a.rank)
+    .map(({ row }) => row);
+  const [search, position, entries] = [searchField(), h("p", { class: "quiet", role: "status" }), h("div")];
+  /** @type {string | null | undefined} */
+  let listed;
+  /** @param {URLSearchParams} query */
+  const update = (query) => {
+    search.update(query);
+    // Coming back to the same search keeps the entries that were unfolded.
+    if (listed === query.get("q")) return;
+    listed = query.get("q");
+    const found = searched(rows, query);
+    position.textContent = found.length > 0 ? counted(found.length, "cell") : "No cell matches";
+    refill(entries, gradually(found, 50, trendEntry));
+  };
+  const { trends = [], left_out = 0 } = report.history ?? {};
+  const noRoom = `The page has no room for ${counted(left_out, "more cell")}; those that never failed go first.`;
+  const element = card(
+    "History",
+    h("div", { class: "filters", role: "search" }, search.element, position),
+    chartLegend(trends),
+    left_out > 0 && h("p", { class: "quiet" }, noRoom),
+    entries,
   );
-  const leftOut = report.history?.left_out ?? 0;
-  const lead = [
-    rows.length > 0
-      ? "One bar for each run, oldest first; the taller, the more of its attempts failed."
-      : "The history holds none of these cells.",
-    leftOut > 0 &&
-      ` The page has no room for ${counted(leftOut, "more cell")}; those that never failed go first.`,
-  ];
-  return { element: card("History", h("p", { class: "quiet" }, lead), entries) };
+  return { element, update };
 }

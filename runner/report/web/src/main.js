@@ -3,13 +3,15 @@
 import { aboutView, revisionText } from "./about.js";
 import { compareView } from "./compare.js";
 import { report } from "./data.js";
-import { h } from "./dom.js";
+import { h, moment } from "./dom.js";
 import { historyView } from "./history.js";
 import { followArrow, prepareArrows } from "./keys.js";
 import { overview } from "./overview.js";
 import { resultsView } from "./results.js";
 import { currentRoute, linkTo, replaceRoute } from "./route.js";
 import { allSweeps, sweepsView } from "./sweeps.js";
+import { restoreTheme, switchTheme } from "./theme.js";
+import { currentEntry, earlierVisit, rememberVisit, restoreScroll } from "./visits.js";
 
 const TABS = [
   { name: "overview", title: "Overview", create: overview, isThere: true },
@@ -23,36 +25,36 @@ const TABS = [
 const tabLinks = TABS.map(({ name, title }) => h("a", { href: linkTo(name) }, title));
 const content = h("main", { tabindex: -1 });
 
-/** @type {{ tab: (typeof TABS)[number], view: import("./types.js").View } | undefined} */
+/** @type {{ entry: number, tab: (typeof TABS)[number], view: import("./types.js").View } | undefined} */
 let shown;
 
 function show() {
   const { view: name, query } = currentRoute();
   const wanted = name || report.start;
   const tab = TABS.find((tab) => tab.name === wanted) ?? TABS[0];
-  if (shown?.tab !== tab || !shown.view.update) {
+  const [before, entry] = [shown, currentEntry()];
+  if (before) rememberVisit(before.entry, before.view);
+  const earlier = entry === before?.entry ? undefined : earlierVisit(entry);
+  const kept = before?.tab === tab && before.view.update ? before.view : undefined;
+  const view = earlier?.view ?? kept ?? tab.create(query);
+  shown = { entry, tab, view };
+  if (view !== before?.view) {
     const hadFocus = content.contains(document.activeElement);
-    if (shown?.tab !== tab) scrollTo(0, 0);
-    shown = { tab, view: tab.create(query) };
-    content.replaceChildren(shown.view.element);
+    if (before && before.tab !== tab) scrollTo(0, 0);
+    content.replaceChildren(view.element);
     if (hadFocus) content.focus({ preventScroll: true });
   }
-  shown.view.update?.(query);
+  view.update?.(query);
+  if (earlier) restoreScroll(earlier);
   prepareArrows(content);
   tabLinks.forEach((link, place) => (link.ariaCurrent = TABS[place] === tab ? "page" : null));
-}
-
-function switchTheme() {
-  const { dataset } = document.documentElement;
-  const isDark = dataset.theme
-    ? dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
+  // A tab comes back with the filters that it had.
+  tabLinks[TABS.indexOf(tab)].href = linkTo(tab.name, query);
 }
 
 function startSearch() {
   // At once, so that the very next key lands in the field.
-  if (shown?.tab.name !== "results") {
+  if (!document.getElementById("search")) {
     history.pushState(null, "", location.href);
     replaceRoute(linkTo("results"));
   }
@@ -67,7 +69,7 @@ function shortcut({ key, target }) {
     return ["Enter", "ArrowDown"].includes(key) ? () => step?.(0) : undefined;
   const isInList = target instanceof Element && target.closest(".list") !== null;
   const tab = key === "?" ? TABS.at(-1) : TABS[Number(key) - 1];
-  if (tab) return () => (location.hash = linkTo(tab.name));
+  if (tab) return () => tabLinks[TABS.indexOf(tab)].click();
   if (key === "j" || (isInList && key === "ArrowDown")) return () => step?.(1);
   if (key === "k" || (isInList && key === "ArrowUp")) return () => step?.(-1);
   return { "/": startSearch, t: switchTheme }[key];
@@ -81,7 +83,7 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("hashchange", show);
 
-const origin = [report.header.started.slice(0, 16).replace("T", " ") + " UTC", revisionText(8)];
+const origin = [moment(report.header.started), revisionText(8)];
 document.body.append(
   h(
     "header",
@@ -93,4 +95,5 @@ document.body.append(
   ),
   content,
 );
+restoreTheme();
 show();

@@ -1,20 +1,25 @@
 // The first screen: the verdict, the grid, and what needs attention.
 
 import { EVIDENCE, EVIDENCE_MEANINGS, badge, byEvidence, evidenceBadge, sign } from "./badges.js";
-import { STANDINGS, report, results, subject, toolchainNote } from "./data.js";
+import {
+  STANDINGS,
+  STANDING_OF_STATUS,
+  STANDING_ORDER,
+  report,
+  results,
+  subject,
+  toolchainNote,
+} from "./data.js";
+import { baselineCard, gateCard } from "./decisions.js";
 import { card, counted, figure, gradually, groupBy, h, part, tableOf } from "./dom.js";
 import { image } from "./findings.js";
 import { grid } from "./grid.js";
-import { linkTo, linkToResult } from "./route.js";
-
-export const STANDING_OF_STATUS = /** @type {const} */ ({
-  passed: "passed",
-  incomplete: "unproved",
-  failed: "unexpected",
-});
+import { markLegend, markLink } from "./marks.js";
+import { linkTo } from "./route.js";
 
 function banner() {
-  const standing = STANDING_OF_STATUS[report.status];
+  const { status, verdict } = report.gate?.leads ? report.gate : report;
+  const standing = STANDING_OF_STATUS[status];
   const evidence = byEvidence(results.rows).map(({ evidence, count }) =>
     h(
       "a",
@@ -24,33 +29,34 @@ function banner() {
   );
   const notes = [...report.selection, ...(report.parts ? [report.parts] : [])];
   if (!results.distinct("evidence").includes("hardware")) notes.unshift("no evidence from a GPU");
+  if (report.gate?.leads)
+    notes.unshift(`tests ${report.verdict.replace(/^\w+/, (word) => word.toLowerCase())}`);
   const gate =
-    report.gate &&
-    badge(STANDING_OF_STATUS[report.gate], report.gate === "passed" ? "gate: may ship" : "gate: refused");
+    report.gate?.leads === false &&
+    badge(
+      STANDING_OF_STATUS[report.gate.status],
+      report.gate.status === "passed" ? "gate: may ship" : "gate: refused",
+    );
   return h(
     "section",
     { class: `banner ${standing}` },
     sign(standing),
+    h("h1", {}, verdict),
     h(
-      "div",
+      "p",
       {},
-      h("h1", {}, report.verdict),
-      h(
-        "p",
-        {},
-        evidence,
-        notes.map((note) => h("span", {}, note)),
-      ),
+      evidence,
+      notes.map((note) => h("span", {}, note)),
+      gate,
     ),
-    gate,
   );
 }
 
-/** @param {[number, import("./types.js").Cause]} entry */
-function causeEntry([place, { standing, title, first, count, targets, cases, detail }]) {
+/** @param {import("./types.js").Cause} cause */
+function causeEntry({ standing, title, name, first, count, targets, cases, detail }) {
   const picture = results.get(first, "pictures")?.at(-1);
   const words = [
-    h("a", { href: linkTo("results", { cause: String(place) }) }, sign(standing), title),
+    h("a", { href: linkTo("results", { cause: name }) }, sign(standing), title),
     detail && h("p", { class: "gist mono" }, detail),
     h("p", { class: "gist quiet" }, `${counted(count, "result")} on ${targets}: ${cases}`),
   ];
@@ -59,10 +65,10 @@ function causeEntry([place, { standing, title, first, count, targets, cases, det
 
 /** @param {import("./types.js").Standing} standing @param {HTMLElement | null} lead */
 function causeCard(standing, lead) {
-  const causes = [...report.causes.entries()].filter(([, cause]) => cause.standing === standing);
+  const causes = report.causes.filter((cause) => cause.standing === standing);
   if (causes.length === 0 && !lead) return null;
   const entries = gradually(causes, 5, causeEntry);
-  const unlisted = (causes[0]?.[1].among ?? 0) - causes.length;
+  const unlisted = (causes[0]?.among ?? 0) - causes.length;
   const rest = h(
     "a",
     { href: linkTo("results", { standing }) },
@@ -92,13 +98,7 @@ function canaryCard() {
 function rungs(climb) {
   const links = climb.rungs.map(({ number, step, verdict, result }) => {
     const title = `rung ${number}${step ? ` (${step})` : ""}: ${verdict}`;
-    const link = {
-      class: `mark ${results.get(result, "standing")}`,
-      href: linkToResult(result),
-      title,
-      "aria-label": title,
-    };
-    return h("a", link, verdict === "pass" ? number : results.get(result, "mark"));
+    return markLink(result, title, { text: verdict === "pass" ? number : undefined });
   });
   return h("span", { class: "rungs" }, links);
 }
@@ -115,21 +115,34 @@ function ladderCards() {
     ]);
     const table = tableOf(["Target", "Rungs", "Highest rung", "Evidence", "Stopped by"], rows);
     table.dataset.arrows = "";
-    return card(`Ladder of ${name}`, table);
+    const legend = markLegend(climbs.flatMap((climb) => climb.rungs.map((rung) => rung.result)));
+    legend.querySelector("[data-verdict=pass]")?.replaceChildren("n");
+    legend.append(h("span", {}, "n is the number of the rung"));
+    return card(`Ladder of ${name}`, table, legend);
   });
+}
+
+/** Explains each sign that the grid holds. @param {HTMLElement} table */
+function gridLegend(table) {
+  const standings = STANDING_ORDER.filter((it) => table.querySelector(`.count.${it}`));
+  const evidence = EVIDENCE.filter((it) => table.querySelector(`.evidence.${it}`)).reverse();
+  return h(
+    "p",
+    { class: "legend" },
+    standings.map((it) => h("span", { class: it }, sign(it), STANDINGS[it].name.toLowerCase())),
+    table.querySelector(".vacant") && h("span", {}, "· no case for this target"),
+    evidence.map((it) => h("span", {}, evidenceBadge(it), `: ${EVIDENCE_MEANINGS[it]}`)),
+  );
 }
 
 /** @returns {import("./types.js").View} */
 export function overview() {
-  const legend = [...EVIDENCE]
-    .slice(1)
-    .reverse()
-    .map((it) => h("span", {}, evidenceBadge(it), `: ${EVIDENCE_MEANINGS[it]}`));
-  const [table, gate, warnings] = [grid(), part("gate"), part("warnings")];
+  const [table, gate, warnings] = [grid(), gateCard(), part("warnings")];
+  const leading = [report.gate?.leads && gate, baselineCard()].filter(Boolean);
   const attention = [
     causeCard("unexpected", part("splits")),
     causeCard("unproved", part("gaps")),
-    gate && card("Gate", gate),
+    !report.gate?.leads && gate,
     partCard("disagreements"),
     warnings && card("Warnings", warnings),
   ].filter(Boolean);
@@ -137,10 +150,11 @@ export function overview() {
     "div",
     { class: "stack" },
     banner(),
+    leading.length > 0 && h("div", { class: "decisions" }, leading),
     h(
       "div",
       { class: "beside", style: `--columns: ${table.querySelectorAll("thead th").length - 2}` },
-      card("Results by architecture", table, h("p", { class: "legend" }, legend), part("rates")),
+      card("Results by architecture", table, gridLegend(table), part("rates")),
       attention.length > 0 && h("div", { class: "stack" }, attention),
     ),
     canaryCard(),

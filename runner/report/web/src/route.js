@@ -16,6 +16,20 @@ export function linkTo(view, query = {}) {
   return text === "" ? `#${view}` : `#${view}?${text}`;
 }
 
+/**
+ * The address with one filter set, or else removed.
+ * @param {string} name
+ * @param {string | null} value
+ */
+export function withFilter(name, value) {
+  const { view, query } = currentRoute();
+  query.delete("at");
+  query.delete("page");
+  if (value === null) query.delete(name);
+  else query.set(name, value);
+  return linkTo(view, query);
+}
+
 /** @type {Map<number, number> | undefined} */
 let namesakes;
 
@@ -37,6 +51,7 @@ function earlierNamesakes(row) {
 export function linkToResult(row, filters = {}) {
   const query = new URLSearchParams(filters);
   query.delete("at");
+  query.delete("page");
   for (const name of COORDINATES) query.append("at", results.get(row, name));
   if (earlierNamesakes(row) > 0) query.append("at", String(earlierNamesakes(row)));
   return linkTo("results", query);
@@ -57,6 +72,6 @@ export function linkedResult(query) {
  * @param {string} link
  */
 export function replaceRoute(link) {
-  history.replaceState(null, "", link);
+  history.replaceState(history.state, "", link);
   dispatchEvent(new HashChangeEvent("hashchange"));
 }

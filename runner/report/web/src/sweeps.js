@@ -2,10 +2,12 @@
 
 import { mostPressing, results, subject, toolchainNote, urgency } from "./data.js";
 import { card, counted, gradually, groupBy, h } from "./dom.js";
+import { markFor, markLegend, placeName, wrappingStrips } from "./marks.js";
 import { linkToResult } from "./route.js";
 
 /** A longer sweep puts neighbouring values into one mark, which shows the worst of them. */
 const MOST_MARKS = 128;
+const MOST_RANGES = 12;
 /** About this many are drawn before the reader asks for more. */
 const MARKS_AT_ONCE = 4000;
 
@@ -27,24 +29,43 @@ export function allSweeps() {
 }
 
 /**
- * The square that stands for some results, and leads to the worst of them.
- * @param {number[] | undefined} rows
- * @param {number} [current]
+ * For example "hang at 33 to 40, 64; fail at 41". Each range leads to its first result.
+ * @param {number[]} line The results of one target.
+ * @param {Map<import("./types.js").Whole, number>} order Each value's place in the sweep.
  */
-export function markFor(rows, current) {
-  if (!rows) return null;
-  const row = mostPressing(rows);
-  const [standing, name, target, label, mark] = /** @type {const} */ ([
-    "standing",
-    "case",
-    "target",
-    "label",
-    "mark",
-  ]).map((field) => results.get(row, field));
-  const title = `${name} on ${target}: ${label}${rows.length > 1 ? `, the worst of ${rows.length}` : ""}`;
-  const isCurrent = current !== undefined && rows.includes(current);
-  const link = { class: `mark ${standing}`, href: linkToResult(row), title, "aria-label": title };
-  return h("a", { ...link, "aria-current": isCurrent }, mark === "." ? "✓" : mark);
+function failingRanges(line, order) {
+  /** @param {number} row */
+  const place = (row) => order.get(sweepValue(row)) ?? 0;
+  const failing = line.filter(results.test("standing", (it) => it !== "passed" && it !== "idle"));
+  return results
+    .groups(
+      failing.sort((a, b) => place(a) - place(b)),
+      ["label"],
+    )
+    .map((rows, group) => {
+      const starts = rows.filter((row, at) => at === 0 || place(row) > place(rows[at - 1]) + 1);
+      const ends = rows.filter((row, at) => at === rows.length - 1 || place(rows[at + 1]) > place(row) + 1);
+      const links = starts.slice(0, MOST_RANGES).map((row, at) => {
+        const text = [...new Set([row, ends[at]].map(sweepValue))].join(" to ");
+        return [at > 0 && ", ", h("a", { href: linkToResult(row) }, text)];
+      });
+      const more =
+        starts.length > MOST_RANGES && ` and ${counted(starts.length - MOST_RANGES, "more range")}`;
+      return [group > 0 && "; ", `${results.get(rows[0], "label")} at `, links, more];
+    });
+}
+
+/** Targets that fail alike share a line. @param {number[][]} lines @param {import("./types.js").Whole[]} values */
+function rangeList(lines, values) {
+  const order = new Map(values.map((value, place) => [value, place]));
+  /** @param {number[]} line */
+  const marks = (line) => line.map((row) => `${sweepValue(row)} ${results.get(row, "label")}`).join();
+  const items = [...groupBy(lines, marks).values()].flatMap((alike) => {
+    const ranges = failingRanges(alike[0], order);
+    const names = alike.map(([row]) => placeName(row)).join(", ");
+    return ranges.length > 0 ? [h("li", {}, h("b", {}, names), ": ", ranges)] : [];
+  });
+  return items.length > 0 && h("ul", { class: "ranges" }, items);
 }
 
 /** @param {number[]} rows Of one sweep. @param {number} [current] */
@@ -53,12 +74,8 @@ export function strips(rows, current) {
   const span = Math.ceil(values.length / MOST_MARKS);
   const placeOf = new Map(values.map((value, place) => [value, Math.floor(place / span)]));
   const starts = values.filter((_, place) => place % span === 0);
-  const isDense = starts.length > 32;
-  const every = isDense ? 8 : 1;
-  const labels = starts
-    .filter((_, place) => place % every === 0)
-    .map((value) => h("th", { scope: "col", colspan: every }, value));
-  let lines = results.groups(rows, ["target", "device"]).map((line) => ({ line, name: placeName(line[0]) }));
+  const byPlace = results.groups(rows, ["target", "device"]);
+  let lines = byPlace.map((line) => ({ line, name: placeName(line[0]) }));
   const allPass = rows.every((row) => results.get(row, "label") === "pass");
   if (allPass && current === undefined && lines.length > 1 && rows.length === lines.length * values.length) {
     lines = [
@@ -68,24 +85,15 @@ export function strips(rows, current) {
       },
     ];
   }
-  const body = lines.map(({ line, name }) => {
+  const marked = lines.map(({ line, name }) => {
     const marks = groupBy(line, (row) => placeOf.get(sweepValue(row)));
-    const cells = starts.map((_, place) => h("td", {}, markFor(marks.get(place), current)));
-    return h("tr", {}, h("th", { scope: "row" }, name), cells);
+    return { name, marks: starts.map((_, place) => markFor(marks.get(place), current)) };
   });
-  const head = h("thead", {}, h("tr", {}, h("td"), labels));
-  const table = h(
-    "table",
-    { class: `strips${isDense ? " dense" : ""}`, "data-arrows": true },
-    head,
-    h("tbody", {}, body),
-  );
-  return h("div", { class: "scroll" }, table);
-}
-
-/** The target, and the device if that is a GPU. @param {number} row */
-export function placeName(row) {
-  return results.get(row, "target") + (results.get(row, "device") === "hardware" ? " (GPU)" : "");
+  return [
+    rangeList(byPlace, values),
+    wrappingStrips(starts, marked, starts.length > 32 ? "dense" : "plain"),
+    span > 1 && h("small", {}, `Each mark shows the worst of ${span} values.`),
+  ];
 }
 
 /** @returns {import("./types.js").View} */
@@ -106,11 +114,5 @@ export function sweepsView() {
       return h("div", { class: "sweep" }, h("h3", {}, first.sweep?.name, note), strips(rows));
     },
   );
-  const swept = results.groups(allSweeps().flat(), ["verdict"]).map(([row]) => results.result(row));
-  const legend = swept.map(({ mark, verdict }) =>
-    h("span", {}, h("b", {}, mark === "." ? "✓" : mark), ` ${verdict}`),
-  );
-  return {
-    element: card("Sweeps", h("p", { class: "legend" }, legend), h("div", { class: "flow" }, entries)),
-  };
+  return { element: card("Sweeps", markLegend(allSweeps().flat()), h("div", { class: "flow" }, entries)) };
 }

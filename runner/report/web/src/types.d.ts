@@ -56,7 +56,12 @@ export interface Result {
   rerun: [string, string];
   replay: [string, string] | null;
   case_option: string;
-  cause: number | null;
+  /** What a reader should know whatever the verdict. */
+  remarks: string[];
+  /** The name of its cause. */
+  cause: string | null;
+  /** How it differs from the baseline, if it does. */
+  change: string | null;
   trend: number | null;
 }
 
@@ -107,6 +112,8 @@ export interface Cause {
   /** How many causes have this standing, listed or not. */
   among: number;
   title: string;
+  /** The same trouble has the same name in the next run. */
+  name: string;
   /** The row of its first result. */
   first: number;
   count: number;
@@ -129,6 +136,9 @@ export interface Climb {
 
 export interface Comparison {
   status: Status;
+  verdict: string;
+  /** Where cases regressed, and where they improved. */
+  reaches: string[];
   names: [string, string];
   /** The results of the older run. Null if both sides are of this run. */
   baseline: StoredTable | null;
@@ -150,12 +160,16 @@ export type Point = [
 
 export interface Trend {
   direction: string;
-  /** The first of the runs in which it has failed ever since. */
-  since: number | null;
+  /** These three are places in `History.runs`, and may be older than `points`. */
+  first_failure: number | null;
+  failing_since: number | null;
+  last_pass: number | null;
+  runs: number;
+  failed_runs: number;
   rate: string | null;
   /** The GPU that the times are of. */
   model: string | null;
-  /** Oldest first. */
+  /** The latest, oldest first. */
   points: Point[];
 }
 
@@ -163,6 +177,14 @@ export interface History {
   runs: [started: string, revision: string | null][];
   trends: Trend[];
   left_out: number;
+}
+
+export interface Gate {
+  status: Status;
+  verdict: string;
+  /** Whether it refuses a run that would otherwise look fit to ship. */
+  leads: boolean;
+  refusals: [rule: string, summary: string, advice: string][];
 }
 
 export interface Report {
@@ -178,7 +200,7 @@ export interface Report {
   gpus: string[];
   /** The tab that it opens on. */
   start?: string;
-  gate?: Status;
+  gate?: Gate;
   comparison?: Comparison;
   history?: History;
 }

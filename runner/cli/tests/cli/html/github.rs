@@ -22,7 +22,10 @@ fn a_finding_annotates_its_line_and_the_summary_is_appended() {
     let printed = on_github(&project, "run --out run", 1);
     let folder = project.path("").file_name().unwrap().display().to_string();
     let [annotation] = commands(&printed)[..] else { panic!("{printed}") };
-    assert_has(annotation, &format!("::error file={folder}/demo/k.hip,line=2,title=demo%3A fail::"));
+    assert_has(
+        annotation,
+        &format!("::error file={folder}/demo/k.hip,line=2,title=demo%3A out-of-bounds at "),
+    );
     assert_has(annotation, "%0Acases: a,b: 100%25%0A");
     assert!(project.read("step.md").starts_with("earlier\n**FAILED: 1 of 1 result"));
 
