@@ -22,7 +22,7 @@ function median(times) {
  * page's process, which a busy machine hardly changes.
  */
 async function open(bench, link) {
-  const page = await bench.open(link);
+  const page = await bench.open(link, { isOwn: true });
   await texts(page, "h1");
   const time = await page.evaluate(() => performance.now());
   const tools = await page.context().newCDPSession(page);

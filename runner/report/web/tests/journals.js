@@ -15,8 +15,9 @@ export function finding(fields = {}) {
  * The text of `journal.jsonl`. What a result leaves out is as for a pass on the emulator.
  * @param {{ cell: object, outcome?: object }[]} results
  * @param {object} header
+ * @param {object[]} builds
  */
-export function journal(results, header = {}) {
+export function journal(results, header = {}, builds = []) {
   const usual = { suite: "demo", target: "gfx942", library: "", toolchain: "clang-22", device: "emulator" };
   const toolchains = [{ name: "clang-22", compiler: "clang", version: "22", flags: [] }];
   const started = {
@@ -50,7 +51,10 @@ export function journal(results, header = {}) {
     };
   });
   const ended = { seconds: 1, interrupted: false };
-  return [{ started }, ...events, { ended }].map((event) => `${JSON.stringify(event)}\n`).join("");
+  const built = builds.map((build) => ({
+    built: { ...usual, cached: false, seconds: 1, code: "", sources: {}, kernels: [], ...build },
+  }));
+  return [{ started }, ...built, ...events, { ended }].map((event) => `${JSON.stringify(event)}\n`).join("");
 }
 
 /**

@@ -1,21 +1,9 @@
 // Clicks through the reports of made-up runs: odd text, GPUs, many nights and many results.
 
 import assert from "node:assert/strict";
-import { after, afterEach, before, test } from "node:test";
+import { bench, report, test } from "./harness.js";
 import { TARGETS, finding, journal, largeJournal } from "./journals.js";
-import { Workbench, text, texts } from "./support.js";
-
-const bench = new Workbench();
-
-before(() => bench.start());
-afterEach(() => bench.closePages());
-after(() => bench.stop());
-
-function report(folder, contents, code, flags = "") {
-  bench.write(`${folder}/journal.jsonl`, contents);
-  bench.shell(`gfxmatrix report ${folder} ${flags}`, code);
-  return `${folder}/index.html`;
-}
+import { PHONE, assertFits, text, texts } from "./support.js";
 
 test("names and logs stay text in every view", async () => {
   const markup = `</script></noscript></title></template><!--<script><b id=odd>"'&amp; #?%{}`;
@@ -58,6 +46,7 @@ test("names and logs stay text in every view", async () => {
   assert.equal(await text(page, ".detail h2"), `${shown}2 ${shown} ${shown} on ${shown}, clang-22`);
   assert.equal(await text(page, ".log"), shown);
 
+  if (bench.browserName !== "chromium") return;
   const plain = await bench.open(file, { javaScriptEnabled: false });
   assert.ok((await plain.innerText("body")).includes(shown));
   assert.equal(await plain.locator("#odd").count(), 0);
@@ -71,6 +60,7 @@ test("a GPU's results stand apart, with its rate and the emulator's opinion", as
     arch: "gfx942",
     runs: 500,
     failures,
+    time: { count: 500 - failures, mean: 42e-6, variance: 0 },
   });
   const outcome = {
     verdict: "flaky",
@@ -82,7 +72,7 @@ test("a GPU's results stand apart, with its rate and the emulator's opinion", as
   };
   const results = [{ cell: { case: "gemm", device: "hardware" }, outcome }, { cell: { case: "gemm" } }];
   const page = await bench.open(report("gpu", journal(results, { policy: { repeat: 1000 } }), 1));
-  const [onGpu, emulated] = await texts(page, ".grid tbody tr");
+  const [onGpu, emulated] = await texts(page, ".grid tbody tr:only-child .tile > div");
   assert.match(onGpu, /1 flaky hardware$/);
   assert.match(emulated, /1 pass emulated$/);
   assert.match(await text(page, ".disagreements"), /flaky on hardware, but pass on the emulator/);
@@ -93,6 +83,40 @@ test("a GPU's results stand apart, with its rate and the emulator's opinion", as
   assert.match(second, /0 of 500 failed: rules out/);
   assert.equal(await text(page, ".detail .note"), "On the emulator: pass");
   assert.match(await text(page, ".rerun code"), /--device hardware/);
+  assert.match(await text(page, ".detail dl"), /GPU time 42.0 µs on 0000:c1:00.0, the mean of 497; 42.0 µs/);
+  assert.deepEqual(await texts(page, ".strips th[scope=col]"), ["gfx942 (GPU)", "gfx942"]);
+  await assertFits(await bench.open("gpu/index.html", PHONE));
+});
+
+test("a failure's log is open, a pass's is folded, and a build error shows the compiler's words", async () => {
+  const error = "k.hip:3:5: error: use of undeclared identifier 'lane'\n    lane += 1;\n    ^";
+  const results = [
+    { cell: { case: "fails" }, outcome: { verdict: "fail", log: "logs/fails.log" } },
+    { cell: { case: "passes" }, outcome: { log: "logs/passes.log" } },
+    { cell: { case: "lost" }, outcome: { log: "logs/lost.log" } },
+    {
+      cell: { case: "breaks", suite: "broken" },
+      outcome: {
+        verdict: "build-error",
+        evidence: "none",
+        runs: 0,
+        failures: 0,
+        message: error.split("\n")[0],
+      },
+    },
+  ];
+  for (const name of ["fails", "passes"]) bench.write(`logged/logs/${name}.log`, `it ${name}`);
+  const file = report("logged", journal(results, {}, [{ suite: "broken", error }]), 1);
+  const open = (name) => bench.open(`${file}#results?case=${name}`);
+  assert.equal(await text(await open("fails"), "details[open] .log"), "it fails");
+  assert.match(await text(await open("lost"), ".detail"), /The log, logs\/lost.log, is not in this page/);
+  const passed = await open("passes");
+  assert.equal(await passed.locator(".log").isVisible(), false);
+  await passed.click("summary:text('Log')");
+  assert.equal(await text(passed, ".log"), "it passes");
+  const page = await bench.open(file);
+  await page.click(".cause a:has-text('broken: build-error')");
+  assert.equal(await page.innerText(".log"), error);
 });
 
 test("a ladder shows the highest rung, and leads to the one that stopped it", async () => {

@@ -1,23 +1,20 @@
 // Clicks through the report of a real run.
 
 import assert from "node:assert/strict";
-import { after, afterEach, before, test } from "node:test";
+import { before } from "node:test";
 import axe from "axe-core";
+import { bench, test, testInChromium } from "./harness.js";
 import { runScenes } from "./scenes.js";
-import { Workbench, text, texts } from "./support.js";
+import { PHONE, assertFits, goBack, text, texts } from "./support.js";
 
-const bench = new Workbench();
 const REPORT = "run/index.html";
 const LOST_SURFELS = `${REPORT}#results?library=bvh@pair-mask&target=gfx942&q=surfels-64`;
 const HANG = `${REPORT}#results?library=bvh@group-mask&target=gfx942&q=surfels-42`;
 
-before(async () => {
+before(() => {
   runScenes(bench);
   bench.shell("gfxmatrix compare run --library bvh@fixed --library bvh@pair-mask --html compared.html", 1);
-  await bench.start();
 });
-afterEach(() => bench.closePages());
-after(() => bench.stop());
 
 /** For each picture, the places of the pixels that are drawn, and of those that are red. */
 function pixelsOfPictures(page, selector) {
@@ -67,7 +64,7 @@ test("the grid leads to a failure whose pictures show the lost surfels", async (
   assert.deepEqual([expected.red, actual.red], [[], []]);
 });
 
-test("a hang shows its source line, and its commands work", async () => {
+testInChromium("a hang shows its source line, and its commands work", async () => {
   const page = await bench.open(HANG);
   const livelock = page.locator(".finding", { hasText: "livelock" }).first();
   const [file, line] = (await livelock.locator("h4 .mono").innerText()).split(":");
@@ -91,7 +88,7 @@ test("filters and search narrow the list, and Back undoes a filter", async () =>
   assert.equal(await count(), 15);
   await page.selectOption("select[name=library]", { label: "library: bvh@fixed" });
   assert.equal(await count(), 5);
-  await page.goBack();
+  await goBack(page);
   assert.equal(await count(), 15);
   await page.click("text=Clear filters");
   assert.equal(await count(), 30);
@@ -106,7 +103,7 @@ test("filters and search narrow the list, and Back undoes a filter", async () =>
 
 test("a cause leads to its results", async () => {
   const page = await bench.open(REPORT);
-  await page.click(".cause a:text('bvh@pair-mask: fail')");
+  await page.click(".cause a:text('bvh@pair-mask: ')");
   assert.deepEqual(await texts(page, ".list small"), Array(3).fill("bvh@pair-mask on gfx942"));
 });
 
@@ -165,8 +162,15 @@ for (const [colorScheme, isDark] of [
   ["light", false],
   ["dark", true],
 ]) {
-  test(`every view is accessible in ${colorScheme}, contrast included`, async () => {
-    for (const link of [REPORT, HANG, `${REPORT}#sweeps`, `${REPORT}#about`, "compared.html"]) {
+  testInChromium(`every view is accessible in ${colorScheme}, contrast included`, async () => {
+    for (const link of [
+      REPORT,
+      HANG,
+      `${REPORT}#sweeps`,
+      `${REPORT}#about`,
+      "compared.html",
+      "compared.html#overview",
+    ]) {
       const page = await bench.open(link, { colorScheme });
       await page.evaluate(axe.source);
       const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"] }));
@@ -181,17 +185,21 @@ for (const [colorScheme, isDark] of [
     assert.equal(await looksDark(), isDark);
     await page.click("button:text('Theme')");
     assert.equal(await looksDark(), !isDark);
+    await page.reload();
+    assert.equal(await looksDark(), !isDark);
   });
 }
 
-test("nothing spills over the side of a phone", async () => {
-  for (const link of [REPORT, HANG, `${REPORT}#sweeps`, "compared.html"]) {
-    const page = await bench.open(link, { viewport: { width: 400, height: 800 } });
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 400, link);
-  }
+test("nothing is cut off on a phone", async () => {
+  const views = ["overview", "results", "sweeps", "about"].map((view) => `${REPORT}#${view}`);
+  for (const link of [...views, "compared.html"]) await assertFits(await bench.open(link, PHONE));
+  const page = await bench.open(HANG, PHONE);
+  await page.click(".list a");
+  await page.click("summary:has-text('Resources')");
+  await assertFits(page);
 });
 
-test("without scripts, the page is the summary", async () => {
+testInChromium("without scripts, the page is the summary", async () => {
   const page = await bench.open(REPORT, { javaScriptEnabled: false });
   assert.match(await page.innerText("body"), /^FAILED[^]*Results by architecture[^]*rerun: gfxmatrix run/);
 });

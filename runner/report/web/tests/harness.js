@@ -1,0 +1,34 @@
+// One workbench for all tests, each of which runs in every browser.
+
+import { after, afterEach, before, test as testOnce } from "node:test";
+import { Workbench } from "./support.js";
+
+const BROWSERS = (process.env.BROWSERS ?? "chromium firefox").split(" ");
+
+export const bench = new Workbench();
+
+before(() => bench.start(BROWSERS));
+afterEach(() => bench.closePages());
+after(() => bench.stop());
+
+/** @param {string} title @param {() => Promise<void>} body */
+export function test(title, body, browsers = BROWSERS) {
+  for (const name of BROWSERS.filter((name) => browsers.includes(name))) {
+    testOnce(`${name}: ${title}`, () => {
+      bench.browserName = name;
+      return body();
+    });
+  }
+}
+
+/** Playwright cannot switch Firefox's scripts off, set its colour scheme or read its clipboard. */
+export function testInChromium(title, body) {
+  test(title, body, ["chromium"]);
+}
+
+/** Stores a journal in `folder`, and gives the file of its report. `code` is the exit code to expect. */
+export function report(folder, contents, code, flags = "") {
+  bench.write(`${folder}/journal.jsonl`, contents);
+  bench.shell(`gfxmatrix report ${folder} ${flags}`, code);
+  return `${folder}/index.html`;
+}
