@@ -24,7 +24,7 @@ use crate::release::{bisect, compare, gate, history};
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8> {
     let find = |it: StoredResult| Stored::find(&it.run, &it.selection, it.matrix.as_deref(), drivers);
     let status = match command {
-        Command::Exec(arguments) => return crate::exec::run(arguments),
+        Command::Exec(arguments) => return crate::exec::run(arguments, drivers),
         Command::Init { dir, cmake } => init(&dir, cmake, files),
         Command::List { scope, sharding } => {
             list(scope.plan(&load_matrix(&scope.matrix, drivers)?)?, sharding)

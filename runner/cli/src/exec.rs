@@ -1,19 +1,28 @@
 //! `exec`: runs one command on the emulator, and says what happened there.
 
+mod summary;
+
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::Args;
-use gfxmatrix_build::find_compiler;
-use gfxmatrix_config::{Error, Result};
+use gfxmatrix_build::sources::name_of;
+use gfxmatrix_build::{find_compiler, load_matrix};
+use gfxmatrix_config::{Drivers, Error, Matrix, Result};
+use gfxmatrix_engine::{attempt_seed, suppresses};
 use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings, Tools};
 use gfxmatrix_isa::Target;
 use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
 
 use crate::arguments::{Emulation, Jobs};
-use crate::{foreground, output};
+use crate::foreground::Foreground;
+use crate::output;
+use summary::Summary;
+
+pub use summary::counted;
 
 /// As shells report a command that a signal ended.
 const SIGNAL_BASE: i32 = 128;
@@ -30,6 +39,15 @@ pub struct ExecArguments {
     /// Makes one check an error, a warning or off; may be repeated
     #[arg(long, value_name = "KIND=LEVEL", value_parser = check_level)]
     check: Vec<(FindingKind, Level)>,
+    /// Take the check levels and the suppressions of this matrix
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// Run the command this many times, each with another seed
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZero<u32>,
+    /// Log every HIP call and launch here, with its error
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// How many GPUs the command sees
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16))]
     devices: u8,
@@ -68,86 +86,121 @@ fn convert(error: exec::Error) -> Error {
     }
 }
 
-/// Gives the exit code.
-pub fn run(arguments: ExecArguments) -> Result<u8> {
-    let ExecArguments {
-        target,
-        emulation,
-        check,
-        devices,
-        jobs,
-        hip_version,
-        findings,
-        compiler,
-        mut compiler_flag,
-        diagnose,
-        command,
-    } = arguments;
-    let write_findings = |found: &[Finding]| {
+impl ExecArguments {
+    fn level(&self, kind: FindingKind, matrix: Option<&Matrix>) -> Level {
+        let chosen = self.check.iter().rfind(|(own, _)| *own == kind).map(|(_, level)| *level);
+        chosen.unwrap_or_else(|| match kind {
+            _ if self.diagnose && kind.is_diagnosis() => kind.default_level(),
+            // The diagnosis's own checks branch on values that the program would throw away.
+            FindingKind::InactiveLane if self.diagnose => Level::Off,
+            _ if !self.emulation.checks => Level::Off,
+            _ => matrix.and_then(|matrix| matrix.checks.get(&kind).copied()).unwrap_or(kind.default_level()),
+        })
+    }
+
+    fn write_findings(&self, found: &[Finding]) -> Result<()> {
         let json = format!("{:#}\n", serde_json::json!(found));
-        findings.iter().try_for_each(|path| fs::write(path, &json).map_err(Error::io(path)))
-    };
+        self.findings.iter().try_for_each(|path| fs::write(path, &json).map_err(Error::io(path)))
+    }
+}
+
+/// Gives the exit code.
+pub fn run(arguments: ExecArguments, drivers: Drivers) -> Result<u8> {
     // A bad path shows before the command has run, and an earlier run's findings never remain.
-    write_findings(&[])?;
+    arguments.write_findings(&[])?;
+    let start_trace = |path: &PathBuf| {
+        fs::write(path, "").and_then(|()| std::path::absolute(path)).map_err(Error::io(path))
+    };
+    let trace = arguments.trace.as_ref().map(start_trace).transpose()?;
+    let matrix = arguments.matrix.as_ref().map(|path| load_matrix(path, drivers)).transpose()?;
+    let level_of = |kind| arguments.level(kind, matrix.as_ref());
     let scratch = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
     let (cache, runtime) = unpack(scratch.path())?;
-    if diagnose {
-        compiler_flag.extend(exec::diagnosis::install(&cache).map_err(convert)?);
+    let mut compiler_flags = arguments.compiler_flag.clone();
+    if arguments.diagnose {
+        compiler_flags.extend(exec::diagnosis::install(&cache).map_err(convert)?);
     }
-    let level_of = |kind: FindingKind| {
-        let chosen = check.iter().rfind(|(own, _)| *own == kind).map(|(_, level)| *level);
-        // The diagnosis's own checks branch on values that the program would throw away.
-        let is_on = emulation.checks && !(diagnose && kind == FindingKind::InactiveLane);
-        chosen.unwrap_or(if is_on || diagnose && kind.is_diagnosis() {
-            kind.default_level()
-        } else {
-            Level::Off
-        })
-    };
-    let settings = Settings {
-        target: target.to_string(),
+    let first = Settings {
+        target: arguments.target.to_string(),
         checks: FindingKind::ALL.iter().copied().filter(|kind| level_of(*kind) != Level::Off).collect(),
-        devices: devices.into(),
-        seed: emulation.seed,
-        jobs: jobs.count().get(),
+        devices: arguments.devices.into(),
+        seed: arguments.emulation.seed,
+        jobs: arguments.jobs.count().get(),
         report: scratch.path().join("report"),
-        compiler: find_compiler(compiler.as_deref())?,
-        compiler_flags: compiler_flag,
+        trace,
+        compiler: find_compiler(arguments.compiler.as_deref())?,
+        compiler_flags,
         cache,
     };
     let rocm = env::var_os("ROCM_PATH").and_then(|path| std::path::absolute(path).ok());
-    let (compiler, flags) = (settings.compiler.as_deref(), &settings.compiler_flags);
-    let tools = Tools { compiler, flags, rocm: rocm.as_deref(), hip_version }.install(&runtime);
-    let mut environment =
-        runtime.environment(&settings, |name| env::var_os(name).is_some()).map_err(convert)?;
-    environment.extend(tools.map_err(convert)?.environment(&settings.target));
-    let (status, later_events) = foreground::run(&command, environment)?;
+    let (compiler, flags, hip_version) =
+        (first.compiler.as_deref(), &first.compiler_flags, arguments.hip_version);
+    let tools =
+        Tools { compiler, flags, rocm: rocm.as_deref(), hip_version }.install(&runtime).map_err(convert)?;
+    let (mut foreground, mut summary) = (Foreground::new()?, Summary::new(arguments.repeat.get()));
+    for attempt in 0..arguments.repeat.get() {
+        let (seed, report) =
+            (attempt_seed(first.seed, attempt), scratch.path().join(format!("report-{attempt}")));
+        let settings = Settings { seed, report, ..first.clone() };
+        let mut environment =
+            runtime.environment(&settings, |name| env::var_os(name).is_some()).map_err(convert)?;
+        environment.extend(tools.environment(&settings.target));
+        let (own_code, mut report) = run_once(&mut foreground, &arguments.command, environment, &settings)?;
+        let suppressed =
+            report.findings.extract_if(.., |found| matrix.iter().any(|it| is_suppressed(it, found)));
+        summary.add_suppressed(suppressed);
+        report.findings.iter_mut().for_each(|found| found.level = found.level_under(level_of(found.kind)));
+        let claimed = if own_code == 0 { Verdict::Pass } else { Verdict::Fail };
+        let ruling = Ruling::new(claimed, &report.problems, report.launches > 0);
+        let is_error = |found: &Finding| found.level == Level::Error && !found.kind.is_diagnosis();
+        let has_failed = ruling.verdict.is_failure() || report.findings.iter().any(is_error);
+        let code = match ruling.verdict {
+            // The command's code then says nothing about the command.
+            _ if ruling.cause.is_some_and(|cause| cause.kind == ProblemKind::Internal) => INCOMPLETE,
+            _ if own_code != 0 => own_code,
+            _ if has_failed => FAILED,
+            Verdict::Pass => 0,
+            _ => INCOMPLETE,
+        };
+        report.pass_on(ruling.cause).map_err(convert)?;
+        summary.add(&report, &ruling, summary::Ending { seed, code, has_failed });
+        if foreground.is_interrupted() {
+            break;
+        }
+    }
+    summary
+        .lines(&arguments.target, arguments.diagnose)
+        .iter()
+        .for_each(|line| output::note(format_args!("gfxmatrix: {line}")));
+    arguments.write_findings(&summary.findings())?;
+    Ok(summary.code().unwrap_or(INCOMPLETE))
+}
+
+/// Gives the command's own exit code, and what its processes did.
+fn run_once(
+    foreground: &mut Foreground,
+    command: &[OsString],
+    environment: Vec<(&str, OsString)>,
+    settings: &Settings,
+) -> Result<(u8, Report)> {
+    let (status, later_events) = foreground.run(command, environment)?;
     let mut report = Report::read(&settings.report).map_err(convert)?;
     later_events.into_iter().for_each(|event| report.add(event));
     if status.success() && report.open_launches() > 0 {
         report.note_unfinished_launch();
     }
-    report.findings.iter_mut().for_each(|found| found.level = found.level_under(level_of(found.kind)));
-    report.findings.sort_by_key(|found| found.level);
-    let code = status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0)) as u8;
-    let claimed = if code == 0 { Verdict::Pass } else { Verdict::Fail };
-    let ruling = Ruling::new(claimed, &report.problems, report.launches > 0);
-    let is_error = |found: &Finding| found.level == Level::Error && !found.kind.is_diagnosis();
-    let has_failed = ruling.verdict.is_failure() || report.findings.iter().any(is_error);
-    if let Some(advice) = exec::diagnosis::advice(&report, diagnose, has_failed) {
-        output::note(format_args!("gfxmatrix: {advice}"));
+    // The command may have removed sources that it had generated.
+    for frame in report.findings.iter_mut().flat_map(Finding::frames_mut) {
+        frame.is_missing |= frame.file.starts_with('/') && !Path::new(&frame.file).exists();
     }
-    describe(&report, &ruling, &target);
-    write_findings(&report.findings)?;
-    report.pass_on(ruling.cause).map_err(convert)?;
-    Ok(match ruling.verdict {
-        // The command's code then says nothing about the command.
-        _ if ruling.cause.is_some_and(|cause| cause.kind == ProblemKind::Internal) => INCOMPLETE,
-        _ if code != 0 => code,
-        _ if has_failed => FAILED,
-        Verdict::Pass => 0,
-        _ => INCOMPLETE,
-    })
+    Ok((status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0)) as u8, report))
+}
+
+/// As under `run`, the rules see the files within the matrix's folder by their paths from there.
+fn is_suppressed(matrix: &Matrix, found: &Finding) -> bool {
+    let file = found.file.as_ref().map(|file| name_of(file.as_ref(), matrix.source_root()));
+    let found = Finding { file, ..found.clone() };
+    matrix.suppressions.iter().any(|rule| suppresses(rule, &found))
 }
 
 /// Gives the cache folder too. A user whose home cannot be written does without one.
@@ -160,43 +213,4 @@ fn unpack(scratch: &Path) -> Result<(PathBuf, Runtime)> {
     let caches = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let cached = caches.and_then(|caches| unpack_in(caches.join("gfxmatrix")).ok());
     cached.map_or_else(|| unpack_in(scratch.to_owned()), Ok)
-}
-
-fn describe(report: &Report, ruling: &Ruling, target: &Target) {
-    let note = |text: String| output::note(format_args!("gfxmatrix: {text}"));
-    for finding in &report.findings {
-        let Finding { kernel, workgroup, wave, lane, count, .. } = finding;
-        let site = match kernel.as_str() {
-            "" => "in a HIP call".to_owned(),
-            _ => format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}"),
-        };
-        let level = if finding.level == Level::Warning { "warning: " } else { "" };
-        note(format!("{level}{finding}\n    {site}; seen {}", counted(*count, "time", "times")));
-    }
-    let is_told = |call: &str| report.findings.iter().any(|found| found.message.starts_with(call));
-    for (call, count) in report.failed_calls.iter().filter(|(call, _)| !is_told(call)) {
-        note(format!("note: {call}; seen {}", counted(*count, "time", "times")));
-    }
-    for problem in ruling.others.iter().rev().copied().chain(ruling.cause) {
-        note(format!("{}: {}", problem.kind, problem.message));
-    }
-    if let Some(kernel) = report.kernels.iter().find(|kernel| kernel.wave_size != target.wave_size()) {
-        note(format!("warning: `{}` is built for {} lanes, and ran so", kernel.name, kernel.wave_size));
-    }
-    if !report.hip_versions.is_empty() {
-        note(format!("ran under HIP {}", itertools::join(&report.hip_versions, " and ")));
-    }
-    let errors = report.findings.partition_point(|found| found.level == Level::Error);
-    let mut findings = counted(errors as u64, "finding", "findings");
-    if let warnings @ 1.. = report.findings.len() - errors {
-        findings += &format!(" and {}", counted(warnings as u64, "warning", "warnings"));
-    }
-    note(match report.launches {
-        0 => format!("no kernel was launched, so this shows nothing about {target}"),
-        launches => format!("{} emulated on {target}, {findings}", counted(launches, "launch", "launches")),
-    });
-}
-
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -23,6 +23,7 @@ pub use host::write_build_log;
 pub use observer::{Observer, Silent};
 pub use origin::moved_libraries;
 pub use run::{RunOptions, open_ledger, run};
-pub use series::Unfinished;
+pub use series::findings::suppresses;
+pub use series::{Unfinished, attempt_seed};
 pub use share::Share;
 pub use trial::{Program, Trial, run_alone};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::buffers;
 use crate::c::process;
 use crate::clock::Clock;
 use crate::devices;
@@ -96,7 +97,10 @@ impl Runtime {
                     .ok_or(Status::InvalidDeviceFunction)?;
             }
             Work::Allocate(address) => lifetime = self.allocations.commit(address)?,
-            Work::Free(address) => lifetime = self.allocations.release(address)?,
+            Work::Free(address) => {
+                lifetime = self.allocations.release(address)?;
+                buffers::note_free(self.emulator.place_of(address), caller.origin);
+            }
             _ => {}
         }
         let reach = self.host_reach(&work);
@@ -114,7 +118,7 @@ impl Runtime {
         };
         let operation = self.scheduler.add(work, after, caller.clone(), timing);
         match &operation.work {
-            Work::Kernel(call) => call.announce(),
+            Work::Kernel(call) => call.announce(&operation.caller.stream),
             Work::Record(event) => self.streams.record(*event, &operation),
             _ => {}
         }

@@ -14,9 +14,12 @@ pub fn line(event: &Event) -> Option<String> {
     serde_json::to_string(event).ok().map(|json| format!("\n{json}"))
 }
 
-/// The file is opened anew each time, since programs close descriptors that they do not know.
 pub fn append(path: &Path, event: &Event) {
-    let Some(line) = line(event) else { return };
+    line(event).into_iter().for_each(|line| append_text(path, &line));
+}
+
+/// The file is opened anew each time, since programs close descriptors that they do not know.
+pub fn append_text(path: &Path, line: &str) {
     let file = File::options().append(true).create(true).open(path);
     if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
         // Going on would lose findings, and so pass what should fail.

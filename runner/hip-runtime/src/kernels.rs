@@ -5,14 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use gfxmatrix_emulator::{Emulator, Error, Launch, LaunchCall, Refusal, Running};
 use gfxmatrix_exec_protocol::{Event, Launched, ProblemKind};
+use gfxmatrix_findings::short_name;
 use gfxmatrix_isa::Kernel;
 
 use crate::c::{Array, Pointer, library};
 use crate::modules::Function;
 use crate::occupancy::Occupancy;
-use crate::report;
 use crate::status::{Result, Status, require};
+use crate::stream_name::StreamName;
 use crate::version::major_version;
+use crate::{report, trace};
 
 pub const MOST_WORKGROUP_SIZE: u32 = 1024;
 
@@ -25,7 +27,7 @@ const BUFFER_SIZE: u64 = 2;
 const END: u64 = 3;
 
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Dim3(pub [u32; 3]);
 
 #[derive(Clone)]
@@ -70,7 +72,7 @@ impl KernelCall {
         let Err(error) = emulator.check_launch(&function.kernel, *launch, *through, arguments) else {
             return self.check_residency(emulator);
         };
-        report::problem(ProblemKind::Refused, error.to_string());
+        report::problem(ProblemKind::Refused, describe(&error));
         Err(match (error, through) {
             (Error::Refused { cause: Refusal::LargestGrid, .. }, LaunchCall::Runtime) => {
                 Status::InvalidConfiguration
@@ -101,20 +103,26 @@ impl KernelCall {
         require(count <= most.into(), Status::CooperativeLaunchTooLarge).inspect_err(|_| {
             let message = format!(
                 "cooperative launch of `{}` refused: it has {count} workgroups, and {most} fit on the device",
-                kernel.name
+                short_name(&kernel.name)
             );
             report::problem(ProblemKind::Refused, message);
         })
     }
 
     /// Tells the runner when the launch is queued, so that one that never runs is missed.
-    pub fn announce(&self) {
+    pub fn announce(&self, stream: &StreamName) {
         let Function { kernel, is_reported, .. } = &*self.function;
         if !is_reported.swap(true, Ordering::Relaxed) {
             let wave_size = kernel.descriptor.wave_size();
             report::event(&Event::Kernel(Launched { name: kernel.name.clone(), wave_size }));
         }
         report::event(&Event::Launch);
+        trace::line(|| {
+            let (name, Launch { grid, block, dynamic_lds_bytes }) = (short_name(&kernel.name), self.launch);
+            format!(
+                "queued `{name}` on {stream}: grid {grid:?}, block {block:?}, {dynamic_lds_bytes} bytes of dynamic LDS"
+            )
+        });
     }
 
     pub fn report_end(&self, instructions: u64) {
@@ -139,9 +147,15 @@ impl KernelCall {
     }
 }
 
+/// The error's own words, with the kernel's short name.
+pub fn describe(error: &Error) -> String {
+    let word = |part: &str| if part.starts_with("_Z") { short_name(part) } else { part.to_owned() };
+    error.to_string().split('`').map(word).collect::<Vec<_>>().join("`")
+}
+
 /// Gives the status of a fault or a trap, which the device does not survive. Any other failure is an `Err`.
 pub fn report_failure(error: Error, hint: Option<String>) -> Result<Status> {
-    let message = error.to_string();
+    let message = describe(&error);
     match error {
         Error::Trap { .. } => {
             report::settled_problem(ProblemKind::Trap, message);

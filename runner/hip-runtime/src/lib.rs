@@ -5,6 +5,7 @@
 
 mod activity;
 mod api;
+mod buffers;
 mod c;
 mod calls;
 mod checks;
@@ -35,6 +36,7 @@ mod status;
 mod stream_name;
 mod streams;
 mod threads;
+mod trace;
 mod transfers;
 mod version;
 mod work;

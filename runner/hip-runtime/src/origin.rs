@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Mutex;
 
+use gfxmatrix_findings::Sources;
 use gfxmatrix_isa::SourceMap;
+use gfxmatrix_results::{Frame, Related};
 
 use crate::c::objects;
 use crate::lock::lock;
@@ -13,6 +15,8 @@ use crate::settings::settings;
 
 /// Return addresses, innermost first. HIP's headers may put a function or two between the program and us.
 pub type Frames = [u64; 4];
+
+pub static SOURCES: Mutex<Sources> = Mutex::new(Sources::new());
 
 thread_local! {
     static CALL: Cell<&'static str> = const { Cell::new("") };
@@ -25,11 +29,10 @@ pub struct Origin {
     frames: Frames,
 }
 
-/// Without line tables, `file` is the program or library.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default)]
 pub struct HostSite {
-    pub file: String,
-    pub line: Option<u32>,
+    /// Empty if the caller is not known. Without line tables, its one frame names the program or library.
+    pub stack: Vec<Frame>,
     pub address: u64,
     pub is_in_library: bool,
 }
@@ -60,6 +63,11 @@ impl Origin {
         static KNOWN: Mutex<BTreeMap<Frames, HostSite>> = Mutex::new(BTreeMap::new());
         lock(&KNOWN).entry(self.frames).or_insert_with(|| locate(self.frames).unwrap_or_default()).clone()
     }
+
+    pub fn related(self, what: &str) -> Option<Related> {
+        let stack = Some(self.site().stack).filter(|stack| !stack.is_empty())?;
+        Some(Related { what: format!("{what}, by {}", self.call), stack })
+    }
 }
 
 fn locate(frames: Frames) -> Option<HostSite> {
@@ -70,15 +78,23 @@ fn locate(frames: Frames) -> Option<HostSite> {
     let mut calls =
         frames.iter().take_while(|at| object.holds(**at)).map(|at| at - 1 - object.bias).peekable();
     let (address, is_in_library) = (*calls.peek()?, !object.is_program);
-    Some(match calls.map_while(|call| sources.locate(call)).find(|source| !source.is_in_toolchain()) {
-        Some(source) => HostSite { file: source.file, line: Some(source.line), address, is_in_library },
-        None => HostSite { file: object.path.display().to_string(), line: None, address, is_in_library },
-    })
+    let stacks = calls.map(|call| sources.stack(call)).take_while(|stack| !stack.is_empty());
+    let own: Vec<_> = stacks.flatten().filter(|frame| !frame.source.is_in_toolchain()).collect();
+    let mut stack = lock(&SOURCES).stack(&own);
+    if stack.is_empty() {
+        stack.push(Frame {
+            file: object.path.display().to_string(),
+            address: Some(address),
+            ..Frame::default()
+        });
+    }
+    Some(HostSite { stack, address, is_in_library })
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let HostSite { file, line, address, .. } = self.site();
+        let HostSite { stack, address, .. } = self.site();
+        let Some(Frame { file, line, .. }) = stack.first() else { return f.write_str(self.call) };
         let name = file.rsplit('/').next().unwrap_or_default();
         match line {
             Some(line) => write!(f, "{} at {name}:{line}", self.call),

@@ -48,7 +48,7 @@ impl Runtime {
             Work::Values(ref all) => apply(&mut self.emulator, self.scheduler.front(queue), all),
             _ => self.run_at_once(&operation).map(|()| Outcome::Ended),
         };
-        self.emulator.take_findings().into_iter().for_each(report::finding);
+        report_findings(&mut self.emulator, &operation);
         if returned.is_none() {
             self.checks.after_turn(&self.emulator, &self.allocations, &operation, footprint);
         }
@@ -157,7 +157,7 @@ impl Runtime {
             Ok(outcome) => return Ok(outcome),
             Err(error) => error,
         };
-        emulator.take_findings().into_iter().for_each(report::finding);
+        report_findings(emulator, operation);
         let status =
             kernels::report_failure(error, allocations.explain_fault(emulator, device, call.words()))?;
         self.abandon();
@@ -170,11 +170,11 @@ impl Runtime {
         let blocked = self.scheduler.abandon().into_iter().inspect(report_end).filter(|it| it.is_blocked);
         for Pending { operation, state, .. } in blocked.collect::<Vec<_>>() {
             let message = match state {
-                State::Running(running) => self.emulator.hang(*running).to_string(),
+                State::Running(running) => kernels::describe(&self.emulator.hang(*running)),
                 State::Calling(_) => format!("{operation} waits for a thread that waits for the device"),
                 _ => format!("{operation} waits for a value that nothing will write"),
             };
-            self.emulator.take_findings().into_iter().for_each(report::finding);
+            report_findings(&mut self.emulator, &operation);
             report::problem(ProblemKind::Hang, message);
         }
         self.abandon();
@@ -184,6 +184,19 @@ impl Runtime {
     fn abandon(&mut self) {
         self.scheduler.abandon().iter().for_each(report_end);
         activity::rest();
+    }
+}
+
+/// An uninitialized output shows only when the host reads it, in a later operation than its kernel's.
+fn report_findings(emulator: &mut Emulator, operation: &Operation) {
+    for found in emulator.take_findings() {
+        let is_own =
+            matches!(&operation.work, Work::Kernel(call) if call.function.kernel.name == found.site.kernel);
+        report::finding(
+            found,
+            operation.caller.origin,
+            if is_own { "the launch" } else { "the host's read" },
+        );
     }
 }
 

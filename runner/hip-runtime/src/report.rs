@@ -6,12 +6,14 @@ use std::process;
 
 use gfxmatrix_emulator::{self as emulator, MemoryPlace, Site};
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
-use gfxmatrix_results::{Finding, FindingKind};
+use gfxmatrix_findings::short_name;
+use gfxmatrix_results::{Finding, FindingKind, Related};
 
-use crate::events;
-use crate::origin::{HostSite, Origin};
+use crate::lock::lock;
+use crate::origin::{HostSite, Origin, SOURCES};
 use crate::settings::settings;
 use crate::status::Status;
+use crate::{buffers, events, trace};
 
 /// The problem that a call has reported, with its message.
 pub type Cause = Option<(ProblemKind, String)>;
@@ -24,6 +26,7 @@ pub fn take_cause() -> Cause {
 }
 
 pub fn event(event: &Event) {
+    trace::event(event);
     settings().into_iter().for_each(|settings| events::append(&settings.report, event));
 }
 
@@ -47,74 +50,62 @@ pub fn unsupported(what: &str) -> Status {
     Status::NotSupported
 }
 
-pub fn finding(found: emulator::Finding) {
-    let emulator::Finding { kind, site, place, message, count, is_suspicion, .. } = found;
-    let (buffer, offset) = place.map(|place| (place.buffer, place.offset)).unzip();
-    let kind = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
-    let kind = *kind.expect("every check has a stored kind");
-    stored(Finding { buffer, offset, count, is_suspicion, ..at_site(kind, &site, message) });
+/// `origin` is the call that queued the work which showed it, and `what` says what that work is.
+pub fn finding(found: emulator::Finding, origin: Origin, what: &str) {
+    let mut found = gfxmatrix_findings::convert(found, &mut lock(&SOURCES));
+    found.related.extend(origin.related(what));
+    stored(found);
 }
 
-pub fn stored(finding: Finding) {
+pub fn stored(mut finding: Finding) {
+    finding.related.extend(finding.buffer.iter().flat_map(|name| buffers::history(name)));
     event(&Event::Finding(Finding { level: finding.level_under(finding.level), ..finding }));
 }
 
 /// A finding at a HIP call. It names no kernel.
 pub fn on_host(kind: FindingKind, origin: Origin, message: String) -> Finding {
-    let HostSite { file, line, address, .. } = origin.site();
-    let site = Site {
-        kernel: String::new(),
-        source: None,
-        stack: [].into(),
-        address,
-        workgroup: [0; 3],
-        wave: 0,
-        lane: 0,
-    };
-    Finding { file: Some(resolve(file)), line, ..at_site(kind, &site, message) }
+    let HostSite { stack, address, .. } = origin.site();
+    Finding { address, ..Finding::new(kind, stack, message) }
 }
 
-/// It is placed in a kernel if one takes part, and else at the call. What is not certain is only a warning.
+/// One of the operations in a race between streams, or with the host.
+pub struct Side {
+    /// Within its kernel, if it is one.
+    pub site: Option<Site>,
+    pub origin: Origin,
+    /// Such as "the write".
+    pub access: &'static str,
+}
+
+/// It is placed in a kernel if one takes part, and else at `side`'s call. What is not certain is only a warning.
 pub fn stream_race(
-    site: Option<Site>,
-    origin: Origin,
+    side: Side,
+    other: Option<Side>,
     place: Option<MemoryPlace>,
     message: String,
     is_certain: bool,
 ) {
-    let found = match site {
-        Some(site) => at_site(FindingKind::StreamRace, &site, message),
-        None => on_host(FindingKind::StreamRace, origin, message),
+    let (side, other) = match other {
+        Some(other) if side.site.is_none() && other.site.is_some() => (other, Some(side)),
+        other => (side, other),
     };
+    let mut found = match &side.site {
+        Some(site) => {
+            gfxmatrix_findings::at_site(FindingKind::StreamRace, site, message, &mut lock(&SOURCES))
+        }
+        None => on_host(FindingKind::StreamRace, side.origin, message),
+    };
+    found.related.extend(side.site.and_then(|_| side.origin.related("the launch")));
+    match other {
+        Some(Side { site: Some(site), origin, access }) => {
+            let what = format!("{access} by kernel `{}`", short_name(&site.kernel));
+            let stack = lock(&SOURCES).stack(&site.stack);
+            found.related.extend((!stack.is_empty()).then_some(Related { what, stack }));
+            found.related.extend(origin.related("the other launch"));
+        }
+        Some(Side { origin, access, .. }) => found.related.extend(origin.related(access)),
+        None => {}
+    }
     let (buffer, offset) = place.map(|place| (place.buffer, place.offset)).unzip();
     stored(Finding { buffer, offset, is_suspicion: !is_certain, ..found });
-}
-
-/// hiprtc's code names files relative to the working folder. A program's own name for its text is often no file.
-fn resolve(file: String) -> String {
-    let Some(name) = file.strip_prefix("./") else { return file };
-    let path = std::path::absolute(name).ok().filter(|path| path.exists());
-    path.map_or_else(|| name.to_owned(), |path| path.display().to_string())
-}
-
-fn at_site(kind: FindingKind, site: &Site, message: String) -> Finding {
-    let Site { kernel, source, address, workgroup, wave, lane, .. } = site.clone();
-    let (file, line) = source.map(|source| (resolve(source.file), source.line)).unzip();
-    let (level, buffer, offset, count) = (kind.default_level(), None, None, 1);
-    Finding {
-        kind,
-        level,
-        kernel,
-        file,
-        line,
-        address,
-        workgroup,
-        wave,
-        lane,
-        buffer,
-        offset,
-        count,
-        message,
-        is_suspicion: false,
-    }
 }

@@ -12,6 +12,7 @@ use gfxmatrix_emulator::{Checks, Emulator, FindingKind, Options};
 use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind};
 use gfxmatrix_isa::Target;
 
+use crate::buffers;
 use crate::c::{Pointer, aborts};
 use crate::checks::OrderChecks;
 use crate::graph::Graphs;
@@ -19,6 +20,7 @@ use crate::images::Images;
 use crate::lock::lock;
 use crate::memory::{Allocations, VirtualMemory};
 use crate::modules::{Function, Modules};
+use crate::origin::Origin;
 use crate::scheduler::Scheduler;
 use crate::settings::{settings, target};
 use crate::status::{Result, Status, require};
@@ -139,6 +141,7 @@ impl Runtime {
     /// For memory that no pending work may use.
     pub fn free(&mut self, address: u64) -> Result {
         self.checks.forget_memory(&self.allocations.release(address)?);
+        buffers::note_free(self.emulator.place_of(address), Origin::here());
         self.allocations.discard(&mut self.emulator, address)
     }
 

@@ -11,7 +11,7 @@ const FILL_CHUNK: usize = 1 << 20;
 
 /// `hipExtent`: bytes in a row, rows in a slice, and slices.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Extent(pub [usize; 3]);
 
 #[derive(Clone, Copy)]

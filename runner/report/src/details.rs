@@ -3,10 +3,12 @@
 use gfxmatrix_results::CaseResult;
 use itertools::Itertools;
 
+use crate::explanation::explanation;
 use crate::hardware;
 use crate::wording::{RESUME, count, group_by, whereabouts};
 
 const MOST_FINDINGS: usize = 6;
+const MOST_EXPLAINED: usize = 2;
 const MOST_MESSAGE_LINES: usize = 12;
 
 /// The message, the rate and the findings.
@@ -29,11 +31,12 @@ pub(crate) fn details(result: &CaseResult) -> Vec<String> {
     // Each kind gets a place before any gets a second.
     let kinds = group_by(&outcome.findings, |finding| finding.kind);
     let ranked = kinds.iter().flat_map(|kind| kind.iter().enumerate()).sorted_by_key(|(rank, _)| *rank);
-    lines.extend(
-        ranked
-            .take(MOST_FINDINGS)
-            .flat_map(|(_, finding)| [finding.to_string(), format!("  {}", whereabouts(finding))]),
-    );
+    for (at, (_, finding)) in ranked.take(MOST_FINDINGS).enumerate() {
+        lines.extend([finding.to_string(), format!("  {}", whereabouts(finding))]);
+        lines.extend(
+            explanation(finding).iter().filter(|_| at < MOST_EXPLAINED).map(|line| format!("  {line}")),
+        );
+    }
     if outcome.findings.len() > MOST_FINDINGS {
         lines.push(format!(
             "and {} in results.json",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gfxmatrix_results::{Level, Run};
+use gfxmatrix_results::{Frame, Level, Run};
 use itertools::Itertools;
 
 use crate::causes::{self, Cause};
@@ -45,10 +45,12 @@ fn place(cause: &Cause, run: &Run, workspace: &Path) -> Option<(String, u32)> {
     let result = cause.results[0];
     let root = Path::new(&run.header.sources.matrix).parent()?;
     let errors = result.outcome.findings.iter().filter(|finding| finding.level == Level::Error);
+    let is_there = |frame: &Frame| !frame.is_missing || root.join(&frame.file).exists();
     let found = cause
         .finding
         .into_iter()
         .chain(errors)
+        .filter(|finding| finding.stack.first().is_none_or(is_there))
         .filter_map(|finding| finding.file.as_deref().zip(finding.line));
     let declared = result.cell.expect.iter().filter_map(|expect| {
         let (file, line) = expect.origin.rsplit_once(':')?;

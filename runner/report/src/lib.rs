@@ -6,6 +6,7 @@ mod commands;
 pub mod decisions;
 mod details;
 mod excerpts;
+mod explanation;
 mod failures;
 pub mod github;
 mod grid;
@@ -29,6 +30,7 @@ use gfxmatrix_results::Run;
 
 pub use commands::rerun_command;
 pub use excerpts::keep_source_lines;
+pub use explanation::explanation;
 pub use html::{Html, RUNS_IN_CHARTS};
 pub use junit::{write_junit, write_junit_within};
 pub use listings::{list_builds, list_cells};

@@ -73,13 +73,13 @@ pub(crate) fn broken_expectation(result: &CaseResult, header: &Header) -> Option
 }
 
 pub(crate) fn whereabouts(finding: &Finding) -> String {
-    let Finding { kernel, workgroup: [x, y, z], wave, lane, .. } = finding;
+    let (Finding { workgroup: [x, y, z], wave, lane, .. }, kernel) = (finding, finding.kernel_name());
     let workgroup = if (y, z) == (&0, &0) { x.to_string() } else { format!("({x}, {y}, {z})") };
     let place = finding.buffer.as_ref().zip(finding.offset);
     let place = place.map(|(buffer, offset)| format!(", {buffer} at offset {offset}")).unwrap_or_default();
     let times = if finding.count > 1 { format!(", {} times", finding.count) } else { String::new() };
     let level = if finding.level == Level::Warning { " (a warning)" } else { "" };
-    match kernel.as_str() {
+    match kernel {
         "" => format!("in a HIP call{place}{times}{level}"),
         _ => format!("in {kernel}, workgroup {workgroup}, wave {wave}, lane {lane}{place}{times}{level}"),
     }

@@ -2,6 +2,7 @@
 
 mod code;
 mod diagnosis;
+mod explained;
 mod frameworks;
 mod hip_7;
 mod streams;
@@ -127,6 +128,7 @@ fn hiprtc_compiles_links_and_caches() {
         assert_says(&exec(&project, &format!("--target {target} -- ./program"), 1), "3 launches emulated");
         let found = &findings(&project)[0];
         assert!(found["file"].as_str().unwrap().ends_with("own/put.h") && found["line"] == 2, "{found}");
+        assert!(found["stack"][0]["is_missing"] == true && found["stack"][0]["text"].is_string(), "{found}");
     };
     check("gfx1201");
     let first = entries();

@@ -2,6 +2,7 @@
 
 mod gtest;
 mod junit;
+mod pytest;
 
 use std::path::PathBuf;
 use std::process::Command;

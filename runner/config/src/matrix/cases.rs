@@ -59,7 +59,9 @@ impl CaseSpec {
 
     /// Whether its tests can be listed before it runs.
     pub fn lists_tests(&self) -> bool {
-        self.command().is_some_and(|it| matches!(it.style, Style::Gtest { .. } | Style::Ctest { .. }))
+        self.command().is_some_and(|it| {
+            matches!(it.style, Style::Gtest { .. } | Style::Pytest { .. } | Style::Ctest { .. })
+        })
     }
 
     /// Whether tests, whose names are not known yet, will take its place.

@@ -17,11 +17,11 @@ use crate::values::{At, Count, Existing, Name, Time, Words};
 /// Keys that only some styles of case understand.
 const STYLE_KEYS: [(&str, &[&str]); 8] = [
     ("junit", &["run"]),
-    ("batch", &["gtest"]),
+    ("batch", &["gtest", "pytest"]),
     ("build_config", &["ctest"]),
     ("resource_spec_file", &["ctest"]),
-    ("tests", &["gtest", "ctest"]),
-    ("exclude", &["gtest", "ctest"]),
+    ("tests", &["gtest", "pytest", "ctest"]),
+    ("exclude", &["gtest", "pytest", "ctest"]),
     ("labels", &["ctest"]),
     ("exclude_labels", &["ctest"]),
 ];
@@ -40,7 +40,7 @@ pub(super) struct SuiteKeys {
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "CommandCase")]
-#[schemars(extend("oneOf" = [{"required": ["run"]}, {"required": ["gtest"]}, {"required": ["ctest"]}]))]
+#[schemars(extend("oneOf" = [{"required": ["run"]}, {"required": ["gtest"]}, {"required": ["pytest"]}, {"required": ["ctest"]}]))]
 pub(super) struct CaseKeys {
     #[serde(rename = "..")]
     #[schemars(flatten)]
@@ -49,6 +49,8 @@ pub(super) struct CaseKeys {
     run: Option<At<Words>>,
     /// A gtest program.
     gtest: Option<At<Words>>,
+    /// A command that starts pytest.
+    pytest: Option<At<Words>>,
     /// A CMake build folder.
     ctest: Option<At<Name>>,
     /// The JUnit file that `run` writes.
@@ -140,6 +142,7 @@ pub enum Style {
     Plain,
     Junit { file: Template },
     Gtest { batch: Option<usize> },
+    Pytest { batch: Option<usize> },
     Ctest { folder: Template, build_config: Option<Template>, resource_spec_file: Option<Template> },
 }
 
@@ -180,11 +183,11 @@ impl CommandCase {
         let cases::CaseKeys { name, parameters, .. } = &keys.limits.rest;
         let given: Vec<_> = parameters.0.iter().map(|(key, _)| key.as_str()).collect();
         let names = [&template::suite_names()[..], CASE_NAMES, &given].concat();
-        let Some(style) = case.one_of(&["run", "gtest", "ctest"])? else {
+        let Some(style) = case.one_of(&["run", "gtest", "pytest", "ctest"])? else {
             let unknown = parameters.0.first().map(|(key, _)| parameters.node.unknown(&key.node, &[]));
-            let unknown = unknown.map(|it| it.help("a case needs `run`, `gtest` or `ctest`"));
+            let unknown = unknown.map(|it| it.help("a case needs `run`, `gtest`, `pytest` or `ctest`"));
             return Err(unknown.unwrap_or(
-                case.error("this case has nothing to run").help("add `run`, `gtest` or `ctest`"),
+                case.error("this case has nothing to run").help("add `run`, `gtest`, `pytest` or `ctest`"),
             ));
         };
         let tables = [case.get("hardware"), case.get("emulator"), Some(case)];
@@ -196,16 +199,18 @@ impl CommandCase {
         let template = |it: &At<Name>| steps::template(&it.node, &it.0, &names);
         let path = |key: &Option<At<Name>>| key.as_ref().map(template).transpose();
         let (build_config, resource_spec_file) = (path(&keys.build_config)?, path(&keys.resource_spec_file)?);
+        let batch = keys.batch.map(|batch| batch.0 as usize);
         let style = match (path(&keys.ctest)?, path(&keys.junit)?) {
             (Some(folder), _) => Style::Ctest { folder, build_config, resource_spec_file },
             (_, Some(file)) => Style::Junit { file },
-            _ if keys.gtest.is_some() => Style::Gtest { batch: keys.batch.map(|batch| batch.0 as usize) },
+            _ if keys.gtest.is_some() => Style::Gtest { batch },
+            _ if keys.pytest.is_some() => Style::Pytest { batch },
             _ => Style::Plain,
         };
         let listing = || Ok(["ctest", "--show-only=json-v1"].map(Template::parse).into());
         let mut written: toml::Table = case.read()?;
         written.retain(|key, _| key != "name" && !given.contains(&key));
-        let line = keys.run.as_ref().or(keys.gtest.as_ref());
+        let line = keys.run.as_ref().or(keys.gtest.as_ref()).or(keys.pytest.as_ref());
         let read = Self {
             style,
             words: line.map_or_else(listing, |it| steps::command(it, &names))?,
@@ -239,7 +244,7 @@ impl CommandCase {
             Style::Ctest { folder, build_config, resource_spec_file } => {
                 [folder].into_iter().chain(build_config).chain(resource_spec_file).collect()
             }
-            Style::Plain | Style::Gtest { .. } => Vec::new(),
+            Style::Plain | Style::Gtest { .. } | Style::Pytest { .. } => Vec::new(),
         };
         let mut templates = self.words.iter().chain(paths).chain(self.env.iter().map(|(_, value)| value));
         (has_scene && scene::KEYS.contains(&name)) || templates.any(|template| template.mentions(name))

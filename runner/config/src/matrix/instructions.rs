@@ -62,7 +62,7 @@ pub(super) fn has_rules(case: &Node) -> bool {
 }
 
 pub(super) fn read(case: &Node, kind: &Kind) -> Result<(cases::CaseKeys, InstructionCase)> {
-    if let Some(node) = ["run", "gtest", "ctest", "launch"].iter().find_map(|key| case.get(key)) {
+    if let Some(node) = ["run", "gtest", "pytest", "ctest", "launch"].iter().find_map(|key| case.get(key)) {
         return Err(node.error("a case with `instructions` runs nothing").help("make it two cases"));
     }
     // Any other key is a parameter, which only labels the case.

@@ -26,9 +26,9 @@ pub fn is_error(policy: &Policy, found: &Finding) -> bool {
 }
 
 /// A `file` pattern may leave out leading folders.
-fn suppresses(rule: &Suppression, finding: &Finding) -> bool {
+pub fn suppresses(rule: &Suppression, finding: &Finding) -> bool {
     let files = Globs::new(rule.file.iter().flat_map(|pattern| [pattern.clone(), format!("*/{pattern}")]));
     (rule.kind.is_empty() || rule.kind.contains(&finding.kind))
-        && Globs::new(&rule.kernel).matches(&finding.kernel)
+        && [&*finding.kernel, finding.kernel_name()].iter().any(|name| Globs::new(&rule.kernel).matches(name))
         && files.matches(finding.file.as_deref().unwrap_or_default())
 }

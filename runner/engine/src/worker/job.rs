@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gfxmatrix_config::Drivers;
 use gfxmatrix_config::paths::shorten;
-use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Gpu, Module, Options, Site};
+use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Gpu, Module, Options};
 use gfxmatrix_exec::Ruling;
+use gfxmatrix_findings::{Sources, stored_kind};
 use gfxmatrix_isa::Target;
 use gfxmatrix_kernel_suite::{Role, Script};
 use gfxmatrix_results::{Finding, FindingKind, Level, Picture, Verdict};
@@ -121,7 +122,7 @@ impl Prepared {
         let mut device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
         let attempt = self.judge(&mut device);
         Ok(Attempt {
-            findings: device.take_findings().into_iter().map(|found| self.convert(found)).collect(),
+            findings: self.convert(device.take_findings()),
             instructions: Some(device.executed_instructions()),
             kernels: device.take_kernels(),
             ..attempt
@@ -156,37 +157,14 @@ impl Prepared {
         Attempt { pictures, launched: true, ..Attempt::new(verdict, message) }
     }
 
-    fn convert(&self, found: device::Finding) -> Finding {
-        let (buffer, offset) = found.place.map(|place| (place.buffer, place.offset)).unzip();
-        let (count, message) = (found.count, self.shorten_paths(&found.message));
-        Finding {
-            buffer,
-            offset,
-            count,
-            message,
-            is_suspicion: found.is_suspicion,
-            ..self.finding(stored_kind(found.kind), &found.site)
-        }
-    }
-
-    fn finding(&self, kind: FindingKind, site: &Site) -> Finding {
-        let source = site.source.as_ref();
-        Finding {
-            kind,
-            level: Level::Error,
-            kernel: site.kernel.clone(),
-            file: source.map(|source| shorten(Path::new(&source.file), &self.job.root).display().to_string()),
-            line: source.map(|source| source.line),
-            address: site.address,
-            workgroup: site.workgroup,
-            wave: site.wave,
-            lane: site.lane,
-            buffer: None,
-            offset: None,
-            count: 1,
-            is_suspicion: false,
-            message: String::new(),
-        }
+    fn convert(&self, found: Vec<device::Finding>) -> Vec<Finding> {
+        let mut sources = Sources::new();
+        let convert = |found| {
+            let mut found = gfxmatrix_findings::convert(found, &mut sources);
+            found.rename_files(|file| shorten(Path::new(file), &self.job.root).display().to_string());
+            Finding { level: Level::Error, message: self.shorten_paths(&found.message), ..found }
+        };
+        found.into_iter().map(convert).collect()
     }
 
     fn shorten_paths(&self, message: &str) -> String {
@@ -196,9 +174,4 @@ impl Prepared {
 
 fn stored_picture(suite::Picture { caption, png }: suite::Picture) -> Picture {
     Picture { caption, png: BASE64_STANDARD.encode(png) }
-}
-
-fn stored_kind(kind: device::FindingKind) -> FindingKind {
-    let stored = FindingKind::ALL.iter().find(|stored| stored.to_string() == kind.name());
-    *stored.expect("every check has a stored kind")
 }

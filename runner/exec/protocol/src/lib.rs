@@ -32,6 +32,8 @@ pub struct Settings {
     pub jobs: usize,
     /// The file to which every process appends its events.
     pub report: PathBuf,
+    /// The file to which every process appends a line for each call.
+    pub trace: Option<PathBuf>,
     /// The clang behind hiprtc.
     pub compiler: Option<PathBuf>,
     pub compiler_flags: Vec<String>,

@@ -15,7 +15,7 @@ use crate::work::Work;
 
 /// `hipPitchedPtr`. What we hand to the program has a plain address.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Pitched<P = Pointer> {
     pub start: P,
     pub pitch: usize,

@@ -18,12 +18,12 @@ static DEVICE_FLAGS: AtomicU32 = AtomicU32::new(0);
 
 /// `hipChannelFormatDesc`.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ChannelFormat(pub [i32; 5]);
 
 /// `hipMemLocation`.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Location {
     pub kind: i32,
     pub id: i32,

@@ -10,7 +10,7 @@ use crate::kernels::DEVICE_FAULT;
 use crate::queue::ending;
 use crate::status::{Result, Status};
 use crate::streams::IS_PER_THREAD;
-use crate::{calls, report, runtime};
+use crate::{calls, report, runtime, trace};
 
 /// Defines safe functions, and exports each under the prefix that the shims jump to, so that no name clashes.
 /// Each also gets the twin that a program calls if it is built for a default stream in each thread.
@@ -25,7 +25,9 @@ macro_rules! api {
             #[unsafe(export_name = concat!("emulated_", stringify!($name)))]
             extern "C" fn exported($($argument: $type),*) -> <($($answer)?) as $crate::api::export::Answer>::C {
                 $crate::origin::enter(stringify!($name));
-                $crate::api::export::guard(stringify!($name), || $name($($argument),*))
+                let traced = $crate::trace::is_on()
+                    .then(|| $crate::trace::call(stringify!($name), &[$((stringify!($argument), &$argument)),*]));
+                $crate::api::export::guard(stringify!($name), traced, || $name($($argument),*))
             }
 
             #[unsafe(export_name = concat!("emulated_", stringify!($name), "_spt"))]
@@ -63,6 +65,7 @@ pub trait Answer: Sized {
     }
     fn into_c(self, call: &str) -> Self::C;
     fn after_panic() -> Self;
+    fn for_trace(&self) -> String;
 }
 
 macro_rules! plain_answers {
@@ -74,6 +77,9 @@ macro_rules! plain_answers {
             }
             fn after_panic() -> Self {
                 Self::default()
+            }
+            fn for_trace(&self) -> String {
+                format!("{self:?}")
             }
         }
     )*};
@@ -94,14 +100,21 @@ impl Answer for Result {
     fn after_panic() -> Self {
         Err(Status::Unknown)
     }
+
+    fn for_trace(&self) -> String {
+        self.map_or_else(|status| format!("hipError{status:?}"), |()| "hipSuccess".to_owned())
+    }
 }
 
-/// No panic may unwind into C.
-pub fn guard<A: Answer>(name: &str, call: impl FnOnce() -> A) -> A::C {
+/// No panic may unwind into C. `traced` is the call with its arguments, if there is a trace.
+pub fn guard<A: Answer>(name: &str, traced: Option<String>, call: impl FnOnce() -> A) -> A::C {
     let answer = catch_unwind(AssertUnwindSafe(|| A::forced().unwrap_or_else(call))).unwrap_or_else(|_| {
         report::problem(ProblemKind::Internal, report::our_fault(&format!("the runtime panicked in {name}")));
         A::after_panic()
     });
+    traced
+        .into_iter()
+        .for_each(|call| trace::line(|| format!("{call} = {}", answer.for_trace()).replace(" = ()", "")));
     answer.into_c(name)
 }
 
@@ -110,7 +123,9 @@ pub fn guard<A: Answer>(name: &str, call: impl FnOnce() -> A) -> A::C {
 #[unsafe(no_mangle)]
 extern "C" fn gfxmatrix_hip_lacks(name: Text) -> u64 {
     let name = name.text().unwrap_or_default();
-    let status = guard(&name, || -> Result { Err(report::unsupported(&name)) });
+    let status = guard(&name, trace::is_on().then(|| format!("{name}(...)")), || -> Result {
+        Err(report::unsupported(&name))
+    });
     match name.as_str() {
         "hipApiName" | "hipGetCmdName" | "amd_dbgapi_get_build_name" | "amd_dbgapi_get_git_hash" => {
             c"".as_ptr() as u64

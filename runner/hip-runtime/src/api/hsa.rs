@@ -10,7 +10,7 @@ use crate::status::Status;
 use crate::{devices, report, settings};
 
 /// `hsa_status_t`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Failure {
     Other = 0x1000,
     InvalidArgument = 0x1001,
@@ -41,6 +41,10 @@ impl Answer for Result {
 
     fn into_c(self, _: &str) -> i32 {
         code_of(self.map(|()| 0))
+    }
+
+    fn for_trace(&self) -> String {
+        crate::trace::outcome(self)
     }
 
     fn after_panic() -> Self {

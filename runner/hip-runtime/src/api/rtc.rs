@@ -55,6 +55,10 @@ impl Answer for Result {
         code
     }
 
+    fn for_trace(&self) -> String {
+        crate::trace::outcome(self)
+    }
+
     fn after_panic() -> Self {
         Err(Failure::Internal)
     }

@@ -11,7 +11,7 @@ use crate::status::Status;
 use crate::{devices, report};
 
 /// `rsmi_status_t`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Failure {
     InvalidArguments = 1,
     NotSupported = 2,
@@ -37,6 +37,10 @@ impl Answer for Result {
 
     fn into_c(self, _: &str) -> i32 {
         self.map_or_else(|failure| failure as i32, |()| 0)
+    }
+
+    fn for_trace(&self) -> String {
+        crate::trace::outcome(self)
     }
 
     fn after_panic() -> Self {

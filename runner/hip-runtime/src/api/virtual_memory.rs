@@ -56,9 +56,7 @@ api!(
         flags: u64,
     ) -> Result {
         check_size(bytes).and(require(flags == 0 && alignment.count_ones() <= 1, Status::InvalidValue))?;
-        start.create(|| {
-            with(|it| it.virtual_memory.reserve(&mut it.emulator, &mut it.allocations, bytes, alignment))
-        })
+        start.create(|| with(|it| it.virtual_memory.reserve(&mut it.emulator, bytes, alignment)))
     }
     fn hipMemAddressFree(start: u64, bytes: usize) -> Result {
         with(|it| it.virtual_memory.free_addresses(&mut it.emulator, start, bytes))

@@ -7,6 +7,7 @@
 #![expect(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, c_char};
+use std::fmt;
 use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use crate::status::{Result, Status};
 
 /// A `void *`: host memory, device memory or just a key.
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Pointer(usize);
 
 impl Pointer {
@@ -156,3 +157,15 @@ impl Text {
         Ok(OsStr::from_bytes(self.bytes()?).into())
     }
 }
+
+/// A trace shows where an argument points, and never what is there: the call may not be meant to read it.
+macro_rules! shown_as_addresses {
+    ($($name:ident$(<$item:ident>)? $(.$field:tt)+),*) => {$(
+        impl$(<$item>)? fmt::Debug for $name$(<$item>)? {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:#x}", self$(.$field)+)
+            }
+        }
+    )*};
+}
+shown_as_addresses!(Pointer .0, Out<T> .0 .0, Array<T> .0 .0, Text .0 .0);

@@ -7,6 +7,7 @@ use gfxmatrix_emulator::{Footprint, Site, Usage};
 
 use super::Memory;
 use crate::memory::Allocations;
+use crate::report;
 use crate::scheduler::Operation;
 use crate::transfers::{Extent, Place, Region};
 use crate::work::Work;
@@ -121,8 +122,15 @@ impl Accesses {
         matches!(self.operation.work, Work::Allocate(_) | Work::Free(_))
     }
 
-    pub fn site(&self, usage: Usage, address: u64) -> Option<Site> {
-        self.footprint.as_ref()?.site(usage, address)
+    pub fn side(&self, usage: Usage, address: u64) -> report::Side {
+        let access = match self.operation.work {
+            Work::Allocate(_) => "the allocation",
+            Work::Free(_) => "the free",
+            _ if usage.writes() => "the write",
+            _ => "the read",
+        };
+        let site = self.footprint.as_ref().and_then(|it| it.site(usage, address));
+        report::Side { site, origin: self.operation.caller.origin, access }
     }
 
     /// Such as "kernel `add` (…) writes", with the kernel's line if that is known.

@@ -222,12 +222,12 @@ impl Watch {
                 None => return,
             };
         let Some((turn, usage, address)) = found else { return };
-        let (site, place) = (turn.site(usage, address), emulator.place_of(address));
+        let (side, place) = (turn.side(usage, address), emulator.place_of(address));
         let message = format!(
             "the host {verb} {} without waiting, and {} it",
             place.as_ref().map(ToString::to_string).unwrap_or_default(),
-            turn.describe(site.as_ref(), usage)
+            turn.describe(side.site.as_ref(), usage)
         );
-        report::stream_race(site, self.operation.caller.origin, place, message, is_certain);
+        report::stream_race(side, None, place, message, is_certain);
     }
 }

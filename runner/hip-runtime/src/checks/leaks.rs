@@ -31,7 +31,7 @@ pub fn report(emulator: &Emulator, allocations: &Allocations) {
         let site = origin.site();
         if !site.is_in_library || all.len() >= LEAST_IN_A_LIBRARY {
             for it in all {
-                let call = (site.file.clone(), site.line.ok_or(site.address));
+                let call = site.stack.first().map(|frame| (frame.file.clone(), frame.line, frame.address));
                 by_call.entry((call, allocations.tests.get(&it.start))).or_default().push(it);
             }
         }
@@ -48,7 +48,7 @@ pub fn report(emulator: &Emulator, allocations: &Allocations) {
             Finding { buffer, count: count as u64, ..report::on_host(FindingKind::Leak, *origin, message) };
         match test {
             Some(test) => report::event(&Event::LateFinding(test.to_string(), finding)),
-            None => report::stored(finding),
+            None => report::event(&Event::Finding(finding)),
         }
     }
 }

@@ -208,20 +208,14 @@ fn is_same(memory: Memory, earlier: &Accesses, bytes: &Range<u64>) -> Option<boo
 /// The finding is the same whichever side ran first.
 fn report_race(memory: Memory, mut sides: [Side; 2], address: u64, is_certain: bool) {
     sides.sort_by_key(|(turn, _)| turn.operation.serial);
-    let [first_site, second_site] = sides.map(|(turn, usage)| turn.site(usage, address));
+    let [first_side, second_side] = sides.map(|(turn, usage)| turn.side(usage, address));
     let [(first, first_usage), (second, second_usage)] = sides;
     let place = memory.emulator.place_of(address);
     let message = format!(
         "{} {}, and {} it, with no order between them",
-        second.describe(second_site.as_ref(), second_usage),
+        second.describe(second_side.site.as_ref(), second_usage),
         place.as_ref().map_or("the host's memory".to_owned(), ToString::to_string),
-        first.describe(first_site.as_ref(), first_usage),
+        first.describe(first_side.site.as_ref(), first_usage),
     );
-    report::stream_race(
-        second_site.or(first_site),
-        second.operation.caller.origin,
-        place,
-        message,
-        is_certain,
-    );
+    report::stream_race(second_side, Some(first_side), place, message, is_certain);
 }

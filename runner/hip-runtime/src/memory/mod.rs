@@ -16,10 +16,10 @@ use shared::SharedBuffers;
 pub use virtual_memory::{GRANULARITY, READ_WRITE, VirtualMemory};
 
 use crate::c::Pointer;
-use crate::devices;
 use crate::handles::Handle;
 use crate::origin::Origin;
 use crate::status::{Result, Status, require};
+use crate::{buffers, devices};
 
 /// The size of each device's memory. Pages cost the host nothing until they are touched.
 pub const DEVICE_BYTES: usize = 16 << 30;
@@ -66,8 +66,6 @@ pub struct Allocations {
     pub pools: Pools,
     /// The first of each pair of devices may use the memory of the second.
     pub peers: BTreeSet<[usize; 2]>,
-    /// Numbers the buffers in findings, since addresses differ from run to run.
-    count: u64,
     device_bytes: Vec<usize>,
 }
 
@@ -80,7 +78,7 @@ impl Allocation {
 
 impl Allocations {
     pub fn new() -> Self {
-        let (by_start, registered, variables, images, planned, test, tests, shared, peers, count) =
+        let (by_start, registered, variables, images, planned, test, tests, shared, peers) =
             Default::default();
         let (pools, device_bytes) = (Pools::new(), vec![0; devices::count()]);
         Self {
@@ -94,7 +92,6 @@ impl Allocations {
             shared,
             pools,
             peers,
-            count,
             device_bytes,
         }
     }
@@ -133,11 +130,6 @@ impl Allocations {
         Ok(())
     }
 
-    fn next_name(&mut self, call: &str) -> String {
-        self.count += 1;
-        format!("{call} #{}", self.count)
-    }
-
     /// An empty allocation is the null pointer.
     pub fn allocate(&mut self, emulator: &mut Emulator, kind: Kind, bytes: usize, flags: u32) -> Result<u64> {
         if bytes == 0 {
@@ -148,7 +140,7 @@ impl Allocations {
         } else {
             require(bytes <= DEVICE_BYTES, Status::OutOfMemory)?;
             let name =
-                self.next_name(if kind == Kind::Pinned { "hipHostMalloc" } else { "hipMallocManaged" });
+                buffers::next_name(if kind == Kind::Pinned { "hipHostMalloc" } else { "hipMallocManaged" });
             (self.shared.allocate(emulator, &name, bytes)?, flags & NON_COHERENT == 0)
         };
         emulator.set_fine_grained(start, bytes, is_fine_grained);
@@ -170,7 +162,7 @@ impl Allocations {
 
     fn allocate_on_device(&mut self, emulator: &mut Emulator, call: &str, bytes: usize) -> Result<u64> {
         require(bytes <= self.free_bytes(), Status::OutOfMemory)?;
-        let start = emulator.allocate(&self.next_name(call), bytes)?;
+        let start = emulator.allocate(&buffers::next_name(call), bytes)?;
         self.charge(bytes).map(|()| start)
     }
 
@@ -208,7 +200,7 @@ impl Allocations {
     /// Gives the address that a graph's allocation has in each launch.
     pub fn plan(&mut self, emulator: &mut Emulator, bytes: usize) -> Result<u64> {
         require(bytes <= DEVICE_BYTES, Status::OutOfMemory)?;
-        let start = emulator.reserve(&self.next_name("graph allocation"), bytes, 1)?;
+        let start = emulator.reserve(&buffers::next_name("graph allocation"), bytes, 1)?;
         self.planned.insert(start, bytes);
         Ok(start)
     }
@@ -259,7 +251,7 @@ impl Allocations {
         let overlaps = self.containing(start).is_some()
             || self.registered.range(start..start + bytes as u64).next().is_some();
         require(!overlaps, Status::HostMemoryAlreadyRegistered)?;
-        let name = self.next_name("hipHostRegister");
+        let name = buffers::next_name("hipHostRegister");
         let mirror = self.shared.mirror(emulator, &name, host, bytes)?;
         emulator.set_fine_grained(mirror, bytes, flags & REGISTER_COARSE_GRAINED == 0);
         self.registered.insert(start, Allocation::new(start, bytes, Kind::Registered { mirror }, flags));

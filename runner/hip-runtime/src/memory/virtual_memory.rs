@@ -67,14 +67,8 @@ impl VirtualMemory {
         Self { reservations, physical: Handles::new(Status::InvalidValue), mappings }
     }
 
-    pub fn reserve(
-        &mut self,
-        emulator: &mut Emulator,
-        allocations: &mut Allocations,
-        bytes: usize,
-        alignment: usize,
-    ) -> Result<u64> {
-        self.add_reservation(emulator, &allocations.next_name("hipMemAddressReserve"), bytes, alignment)
+    pub fn reserve(&mut self, emulator: &mut Emulator, bytes: usize, alignment: usize) -> Result<u64> {
+        self.add_reservation(emulator, &crate::buffers::next_name("hipMemAddressReserve"), bytes, alignment)
     }
 
     fn add_reservation(

@@ -8,6 +8,8 @@ use gfxmatrix_exec_protocol::Event;
 use super::Failure;
 use super::options::Options;
 use super::toolchain::{Logged, Toolchain};
+use crate::lock::lock;
+use crate::origin::SOURCES;
 use crate::report;
 
 const NAME_VARIABLE: &str = "__hiprtc_name_";
@@ -73,6 +75,7 @@ impl Program {
     }
 
     pub fn compile(&mut self, options: &[String]) -> Result<(), Failure> {
+        self.headers.iter().chain([&self.source]).for_each(|it| lock(&SOURCES).give(&it.name, &it.text));
         (self.compiled, self.log) = match self.build(options) {
             Ok((compiled, warnings)) => (Some(compiled), warnings),
             Err(errors) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gfxmatrix_emulator::Running;
+use gfxmatrix_findings::short_name;
 
 use crate::clock::{Clock, Stamp};
 use crate::origin::Origin;
@@ -70,7 +71,7 @@ impl Pending {
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.work {
-            Work::Kernel(call) => write!(f, "kernel `{}`", call.function.kernel.name),
+            Work::Kernel(call) => write!(f, "kernel `{}`", short_name(&call.function.kernel.name)),
             Work::Copy { .. } => write!(f, "a copy"),
             Work::Fill { .. } => write!(f, "a fill"),
             Work::Values(_) => write!(f, "a value operation"),

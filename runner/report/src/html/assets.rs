@@ -7,7 +7,7 @@ macro_rules! files {
 }
 
 const STYLES: &[&str] =
-    files!["base.css", "frame.css", "overview.css", "results.css", "charts.css", "narrow.css"];
+    files!["base.css", "frame.css", "overview.css", "results.css", "stacks.css", "charts.css", "narrow.css"];
 
 /// Each comes after those whose constants it needs at once.
 const MODULES: &[&str] = files![
@@ -25,6 +25,7 @@ const MODULES: &[&str] = files![
     "overview.js",
     "sweeps.js",
     "history.js",
+    "stacks.js",
     "findings.js",
     "neighbours.js",
     "detail.js",

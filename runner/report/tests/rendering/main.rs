@@ -66,20 +66,13 @@ fn expect(verdict: &[Verdict], reason: &str) -> Option<Expectation> {
 
 fn finding(kind: FindingKind, line: u32, message: &str) -> Finding {
     Finding {
-        kind,
         level: Level::Error,
         kernel: "collapse".into(),
         file: Some("collapse.hip".into()),
         line: Some(line),
-        address: 0,
         workgroup: [2, 0, 0],
-        wave: 0,
         lane: 32,
-        buffer: None,
-        offset: None,
-        count: 1,
-        is_suspicion: false,
-        message: message.into(),
+        ..Finding::new(kind, Vec::new(), message.into())
     }
 }
 

@@ -1,6 +1,7 @@
 // What went wrong in one result: its pictures, its findings with their source lines, and its log.
 
 import { counted, gradually, h } from "./dom.js";
+import { stacks } from "./stacks.js";
 
 /** @param {{ caption: string, png: string }} picture */
 export function image({ caption, png }) {
@@ -43,8 +44,11 @@ export function findings(result, { excerpts }) {
       { class: `finding ${finding.level}` },
       h("h4", {}, h("b", {}, finding.kind), " ", h("span", { class: "mono" }, location)),
       h("p", {}, finding.message),
-      excerpt ? sourceLines(excerpts[excerpt], finding.line) : hasLine && h("p", { class: "quiet" }, absent),
+      excerpt
+        ? sourceLines(excerpts[excerpt], finding.line)
+        : hasLine && finding.stack?.[0].text == null && h("p", { class: "quiet" }, absent),
       h("p", { class: "quiet" }, where),
+      stacks(finding),
     );
   });
   return [h("h3", {}, counted(result.findings.length, "finding")), entries];

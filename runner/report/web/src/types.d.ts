@@ -13,6 +13,19 @@ export interface Finding {
   line: number | null;
   address: Whole;
   message: string;
+  short_kernel?: string;
+  stack?: Frame[];
+  related?: { what: string; stack: Frame[] }[];
+}
+
+export interface Frame {
+  function: string;
+  file: string;
+  line: number | null;
+  column: number | null;
+  address?: Whole;
+  text?: string;
+  is_missing?: boolean;
 }
 
 /** A result as `results.json` has it, and the wording that `rows.rs` adds. */

@@ -55,18 +55,18 @@ fn line_of(text: &str) -> usize {
 const RACES: [(&str, [&str; 2]); 14] = [
     ("ignored_query", ["on stream 2) reads offset", "on stream 1) writes it"]),
     ("early_event", ["on stream 2) reads offset", "on stream 1) writes it"]),
-    ("null_stream", ["kernel `_Z7reverse", "a fill (hipMemset at streams.hip:"]),
+    ("null_stream", ["kernel `reverse`", "a fill (hipMemset at streams.hip:"]),
     ("thread_stream", ["on stream 3", "on its thread's stream"]),
-    ("graph_edge", ["kernel `_Z7reversePKiPi` (hipGraphLaunch", "kernel `_Z6numberPii` (hipGraphLaunch"]),
+    ("graph_edge", ["kernel `reverse` (hipGraphLaunch", "kernel `number` (hipGraphLaunch"]),
     ("cleared_counter", ["atomically updates", "a fill (hipMemsetAsync"]),
     ("two_writers", ["on stream 2) writes", "on stream 1) writes it"]),
-    ("freed_in_use", ["a free (hipFreeAsync", "kernel `_Z6number"]),
+    ("freed_in_use", ["a free (hipFreeAsync", "kernel `number`"]),
     ("threads", ["on stream 2) reads", "on stream 1) writes it"]),
     ("peer_copy", ["on the null stream of device 1) reads", "on stream 1 of device 0) writes it"]),
     ("refilled_source", ["the host writes offset 12 of `hipHostMalloc", "a copy (hipMemcpyAsync"]),
-    ("managed_write", ["the host writes offset 20 of `hipMallocManaged", "kernel `_Z7reverse"]),
+    ("managed_write", ["the host writes offset 20 of `hipMallocManaged", "kernel `reverse`"]),
     ("early_read", ["the host reads", "a copy (hipMemcpyAsync"]),
-    ("managed_read", ["the host reads", "kernel `_Z6number"]),
+    ("managed_read", ["the host reads", "kernel `number`"]),
 ];
 
 #[test]
@@ -128,10 +128,10 @@ fn the_seed_chooses_how_late_work_runs() {
 #[test]
 fn a_hang_is_proved_over_all_queues_and_threads() {
     for (part, words) in [
-        ("kernel_waits_for_stream", "hang: kernel `_Z7consume"),
-        ("kernel_waits_for_host", "hang: kernel `_Z7consume"),
-        ("kernel_waits_for_thread", "hang: kernel `_Z7consume"),
-        ("grid_barrier", "hang: kernel `_Z4meet"),
+        ("kernel_waits_for_stream", "hang: kernel `consume`"),
+        ("kernel_waits_for_host", "hang: kernel `consume`"),
+        ("kernel_waits_for_thread", "hang: kernel `consume`"),
+        ("grid_barrier", "hang: kernel `meet`"),
         ("stream_waits_for_value", "waits for a value that nothing will write"),
     ] {
         assert_has(&exec("", &format!("exec parts {part} bad"), ABORTED).0, words);

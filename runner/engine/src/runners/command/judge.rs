@@ -154,9 +154,15 @@ impl Stage<'_> {
 
     fn shorten_finding(&self, finding: &Finding) -> Finding {
         let root = self.session.setting.builder.matrix.source_root();
-        let file = finding.file.as_ref().map(|file| name_of(file.as_ref(), root));
-        let level = self.session.setting.policy.level(finding.kind);
-        Finding { file, level, message: self.shorten(&finding.message), ..finding.clone() }
+        let (level, work) = (self.session.setting.policy.level(finding.kind), self.work.path());
+        let mut finding = Finding { level, message: self.shorten(&finding.message), ..finding.clone() };
+        // The work folder is about to go.
+        finding.frames_mut().for_each(|frame| frame.is_missing |= Path::new(&frame.file).starts_with(work));
+        finding.rename_files(|file| match Path::new(file).starts_with(work) {
+            true => self.shorten(file),
+            false => name_of(file.as_ref(), root),
+        });
+        finding
     }
 
     /// The work folder's name differs from attempt to attempt, and a message must not.

@@ -56,7 +56,7 @@ impl Group {
     /// Cuts a gtest program's tests into batches, by default one for each of the `slots` that can run them.
     pub fn into_batches(self, case: Option<&CommandCase>, slots: usize) -> Vec<Self> {
         let (tests, batch) = match (self, case.map(|case| &case.style)) {
-            (Self::Gtest(tests), Some(Style::Gtest { batch })) => (tests, batch),
+            (Self::Gtest(tests), Some(Style::Gtest { batch } | Style::Pytest { batch })) => (tests, batch),
             (group, _) => return vec![group],
         };
         let size = batch.unwrap_or(tests.len().div_ceil(slots.max(1)).max(gtest::SMALLEST_DEFAULT_BATCH));
@@ -94,7 +94,7 @@ impl Runner for Session<'_> {
         let session = &Session { tests: Tests::once(0, is_wanted), ..*self };
         let mut groups = match &self.case.style {
             Style::Plain | Style::Junit { .. } => Ok(vec![Group::Whole]),
-            Style::Gtest { .. } => gtest::discover(session, worker),
+            Style::Gtest { .. } | Style::Pytest { .. } => gtest::discover(session, worker),
             Style::Ctest { .. } => ctest::discover(session, worker),
         };
         if let Err(Unlisted::Failed(attempt)) = &mut groups {

@@ -78,6 +78,7 @@ impl<'a> Stage<'a> {
             devices: self.session.case.devices.or(recipe.suite.devices()).unwrap_or(1),
             jobs: setting.threads.get(),
             report: self.file(EVENTS),
+            trace: None,
             compiler: recipe.toolchain.stack.inner_compiler.clone().or(found),
             compiler_flags: installation.compiler_flags.clone(),
             cache: builder.cache.folder.clone(),
@@ -100,12 +101,16 @@ impl<'a> Stage<'a> {
     /// What a command that lists tests prints.
     pub fn listing(&self, worker: &mut Worker, words: Vec<String>, folder: &Path) -> Listed<String> {
         let (listing, mut job) = (self.file(".listing"), self.invocation(words, folder, false));
-        (job.timeout, job.watch) = (job.timeout.max(LEAST_LISTING_TIME), Watch::Listing(listing.clone()));
+        job.watch = Watch::Listing(listing.clone());
+        self.succeed(worker, job)?;
+        Ok(String::from_utf8_lossy(&read_file(&listing, MOST_LISTING_BYTES).map_err(failure)?).into_owned())
+    }
+
+    /// Runs a command that lists tests, and must pass.
+    pub fn succeed(&self, worker: &mut Worker, mut job: Invocation) -> Listed<()> {
+        job.timeout = job.timeout.max(LEAST_LISTING_TIME);
         let ran = self.session.invoke(worker, job, &[], false)?;
         let attempt = self.judge(claim(&ran.exit, &ran.output), &ran);
-        if attempt.verdict != Verdict::Pass {
-            return Err(Unlisted::Failed(attempt.into()));
-        }
-        Ok(String::from_utf8_lossy(&read_file(&listing, MOST_LISTING_BYTES).map_err(failure)?).into_owned())
+        if attempt.verdict == Verdict::Pass { Ok(()) } else { Err(Unlisted::Failed(attempt.into())) }
     }
 }

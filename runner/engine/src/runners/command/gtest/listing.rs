@@ -7,6 +7,7 @@ use gfxmatrix_process::Worker;
 use itertools::{Itertools, iproduct};
 use serde::Deserialize;
 
+use super::pytest;
 use crate::runners::command::{Group, Listed, MOST_LISTING_BYTES, Session, failure, number_repeats};
 
 pub struct Test {
@@ -21,10 +22,13 @@ pub struct Test {
 
 impl Test {
     pub fn new(suite: &str, test: &str) -> Self {
-        let own_name = format!("{suite}.{test}");
         let is_disabled =
             [suite, test].iter().any(|it| it.starts_with("DISABLED_") || it.contains("/DISABLED_"));
-        Self { name: own_name.clone(), own_name, is_disabled, shard: None }
+        Self { is_disabled, ..Self::named(format!("{suite}.{test}")) }
+    }
+
+    fn named(own_name: String) -> Self {
+        Self { name: own_name.clone(), own_name, is_disabled: false, shard: None }
     }
 
     /// A filter has no quoting, so `?` stands for each character that would mean something in it.
@@ -91,7 +95,7 @@ fn tell_apart(tests: &mut [Test]) {
     shards.into_iter().for_each(|(at, shard)| tests[at].shard = Some(shard));
 }
 
-pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
+fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<Test>> {
     let (stage, mut words) = super::stage(session)?;
     words.push("--gtest_list_tests".to_owned());
     let (mut tests, is_doubtful) = read_text(&stage.listing(worker, words.clone(), session.folder())?);
@@ -107,6 +111,14 @@ pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
     tests.iter_mut().for_each(|test| test.is_disabled &= !runs_disabled);
     tell_apart(&mut tests);
     number_repeats(tests.iter_mut().map(|test| &mut test.name));
+    Ok(tests)
+}
+
+pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
+    let mut tests = match pytest::is_used(session) {
+        true => pytest::list(session, worker)?.into_iter().map(Test::named).collect(),
+        false => list(session, worker)?,
+    };
     session.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &[]);
     let listed = tests.len();
     tests.retain(|test| session.selects(&test.name, &[]));

@@ -1,7 +1,9 @@
 //! Runs a gtest program's tests in as few processes as it can, and traces what goes wrong to single tests.
+//! pytest runs the same way, with a plugin that has it print gtest's lines.
 
 mod listing;
 mod process;
+mod pytest;
 
 use std::collections::{HashMap, HashSet};
 
@@ -85,9 +87,11 @@ pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Res
     });
     let mut done: Tried =
         disabled.into_iter().map(|it| (it, Attempt::new(Verdict::Skip, "disabled"))).collect();
+    // pytest cannot repeat a test within one process.
+    let rounds = if pytest::is_used(session) { 1 } else { session.tests.round.count as usize };
     let mut runner = Runner { session, worker, troubles: 0 };
     for batch in others.chunks(MOST_TESTS).chain(known.chunks(MOST_TESTS)).chain(ambiguous.chunks(1)) {
-        done.extend(runner.run(batch, session.tests.round.count as usize, true)?);
+        done.extend(runner.run(batch, rounds, true)?);
     }
     Ok(done.into_iter().map(|(test, attempt)| (TestId::named(&test.name), attempt)).collect())
 }

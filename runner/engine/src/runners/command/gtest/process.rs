@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::path::Path;
 
 use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::Report;
@@ -9,7 +10,7 @@ use gfxmatrix_process::{Exit, Invocation, OutsideFailure, Progress, Ran, TestRun
 use gfxmatrix_results::{Cause, Finding, Level, Verdict};
 use itertools::Itertools;
 
-use super::{Runner, Test, Tried};
+use super::{Runner, Test, Tried, pytest};
 use crate::attempt::Attempt;
 use crate::runners::command::judge::{Claim, claim, excerpt, with_output};
 use crate::runners::command::{MOST_FILE_BYTES, Stage, junit, read_file};
@@ -110,7 +111,8 @@ fn test_claim(run: &TestRun, exit: &Exit) -> Claim {
 }
 
 fn attempt_of(judge: &Stage, run: &TestRun, claim: Claim, own: &[&Report], process: &Report) -> Attempt {
-    Attempt { seconds: run.seconds, output: run.output.as_str().into(), ..judge.weigh(claim, own, process) }
+    let (cause, output) = (pytest::cause(judge.session, run), run.output.as_str().into());
+    Attempt { seconds: run.seconds, output, cause, ..judge.weigh(claim, own, process) }
 }
 
 /// The tests of a program that hides their lines, by its result file or else by its summary.
@@ -168,12 +170,15 @@ impl Record<'_> {
             .or(written.map(|it| excerpt(&format!("an assertion failed outside any test\n{}", it.message))));
         let ends_process = runs.last().is_some_and(|run| run.verdict.is_none() || run.has_killed_device());
         let has_failure = runs.iter().any(|run| run.verdict == Some(Verdict::Fail));
+        let framework = if pytest::is_used(self.judge.session) { "pytest" } else { "gtest" };
         let fail = |headline: &str| (Verdict::Fail, with_output(headline, output));
         match (exit, failure) {
             (Exit::Code(0 | 1), Some(failure)) => (Verdict::Fail, failure),
             (_, Some(failure)) if ends_process => (Verdict::Fail, failure),
             _ if ends_process => (Verdict::Pass, String::new()),
-            (Exit::Code(0 | 1), _) if self.is_premature => fail(&format!("{exit} before gtest had finished")),
+            (Exit::Code(0 | 1), _) if self.is_premature => {
+                fail(&format!("{exit} before {framework} had finished"))
+            }
             (Exit::Code(0), _) if runs.is_empty() => fail(NOT_RUN),
             (Exit::Code(1), _) if has_failure => (Verdict::Pass, String::new()),
             (Exit::Code(2..), _) if !runs.is_empty() => fail(&exit.to_string()),
@@ -274,6 +279,26 @@ impl Record<'_> {
     }
 }
 
+/// Gives the arguments that make a gtest program run these tests.
+fn ask_for(stage: &mut Stage, tests: &[&Test], rounds: usize, flag_file: &Path) -> Result<Vec<String>> {
+    if let [Test { shard: Some((index, count)), .. }] = tests {
+        stage.context.set("GTEST_SHARD_INDEX", index);
+        stage.context.set("GTEST_TOTAL_SHARDS", count);
+    }
+    let filter = format!("--gtest_filter={}", tests.iter().map(|test| test.pattern()).join(":"));
+    let fitting =
+        filter.as_bytes().get(..MOST_FILTER_BYTES).and_then(|start| start.iter().rposition(|it| *it == b':'));
+    let mut words =
+        Vec::from(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
+    // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
+    if fitting.is_some() {
+        fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
+        words.push(format!("--gtest_flagfile={}", flag_file.display()));
+    }
+    words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
+    Ok(words)
+}
+
 impl Runner<'_> {
     /// With `is_first_try`, `early` hears of the tests as they end.
     pub fn start<'t>(
@@ -286,24 +311,14 @@ impl Runner<'_> {
         let (mut stage, mut words) = super::stage(session)?;
         let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.file(name));
         let [result_file, running_file, flag_file] = &files;
-        stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
         stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
-        if let [Test { shard: Some((index, count)), .. }] = tests {
-            stage.context.set("GTEST_SHARD_INDEX", index);
-            stage.context.set("GTEST_TOTAL_SHARDS", count);
+        let plugin = pytest::is_used(session)
+            .then(|| pytest::ask_for(&mut stage, &mut words, tests.iter().map(|it| &*it.own_name)))
+            .transpose()?;
+        if plugin.is_none() {
+            stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
+            words.extend(ask_for(&mut stage, tests, rounds, flag_file)?);
         }
-        let filter = format!("--gtest_filter={}", tests.iter().map(|test| test.pattern()).join(":"));
-        let fitting = filter
-            .as_bytes()
-            .get(..MOST_FILTER_BYTES)
-            .and_then(|start| start.iter().rposition(|it| *it == b':'));
-        words.extend(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
-        // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
-        if fitting.is_some() {
-            fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
-            words.push(format!("--gtest_flagfile={}", flag_file.display()));
-        }
-        words.extend((rounds > 1).then(|| format!("--gtest_repeat={rounds}")));
         let job = Invocation {
             timed_tests: tests.len() * rounds,
             ..stage.invocation(words, session.folder(), true)

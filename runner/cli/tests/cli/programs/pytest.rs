@@ -1,0 +1,83 @@
+//! pytest's tests as results of their own.
+
+use gfxmatrix_testing::llvm_tool;
+
+use super::gtest::outcomes;
+use crate::project::{Project, assert_has};
+
+const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixture/hip/explained.hip");
+const HIP: &str = "-x hip -nogpuinc -nogpulib -no-hip-rt -fhip-new-launch-api -O1 -gline-tables-only {flags}";
+
+fn pytest(matrix: &str, suite: &str, case: &str, tests: &str) -> Project {
+    let suite = format!("{suite}\n[[case]]\nname = 'unit'\npytest = 'pytest-3 -x'\n{case}");
+    let project = Project::commands(&["gfx942"], matrix, &suite);
+    project.write("demo/test_it.py", &format!("import ctypes, os, pytest\n{tests}"));
+    project
+}
+
+#[test]
+fn each_test_gets_its_own_launches_and_findings() {
+    let clang = llvm_tool("clang++");
+    let clang = clang.get_program().display();
+    let build =
+        format!("build = \"{clang} {HIP} -shared -fPIC '{KERNELS}' -o {{build}}/kernels.so -lamdhip64\"");
+    let tests = "
+@pytest.mark.parametrize('part', 'gqG')
+def test_device(part): ctypes.CDLL(os.environ['KERNELS']).run(ord(part))
+def test_host(): pass
+";
+    let case = "env = { KERNELS = '{build}/kernels.so', PYTHONUNBUFFERED = 1 }";
+    let run = pytest("[checks]\napi = 'off'\nleak = 'off'", &build, case, tests).run("", 1);
+    assert_eq!(
+        run.rows(&["case", "verdict", "evidence"]),
+        [
+            "unit/test_it.py::test_device[g] pass emulated",
+            "unit/test_it.py::test_device[q] fail emulated",
+            "unit/test_it.py::test_device[G] pass emulated",
+            "unit/test_it.py::test_host pass compiled",
+        ]
+    );
+    assert_eq!(run.findings(), ["", "out-of-bounds:9", "", ""]);
+}
+
+#[test]
+fn every_way_to_end_gives_its_verdict() {
+    let tests = "
+@pytest.fixture
+def broken(): raise OSError('no device')
+def test_fails(): print('chatter'); assert 1 + 1 == 3
+def test_aborts(): os.abort()
+def test_leaves(): pytest.exit('enough', 0)
+def test_unstarted(broken): pass
+@pytest.mark.xfail(reason='known')
+def test_xfails(): assert False
+@pytest.mark.parametrize('text', ['a:b-*', 'x (y'])
+def test_names(text): pass
+def test_excluded(): assert False
+";
+    let project = pytest("", "", "exclude = '*excluded'", tests);
+    project.write("demo/test_absent.py", "import pytest\npytest.importorskip('absent')");
+    let run = project.run("", 1);
+    assert_eq!(
+        outcomes(&run),
+        [
+            "test_absent.py skip",
+            "test_it.py::test_fails fail",
+            "test_it.py::test_aborts crash",
+            "test_it.py::test_leaves fail",
+            "test_it.py::test_unstarted fail not-started",
+            "test_it.py::test_xfails skip",
+            "test_it.py::test_names[a:b-*] pass",
+            "test_it.py::test_names[x (y] pass",
+        ]
+    );
+    assert_has(run.column("message")[0], "could not import 'absent'");
+    assert_has(run.column("message")[1].lines().next().unwrap(), "assert (1 + 1) == 3");
+}
+
+#[test]
+fn a_module_that_cannot_be_imported_fails_the_case() {
+    let run = pytest("", "", "", "import absent").run("", 1);
+    assert_has(run.column("message")[0], "cannot list the tests");
+    assert_has(run.column("message")[0], "No module named 'absent'");
+}

@@ -1,0 +1,68 @@
+//! Starts pytest with the plugin that lists its tests, picks those that are asked for, and prints gtest's lines.
+
+use std::fs;
+use std::path::Path;
+
+use gfxmatrix_config::{Error, Result, Style};
+use gfxmatrix_process::{TestRun, Worker};
+use gfxmatrix_results::{Cause, Verdict};
+use itertools::Itertools;
+use tempfile::TempDir;
+
+use crate::runners::command::{Listed, MOST_LISTING_BYTES, Session, Stage, failure, read_file};
+
+const PLUGIN: &str = include_str!("gfxmatrix_pytest.py");
+/// How the plugin heads an error outside a test's own code.
+const ERRORS: [(&str, Cause); 2] =
+    [("pytest: error in setup", Cause::NotStarted), ("pytest: error in teardown", Cause::OutsideTest)];
+
+pub fn is_used(session: &Session) -> bool {
+    matches!(session.case.style, Style::Pytest { .. })
+}
+
+/// The plugin lasts as long as the folder that this gives. `variable` names the file of tests in that.
+fn load_plugin(stage: &mut Stage, words: &mut Vec<String>, variable: &str) -> Result<TempDir> {
+    let work = stage.work.path();
+    let folder = TempDir::with_prefix_in(".pytest", work).map_err(Error::io(work))?;
+    let path = |name| folder.path().join(name);
+    fs::write(path("gfxmatrix_pytest.py"), PLUGIN).map_err(Error::io(folder.path()))?;
+    let own = stage.context.get("PYTHONPATH").filter(|own| !own.is_empty());
+    stage.context.set("PYTHONPATH", own.into_iter().chain([folder.path().display().to_string()]).join(":"));
+    stage.context.set(variable, tests_file(folder.path()).display());
+    // With a cache of its own, no earlier run can make `--last-failed` or `--stepwise` hide a test.
+    let cache = format!("--override-ini=cache_dir={}", path("cache").display());
+    words.extend(["-p", "gfxmatrix_pytest", "--maxfail=0", &cache].map(str::to_owned));
+    Ok(folder)
+}
+
+fn tests_file(folder: &Path) -> std::path::PathBuf {
+    folder.join("tests.json")
+}
+
+pub fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<String>> {
+    let (mut stage, mut words) = super::stage(session)?;
+    let plugin = load_plugin(&mut stage, &mut words, "GFXMATRIX_PYTEST_LIST")?;
+    words.extend(["--collect-only", "-qq"].map(str::to_owned));
+    // pytest prints why it failed to standard output, so that stays in the message.
+    stage.succeed(worker, stage.invocation(words, session.folder(), false))?;
+    let listing = read_file(&tests_file(plugin.path()), MOST_LISTING_BYTES);
+    let listing = listing.map_err(|_| failure("the command did not start pytest with our arguments"))?;
+    serde_json::from_slice(&listing).map_err(failure)
+}
+
+pub fn ask_for<'t>(
+    stage: &mut Stage,
+    words: &mut Vec<String>,
+    names: impl Iterator<Item = &'t str>,
+) -> Result<TempDir> {
+    let plugin = load_plugin(stage, words, "GFXMATRIX_PYTEST_RUN")?;
+    let names = serde_json::Value::from_iter(names).to_string();
+    fs::write(tests_file(plugin.path()), names).map_err(Error::io(plugin.path()))?;
+    Ok(plugin)
+}
+
+/// No `[[expect]]` covers a fixture that failed.
+pub fn cause(session: &Session, run: &TestRun) -> Option<Cause> {
+    let error = ERRORS.iter().find(|(heading, _)| run.output.lines().any(|line| line == *heading));
+    error.filter(|_| is_used(session) && run.verdict == Some(Verdict::Fail)).map(|(_, cause)| *cause)
+}
