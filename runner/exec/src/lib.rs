@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 
 pub use endings::is_fault;
 pub use gfxmatrix_exec_protocol::{
-    Ending, Event, HIP_VERSIONS, Launched, LoadedCode, ObservedGpu, Problem, ProblemKind, Settings,
-    VERSION_VARIABLE, compiling_lock,
+    Ending, Event, HIP_VERSIONS, Launched, LoadedCode, ObservedGpu, PipeReader, Problem, ProblemKind,
+    Settings, VERSION_VARIABLE, compiling_lock, pipe_writes,
 };
 pub use inspect::{Inspection, TargetCode};
 pub use report::Report;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use gfxmatrix_isa as isa;
 use gfxmatrix_results::{Frame, redact};
@@ -13,9 +13,13 @@ const MOST_FILE_BYTES: u64 = 16 << 20;
 const MOST_LINE_BYTES: usize = 240;
 const INNER_FRAMES: usize = 3;
 
-/// Reads each file once.
+/// The file, the line, the column, the function and the file's checksum.
+type Place = (String, u32, Option<u32>, String, Option<[u8; 16]>);
+
+/// Works out each frame once, since a finding may come back in every launch.
 #[derive(Default)]
 pub struct Sources {
+    frames: BTreeMap<Place, Frame>,
     /// By path and checksum. `None` for a file that cannot be read, or has changed since it was compiled.
     files: BTreeMap<(String, Option<[u8; 16]>), Option<Vec<u8>>>,
     /// By name. `None` for a name that several texts have had.
@@ -24,32 +28,35 @@ pub struct Sources {
 
 impl Sources {
     pub const fn new() -> Self {
-        Self { files: BTreeMap::new(), given: BTreeMap::new() }
+        Self { frames: BTreeMap::new(), files: BTreeMap::new(), given: BTreeMap::new() }
     }
 
     /// Notes a text that is compiled under this name, and that no file need hold.
     pub fn give(&mut self, name: &str, text: &[u8]) {
         let known = self.given.entry(plain(name).to_owned()).or_insert_with(|| Some(text.to_owned()));
         known.take_if(|known| known != text);
+        self.frames.retain(|(file, ..), _| plain(file) != plain(name));
     }
 
     /// The innermost frames and the last get their text. Those between are mostly a library's layers.
     pub fn stack(&mut self, frames: &[isa::Frame]) -> Vec<Frame> {
-        let convert = |(at, frame): (usize, &isa::Frame)| {
-            let (file, is_missing) = resolve(&frame.source.file);
-            Frame {
-                function: short_name(&frame.function),
-                line: Some(frame.source.line),
-                column: frame.column,
-                address: None,
-                text: (at < INNER_FRAMES || at + 1 == frames.len())
-                    .then(|| self.line(frame, &file))
-                    .flatten(),
-                file,
-                is_missing,
-            }
+        let convert = |(at, frame)| {
+            let frame = self.frame(frame);
+            Frame { text: frame.text.filter(|_| at < INNER_FRAMES || at + 1 == frames.len()), ..frame }
         };
         frames.iter().enumerate().map(convert).collect()
+    }
+
+    fn frame(&mut self, frame: &isa::Frame) -> Frame {
+        let isa::Frame { function, source, column, md5 } = frame.clone();
+        let place = (source.file, source.line, column, function, md5);
+        if let Some(known) = self.frames.get(&place) {
+            return known.clone();
+        }
+        let (file, is_missing) = resolve(&frame.source.file);
+        let (function, text) = (short_name(&frame.function), self.line(frame, &file));
+        let new = Frame { function, file, line: Some(source.line), column, address: None, text, is_missing };
+        self.frames.entry(place).or_insert(new).clone()
     }
 
     fn line(&mut self, frame: &isa::Frame, path: &str) -> Option<String> {
@@ -71,10 +78,15 @@ fn plain(name: &str) -> &str {
 /// hiprtc's code names files relative to the working folder. Also says whether there is no such file: a program's
 /// own name for its text is often none, and then must not be made to look like a path.
 fn resolve(file: &str) -> (String, bool) {
-    match std::path::absolute(file).ok().filter(|path| path.is_file()) {
-        Some(path) if !file.starts_with('/') => (path.display().to_string(), false),
-        found => (plain(file).to_owned(), found.is_none()),
-    }
+    let Some(path) = std::path::absolute(file).ok().filter(|path| path.is_file()) else {
+        return (plain(file).to_owned(), true);
+    };
+    let mut short = PathBuf::new();
+    path.components()
+        .for_each(|part| if part == Component::ParentDir { _ = short.pop() } else { short.push(part) });
+    // Behind a link, `..` may lead elsewhere.
+    let is_same = short == path || short.canonicalize().ok() == path.canonicalize().ok();
+    (if is_same { short } else { path }.display().to_string(), false)
 }
 
 fn read(path: &str, md5: Option<[u8; 16]>) -> Option<Vec<u8>> {
@@ -102,6 +114,16 @@ mod tests {
         let shown = Some("get(\"https://***@host\");".to_owned());
         assert_eq!(frame(&mut sources, path, Some(text)), (path.to_owned(), shown, false));
         assert_eq!(frame(&mut sources, path, Some("an\nolder text")), (path.to_owned(), None, false));
+    }
+
+    #[test]
+    fn a_path_loses_its_dots_only_if_it_still_leads_to_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name).display().to_string();
+        fs::create_dir_all(path("a/b")).and_then(|()| fs::write(path("a/k.h"), "")).unwrap();
+        std::os::unix::fs::symlink("a/b", path("link")).unwrap();
+        assert_eq!(resolve(&path("a/b/../k.h")), (path("a/k.h"), false));
+        assert_eq!(resolve(&path("link/../k.h")), (path("link/../k.h"), false));
     }
 
     #[test]

@@ -1,12 +1,13 @@
-//! The report's file. Each event is one write, so it survives a kill and mixes well with other processes'.
+//! The report's file. Each event is written at once, so it survives a kill and mixes well with other processes'.
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use gfxmatrix_exec_protocol::Event;
+use gfxmatrix_exec_protocol::{Event, pipe_writes};
 
-use crate::c::library;
+use crate::c::{library, process};
 
 /// The newline comes first to end a line that another process left unfinished.
 /// A path that is not UTF-8 is the only thing that JSON cannot hold.
@@ -15,13 +16,22 @@ pub fn line(event: &Event) -> Option<String> {
 }
 
 pub fn append(path: &Path, event: &Event) {
-    line(event).into_iter().for_each(|line| append_text(path, &line));
+    let Some(line) = line(event) else { return };
+    with_file(path, |mut file| match file.metadata()?.file_type().is_fifo() {
+        true => {
+            pipe_writes(&line, process::thread_id()).iter().try_for_each(|it| file.write_all(it.as_bytes()))
+        }
+        false => file.write_all(line.as_bytes()),
+    });
+}
+
+pub fn append_text(path: &Path, line: &str) {
+    with_file(path, |mut file| file.write_all(line.as_bytes()));
 }
 
 /// The file is opened anew each time, since programs close descriptors that they do not know.
-pub fn append_text(path: &Path, line: &str) {
-    let file = File::options().append(true).create(true).open(path);
-    if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+fn with_file(path: &Path, write: impl FnOnce(File) -> io::Result<()>) {
+    if let Err(error) = File::options().append(true).create(true).open(path).and_then(write) {
         // Going on would lose findings, and so pass what should fail.
         let _ = writeln!(io::stderr(), "gfxmatrix: cannot write {}: {error}", path.display());
         library::abort();

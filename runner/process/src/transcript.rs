@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use gfxmatrix_exec::{Event, ProblemKind, Report};
+use gfxmatrix_exec::{Event, PipeReader, ProblemKind, Report};
 use gfxmatrix_results::Verdict;
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +84,7 @@ pub(crate) struct Transcript {
     pub progressed: Option<Instant>,
     /// The line that has yet to end, from the line break before it.
     pending: Vec<u8>,
+    events: PipeReader,
 }
 
 impl Transcript {
@@ -136,14 +137,17 @@ impl Transcript {
     /// An event brings its own line break, and text may follow it directly. Returns that text.
     fn take_event<'a>(&mut self, line: &'a [u8]) -> &'a [u8] {
         let Some(json @ [b'"' | b'{', ..]) = line.strip_prefix(b"\n") else { return line };
-        let mut events = serde_json::Deserializer::from_slice(json).into_iter::<Event>();
-        let Some(Ok(event)) = events.next() else { return line };
+        let (event, text) = match self.events.take(json) {
+            Some((Some(event), text)) => (event, text),
+            Some((None, text)) => return text,
+            None => return line,
+        };
         let test = match &event {
             Event::LateFinding(name, _) => self.tests.iter_mut().find(|test| test.name == *name),
             _ => self.tests.last_mut().filter(|_| self.open.is_some() && !event.tells_what_is_loaded()),
         };
         test.map_or(&mut self.report, |test| &mut test.report).add(event);
-        &json[events.byte_offset()..]
+        text
     }
 
     fn take_text(&mut self, line: &[u8]) {
@@ -215,6 +219,25 @@ impl Transcript {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn long_events_survive_other_writes_between_theirs() {
+        let calls = ["\\\"é", "x"].map(|text| text.repeat(5000));
+        let [first, second] = [0, 1].map(|at| {
+            let line = format!("\n{}", serde_json::json!(Event::FailedCall(calls[at].clone())));
+            gfxmatrix_exec::pipe_writes(&line, at as u32)
+        });
+        let (mut transcript, mut second) = (Transcript::default(), second.iter());
+        for write in &first {
+            assert!(write.len() <= 4096);
+            [write, "x", second.next().map_or("", |it| it)]
+                .iter()
+                .for_each(|it| transcript.push(it.as_bytes()));
+        }
+        transcript.finish();
+        assert!(transcript.report.failed_calls.keys().eq(&calls));
+        assert_eq!(transcript.output.into_text(), "x".repeat(first.len()));
+    }
 
     #[test]
     fn events_go_to_the_test_that_was_running_however_the_stream_is_cut() {

@@ -8,7 +8,8 @@ use crate::hardware;
 use crate::wording::{RESUME, count, group_by, whereabouts};
 
 const MOST_FINDINGS: usize = 6;
-const MOST_EXPLAINED: usize = 2;
+/// Later findings are printed without their stacks.
+pub(crate) const MOST_EXPLAINED: usize = 2;
 const MOST_MESSAGE_LINES: usize = 12;
 
 /// The message, the rate and the findings.

@@ -4,7 +4,8 @@ use gfxmatrix_results::{CaseResult, Header, Level, Run, Verdict};
 use itertools::Itertools;
 
 use crate::causes::{Cause, known, unexpected, unproved};
-use crate::details::details;
+use crate::details::{MOST_EXPLAINED, details};
+use crate::explanation::explanation;
 use crate::page::{Page, Tone};
 use crate::wording::{RESUME, count, group_by, is_known_failure, names};
 use crate::{rerun_command, split};
@@ -90,12 +91,12 @@ pub(crate) fn add_warned(page: &mut Page, run: &Run) {
         let warnings = result.outcome.findings.iter().filter(|finding| finding.level == Level::Warning);
         warnings.map(move |finding| (result, finding))
     });
-    for group in
-        group_by(warned, |(_, finding)| (finding.kind, &finding.file, finding.line)).iter().take(MOST_GROUPS)
-    {
+    let groups = group_by(warned, |(_, finding)| (finding.kind, &finding.file, finding.line));
+    for (at, group) in groups.iter().take(MOST_GROUPS).enumerate() {
         page.paragraph(Tone::Doubtful, format!("Warning: {}", group[0].1));
         let results = group.iter().map(|(result, _)| *result).dedup_by(|a, b| std::ptr::eq(*a, *b));
-        page.verbatim(extent(&results.collect_vec()));
+        let stacks = if at < MOST_EXPLAINED { explanation(group[0].1) } else { Vec::new() };
+        page.verbatim([extent(&results.collect_vec()), stacks].concat());
     }
 }
 

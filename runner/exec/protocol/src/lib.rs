@@ -1,6 +1,8 @@
 //! What the drop-in HIP runtime is told through the environment, and what it appends to the report.
 //! Both ends come from one build, so none of this is a stored format.
 
+mod pieces;
+
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
@@ -9,6 +11,8 @@ use std::process::ExitStatus;
 
 use gfxmatrix_results::{Finding, FindingKind};
 use serde::{Deserialize, Serialize};
+
+pub use pieces::{PipeReader, pipe_writes};
 
 /// Holds `Settings` as JSON.
 pub const SETTINGS_VARIABLE: &str = "GFXMATRIX_HIP_SETTINGS";

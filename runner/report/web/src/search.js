@@ -44,7 +44,7 @@ const SEARCHED_NAMES = [
     searchable(name),
   ),
   searchable("target", (name) => traitsOf(name)?.[0]),
-  searchable("findings", (all) => all.map((it) => [it.kind, it.kernel, it.file])),
+  searchable("findings", (all) => all.map((it) => [it.kind, it.kernel, it.short_kernel, it.file])),
 ];
 
 const SEARCHED_TEXTS = [

@@ -29,5 +29,7 @@ export function stacks({ stack = [], related = [] }) {
   const all = [{ what: "the call stack, innermost first", stack }, ...related];
   return all
     .filter((it) => it.stack.length > 0)
-    .map((it) => h("section", { class: "frames" }, h("p", {}, it.what), h("ol", {}, it.stack.map(frameItem))));
+    .map((it) =>
+      h("section", { class: "frames" }, h("p", {}, it.what), h("ol", {}, it.stack.map(frameItem))),
+    );
 }

@@ -52,6 +52,29 @@ test("names and logs stay text in every view", async () => {
   assert.equal(await plain.locator("#odd").count(), 0);
 });
 
+test("a finding shows its stacks as text, with a caret under each source line", async () => {
+  const stack = [
+    { function: "fetch<b>", file: "k.hip", line: 7, column: 8, text: "\t é =\t<b id=odd>" },
+    { function: "", file: "/gone/k.hip", line: 9, column: null, is_missing: true },
+  ];
+  const related = [{ what: "the launch", stack: [{ function: "", file: "lib.so", address: 255 }] }];
+  const findings = [finding({ kernel: "_Z3sumv", short_kernel: "sum", stack, related })];
+  const file = report(
+    "stacks",
+    journal([{ cell: { case: "a" }, outcome: { verdict: "fail", findings } }]),
+    1,
+  );
+  const page = await bench.open(`${file}#results`);
+  await page.click(".list li:last-child a");
+  assert.deepEqual(await texts(page, ".frames .mono"), [
+    "k.hip:7:8 in fetch<b>",
+    "/gone/k.hip:9",
+    "lib.so+0xff",
+  ]);
+  assert.equal(await page.textContent(".frames pre"), "é = <b id=odd>\n    ^");
+  assert.match(await text(page, ".finding"), /in sum, workgroup.*k\.hip:9 \(no such file\)/s);
+});
+
 test("a GPU's results stand apart, with its rate and the emulator's opinion", async () => {
   const gpu = (device, failures) => ({
     host: "node7",
