@@ -32,7 +32,10 @@ fn place(Frame { function, file, line, column, address, is_missing, .. }: &Frame
     let numbers: String = line.iter().chain(column).map(|number| format!(":{number}")).collect();
     let address = address.map(|address| format!("+{address:#x}")).unwrap_or_default();
     let function = if function.is_empty() { String::new() } else { format!(" in {function}") };
-    format!("{file}{numbers}{address}{function}{}", if *is_missing { " (no such file)" } else { "" })
+    format!(
+        "{file}{numbers}{address}{function}{}",
+        if *is_missing { " (no such file where it ran)" } else { "" }
+    )
 }
 
 fn source(frame: &Frame) -> Vec<String> {
@@ -62,7 +65,7 @@ mod tests {
             |line| Frame { file: "a".into(), line: Some(line), is_missing: line == 20, ..Frame::default() };
         assert_eq!(
             stack(&Vec::from_iter((1..=20).map(frame)))[3..].join(", "),
-            "from a:4, ... 12 more calls, from a:17, from a:18, from a:19, from a:20 (no such file)"
+            "from a:4, ... 12 more calls, from a:17, from a:18, from a:19, from a:20 (no such file where it ran)"
         );
     }
 }

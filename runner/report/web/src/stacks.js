@@ -19,7 +19,7 @@ function frameItem({ function: name, file, line, column, address, text, is_missi
     "li",
     {},
     h("span", { class: "mono" }, `${file}${numbers}${offset}`, name && ` in ${name}`),
-    isMissing && h("span", { class: "quiet" }, " (no such file)"),
+    isMissing && h("span", { class: "quiet" }, " (no such file where it ran)"),
     text != null && h("pre", { tabindex: 0 }, withCaret(text, column)),
   );
 }

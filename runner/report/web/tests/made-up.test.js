@@ -72,7 +72,7 @@ test("a finding shows its stacks as text, with a caret under each source line", 
     "lib.so+0xff",
   ]);
   assert.equal(await page.textContent(".frames pre"), "é = <b id=odd>\n    ^");
-  assert.match(await text(page, ".finding"), /in sum, workgroup.*k\.hip:9 \(no such file\)/s);
+  assert.match(await text(page, ".finding"), /in sum, workgroup.*k\.hip:9 \(no such file where it ran\)/s);
 });
 
 test("a GPU's results stand apart, with its rate and the emulator's opinion", async () => {

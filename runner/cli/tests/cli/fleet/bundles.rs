@@ -55,7 +55,13 @@ fn a_bundle_gives_the_same_results_with_no_compiler_and_no_project() {
     let fields = ["case", "target", "toolchain", "verdict", "evidence", "message"];
     assert_eq!(there.rows(&fields), here.rows(&fields));
     let findings = |run: &Run| run.results().iter().map(|it| it["findings"].clone()).collect::<Vec<_>>();
-    assert_eq!(findings(&there), findings(&here));
+    let mut without_sources = findings(&here);
+    for found in without_sources.iter_mut().flat_map(|all| all.as_array_mut().unwrap()) {
+        let frame = found["stack"][0].as_object_mut().unwrap();
+        assert_has(frame.remove("text").unwrap().as_str().unwrap(), "// too far");
+        frame.insert("is_missing".into(), true.into());
+    }
+    assert_eq!(findings(&there), without_sources);
     assert_eq!(there.json["run"]["sources"]["files"], here.json["run"]["sources"]["files"]);
     assert_eq!(there.json["run"]["toolchains"], here.json["run"]["toolchains"]);
     assert_has(&elsewhere.call("replay out", 1), "Reproduced exactly");
