@@ -15,11 +15,13 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
     page.heading("Canaries");
     page.paragraph(Tone::Plain, "These versions are faulty on purpose, to show that the suites can go red.");
     let rows = canaries.iter().map(|results| row(results)).collect_vec();
-    let columns = |count: usize| {
-        let header = ["Canary", "Status", "Fails on", "As", "Findings", "Passes on"];
-        Layout::wrapping().with_table(&header[..count], rows.iter().map(|row| row[..count].to_vec()))
+    let header = ["Canary", "Status", "Fails on", "As", "Findings", "Passes on"];
+    let table = |layout: Layout, columns: &[usize]| {
+        let picked = |row: &Vec<Span>| columns.iter().map(|at| row[*at].clone()).collect();
+        layout.with_table(columns.iter().map(|at| header[*at]), rows.iter().map(picked))
     };
-    page.layouts([6, 5, 4].map(columns));
+    let whole = table(Layout::wrapping(), &[0, 1, 2, 3, 4, 5]);
+    page.layouts([whole, table(table(Layout::wrapping(), &[0, 1, 2, 3]), &[0, 4, 5])]);
 }
 
 fn row(results: &[&CaseResult]) -> Vec<Span> {

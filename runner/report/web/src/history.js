@@ -49,7 +49,8 @@ export function chartLegend(trends) {
   const bars = Object.entries(BAR_MEANINGS)
     .filter(([standing]) => drawn.has(standing))
     .map(([standing, meaning]) => h("span", {}, h("i", { class: `bar ${standing}` }), meaning));
-  return h("p", { class: "legend" }, h("span", {}, "A bar for each recent run, oldest first:"), bars);
+  const line = h("span", {}, "A line shows the cost of the runs that passed.");
+  return h("p", { class: "legend" }, h("span", {}, "A bar for each recent run, oldest first:"), bars, line);
 }
 
 /** @param {Point[]} points @param {string} label @param {import("./types.js").Child} shapes */

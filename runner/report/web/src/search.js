@@ -48,8 +48,8 @@ const SEARCHED_NAMES = [
 ];
 
 const SEARCHED_TEXTS = [
-  .../** @type {const} */ (["message", "broken", "remarks", "gpus", "second_opinion", "kept"]).map((name) =>
-    searchable(name),
+  .../** @type {const} */ (["message", "broken", "remarks", "gpus", "second_opinion", "kept", "cause"]).map(
+    (name) => searchable(name),
   ),
   searchable("findings", (all) => all.map((it) => [it, `${it.file}:${it.line}`])),
   searchable("expect"),
@@ -61,7 +61,8 @@ const SEARCHED_TEXTS = [
 
 /** These match from the start of a word, so that "64" does not find every wave64 target. */
 const SEARCHED_WORDS = [
-  searchable("target", traitsOf),
+  // A name that is copied from the page reads "bvh on gfx942".
+  searchable("target", (name) => [traitsOf(name), "on"]),
   searchable("canary", (canary) => canary && "a canary canaries"),
   searchable("standing", (standing) => STANDINGS[standing].name),
   searchable("evidence"),

@@ -1,7 +1,7 @@
 // What other runs add to a report: the baseline, the gate and the history.
 
 import assert from "node:assert/strict";
-import { bench, report, test, testInChromium } from "./harness.js";
+import { assertAccessible, bench, report, test, testInChromium } from "./harness.js";
 import { TARGETS, journal } from "./journals.js";
 import { PHONE, assertFits, isInSight, text, texts } from "./support.js";
 
@@ -54,6 +54,7 @@ test("a refusal leads the report of a run that passed", async () => {
   assert.doesNotMatch(await text(page, "main"), /PASSED/);
   assert.match(await text(page, ".decisions .note"), /vanished.*scan/);
   assert.ok(await isInSight(page, ".decisions .note"));
+  await assertAccessible(page);
 });
 
 testInChromium("without scripts, the refusal and the regressions come first too", async () => {
@@ -80,6 +81,7 @@ test("history tells the first failure however old, leaves later runs out, and ca
 
   const page = await bench.open("days/37/index.html#history", PHONE);
   await assertFits(page);
+  await assertAccessible(page);
   const found = async (words) => {
     await page.fill("#search", words);
     return text(page, ".trend");

@@ -1,6 +1,8 @@
 // One workbench for all tests, each of which runs in every browser.
 
+import assert from "node:assert/strict";
 import { after, afterEach, before, test as testOnce } from "node:test";
+import axe from "axe-core";
 import { Workbench } from "./support.js";
 
 const BROWSERS = (process.env.BROWSERS ?? "chromium firefox").split(" ");
@@ -31,4 +33,24 @@ export function report(folder, contents, code, flags = "") {
   bench.write(`${folder}/journal.jsonl`, contents);
   bench.shell(`gfxmatrix report ${folder} ${flags}`, code);
   return `${folder}/index.html`;
+}
+
+/** Holds the page to WCAG AA in both themes. The rules are slow, and one browser's answer will do. */
+export async function assertAccessible(page) {
+  if (bench.browserName !== "chromium") return;
+  await page.evaluate(axe.source);
+  for (const [theme, runOnly] of [
+    ["light", ["wcag2a", "wcag2aa"]],
+    ["dark", ["color-contrast", "link-in-text-block"]],
+  ]) {
+    const violations = await page.evaluate(
+      async ([theme, runOnly]) => {
+        document.documentElement.dataset.theme = theme;
+        const { violations } = await window.axe.run({ runOnly, resultTypes: ["violations"] });
+        return violations.map(({ id, nodes }) => `${theme}: ${id}: ${nodes[0].html}`);
+      },
+      [theme, runOnly],
+    );
+    assert.deepEqual(violations, [], page.url());
+  }
 }

@@ -1,7 +1,7 @@
 // Getting to a result and back: causes, search, filters, sweeps, links and Back.
 
 import assert from "node:assert/strict";
-import { bench, report, test } from "./harness.js";
+import { assertAccessible, bench, report, test } from "./harness.js";
 import { TARGETS, finding, journal, largeJournal } from "./journals.js";
 import { PHONE, assertFits, goBack, isInSight, text, texts } from "./support.js";
 
@@ -57,6 +57,7 @@ test("a search finds whatever the page shows", async () => {
     "gfx11* *[!a]-1*": "linear/b-12",
     "*-1": "linear/a-1 nonlinear/a-1",
     "known padded": "nonlinear/a-1",
+    "demo@bad on gfx942, a canary": "nonlinear/a-1",
     allocator: "linear/a-1",
     "managed memory": "linear/a-1",
     "tile = 96": "linear/b-12",
@@ -87,6 +88,11 @@ test("a filter that matches nothing shows, and can be removed", async () => {
   assert.equal(await text(page, ".standings [aria-current]"), "✕Not as expected0");
 });
 
+function colours(page, root) {
+  const distinct = (marks) => [...new Set(marks.map((it) => getComputedStyle(it).backgroundColor))].sort();
+  return page.$$eval(`${root} .mark`, distinct);
+}
+
 test("a sweep of 128 wraps, tells hangs from failures, and writes its ranges out", async () => {
   const verdict = (value) =>
     value > 32 && value <= 40 ? "hang" : value > 96 || value === 41 ? "fail" : "pass";
@@ -100,15 +106,24 @@ test("a sweep of 128 wraps, tells hangs from failures, and writes its ranges out
     assert.equal(await text(page, ".ranges"), "gfx942: hang at 33 to 40; fail at 41, 97 to 128");
     assert.equal(await page.locator(".strips .mark").count(), 128);
     await assertFits(page);
-    const colours = (root) =>
-      page.$$eval(`${root} .mark`, (all) => [
-        ...new Set(all.map((it) => getComputedStyle(it).backgroundColor)),
-      ]);
-    assert.equal((await colours(".strips")).length, 3);
-    assert.deepEqual((await colours(".legend")).sort(), (await colours(".strips")).sort());
+    assert.equal((await colours(page, ".strips")).length, 3);
+    assert.deepEqual(await colours(page, ".legend"), await colours(page, ".strips"));
     await page.click(".ranges a:text('97 to 128')");
     assert.match(await text(page, ".detail h2"), /^n-97 /);
   }
+});
+
+test("each way to fail has a readable mark of its own, declared or not", async () => {
+  const verdicts = ["fail", "hang", "timeout", "crash", "flaky"];
+  const declared = { verdict: verdicts, reason: "known", origin: "matrix.toml:9" };
+  const results = [...verdicts, ...verdicts].map((verdict, value) => ({
+    cell: { case: `n-${value}`, sweep: { name: "n-{count}", value }, expect: value < 5 ? null : declared },
+    outcome: { verdict },
+  }));
+  const page = await bench.open(`${report("marks", journal(results), 1)}#sweeps`);
+  assert.equal((await colours(page, ".strips")).length, 10);
+  assert.match(await text(page, ".legend"), /Hhang .*Hhang, as declared/);
+  await assertAccessible(page);
 });
 
 test("Back returns to the same view, and a tab keeps its filters", async () => {
