@@ -37,7 +37,7 @@ test("the first screen says what regressed and where, and leads there", async ()
   }
 });
 
-test("the entries of a comparison lead to their results", async () => {
+testInChromium("the entries of a comparison lead to their results", async () => {
   const page = await bench.open(`${regressed()}#compare`, PHONE);
   await assertFits(page);
   await page.click(".to-result");

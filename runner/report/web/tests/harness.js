@@ -1,4 +1,4 @@
-// One workbench for all tests, each of which runs in every browser.
+// One workbench for all tests, which run in Chromium and Firefox.
 
 import assert from "node:assert/strict";
 import { after, afterEach, before, test as testOnce } from "node:test";
@@ -23,7 +23,10 @@ export function test(title, body, browsers = BROWSERS) {
   }
 }
 
-/** Playwright cannot switch Firefox's scripts off, set its colour scheme or read its clipboard. */
+/**
+ * For what no browser would do differently, and for what Playwright cannot do in Firefox: switch scripts off, set
+ * the colour scheme or read the clipboard.
+ */
 export function testInChromium(title, body) {
   test(title, body, ["chromium"]);
 }

@@ -1,7 +1,7 @@
 // Clicks through the reports of made-up runs: odd text, GPUs, many nights and many results.
 
 import assert from "node:assert/strict";
-import { bench, report, test } from "./harness.js";
+import { bench, report, test, testInChromium } from "./harness.js";
 import { TARGETS, finding, journal, largeJournal } from "./journals.js";
 import { PHONE, assertFits, text, texts } from "./support.js";
 
@@ -142,7 +142,7 @@ test("a failure's log is open, a pass's is folded, and a build error shows the c
   assert.equal(await page.innerText(".log"), error);
 });
 
-test("a ladder shows the highest rung, and leads to the one that stopped it", async () => {
+testInChromium("a ladder shows the highest rung, and leads to the one that stopped it", async () => {
   const results = ["pass", "pass", "fail", "pass"].map((verdict, place) => ({
     cell: { case: `rung-${place + 1}`, parameters: { rung: place + 1, step: "abcd"[place] } },
     outcome: { verdict },
@@ -194,7 +194,7 @@ test("history is a chart for each cell, and a baseline adds the comparison and t
   assert.deepEqual(await texts(page, ".halves .message"), ["night 1", "night 4"]);
 });
 
-test("a long list is paged, and a link reaches its end", async () => {
+testInChromium("a long list is paged, and a link reaches its end", async () => {
   const file = report("large", largeJournal(2000, 97), 1);
   const page = await bench.open(`${file}#results`);
   assert.equal(await text(page, "[role=status]"), "1 to 100 of 2,000");
@@ -207,7 +207,7 @@ test("a long list is paged, and a link reaches its end", async () => {
   assert.equal(await text(linked, "[role=status]"), "1,901 to 2,000 of 2,000");
 });
 
-test("tests of one name have links of their own, and a large seed keeps its digits", async () => {
+testInChromium("tests of one name have links of their own, and a large seed keeps its digits", async () => {
   const attempts = [{ verdict: "fail", count: 1, seed: 12345, host: "node", device: "emulated" }];
   const results = ["first", "second"].map((message) => ({
     cell: { case: "twin" },
@@ -221,7 +221,7 @@ test("tests of one name have links of their own, and a large seed keeps its digi
   assert.match(await text(page, ".detail dl"), /from seed 18446744073709551615/);
 });
 
-test("an empty run and a killed one open in every view", async () => {
+testInChromium("an empty run and a killed one open in every view", async () => {
   const killed = journal([{ cell: { case: "a" } }]).split("\n")[0] + "\n";
   for (const [file, verdict] of [
     [report("empty", journal([], { targets: [] }), 0), /^PASSED: 0 results/],

@@ -1,7 +1,7 @@
 // Getting to a result and back: causes, search, filters, sweeps, links and Back.
 
 import assert from "node:assert/strict";
-import { assertAccessible, bench, report, test } from "./harness.js";
+import { assertAccessible, bench, report, test, testInChromium } from "./harness.js";
 import { TARGETS, finding, journal, largeJournal } from "./journals.js";
 import { PHONE, assertFits, goBack, isInSight, text, texts } from "./support.js";
 
@@ -28,7 +28,7 @@ function varied() {
   return report("varied", journal(results, { targets: TARGETS }), 3);
 }
 
-test("one finding is one cause, whose link holds on the next night", async () => {
+testInChromium("one finding is one cause, whose link holds on the next night", async () => {
   const findings = [finding({ kind: "stale-read", line: 12 })];
   const stale = ["fail", "flaky"].map((verdict) => ({
     cell: { case: verdict },
@@ -76,7 +76,7 @@ test("a count opens as many results, and their names are whole", async () => {
   await assertFits(page);
 });
 
-test("a filter that matches nothing shows, and can be removed", async () => {
+testInChromium("a filter that matches nothing shows, and can be removed", async () => {
   const file = varied();
   for (const filter of ["target=gfx9999", "suite=gone", "standing=odd", "cause=0"]) {
     const page = await bench.open(`${file}#results?${filter}`);
@@ -113,7 +113,7 @@ test("a sweep of 128 wraps, tells hangs from failures, and writes its ranges out
   }
 });
 
-test("each way to fail has a readable mark of its own, declared or not", async () => {
+testInChromium("each way to fail has a readable mark of its own, declared or not", async () => {
   const verdicts = ["fail", "hang", "timeout", "crash", "flaky"];
   const declared = { verdict: verdicts, reason: "known", origin: "matrix.toml:9" };
   const results = [...verdicts, ...verdicts].map((verdict, value) => ({

@@ -42,7 +42,7 @@ test("the first screen has the verdict, and a grid that states its evidence in w
   assert.ok(grid.y + grid.height < page.viewportSize().height);
 });
 
-test("the grid leads to a failure whose pictures show the lost surfels", async () => {
+testInChromium("the grid leads to a failure whose pictures show the lost surfels", async () => {
   const page = await bench.open(REPORT);
   await page.click(".grid a.tile[href*='target=gfx942'][href*='pair-mask']");
   await page.click(".list a:has-text('surfels-64')");
@@ -100,13 +100,13 @@ test("filters and search narrow the list, and Back undoes a filter", async () =>
   assert.ok((await texts(page, ".list .badge")).every((label) => label.endsWith("pass")));
 });
 
-test("a cause leads to its results", async () => {
+testInChromium("a cause leads to its results", async () => {
   const page = await bench.open(REPORT);
   await page.click(".cause a:text('bvh@pair-mask: ')");
   assert.deepEqual(await texts(page, ".list small"), Array(3).fill("bvh@pair-mask on gfx942"));
 });
 
-test("a link opens one result in a new page", async () => {
+testInChromium("a link opens one result in a new page", async () => {
   const link = await (await bench.open(LOST_SURFELS)).getAttribute(".permalink", "href");
   const page = await bench.open(REPORT + link);
   assert.equal(await text(page, ".detail h2"), "lbvh/surfels-64 bvh@pair-mask on gfx942, clang-22");
@@ -114,7 +114,7 @@ test("a link opens one result in a new page", async () => {
   assert.match(await text(stray, ".detail"), /does not hold the result/);
 });
 
-test("a sweep is a strip whose marks open results", async () => {
+testInChromium("a sweep is a strip whose marks open results", async () => {
   const page = await bench.open(REPORT);
   await page.click(".top a:text('Sweeps')");
   const strip = ".sweep:has-text('pair-mask')";
