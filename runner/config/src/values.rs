@@ -139,8 +139,8 @@ impl Words {
 pub struct Count<const LEAST: u32 = 1, const MOST: u32 = { u32::MAX }>(pub u32);
 readable!([const LEAST: u32, const MOST: u32] Count<LEAST, MOST>, |node| match *node.value() {
     Value::Integer(count) if (LEAST.into()..=MOST.into()).contains(&count) => Ok(Count(count as u32)),
-    Value::Integer(..0) if (LEAST, MOST) == (0, u32::MAX) => Err(node.error("this must not be negative")),
-    Value::Integer(_) => Err(node.error(format!("this must be between {LEAST} and {MOST}"))),
+    Value::Integer(..0) if (LEAST, MOST) == (0, u32::MAX) => Err(node.out_of_range("must not be negative")),
+    Value::Integer(_) => Err(node.out_of_range(format!("must be between {LEAST} and {MOST}"))),
     _ => Err(node.mismatch("an integer")),
 }, {"type": "integer", "minimum": LEAST, "maximum": MOST});
 
@@ -150,7 +150,7 @@ pub struct Real(pub f64);
 readable!(for Real, |node| match *node.value() {
     Value::Integer(whole) => Ok(Real(whole as f64)),
     Value::Float(real) if real.is_finite() => Ok(Real(real)),
-    Value::Float(_) => Err(node.error("this number must be finite")),
+    Value::Float(_) => Err(node.out_of_range("must be finite")),
     _ => Err(node.mismatch("a number")),
 }, as f64);
 
@@ -167,7 +167,7 @@ pub struct Time(pub Duration);
 readable!(for Time, |node| {
     let written = node.as_str().map(str::to_owned).or_else(|| Some(node.read::<Real>().ok()?.0.to_string()));
     written.and_then(|text| parse_time(&text)).filter(|time| *time <= LONGEST_TIME).map(Time).ok_or_else(|| {
-        node.error("expected a duration above zero and up to a year").help(r#"write `30`, `"30s"` or `"1m 30s"`"#)
+        node.out_of_range("must be a duration above zero and up to a year").help(r#"write `30`, `"30s"` or `"1m 30s"`"#)
     })
 }, {"type": ["number", "string"], "exclusiveMinimum": 0, "pattern": r"^\s*\+?[0-9.]", "examples": [30, "1m 30s"]});
 

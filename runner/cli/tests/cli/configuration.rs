@@ -32,7 +32,7 @@ fn mistakes_in_the_matrix_get_a_line_and_advice() {
         ("[checks]\nstale-red = \"off\"", "4:1", "did you mean `stale-read`?"),
         ("[checks]\nrace = false", "4:8", "`error`, `warning`, `off`"),
         ("[[expect]]\ncase = \"x\"", "3:1", "add `reason ="),
-        ("[[expect]]\nreason = \"r\"\nrepeat = 0", "5:10", "between 1 and"),
+        ("[[expect]]\nreason = \"r\"\nrepeat = 0", "5:10", "`repeat` must be between 1 and"),
         ("[[expect]]\nreason = \"r\"\ntarget = []", "5:10", "empty"),
         ("[[suppress]]\nreason = \"r\"", "3:1", "every finding"),
         ("[library.other.v1]", "3:10", "no suite uses"),

@@ -147,7 +147,7 @@ fn prebuilt_code_runs_where_there_is_some() {
 fn mistakes_in_buffers_are_named() {
     for (output, file, message) in [
         ("type = 'f32', count = 4", vec![], "nothing checks"),
-        ("type = 'u8', expect = [256]", vec![], "this is no u8"),
+        ("type = 'u8', expect = [256]", vec![], "`expect` has a value that is no u8"),
         ("type = 'f32', count = 4, expect = [1]", vec![], "has 1 values, but the buffer has 4"),
         ("expect = 'a.npy'", b"1, 2".to_vec(), "no .npy file"),
         ("expect = 'a.npy'", npy("<f4", "(4,)", "False", &[0; 8]), "promises 16 bytes"),

@@ -66,7 +66,7 @@ impl<'de> Deserializer<'de> for Node {
         let read = match self.value() {
             Value::Text(text) => visitor.visit_str(text),
             Value::Integer(whole) if let Ok(whole) = (*whole).try_into() => visitor.visit_i64(whole),
-            Value::Integer(_) => Err(self.error("this number is too large")),
+            Value::Integer(_) => Err(self.out_of_range("is too large")),
             Value::Float(real) => visitor.visit_f64(*real),
             Value::Boolean(value) => visitor.visit_bool(*value),
             Value::Array(_) => self.clone().deserialize_seq(visitor),

@@ -100,6 +100,8 @@ pub struct Node {
     document: Arc<Document>,
     span: Range<usize>,
     value: Arc<Value>,
+    /// Where the key is written that has this value, or the list that holds it.
+    key: Range<usize>,
     /// The keys of this table that other types have taken already.
     taken: Vec<&'static str>,
 }
@@ -128,7 +130,8 @@ impl Node {
         let text = text::read(path).map_err(failed)?;
         let (document, value) =
             (Document { resolver, path: path.to_owned(), text }, Value::Table(Vec::new()));
-        let top = Self { document: document.into(), span: 0..0, value: value.into(), taken: Vec::new() };
+        let top =
+            Self { document: document.into(), span: 0..0, value: value.into(), key: 0..0, taken: Vec::new() };
         let table = DeTable::parse(&top.document.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
             let help = text::syntax_advice(&top.document.text, span.start);
@@ -141,11 +144,17 @@ impl Node {
     }
 
     fn with(&self, span: Range<usize>, value: Value) -> Self {
-        Self { document: self.document.clone(), span, value: value.into(), taken: Vec::new() }
+        Self {
+            document: self.document.clone(),
+            span,
+            value: value.into(),
+            key: self.key.clone(),
+            taken: Vec::new(),
+        }
     }
 
     fn convert(&self, parsed: &Spanned<DeValue>) -> Result<Self> {
-        let too_large = || Self { span: parsed.span(), ..self.clone() }.error("this number is too large");
+        let too_large = || Self { span: parsed.span(), ..self.clone() }.out_of_range("is too large");
         let whole = |digits, radix| i128::from_str_radix(digits, radix).map_err(|_| too_large());
         let value = match parsed.get_ref() {
             DeValue::String(text) => Value::Text(text.to_string()),
@@ -156,7 +165,10 @@ impl Node {
             DeValue::Array(items) => Value::Array(items.iter().map(|item| self.convert(item)).try_collect()?),
             DeValue::Table(table) => {
                 let entries = table.iter().sorted_by_key(|(key, _)| key.span().start).map(|(key, value)| {
-                    Ok((self.with(key.span(), Value::Text(key.get_ref().to_string())), self.convert(value)?))
+                    Ok((
+                        self.with(key.span(), Value::Text(key.get_ref().to_string())),
+                        Self { key: key.span(), ..self.clone() }.convert(value)?,
+                    ))
                 });
                 Value::Table(entries.collect::<Result<_>>()?)
             }
@@ -174,6 +186,11 @@ impl Node {
 
     pub fn error(&self, message: impl Display) -> Mistake {
         Mistake { node: Some(self.clone()), ..Mistake::new(message) }
+    }
+
+    /// For a value that is out of range. `complaint` completes a sentence that starts with the key.
+    pub fn out_of_range(&self, complaint: impl Display) -> Mistake {
+        self.error(format!("`{}` {complaint}", &self.document.text[self.key.clone()]))
     }
 
     pub fn mismatch(&self, wanted: &str) -> Mistake {

@@ -74,7 +74,7 @@ readable!(for Rate, |node| {
     let percent = node.as_str().and_then(|text| text.strip_suffix('%')?.trim().parse::<f64>().ok());
     let rate = percent.map(|it| it / 100.0).or_else(|| Some(node.read::<Real>().ok()?.0));
     rate.filter(|rate| 0.0 < *rate && *rate < 1.0).map(Rate).ok_or_else(|| {
-        node.error("expected a rate above 0 and below 1")
+        node.out_of_range("must be a rate above 0 and below 1")
             .help(r#"write `0.01` or `"1%"`; no number of attempts can prove a rate of 0"#)
     })
 }, {"type": ["number", "string"], "exclusiveMinimum": 0, "exclusiveMaximum": 1, "pattern": "%$"});

@@ -21,5 +21,5 @@ pub struct Age(pub Duration);
 // A bare `90` is seconds and `"3M"` minutes, which would empty the history with each run.
 readable!(for Age, |node| match node.read()? {
     Time(age) if age >= Duration::from_hours(24) => Ok(Age(age)),
-    _ => Err(node.error("this must be at least a day").help(r#"write `"90d"`"#)),
+    _ => Err(node.out_of_range("must be at least a day").help(r#"write `"90d"`"#)),
 }, as Time);

@@ -136,7 +136,7 @@ impl BufferKeys {
         let wanted = self.expect.as_ref().filter(|it| !says(&it.0, "agree", folder)).map(read).transpose()?;
         let oracle = self.expect.as_ref().map(|_| wanted.map_or(Oracle::Agreement, Oracle::Data));
         if let Some(tolerance) = self.tolerance.as_ref().filter(|it| it.0 < 0.0) {
-            return Err(tolerance.node.error("this must not be negative"));
+            return Err(tolerance.node.out_of_range("must not be negative"));
         }
         Ok(Buffer {
             name: name.value.clone(),
@@ -161,7 +161,7 @@ fn encode(node: &Node, element: Element) -> Result<Vec<u8>> {
         Value::Float(real) => Number::Real(real),
         _ => return Err(node.mismatch("a number")),
     };
-    element.encode(number).ok_or_else(|| node.error(format!("this is no {element}")))
+    element.encode(number).ok_or_else(|| node.out_of_range(format!("has a value that is no {element}")))
 }
 
 impl LaunchKeys {

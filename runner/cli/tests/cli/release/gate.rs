@@ -104,9 +104,9 @@ fn mistakes_in_a_policy_are_pointed_at() {
         ("[[gate.waiver]]\ncase = 'a'\nreason = 'r'\nexpires = '2030-02-30'", "expected a day"),
         ("[[gate.budget]]\nkernel = 'k'", "limits nothing"),
         ("[[gate.budget]]\ncase = 'a'\nvgprs = 1", "do not depend on the case"),
-        ("[[gate.budget]]\nvgprs = -1", "must not be negative"),
-        ("[history]\nmax_age = 90", "at least a day"),
-        ("[history]\nkeep = 0", "between 1 and"),
+        ("[[gate.budget]]\nvgprs = -1", "`vgprs` must not be negative"),
+        ("[history]\nmax_age = 90", "`max_age` must be at least a day"),
+        ("[history]\nkeep = 0", "`keep` must be between 1 and"),
     ] {
         assert_has(&Project::host_commands(policy, &script("a", "true")).call("list", 2), complaint);
     }
