@@ -58,6 +58,24 @@ fn rules_choose_their_kernels_and_targets() {
 }
 
 #[test]
+fn a_forbidden_instruction_cannot_hide_behind_a_call() {
+    let cases =
+        ["adds", "calls", "points"].map(|it| rule(it, &format!("kernel = '{it}', forbid = 'v_sin*'")));
+    let project = kernel_suite(&["gfx942", "gfx1250"], &cases.concat());
+    let source =
+        "__device__ __attribute__((noinline)) float sine(float x) { return __builtin_amdgcn_sinf(x); }
+        __device__ __attribute__((noinline)) float next(float x) { return x + 1; }
+        __device__ float (*table[])(float) = {sine, next};
+        extern \"C\" __global__ void adds(float* p) { *p = next(*p); }
+        extern \"C\" __global__ void calls(float* p) { *p = sine(*p); }
+        extern \"C\" __global__ void points(float* p, int i) { *p = table[i](*p); }";
+    project.write("demo/k.hip", source);
+    let run = project.run("", 1);
+    assert_eq!(run.column("verdict"), ["pass", "fail", "fail"].repeat(2));
+    assert_has(run.column("message")[4], "holds the forbidden v_sin_f32");
+}
+
+#[test]
 fn a_rule_alone_is_not_evidence_that_anything_runs() {
     let project = kernel_suite(&["gfx942"], &(rule("dot", "kernel = 'outer', require = 'v_dot4*'") + RUNS));
     project.run("", 0);
