@@ -183,9 +183,11 @@ fn run_once(
     environment: Vec<(&str, OsString)>,
     settings: &Settings,
 ) -> Result<(u8, Report)> {
+    let unwatched = exec::Unwatched::listen(&settings.report);
     let (status, later_events) = foreground.run(command, environment)?;
     let mut report = Report::read(&settings.report).map_err(convert)?;
     later_events.into_iter().for_each(|event| report.add(event));
+    unwatched.add_deaths(&mut report, &[]);
     if status.success() && report.open_launches() > 0 {
         report.note_unfinished_launch();
     }

@@ -5,7 +5,9 @@
 #include <stdarg.h>
 
 #include "endings.h"
+#include "outdated.h"
 #include "settle.h"
+#include "unwatched.h"
 
 #define AUDIT_NAME "LD_AUDIT="
 
@@ -63,6 +65,13 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     const int replaces = at != IMPLIED && real != real_posix_spawn && real != real_posix_spawnp;
     if (replaces) {
         call_hook(0, 0);
+    }
+    // The program may be static, and then says none of this itself. A child of `vfork` has not done so yet.
+    if (replaces && ignores_children()) {
+        announce_self();
+    }
+    if (real == real_execve || real == real_posix_spawn) {
+        report_if_outdated((char*)words[!replaces]);
     }
     char errors[MOST_PATH_BYTES];
     const int is_unheard = replaces && !is_same(read_link("/proc/self/fd/2", errors), first_errors);

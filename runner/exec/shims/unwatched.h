@@ -1,8 +1,10 @@
 // No wait that we see tells of a child whose parent ignores SIGCHLD, or makes its own system calls.
-// Such a child reports its own crash.
+// Such a child reports its own crash, and has the runner ask Linux how it ended.
 #pragma once
 
 #include <elf.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "endings.h"
 
@@ -69,17 +71,34 @@ static int is_parent_go(void) {
     return 0;
 }
 
-static int is_unwatched(void) {
-    const Action inherited = swap_action(SIGCHLD, 0);
-    return inherited.handler == (Word)SIG_IGN || inherited.flags & SA_NOCLDWAIT || is_parent_static() ||
-           is_parent_go();
+static int ignores_children(void) {
+    const Action action = swap_action(SIGCHLD, 0);
+    return action.handler == (Word)SIG_IGN || action.flags & SA_NOCLDWAIT;
+}
+
+// The connection keeps this process's exit status for the runner. `unwatched.rs` has the other end.
+static void announce_self(void) {
+    struct sockaddr_un address;
+    const int bytes = length(report_variable), room = sizeof address.sun_path - 2;
+    address.sun_family = AF_UNIX, *address.sun_path = 0;
+    const char* end = append(address.sun_path + 1, report_variable + (bytes > room ? bytes - room : 0));
+    const long line = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, 0);
+    if (system_call(SYS_connect, line, (long)&address, end - (char*)&address, 0) == 0) {
+        // The runner may know it by another id, if it is in a container.
+        const int process = own_process();
+        struct iovec text = {(void*)&process, sizeof process};
+        const struct msghdr message = {.msg_iov = &text, .msg_iovlen = 1};
+        system_call(SYS_sendmsg, line, (long)&message, MSG_NOSIGNAL, 0);
+    }
+    system_call(SYS_close, line, 0, 0, 0);
 }
 
 // For a new process, which still treats SIGCHLD as its parent does. The program's own handlers stay.
 static void watch_self_if_unwatched(void) {
-    if (!is_reporting() || !is_unwatched()) {
+    if (!is_reporting() || !(ignores_children() || is_parent_static() || is_parent_go())) {
         return;
     }
+    announce_self();
     static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
     for (unsigned at = 0; at < sizeof faults / sizeof *faults; ++at) {
         own_faults |= (Word)1 << faults[at];

@@ -15,3 +15,8 @@ const SWITCHES: [&[(&str, &str)]; 4] = [
 pub fn uncached(is_set: impl Fn(&str) -> bool) -> impl Iterator<Item = (&'static str, &'static str)> {
     SWITCHES.into_iter().filter(move |names| !names.iter().any(|(name, _)| is_set(name))).flatten().copied()
 }
+
+/// CuPy has no such variable. Python finds this file on its search path, unless the user has set `KEEP_CUPY_POOL`.
+pub const PYTHON_HOOK: (&str, &[u8]) =
+    ("python/sitecustomize.py", include_bytes!("../shims/sitecustomize.py"));
+pub const KEEP_CUPY_POOL: &str = "GFXMATRIX_KEEP_CUPY_POOL";

@@ -26,6 +26,7 @@ pub fn is_fault(signal: i32) -> bool {
 #[derive(Clone, Debug, Default)]
 pub struct Endings {
     sent: HashSet<(u32, i32)>,
+    ended: HashSet<u32>,
     /// What death tests have excused, each with the gtest process that ran it.
     excused: Vec<(u32, Problem)>,
 }
@@ -35,9 +36,14 @@ impl Endings {
         self.sent.extend(is_fault(signal).then_some((process, signal)));
     }
 
+    pub(crate) fn has_ended(&self, process: u32) -> bool {
+        self.ended.contains(&process)
+    }
+
     /// Adds the problems that this end shows, and takes away those that it excuses.
     pub(crate) fn settle(&mut self, ending: &Ending, problems: &mut Vec<Problem>) {
         let Ending { process, parent, is_death_test, .. } = *ending;
+        self.ended.insert(process);
         // We cannot see which test of a gtest program failed, so it may have been the death test.
         let doubted = self.excused.extract_if(.., |(gtest, _)| *gtest == process);
         problems

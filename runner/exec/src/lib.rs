@@ -7,9 +7,11 @@ pub mod diagnosis;
 mod endings;
 mod exports;
 mod inspect;
+mod outdated;
 mod report;
 mod runtime;
 mod tools;
+mod unwatched;
 mod verdict;
 
 use std::io;
@@ -21,9 +23,11 @@ pub use gfxmatrix_exec_protocol::{
     Settings, VERSION_VARIABLE, compiling_lock, pipe_writes,
 };
 pub use inspect::{Inspection, TargetCode};
+pub use outdated::{outdated_variable, units_of};
 pub use report::Report;
 pub use runtime::Runtime;
 pub use tools::{InstalledTools, Tools, headers_version};
+pub use unwatched::Unwatched;
 pub use verdict::Ruling;
 
 #[derive(Debug, thiserror::Error)]

@@ -10,7 +10,7 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use gfxmatrix_exec::{Event, Report};
+use gfxmatrix_exec::{Event, Report, Unwatched};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGKILL, SIGTERM};
@@ -76,6 +76,12 @@ pub enum Watch {
     EventsByTest(PathBuf),
 }
 
+impl Watch {
+    fn report(&self) -> Option<&Path> {
+        if let Self::Events(report) | Self::EventsByTest(report) = self { Some(report) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
     Code(i32),
@@ -132,6 +138,7 @@ impl Ran {
 /// While processes may linger, one that ends need not be this command's. Such ends are added to `held`.
 pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, tell: Tell) -> Ran {
     let (started, mut seen) = (Instant::now(), Seen::default());
+    let unwatched = job.watch.report().map(Unwatched::listen).unwrap_or_default();
     let watched = seen.watch(job, ends, tell);
     let mut exit = watched.unwrap_or_else(|it| Exit::Broken(format!("cannot watch the command: {it}")));
     let may_linger = job.may_linger && !matches!(exit, Exit::TimedOut(_) | Exit::Broken(_));
@@ -149,6 +156,7 @@ pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, te
         held.append(&mut later_events);
     }
     later_events.into_iter().for_each(|event| report.add(event));
+    unwatched.add_deaths(&mut report, &Vec::from_iter(tests.iter().map(|test| &test.report)));
     if exit != Exit::Code(0) {
         report.note_failure_of(process);
     }
@@ -212,10 +220,7 @@ impl Seen {
             }
         };
         let (started, mut timeout, mut writer, mut status) = (Instant::now(), *timeout, Some(writer), None);
-        let mut compiling = match watch {
-            Watch::Events(report) | Watch::EventsByTest(report) => Some(Compiling::beside(report)),
-            _ => None,
-        };
+        let mut compiling = watch.report().map(Compiling::beside);
         let mut since = started;
         self.process = child.id();
         let exit = loop {

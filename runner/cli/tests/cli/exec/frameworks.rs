@@ -133,6 +133,29 @@ fn caching_allocators_are_off_under_checks_unless_the_user_has_chosen() {
 }
 
 #[test]
+fn cupy_loses_its_pool_and_python_keeps_its_own_search_path() {
+    let program = "import cupy, sys, sitecustomize as it; print(cupy.cuda.allocator, it.own, 'hip-runtime' in str(sys.path))";
+    let suite = format!(
+        "env.PYTHONPATH = 'site'\n[[case]]\nname = 'c'\nrun = ['python3', '-Bc', \"{program}; exit(1)\"]"
+    );
+    let project = Project::host_commands("[stack.direct]\n[stack.behind]\nlauncher = 'env'", &suite);
+    let cupy = "class cuda:\n  allocator = 'pool'\n  def set_allocator(it): cuda.allocator = it\ndef get_default_memory_pool(): pass";
+    project.write("demo/site/cupy/__init__.py", cupy);
+    project.write("demo/site/sitecustomize.py", "own = 'own'");
+    let run = project.run("", 1);
+    [0, 1].iter().for_each(|at| assert_has(run.column("message")[*at], "None own False"));
+    for (name, allocator) in [("OTHER", "None"), ("GFXMATRIX_KEEP_CUPY_POOL", "pool")] {
+        let mut command = project.command("exec --target gfx90a -- python3 -Bc");
+        command
+            .arg(program)
+            .env(name, "1")
+            .env("PYTHONPATH", "demo/site")
+            .env("GFXMATRIX_CACHE", ".gfxmatrix-cache");
+        assert_has(&finish(command.spawn().unwrap(), 0), &format!("{allocator} own False"));
+    }
+}
+
+#[test]
 fn the_built_in_header_has_what_kernels_use() {
     let project = Project::empty();
     assert_has(&exec(&project, "--target gfx1100", "$0/built-in", 0), "2 launches emulated");

@@ -138,6 +138,21 @@ fn a_crash_in_any_process_counts() {
 }
 
 #[test]
+fn a_crash_that_no_handler_reports_counts_where_linux_keeps_the_status() {
+    let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    let is_kept =
+        Vec::from_iter(release.split(['.', '-']).map_while(|it| it.parse::<u32>().ok())) >= vec![6, 16];
+    let (verdict, words) = if is_kept { ("crash", "SIGABRT") } else { ("pass", "") };
+    assert_judged(&[
+        ("./parts fine; ./static ./go", verdict, words),
+        ("./parts fine; ./go ./go", verdict, words),
+        ("./parts ignored-static", verdict, words),
+        ("./parts unwaited-program", verdict, words),
+        ("./static ./deaths --gtest_filter='Expected.*'", "pass", ""),
+    ]);
+}
+
+#[test]
 fn what_outlives_the_command_still_counts() {
     assert_judged(&[("./parts late-segfault", "crash", "SIGSEGV"), ("./parts late-fine", "pass", "")]);
     // `exec` returns only once nothing holds its output open.
