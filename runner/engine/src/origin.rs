@@ -18,7 +18,7 @@ struct Origin {
     files: Listing,
     /// A digest for each installed folder and for each of the compilers' variables.
     surroundings: BTreeMap<String, String>,
-    /// Code that earlier runs seem to have written. This run proves that by writing it again.
+    /// What earlier runs seem to have written. This run proves that by writing it again.
     #[serde(default)]
     leftovers: BTreeMap<String, Stamp>,
     /// A digest of the dates of all that git tracks.
@@ -39,7 +39,7 @@ impl Origin {
         let variables =
             compiler_variables().into_iter().map(|it| (format!("${}", it.0), digest(it.1.as_bytes())));
         let (surroundings, tracked) = (folders.chain(variables).collect(), Some(survey.tracked.dates()));
-        Self { files: survey.sources.clone(), leftovers: survey.leftovers(root), surroundings, tracked }
+        Self { files: survey.sources.clone(), leftovers: survey.outputs.clone(), surroundings, tracked }
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::state::Job;
 use super::watch::Watcher;
 use crate::digest::short_digest;
-use crate::sources::{Named, Stamp, Stamps, ask_git, kinds};
+use crate::sources::{Named, Stamp, Stamps, ask_git, kinds, name_of};
 use crate::walk::Walk;
 
 const RULES: [&str; 4] = ["Makefile", "makefile", "GNUmakefile", "build.ninja"];
@@ -54,8 +54,11 @@ impl InTree {
                 let stamp = Stamp::new(&status);
                 let is_ours = watcher.is_output(file, stamp);
                 // A shared library that no run has written is most likely prebuilt, and is linked anew in any case.
-                let may_be_program =
-                    is_ours || (status.mode() & 0o100 != 0 && !kinds::is_shared_library(file));
+                let may_be_program = if is_ours {
+                    !survey.reads.is_watched(&name_of(file, &watcher.matrix.root))
+                } else {
+                    status.mode() & 0o100 != 0 && !kinds::is_shared_library(file)
+                };
                 // Rules also go by stamp files and by generated code. All of a new checkout would look generated.
                 let is_generated = is_ours && is_made && !top.starts_with(&watcher.cache);
                 let is_built = || {

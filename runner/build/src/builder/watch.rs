@@ -8,7 +8,9 @@ use gfxmatrix_config::{Matrix, Recipe, Steps};
 use crate::context::Context;
 use crate::digest::digest;
 use crate::memo::Memo;
-use crate::sources::{self, Heartbeat, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
+use crate::sources::{
+    self, Heartbeat, Programs, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under,
+};
 
 pub struct Watcher<'m> {
     pub(super) matrix: &'m Matrix,
@@ -16,12 +18,13 @@ pub struct Watcher<'m> {
     installed: Memo<String>,
     repositories: Memo<Arc<Stamps>>,
     survey: OnceLock<(Survey, Option<Heartbeat>)>,
+    programs: OnceLock<Programs>,
 }
 
 impl<'m> Watcher<'m> {
     pub(super) fn new(matrix: &'m Matrix, cache: &Path) -> Self {
-        let (installed, repositories, survey) = Default::default();
-        Self { matrix, cache: cache.to_owned(), installed, repositories, survey }
+        let (installed, repositories, survey, programs) = Default::default();
+        Self { matrix, cache: cache.to_owned(), installed, repositories, survey, programs }
     }
 
     /// It is taken before the first step or case runs.
@@ -32,6 +35,10 @@ impl<'m> Watcher<'m> {
             (survey, heartbeat)
         };
         &self.survey.get_or_init(take).0
+    }
+
+    pub(super) fn programs(&self) -> &Programs {
+        self.programs.get_or_init(|| Programs::find(self.survey(), &self.matrix.root))
     }
 
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.

@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 use gfxmatrix_config::paths::resolve_dots;
 use gfxmatrix_config::template::Values;
 use gfxmatrix_config::{
-    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, Suite, bail,
+    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, bail,
 };
 use gfxmatrix_results::{Build, FindingKind, Verdict, publish, publish_with, redact};
 use itertools::Itertools;
 
-use crate::builder::{Builder, Built, Product};
+use crate::builder::{Builder, Built, Installation, Product};
 use crate::bundle::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
 use crate::sources;
 use crate::sources::{is_under, kinds};
@@ -37,14 +37,20 @@ pub fn write_bundle<'m>(
     }
     builder.require_compilers()?;
     refuse_other_files(folder)?;
-    let (sources, wanted, mut builds) = (sources::describe(plan), wanted_builds(plan), Vec::new());
+    let (survey, root) = (builder.watcher.survey(), &plan.matrix.root);
+    let (mut sources, wanted, mut builds) = (sources::describe(plan), wanted_builds(plan), Vec::new());
+    survey.watch_reads(root);
     let mut packer = Packer::new(plan.matrix, folder, &builder.cache.folder)?;
-    for (Built { record, product }, (recipe, is_diagnosis)) in build(&wanted)?.into_iter().zip(wanted) {
+    let built = build(&wanted)?;
+    sources.edited |= survey.was_edited(root, &survey.outputs);
+    // Packing reads every file, whether or not a case would.
+    survey.reads.stop();
+    for (Built { record, product }, (recipe, is_diagnosis)) in built.into_iter().zip(wanted) {
         take_sources(&mut packer, recipe, &record)?;
         let made = match product {
             Err((verdict, message)) => Made::Nothing(verdict, message),
             Ok(Product::Code(path)) => packer.take(&path).map(|()| Made::Code(path))?,
-            Ok(Product::Commands(built)) => take_commands(&mut packer, recipe, built.folders)?,
+            Ok(Product::Commands(built)) => take_commands(&mut packer, recipe, *built)?,
         };
         builds.push(Bundled { record, is_diagnosis, made });
     }
@@ -111,8 +117,12 @@ fn take_sources(packer: &mut Packer, recipe: Recipe, record: &Build) -> Result<(
     public.try_for_each(|file| packer.take(&matrix.root.join(file)))
 }
 
-fn take_commands(packer: &mut Packer, recipe: Recipe, mut folders: Installed) -> Result<Made> {
-    let matrix = packer.matrix;
+fn take_commands(packer: &mut Packer, recipe: Recipe, built: Installation) -> Result<Made> {
+    let (matrix, Installation { context, mut folders, .. }) = (packer.matrix, built);
+    let is_masked = |name: &String| context.get(name).is_some_and(|value| redact(&value) != value);
+    let own = if let Kind::Command(suite) = &recipe.suite.kind { &suite.env[..] } else { &[] };
+    let variables = own.iter().chain(&recipe.version.env).chain(&recipe.toolchain.stack.env);
+    folders.masked = variables.map(|(name, _)| name.clone()).unique().filter(is_masked).collect();
     let (needed, is_built) =
         (needed_by_commands(matrix, recipe, &folders), !recipe.version.build.commands.is_empty());
     for path in &needed {
@@ -122,25 +132,47 @@ fn take_commands(packer: &mut Packer, recipe: Recipe, mut folders: Installed) ->
         packer.take_as(path, if is_product { Walk::All } else { walk })?;
     }
     folders.own_lib = library_folders(packer, &folders.build);
-    let Some(input) = masked_input(packer, recipe.suite, &needed) else { return Ok(Made::Commands(folders)) };
+    let Some(input) = masked_input(packer, recipe, &needed) else { return Ok(Made::Commands(folders)) };
     let help = "help: read them from the environment, or keep the file out of the bundle";
     Ok(Made::Nothing(Verdict::InfraError, format!("the bundle lacks the credentials in {input}\n{help}")))
 }
 
 /// What the suite's cases may run or read, and is not the same in the bundle.
-fn masked_input(Packer { matrix, masked, .. }: &Packer, suite: &Suite, needed: &[PathBuf]) -> Option<String> {
+fn masked_input(
+    Packer { matrix, masked, .. }: &Packer,
+    recipe: Recipe,
+    needed: &[PathBuf],
+) -> Option<String> {
+    let suite = recipe.suite;
     let Kind::Command(CommandSuite { build, .. }) = &suite.kind else { return None };
     let for_steps = build.commands.iter().flat_map(|line| sources::named_files(suite, line)).collect_vec();
     let is_built_from =
         |it: &Path| kinds::is_compiled(it) || kinds::is_build_file(it) || is_under(it, &for_steps);
     let is_unread =
         |it: &Path| is_built_from(it) || matrix.is_configuration(it) || kinds::is_report(it, u64::MAX);
-    let file = masked.iter().find(|file| is_under(file, needed) && !is_unread(file));
+    let is_read =
+        |file: &Path| file.ends_with("CTestTestfile.cmake") || !(is_unread(file) || is_bookkeeping(file));
+    let file = masked.iter().find(|file| is_under(file, needed) && is_read(file));
+    // Kernels that are compiled at run time get the flags.
+    let words = [recipe.flags(&[]), recipe.toolchain.stack.launcher.clone()].concat();
+    let word = words.iter().find(|word| redact(word) != **word).map(|word| format!("`{}`", redact(word)));
     let text = |case: &CaseSpec| {
         format!("{:?} {:?}", case.parameters, case.command().map(|it| (&it.words, &it.env)))
     };
     let case = suite.cases.iter().find(|case| redact(&text(case)) != text(case));
-    file.map(|it| sources::name_of(it, &matrix.root)).or(case.map(|it| format!("case `{}`", it.name)))
+    let input =
+        file.map(|it| sources::name_of(it, &matrix.root)).or(case.map(|it| format!("case `{}`", it.name)));
+    input.or(word)
+}
+
+/// Build systems and package managers note where they fetched things, and with which flags they built.
+/// Installed packages have examples with credentials in their comments.
+fn is_bookkeeping(file: &Path) -> bool {
+    let is_theirs = |name: &str| {
+        ["CMakeFiles", "CMakeCache.txt", "compile_commands.json", "_deps", "config.status"].contains(&name)
+            || [".ninja", "site-packages", "-stamp"].iter().any(|end| name.ends_with(end))
+    };
+    file.iter().filter_map(|name| name.to_str()).any(is_theirs)
 }
 
 fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> Vec<PathBuf> {

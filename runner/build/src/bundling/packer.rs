@@ -132,7 +132,7 @@ impl<'m> Packer<'m> {
         let status = file.metadata().map_err(Error::io(path))?;
         let text = read_text(path);
         let masked = text.as_deref().map(redact_bytes);
-        self.masked.extend((masked != text && !path.starts_with(&self.cache)).then(|| path.to_owned()));
+        self.masked.extend((masked != text).then(|| path.to_owned()));
         // The copy is what gets its digest, since the file may change meanwhile.
         let mut copy = || {
             let mut copy = tempfile::Builder::new().make_in(&self.objects, |path| File::create_new(path))?;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::walk::is_generated;
@@ -41,6 +42,16 @@ pub fn is_linked(path: &Path) -> bool {
     is_object(path) || is_archive(path)
 }
 
+/// What compilers and build systems make, and read again in their next build.
+pub(super) fn is_built(path: &Path) -> bool {
+    is_linked(path)
+        || has_extension(path, &["d", "ninja", "gcda", "gcno"])
+        || has_name(path, &[".ninja_deps", ".ninja_log"])
+        || is_shared_library(path)
+        // Another run may be watching who opens the rest.
+        || (is_executable(path) && begins_with(path, b"\x7fELF"))
+}
+
 pub fn is_cmake_folder(path: &Path) -> bool {
     path.join("CMakeCache.txt").exists()
 }
@@ -58,6 +69,10 @@ pub fn is_object(path: &Path) -> bool {
 pub fn is_shared_library(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.ends_with(".so") || name.contains(".so.")
+}
+
+pub(super) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|status| status.mode() & 0o100 != 0)
 }
 
 pub fn begins_with(path: &Path, magic: &[u8]) -> bool {

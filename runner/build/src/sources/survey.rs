@@ -3,11 +3,14 @@
 //! Steps and cases may write beside their sources. So each run leaves its survey in the cache, and keeps that
 //! file's date fresh while it lives. A file that the survey lacks, and that was written in that time, is an output.
 //! So is an older one that two runs in a row have rewritten. What git tracks never is.
+//!
+//! The user may have written it all the same. So runs also note which of those files they read without writing them first.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -19,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::edits::{self, Tracked};
 use super::listing::{Listing, Stamp, Stamps, name_of, now, stamps_under};
 use super::logs::own_logs;
+use super::reads::Reads;
 use super::{Named, digest, kinds};
 use crate::cache::Cache;
 
@@ -38,6 +42,11 @@ pub struct Survey {
     /// Sources that changed during the last run. That may have been a user's edit.
     #[serde(default)]
     rewritten: BTreeSet<String>,
+    /// Outputs that a run has read and left alone. They are sources again once they change.
+    #[serde(default)]
+    inputs: BTreeSet<String>,
+    #[serde(skip)]
+    pub reads: Arc<Reads>,
     #[serde(skip)]
     pub tracked: Tracked,
     /// Earlier surveys, which this one makes needless.
@@ -51,16 +60,33 @@ struct Earlier {
     survey: Survey,
     last_alive: i64,
     has_ended: bool,
+    /// What it read before writing it.
+    read: BTreeSet<String>,
+}
+
+/// Follows a survey in its file, one to a line.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Addition {
+    /// Once more at the end, since a `tee` may have started late.
+    Logs(Vec<String>),
+    Reads {
+        read: BTreeSet<String>,
+    },
 }
 
 impl Earlier {
     fn read(path: PathBuf) -> Option<Self> {
         let (text, last_alive) = (fs::read(&path).ok()?, Stamp::of(&path)?.modified);
-        // The logs follow once more at the end, since a `tee` may have started late.
-        let mut lines = text.split(|byte| *byte == b'\n');
+        let (mut lines, mut read) = (text.split(|byte| *byte == b'\n'), BTreeSet::new());
         let mut survey: Survey = serde_json::from_slice(lines.next()?).ok()?;
-        survey.logs.extend(lines.flat_map(serde_json::from_slice::<Vec<String>>).flatten());
-        Some(Self { survey, has_ended: text.ends_with(b"\n"), last_alive, path })
+        for addition in lines.flat_map(serde_json::from_slice) {
+            match addition {
+                Addition::Logs(logs) => survey.logs.extend(logs),
+                Addition::Reads { read: more } => read.extend(more),
+            }
+        }
+        Some(Self { survey, has_ended: text.ends_with(b"\n"), last_alive, path, read })
     }
 
     fn saw(&self, stamp: Stamp) -> bool {
@@ -74,13 +100,19 @@ impl Earlier {
             stamp.changed <= self.last_alive
                 || born().is_some_and(|it| it.as_nanos() as i64 <= self.last_alive)
         };
-        self.survey.is_output(name, stamp) && self.saw(stamp) && (!kinds::is_code(file) || is_old())
+        let is_edited_input =
+            self.survey.inputs.contains(name) && self.survey.outputs.get(name) != Some(&stamp);
+        !is_edited_input
+            && self.survey.is_output(name, stamp)
+            && self.saw(stamp)
+            && (!kinds::is_code(file) || is_old())
     }
 
     /// In how many runs in a row one of its sources has been written, up to two.
     fn rewrites(&self, name: &str, stamp: Stamp) -> u8 {
         let Some(then) = self.survey.sources.0.get(name) else { return 0 };
-        let before = u8::from(self.survey.rewritten.contains(name));
+        // A file that it read first is no mere output, so the count starts again.
+        let before = u8::from(self.survey.rewritten.contains(name) && !self.read.contains(name));
         if then.stamp == stamp { before } else { u8::from(self.saw(stamp)) * (before + 1) }
     }
 }
@@ -113,6 +145,10 @@ impl Survey {
             let rewrites = over.max_by_key(|it| it.survey.started).map_or(0, |it| it.rewrites(&name, *stamp));
             let is_rewritten = rewrites > 1 && !is_code && !kinds::is_archive(file);
             if is_rewritten || earlier.iter().any(|it| it.wrote(file, &name, *stamp)) {
+                let has_read = |it: &Earlier| it.read.contains(&name) || it.survey.inputs.contains(&name);
+                if earlier.iter().any(|it| has_read(it) && it.survey.outputs.get(&name) == Some(stamp)) {
+                    survey.inputs.insert(name.clone());
+                }
                 survey.outputs.insert(name, *stamp);
                 return false;
             }
@@ -134,20 +170,33 @@ impl Survey {
             || (stamp.changed >= self.started && !self.sources.0.contains_key(name))
     }
 
-    /// The code among the outputs. A user may just as well have created it during one of those runs.
-    pub fn leftovers(&self, root: &Path) -> BTreeMap<String, Stamp> {
-        let is_code =
-            |file: &Path| kinds::is_code(file) || kinds::is_archive(file) || kinds::begins_with(file, b"#!");
-        let code = self.outputs.iter().filter(|(name, _)| is_code(&root.join(name)));
-        code.map(|(name, stamp)| (name.clone(), *stamp)).collect()
+    /// Whether a tracked file has been written since the survey, or the run may have used one of the `leftovers`
+    /// that it has not written again, and that is unknown to git. Those are the outputs from when the run began.
+    pub fn was_edited(&self, root: &Path, leftovers: &BTreeMap<String, Stamp>) -> bool {
+        let read = self.reads.so_far();
+        let is_used = |name: &String, file: &Path| {
+            kinds::is_code(file)
+                || kinds::is_archive(file)
+                || read.contains(name)
+                || self.inputs.contains(name)
+        };
+        let files = leftovers.iter().map(|(name, then)| (name, root.join(name), *then));
+        let is_reread = |name: &String| self.inputs.contains(name) && read.contains(name);
+        let stayed = files.filter(|(name, file, then)| {
+            is_reread(name) || is_used(name, file) && Stamp::of(file) == Some(*then)
+        });
+        self.tracked.was_edited() || self.tracked.lacks_any(&Vec::from_iter(stayed.map(|it| it.1)))
     }
 
-    /// Whether a tracked file has been written since the survey, or one of the `leftovers` has not, and is unknown to git.
-    pub fn was_edited(&self, root: &Path, leftovers: &BTreeMap<String, Stamp>) -> bool {
-        let files = leftovers.iter().map(|(name, then)| (root.join(name), *then));
-        let stayed: Vec<_> =
-            files.filter(|(file, then)| Stamp::of(file) == Some(*then)).map(|it| it.0).collect();
-        self.tracked.was_edited() || self.tracked.lacks_any(&stayed)
+    /// Watches the outputs, and the sources that might be taken for outputs next time.
+    pub fn watch_reads(&self, root: &Path) {
+        for name in self.outputs.keys().chain(&self.rewritten) {
+            let file = root.join(name);
+            // Builds read what they made last time, and other rules keep that fresh.
+            if !kinds::is_built(&file) {
+                self.reads.watch(name, &file);
+            }
+        }
     }
 
     /// Until the result is dropped, new files count as this run's. If this fails, they count as sources.
@@ -159,8 +208,17 @@ impl Survey {
         // Another run may have removed them already.
         self.outdated.iter().for_each(|path| _ = fs::remove_file(path));
         let ((sender, end), root) = (mpsc::channel(), matrix.root.clone());
+        let (reads, mut noted) = (self.reads.clone(), BTreeSet::new());
         let thread = thread::Builder::new().spawn(move || {
-            while end.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+            let mut is_alive = true;
+            while is_alive {
+                is_alive = end.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout);
+                let read = &reads.so_far() - &noted;
+                if !read.is_empty() {
+                    noted.extend(read.clone());
+                    let _ = file
+                        .write_all(format!("\n{}", serde_json::json!(Addition::Reads { read })).as_bytes());
+                }
                 let _ = file.set_modified(SystemTime::now());
             }
             let logs: Vec<_> = own_logs().iter().map(|log| name_of(log, &root)).collect();

@@ -85,6 +85,27 @@ fn a_bundle_that_had_to_mask_what_a_case_runs_cannot_pass() {
 }
 
 #[test]
+fn a_bundle_takes_a_masked_variable_from_the_machine_or_cannot_pass() {
+    let suite = format!("env.FROM = '{HOST}'\n{}", script("c", "case $FROM in *UP-*) exit 1; esac"));
+    let project = Project::host_commands("", &suite);
+    project.call("build --bundle bundle", 0);
+    assert_has(&project.run("--bundle bundle", 3).printed, "lacks the credentials in `env.FROM`");
+    for (value, code) in [(HOST, 1), ("https://ci:other@elsewhere.invalid/", 3)] {
+        finish(project.command("run --bundle bundle").env("FROM", value).spawn().unwrap(), code);
+    }
+}
+
+#[test]
+fn a_bundle_that_had_to_mask_what_the_steps_wrote_cannot_pass() {
+    for (file, code) in [("address", 3), ("CMakeCache.txt", 0)] {
+        let build = format!("build = ['sh', '-c', 'echo {HOST} > \"{{build}}/{file}\"']\n");
+        let project = Project::host_commands("", &(build + &script("c", "true")));
+        project.call("build --bundle bundle", 0);
+        project.run("--bundle bundle", code);
+    }
+}
+
+#[test]
 fn a_bundle_leaves_out_hidden_and_ignored_files_unless_they_are_named() {
     let kept = [
         "demo/.named",

@@ -345,6 +345,30 @@ fn a_program_beside_the_sources_that_the_steps_do_not_make_again_is_refused() {
 }
 
 #[test]
+fn a_program_that_nothing_rebuilds_cannot_pass_once_its_source_is_newer() {
+    for (build, flags) in [("", ""), ("", "-static"), ("build = 'make'", "")] {
+        let cases = script("uses", "./t; true") + &script("other", "./tool");
+        let project = Project::host_commands("", &format!("{build}\n{cases}"));
+        project.write("demo/Makefile", "all:\n");
+        project.write("demo/t.c", "int main(void) { return 0; }");
+        shell(&project, &format!("cd demo; cc {flags} t.c -o t; cp /bin/true tool"));
+        if build.is_empty() {
+            project.run("", 0);
+        }
+        shell(&project, "touch -d 2020-01-01 demo/t demo/tool");
+        let run = project.run("", 3);
+        assert_eq!(run.column("verdict"), ["infra-error", "pass"]);
+        assert_has(&run.printed, "`t`, which is older than its sources");
+        if !build.is_empty() {
+            project.call("build --bundle bundle", 0);
+            project.run("--bundle bundle", 3);
+            project.write("demo/suite.toml", &format!("inputs = 't'\n{}", project.read("demo/suite.toml")));
+            project.run("", 0);
+        }
+    }
+}
+
+#[test]
 fn a_library_that_builds_in_its_checkout_serves_one_target_at_a_time() {
     let matrix =
         "[library.x.v]\ngit = 'x'\nrev = 'HEAD'\nbuild = [['make', 'T={wave}'], ['cp', 't', '{prefix}']]";
@@ -384,7 +408,7 @@ const COMMIT: &str = "git init -q; git add .; git commit -qm one";
 
 /// Its case does what `../act` says, as a user might while it runs.
 fn acting() -> Project {
-    let project = Project::host_commands("", &script("c", "sh ../act"));
+    let project = Project::host_commands("bundle = 'act'", &script("c", "sh ../act"));
     shell(&project, &format!("echo act > .gitignore; : > act; echo 1 > demo/expected.log; {COMMIT}"));
     project
 }
@@ -438,4 +462,44 @@ fn a_tracked_log_is_a_source_but_what_runs_keep_rewriting_is_not() {
     project.call(&format!("gate {} --revision HEAD", project.run("", 0).folder), 0);
     project.write("demo/expected.log", "2");
     assert_has(&project.call("run --out out --resume", 2), "expected.log differs");
+}
+
+#[test]
+fn a_file_that_appeared_during_a_run_is_a_source_once_a_run_reads_it() {
+    let project = acting();
+    let gate = |act, code| {
+        project.write("act", act);
+        let run = project.run("", 0).folder;
+        project.call(&format!("gate {run} --revision HEAD"), code);
+        run
+    };
+    gate("echo 1 > data", 0);
+    gate(":", 0);
+    gate("echo 2 > data; cat data", 0);
+    gate("cat data", 1);
+    project.call("build --bundle bundle", 0);
+    project.call(&format!("gate {} --revision HEAD", project.run("--bundle bundle", 0).folder), 1);
+    let edited = gate("cat data; echo 3 > data", 1);
+    assert_has(&project.call(&format!("run --out {edited} --resume"), 2), "data differs");
+}
+
+#[test]
+fn a_source_that_runs_read_stays_one_however_often_it_is_edited_meanwhile() {
+    let project = acting();
+    shell(&project, "echo old > demo/data; echo 'cat data; echo $$ > data' > act");
+    for run in ["first", "second"] {
+        project.call(&format!("run --out {run}"), 0);
+        assert_has(&project.call(&format!("run --out {run} --resume"), 2), "data differs");
+    }
+}
+
+#[test]
+fn the_gate_notices_code_that_a_bundle_took_from_an_earlier_run() {
+    let project = acting();
+    project.write("act", "echo true > helper.sh");
+    project.run("", 0);
+    project.write("act", ":");
+    project.call("build --bundle bundle", 0);
+    project.run("--bundle bundle", 0);
+    assert_has(&project.call("gate run-1 --revision HEAD", 1), "was edited");
 }

@@ -58,6 +58,9 @@ pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) ->
         }
         part = ledger.new_part(0)?;
     }
+    if plan.matrix.bundle.is_none() {
+        builder.watcher.survey().watch_reads(&plan.matrix.root);
+    }
     let recorder = Recorder { plan: &plan, ledger: &mut ledger, part, observer };
     match Host::run(&builder, &share, Shared::new(options.runners), options.jobs, recorder) {
         Ok(()) | Err(Error::Interrupted) => ledger.end(&builder),
