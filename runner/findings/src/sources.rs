@@ -13,15 +13,16 @@ const MOST_FILE_BYTES: u64 = 16 << 20;
 const MOST_LINE_BYTES: usize = 240;
 const INNER_FRAMES: usize = 3;
 
+type Checksum = Option<[u8; 16]>;
 /// The file, the line, the column, the function and the file's checksum.
-type Place = (String, u32, Option<u32>, String, Option<[u8; 16]>);
+type Place = (String, u32, Option<u32>, String, Checksum);
 
 /// Works out each frame once, since a finding may come back in every launch.
 #[derive(Default)]
 pub struct Sources {
     frames: BTreeMap<Place, Frame>,
     /// By path and checksum. `None` for a file that cannot be read, or has changed since it was compiled.
-    files: BTreeMap<(String, Option<[u8; 16]>), Option<Vec<u8>>>,
+    files: BTreeMap<(String, Checksum), Option<Vec<u8>>>,
     /// By name. `None` for a name that several texts have had.
     given: BTreeMap<String, Option<Vec<u8>>>,
 }
@@ -89,7 +90,7 @@ fn resolve(file: &str) -> (String, bool) {
     (if is_same { short } else { path }.display().to_string(), false)
 }
 
-fn read(path: &str, md5: Option<[u8; 16]>) -> Option<Vec<u8>> {
+fn read(path: &str, md5: Checksum) -> Option<Vec<u8>> {
     Path::new(path).metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_FILE_BYTES)?;
     fs::read(path).ok().filter(|text| md5.is_none_or(|wanted| md5::compute(text).0 == wanted))
 }

@@ -230,7 +230,7 @@ mod tests {
         let (mut transcript, mut second) = (Transcript::default(), second.iter());
         for write in &first {
             assert!(write.len() <= 4096);
-            [write, "x", second.next().map_or("", |it| it)]
+            [write.as_str(), "x", second.next().map_or("", |it| it)]
                 .iter()
                 .for_each(|it| transcript.push(it.as_bytes()));
         }
