@@ -99,11 +99,6 @@ pub fn first(mask: u64) -> usize {
     mask.trailing_zeros() as usize % MOST_LANES
 }
 
-/// The lanes of `mask` that pass the test.
-pub fn those(mask: u64, test: impl Fn(usize) -> bool) -> u64 {
-    each(mask).fold(0, |those, lane| those | u64::from(test(lane)) << lane)
-}
-
 /// The lowest `count` bits, or all of them.
 #[inline(always)]
 pub const fn low_bits(count: u32) -> u64 {

@@ -78,6 +78,13 @@ impl Simd {
         }
     }
 
+    pub fn is_wide(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.wide;
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
     /// Only code that is inlined into `work` benefits.
     #[inline(always)]
     #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]

@@ -4,6 +4,7 @@ use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{Instruction, Value};
 
 use super::operand::{Uniform, scalar_destination, vector_register};
+use super::permutation::{Permutation, snapshot};
 use super::{Footprint, Lowered, Setting, Unsupported};
 use crate::lanes::{self, MOST_LANES};
 use crate::semantics::Type;
@@ -49,18 +50,17 @@ pub enum CrossLaneOp {
 /// Which lane each lane reads.
 pub enum Pattern {
     Addressed(LaneAddress),
-    Swizzle(u16),
+    Fixed(Box<Permutation>),
     /// Four bits for each place in a row of 16; `flip` then picks the row.
     Selects {
         selects: [Uniform; 2],
-        flip: usize,
+        flip: u32,
     },
     /// The same, with each lane's four bits in a register.
     OwnSelect {
         register: i32,
-        flip: usize,
+        flip: u32,
     },
-    OtherHalf,
     /// Within groups of `width` lanes. A lane that would read past its group's end reads itself.
     InGroup {
         step: Step,
@@ -78,7 +78,7 @@ pub enum Step {
 }
 
 /// What reading an inactive lane gives.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Inactive {
     Zero,
     Fetched,
@@ -89,13 +89,16 @@ pub enum Inactive {
 pub struct LaneAddress {
     register: i32,
     offset: u32,
-    span: usize,
+    span: u32,
 }
 
 impl LaneAddress {
-    fn lane(&self, wave: &Wave, lane: usize) -> usize {
-        let named = (wave.vector(self.register, lane).wrapping_add(self.offset) / 4) as usize;
-        lane / self.span * self.span + named % self.span
+    #[inline(always)]
+    fn lanes(&self, wave: &Wave) -> Permutation {
+        let (offset, within) = (self.offset, self.span - 1);
+        Permutation::by_register(wave, self.register, |lane, address| {
+            lane & !within | (address.wrapping_add(offset) / 4) & within
+        })
     }
 }
 
@@ -111,7 +114,7 @@ pub fn lower(
         Ok(CrossLaneOp::Gather { dst: dst()?, source: vector(source)?, pattern, inactive })
     };
     let address = || {
-        let span = if setting.has().permutes_in_halves { 32 } else { setting.wave_size as usize };
+        let span = if setting.has().permutes_in_halves { 32 } else { setting.wave_size };
         Ok::<_, Unsupported>(LaneAddress { register: vector(0)?, offset: instruction.immediate as u32, span })
     };
     // The permutes keep `fi` and `bound_ctrl` in `op_sel`.
@@ -121,6 +124,8 @@ pub fn lower(
     let in_group = |step| {
         gather(0, Pattern::InGroup { step, amount: uniform(1)?, width: uniform(2)? }, Inactive::Fetched)
     };
+    let fixed =
+        |source: &dyn Fn(u32) -> u32| Pattern::Fixed(Box::new(Permutation::of(setting.halves(), source)));
     let op = match instruction.opcode {
         V_READLANE_B32 | V_READFIRSTLANE_B32 => {
             let lane = instruction.src[1].is_some().then(|| uniform(1)).transpose()?;
@@ -130,7 +135,9 @@ pub fn lower(
         DS_BPERMUTE_B32 => gather(1, Pattern::Addressed(address()?), Inactive::Zero),
         DS_BPERMUTE_FI_B32 => gather(1, Pattern::Addressed(address()?), Inactive::Fetched),
         DS_PERMUTE_B32 => Ok(CrossLaneOp::Scatter { dst: dst()?, source: vector(1)?, address: address()? }),
-        DS_SWIZZLE_B32 => gather(0, Pattern::Swizzle(instruction.immediate as u16), Inactive::Zero),
+        DS_SWIZZLE_B32 => {
+            gather(0, fixed(&|lane| swizzle((instruction.immediate as u16).into(), lane)), Inactive::Zero)
+        }
         V_PERMLANE16_B32 | V_PERMLANEX16_B32 => {
             gather(0, Pattern::Selects { selects: [uniform(1)?, uniform(2)?], flip }, inactive)
         }
@@ -144,7 +151,7 @@ pub fn lower(
         V_PERMLANE_IDX_GEN_B32 => {
             Ok(CrossLaneOp::Address { dst: dst()?, index: vector(0)?, width: uniform(1)? })
         }
-        V_PERMLANE64_B32 => gather(0, Pattern::OtherHalf, Inactive::Fetched),
+        V_PERMLANE64_B32 => gather(0, fixed(&|lane| (lane + 32) % setting.wave_size), Inactive::Fetched),
         V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 => {
             footprint.reads.add_operand(&instruction.dst);
             footprint.writes.add_operand(&instruction.src[0]);
@@ -175,17 +182,19 @@ impl CrossLaneOp {
         let is_off = |lane: usize| exec >> lane & 1 == 0;
         match self {
             Self::Read { lane: Some(lane), .. } if is_off(lane.read(wave) as usize % wave.size()) => exec,
-            Self::Gather { pattern, .. } if self.depends_on_active_lanes() => {
-                lanes::those(exec, |lane| is_off(pattern.source_lane(wave, lane)))
+            Self::Gather { pattern, .. } if exec != wave.all_lanes() && self.depends_on_active_lanes() => {
+                pattern.lanes(wave).readers_of_inactive(wave, exec)
             }
             // Nothing is sent to them.
             Self::Scatter { address, .. } => {
-                lanes::each(exec).fold(exec, |left, lane| left & !(1 << address.lane(wave, lane)))
+                let to = address.lanes(wave);
+                lanes::each(exec).fold(exec, |left, lane| left & !(1 << to.named_by(lane)))
             }
             _ => 0,
         }
     }
 
+    #[inline(always)]
     pub fn run(&self, wave: &mut Wave) {
         let exec = wave.exec();
         match *self {
@@ -197,24 +206,19 @@ impl CrossLaneOp {
                 wave.set_vector(dst, lane.read(wave) as usize % wave.size(), value.read(wave) as u32);
             }
             Self::Gather { dst, source, ref pattern, inactive } => {
-                let values = snapshot(wave, source);
-                for lane in lanes::each(exec) {
-                    let from = pattern.source_lane(wave, lane);
-                    match (exec >> from & 1 != 0, inactive) {
-                        (true, _) | (_, Inactive::Fetched) => wave.set_vector(dst, lane, values[from]),
-                        (_, Inactive::Zero) => wave.set_vector(dst, lane, 0),
-                        (_, Inactive::NoWrite) => {}
-                    }
-                }
+                let from = pattern.lanes(wave);
+                let readers =
+                    if inactive == Inactive::Fetched { 0 } else { from.readers_of_inactive(wave, exec) };
+                let written = if inactive == Inactive::NoWrite { exec & !readers } else { exec };
+                from.apply(wave, [dst, source], written, readers);
             }
             Self::Scatter { dst, source, ref address } => {
-                let mut values = [0; MOST_LANES];
-                lanes::each(exec)
-                    .for_each(|lane| values[address.lane(wave, lane)] = wave.vector(source, lane));
+                let (mut values, to, sent) = ([0; MOST_LANES], address.lanes(wave), snapshot(wave, source));
+                lanes::each(exec).for_each(|lane| values[to.named_by(lane)] = lanes::word(&sent, lane));
                 lanes::each(exec).for_each(|lane| wave.set_vector(dst, lane, values[lane]));
             }
             Self::Address { dst, index, width } => {
-                let within = group_width(wave, width) as u32 - 1;
+                let within = group_width(wave, width) - 1;
                 for lane in lanes::each(exec) {
                     wave.set_vector(
                         dst,
@@ -228,60 +232,59 @@ impl CrossLaneOp {
                 for lane in lanes::each(exec) {
                     let (register, from) =
                         if lane & run != 0 { (first, &seconds) } else { (second, &firsts) };
-                    wave.set_vector(register, lane, from[lane ^ run]);
+                    wave.set_vector(register, lane, lanes::word(from, lane ^ run));
                 }
             }
         }
     }
 }
 
-fn snapshot(wave: &Wave, register: i32) -> [u32; MOST_LANES] {
-    let mut values = [0; MOST_LANES];
-    for (lane, value) in values.iter_mut().enumerate().take(wave.size()) {
-        *value = wave.vector(register, lane);
-    }
-    values
-}
-
 /// Only a power of two has a meaning. AMD's own simulator takes the whole wave for any other width.
-fn group_width(wave: &Wave, width: Uniform) -> usize {
-    Some(width.read(wave) as usize)
+fn group_width(wave: &Wave, width: Uniform) -> u32 {
+    Some(width.read(wave) as u32)
         .filter(|width| width.is_power_of_two())
-        .unwrap_or(usize::MAX)
-        .min(wave.size())
+        .unwrap_or(u32::MAX)
+        .min(wave.size() as u32)
 }
 
 impl Pattern {
-    fn source_lane(&self, wave: &Wave, lane: usize) -> usize {
-        let in_row = |flip: usize, select: u64| (lane & !15 ^ flip) | (select & 15) as usize;
+    #[inline(always)]
+    fn lanes(&self, wave: &Wave) -> Permutation {
+        let in_row = |lane: u32, flip: u32, select: u32| (lane & !15 ^ flip) | select & 15;
         match *self {
-            Self::Addressed(ref address) => address.lane(wave, lane),
-            Self::Swizzle(control) => swizzle(control.into(), lane),
+            Self::Addressed(ref address) => address.lanes(wave),
+            Self::Fixed(ref lanes) => (**lanes).clone(),
             Self::Selects { selects, flip } => {
-                in_row(flip, selects[lane / 8 % 2].read(wave) >> (4 * (lane % 8)))
+                let [low, high] = selects.map(|select| select.read(wave) as u32);
+                Permutation::of(wave.halves, |lane| {
+                    in_row(lane, flip, if lane & 8 == 0 { low } else { high } >> (4 * (lane % 8)))
+                })
             }
-            Self::OwnSelect { register, flip } => in_row(flip, wave.vector(register, lane).into()),
+            Self::OwnSelect { register, flip } => {
+                Permutation::by_register(wave, register, |lane, select| in_row(lane, flip, select))
+            }
             Self::InGroup { step, amount, width } => {
-                let (amount, width) = (amount.read(wave) as usize, group_width(wave, width));
-                let first = lane / width * width;
-                let from = match step {
-                    Step::Broadcast => Some(first + amount % width),
-                    Step::Up => lane.checked_sub(amount).filter(|from| *from >= first),
-                    Step::Down => Some(lane + amount),
-                    Step::Xor => Some(lane ^ amount),
-                };
-                from.filter(|from| *from < first + width).unwrap_or(lane)
+                let (amount, within) = (amount.read(wave) as u32, group_width(wave, width) - 1);
+                Permutation::of(wave.halves, |lane| {
+                    let first = lane & !within;
+                    let from = match step {
+                        Step::Broadcast => Some(first | amount & within),
+                        Step::Up => lane.checked_sub(amount).filter(|from| *from >= first),
+                        Step::Down => lane.checked_add(amount),
+                        Step::Xor => Some(lane ^ amount),
+                    };
+                    from.filter(|from| *from <= first + within).unwrap_or(lane)
+                })
             }
-            Self::OtherHalf => (lane + 32) % wave.size(),
         }
     }
 }
 
-fn swizzle(control: usize, lane: usize) -> usize {
+fn swizzle(control: u32, lane: u32) -> u32 {
     let [low, middle, high] = [0, 5, 10].map(|shift| control >> shift & 31);
     let in_half = match control {
         // FFT: the low field marks the lane bits that stay, and the others are reversed.
-        0xe000.. => usize::from((lane as u8).reverse_bits() >> 3) >> low.count_ones() | lane & low,
+        0xe000.. => u32::from((lane as u8).reverse_bits() >> 3) >> low.count_ones() | lane & low,
         // Rotate: the low field marks the lane bits that stay, the middle one is the amount.
         0xc000.. => lane & low | (if high & 1 == 0 { lane + middle } else { lane + 32 - middle }) & !low,
         0x8000.. => lane & !3 | control >> (2 * (lane % 4)) & 3,

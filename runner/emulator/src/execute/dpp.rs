@@ -3,15 +3,18 @@
 use gfxmatrix_isa::{Dpp, DppControl, Instruction};
 
 use super::operand::vector_register;
+use super::permutation::Permutation;
 use super::{Lowered, Setting, Unsupported};
-use crate::lanes::{self, MOST_LANES};
+use crate::lanes::MOST_LANES;
+use crate::simd::Simd;
 use crate::wave::{DPP_REGISTER, Wave};
 
 pub struct DppOp {
     register: i32,
     words: i32,
-    /// For each lane, the lane that it reads.
-    from: Box<[Option<u8>; MOST_LANES]>,
+    from: Box<Permutation>,
+    /// The lanes whose source is beyond their row or the wave.
+    stray: u64,
     /// The lanes that the row and bank masks leave.
     writable: u64,
     bound_control: bool,
@@ -20,40 +23,40 @@ pub struct DppOp {
 
 impl DppOp {
     pub fn lower(instruction: &Instruction, dpp: Dpp, setting: &Setting) -> Lowered<Self> {
-        let mut from = Box::new([None; MOST_LANES]);
-        let mut writable = 0;
+        let (mut from, mut stray, mut writable) = ([0; MOST_LANES], 0, 0);
         for lane in 0..setting.wave_size {
             let source = source_lane(dpp.control, lane, setting.has().dpp_across_rows)
                 .ok_or_else(|| Unsupported::form(instruction, &format!("DPP control {:x?}", dpp.control)))?;
-            from[lane as usize] = source.map(|source| source as u8);
+            from[lane as usize] = source.unwrap_or(lane);
+            stray |= u64::from(source.is_none()) << lane;
             writable |= u64::from(dpp.row_mask >> (lane / 16) & dpp.bank_mask >> (lane / 4 % 4) & 1) << lane;
         }
         let source = instruction.src[0];
         let Dpp { bound_control, fetch_inactive, .. } = dpp;
         let (register, words) = (vector_register(instruction, source)?, source.words.min(2).into());
-        Ok(Self { register, words, from, writable, bound_control, fetch_inactive })
+        let from = Box::new(Permutation::of(setting.halves(), |lane| from[lane as usize]));
+        Ok(Self { register, words, from, stray, writable, bound_control, fetch_inactive })
     }
 
-    pub fn readers_of_inactive_lanes(&self, exec: u64) -> u64 {
-        let is_off = |from: u8| exec >> from & 1 == 0 && !self.fetch_inactive;
-        lanes::those(exec & self.writable, |lane| self.from[lane].is_some_and(is_off))
+    #[inline(always)]
+    pub fn readers_of_inactive_lanes(&self, wave: &Wave) -> u64 {
+        if self.fetch_inactive { 0 } else { self.from.readers_of_inactive(wave, wave.exec() & self.writable) }
     }
 
     /// Fills `DPP_REGISTER`, and gives the lanes that the instruction writes.
+    #[inline(never)]
     pub fn gather(&self, wave: &mut Wave) -> u64 {
-        let readable = if self.fetch_inactive { u64::MAX } else { wave.exec() };
-        let mut enabled = wave.exec() & self.writable;
-        for lane in lanes::each(enabled) {
-            let from = self.from[lane].map(usize::from).filter(|from| readable >> from & 1 != 0);
-            if from.is_none() && !self.bound_control {
-                enabled &= !(1 << lane);
-            }
-            for word in 0..self.words {
-                let value = from.map_or(0, |from| wave.vector(self.register + word, from));
-                wave.set_vector(DPP_REGISTER + word, lane, value);
-            }
-        }
-        enabled
+        Simd::detect().call(
+            #[inline(always)]
+            || {
+                let (enabled, without) =
+                    (wave.exec() & self.writable, self.stray | self.readers_of_inactive_lanes(wave));
+                for word in 0..self.words {
+                    self.from.apply(wave, [DPP_REGISTER + word, self.register + word], enabled, without);
+                }
+                if self.bound_control { enabled } else { enabled & !without }
+            },
+        )
     }
 }
 

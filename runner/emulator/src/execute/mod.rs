@@ -9,6 +9,7 @@ pub mod indexing;
 pub mod matrix;
 pub mod memory;
 mod operand;
+mod permutation;
 pub mod ray_tracing;
 mod scalar;
 mod small_floats;
@@ -126,7 +127,7 @@ impl Alu {
     /// The lanes whose result is about to come from a lane that is switched off.
     pub fn readers_of_inactive_lanes(&self, wave: &Wave) -> u64 {
         match self {
-            Self::Vector(op) => op.dpp.as_ref().map_or(0, |dpp| dpp.readers_of_inactive_lanes(wave.exec())),
+            Self::Vector(op) => op.dpp.as_ref().map_or(0, |dpp| dpp.readers_of_inactive_lanes(wave)),
             Self::CrossLane(op) => op.readers_of_inactive_lanes(wave),
             _ => 0,
         }

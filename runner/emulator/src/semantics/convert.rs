@@ -27,23 +27,27 @@ pub fn define(table: &mut Table) {
     table.vector(V_CVT_F64_F32, |a: f32| f64::from(a));
     table.vector(V_CVT_F32_F64, |a: f64| a as f32);
 
-    table.both([S_CVT_F16_F32, V_CVT_F16_F32], f16::from_f32);
-    table.both([S_CVT_F32_F16, V_CVT_F32_F16], f16::to_f32);
-    table.scalar(S_CVT_HI_F32_F16, |a: u32| f16::from_bits((a >> 16) as u16).to_f32());
-    table.vector(V_CVT_F16_I16, |a: i16| f16::from_f32(a.into()));
-    table.vector(V_CVT_F16_U16, |a: u16| f16::from_f32(a.into()));
-    table.vector(V_CVT_I16_F16, |a: f16| a.to_f32() as i16);
-    table.vector(V_CVT_U16_F16, |a: f16| a.to_f32() as u16);
+    table.both([S_CVT_F16_F32, V_CVT_F16_F32], f16::from_host);
+    table.both([S_CVT_F32_F16, V_CVT_F32_F16], f16::host);
+    table.shortcut(V_CVT_F16_F32, |a: f32| a);
+    table.shortcut(V_CVT_F32_F16, |a: f32| a);
+    table.scalar(S_CVT_HI_F32_F16, |a: u32| f16::from_bits((a >> 16) as u16).host());
+    table.vector(V_CVT_F16_I16, |a: i16| f16::from_host(a.into()));
+    table.vector(V_CVT_F16_U16, |a: u16| f16::from_host(a.into()));
+    table.vector(V_CVT_I16_F16, |a: f16| a.host() as i16);
+    table.vector(V_CVT_U16_F16, |a: f16| a.host() as u16);
     table.vector(V_CVT_I32_I16, |a: i16| i32::from(a));
     table.vector(V_CVT_U32_U16, |a: u16| u32::from(a));
     table.vector(V_CVT_F32_BF16, |a: u16| f32::from_bits(u32::from(a) << 16));
 
     table.vector(V_PACK_B32_F16, |a: f16, b: f16| pack(a.to_bits(), b.to_bits()));
-    table.both([S_CVT_PK_RTZ_F16_F32, V_CVT_PK_RTZ_F16_F32], |a: f32, b: f32| {
-        pack(half_toward_zero(a), half_toward_zero(b))
-    });
+    table.both(
+        [S_CVT_PK_RTZ_F16_F32, V_CVT_PK_RTZ_F16_F32],
+        #[inline(always)]
+        |a: f32, b: f32| pack(half_toward_zero(a), half_toward_zero(b)),
+    );
     table.vector(V_CVT_PK_F16_F32, |a: f32, b: f32| {
-        pack(f16::from_f32(a).to_bits(), f16::from_f32(b).to_bits())
+        pack(f16::from_host(a).to_bits(), f16::from_host(b).to_bits())
     });
     table.vector(V_CVT_PK_BF16_F32, |a: f32, b: f32| {
         pack(bf16::from_f32(a).to_bits(), bf16::from_f32(b).to_bits())
@@ -88,7 +92,8 @@ fn normalized(table: &mut Table) {
     }
 }
 
+#[inline(always)]
 fn half_toward_zero(value: f32) -> u16 {
-    let nearest = f16::from_f32(value);
-    nearest.to_bits() - u16::from(nearest.to_f32().abs() > value.abs())
+    let nearest = f16::from_host(value);
+    nearest.to_bits() - u16::from(nearest.host().abs() > value.abs())
 }

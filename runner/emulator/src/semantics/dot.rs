@@ -6,10 +6,12 @@ use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{Arithmetic, Opcode};
 
 use super::float_format::{FloatFormat, Rounding};
+use super::float16::widen_row;
 use super::function::{Definition, Signature};
 use super::summation::{Adder, Lanes, Summation, Term, WIDTH};
 use super::{Operands, Table, Type, Variant, v};
 use crate::lanes::{ROW_LANES, Row};
+use crate::simd::Simd;
 
 /// The modifiers of a dot product, which arrive as its fourth source. Bit `n` of a mask is source `n`'s.
 #[derive(Clone, Copy)]
@@ -137,28 +139,40 @@ struct FloatDot {
 
 /// Of the elements that start at bit `place`, with their signs cleared and then flipped if the flags say so.
 #[inline(always)]
-fn values(row: &Row, format: FloatFormat, place: u32, [clears, flips]: [bool; 2]) -> [f32; ROW_LANES] {
+fn values(
+    row: &Row,
+    format: FloatFormat,
+    place: u32,
+    [clears, flips]: [bool; 2],
+    simd: Simd,
+) -> [f32; ROW_LANES] {
     let (clear, flip) = (u32::from(clears) << (format.bits - 1), u32::from(flips) << (format.bits - 1));
-    let mut values = [0.0; ROW_LANES];
-    for (value, word) in values.iter_mut().zip(&row.0) {
-        *value = format.decode_narrow(word >> place & !clear ^ flip);
+    let mut row = *row;
+    row.update(|word| word >> place & !clear ^ flip);
+    match format {
+        FloatFormat::F32 => {}
+        FloatFormat::BF16 => row.update(|word| word << 16),
+        FloatFormat::F16 => row = widen_row(&row, simd),
+        _ => row.update(|word| format.decode_narrow(word).to_bits()),
     }
-    values
+    bytemuck::cast(row)
 }
 
 impl FloatDot {
     fn define<const COUNT: usize>(self, table: &mut Table, opcode: Opcode, variant: Variant) {
+        let simd = table.simd;
         over_rows(
             table,
             (Some(opcode), variant),
             self.format.bits,
             #[inline(always)]
-            move |rows, control| self.apply::<COUNT>(rows, control),
+            move |rows, control| self.apply::<COUNT>(rows, control, simd),
         );
     }
 
     #[inline(always)]
-    fn apply<const COUNT: usize>(self, rows: [&Row; 3], control: DotControl) -> Row {
+    #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+    fn apply<const COUNT: usize>(self, rows: [&Row; 3], control: DotControl, simd: Simd) -> Row {
         let Self { factors: formats, format, saturates } = self;
         let negates = |index: usize, source: usize| control.negates[index] >> source & 1 != 0;
         let mut factors = [[[0.0; ROW_LANES]; 2]; COUNT];
@@ -170,11 +184,25 @@ impl FloatDot {
                     formats[source],
                     place,
                     [false, COUNT == 2 && negates(index, source)],
+                    simd,
                 );
             }
         }
         // The high half's `neg` bit takes the addend's magnitude.
-        let addends = values(rows[2], format, 0, [negates(1, 2), negates(0, 2)]);
+        let addends = values(rows[2], format, 0, [negates(1, 2), negates(0, 2)], simd);
+        if simd.is_wide() && format == FloatFormat::F32 {
+            #[cfg(target_arch = "x86_64")]
+            {
+                let least_normals = formats.map(|format| format.least_normal() as f32);
+                // SAFETY: a wide `Simd` has seen AVX2 and FMA.
+                let sums = unsafe {
+                    super::summation_avx2::dot(&factors, least_normals, &addends, control.is_gfx11)
+                };
+                if let Some(sums) = sums {
+                    return sums;
+                }
+            }
+        }
         // Of the factors, only bf16 has values that small.
         let least = |flushes: bool| if flushes { FloatFormat::F32.least_normal() } else { 0.0 };
         let (least_factor, least_sum) = (least(control.is_gfx11), least(control.flushes));

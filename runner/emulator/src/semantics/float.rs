@@ -4,13 +4,13 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use half::f16;
 
-use super::float_format::{FloatFormat, Rounding};
-use super::{Lane, Type};
+use super::float_format::{FloatFormat, Rounding, power_of_two};
+use super::{Lane, Type, float16};
 use crate::lanes::low_bits;
 
-pub trait Float:
-    Lane + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Neg<Output = Self>
-{
+pub trait Float: Lane + PartialOrd + Neg<Output = Self> {
+    /// What the host computes in. A sum or a product that is rounded to it and then to `Self` is rounded rightly.
+    type Host: Add<Output = Self::Host> + Sub<Output = Self::Host> + Mul<Output = Self::Host>;
     const NAME: &str;
     const MANTISSA_BITS: u32;
     const SIGN: u64 = 1 << (Self::WIDTH - 1);
@@ -24,10 +24,27 @@ pub trait Float:
     const QUIET: u64 = 1 << (Self::MANTISSA_BITS - 1);
     const BIAS: i32 = (Self::INFINITY_BITS >> (Self::MANTISSA_BITS + 1)) as i32;
 
+    fn host(self) -> Self::Host;
+    fn from_host(value: Self::Host) -> Self;
     fn wide(self) -> f64;
     /// Rounds once, to nearest even.
     fn narrow(value: f64) -> Self;
     fn fma(self, factor: Self, addend: Self) -> Self;
+
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        Self::from_host(self.host() + other.host())
+    }
+
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        Self::from_host(self.host() - other.host())
+    }
+
+    #[inline(always)]
+    fn times(self, other: Self) -> Self {
+        Self::from_host(self.host() * other.host())
+    }
 
     #[inline(always)]
     fn magnitude_bits(self) -> u64 {
@@ -55,6 +72,7 @@ pub trait Float:
     }
 
     /// What an invalid operation gives.
+    #[inline(always)]
     fn default_nan() -> Self {
         Self::from_raw(Self::SIGN | Self::INFINITY_BITS).quieted()
     }
@@ -70,28 +88,54 @@ pub trait Float:
         if self.exponent() == 0 { Self::from_raw(self.raw() & Self::SIGN) } else { self }
     }
 
-    fn scaled(self, power: i32) -> Self {
-        Self::narrow(libm::ldexp(self.wide(), power))
+    #[inline(always)]
+    fn flushed_if_f32(self) -> Self {
+        if Self::WIDTH == 32 { self.flushed() } else { self }
+    }
+
+    /// Times 2^`power`, rounded once.
+    #[inline(always)]
+    fn scaled(self, mut power: i32) -> Self {
+        let mut value = self.wide();
+        if Self::WIDTH < 64 {
+            return Self::narrow(value * power_of_two(power.clamp(-400, 400)));
+        }
+        // A step down leaves so much for the last that, if it is inexact itself, the result is zero.
+        for _ in 0..2 {
+            let step = if power > 1023 { 1023 } else { 0 } + if power < -1022 { -1022 + 53 } else { 0 };
+            (value, power) = (value * power_of_two(step), power - step);
+        }
+        Self::narrow(value * power_of_two(power.clamp(-1022, 1023)))
     }
 }
 
 impl Float for f16 {
+    type Host = f32;
     const NAME: &str = "f16";
     const MANTISSA_BITS: u32 = 10;
     const WIDTH: u32 = 16;
 
+    #[inline(always)]
+    fn host(self) -> f32 {
+        float16::to_f32(self)
+    }
+
+    #[inline(always)]
+    fn from_host(value: f32) -> Self {
+        float16::from_f32(value)
+    }
+
+    #[inline(always)]
     fn wide(self) -> f64 {
-        self.to_f32().into()
+        self.host().into()
     }
 
+    #[inline(always)]
     fn narrow(value: f64) -> Self {
-        // Rounding to odd on the way through f32 keeps the second rounding from seeing a false tie.
-        let near = value as f32;
-        let inexact = f64::from(near) != value && near.is_finite() && near.to_bits() & 1 == 0;
-        let toward = if value > near.into() { near.next_up() } else { near.next_down() };
-        Self::from_f32(if inexact { toward } else { near })
+        float16::from_f64(value)
     }
 
+    #[inline(always)]
     fn fma(self, factor: Self, addend: Self) -> Self {
         Self::narrow(self.wide() * factor.wide() + addend.wide())
     }
@@ -100,9 +144,20 @@ impl Float for f16 {
 macro_rules! native {
     ($($float:ident),*) => {$(
         impl Float for $float {
+            type Host = Self;
             const NAME: &str = stringify!($float);
             const MANTISSA_BITS: u32 = $float::MANTISSA_DIGITS - 1;
             const WIDTH: u32 = 8 * size_of::<$float>() as u32;
+
+            #[inline(always)]
+            fn host(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn from_host(value: Self) -> Self {
+                value
+            }
 
             #[inline(always)]
             fn wide(self) -> f64 {
@@ -138,6 +193,7 @@ pub fn max_number<T: Float>(a: T, b: T) -> T {
 }
 
 /// Applies `change` to the raw bits of a float of type `kind`.
+#[inline(always)]
 fn change_raw(kind: Type, raw: u64, change: impl Fn(f64) -> f64) -> u64 {
     match kind {
         Type::F16 => f16::narrow(change(f16::from_raw(raw).wide())).raw(),
@@ -155,6 +211,7 @@ pub fn scale_output(kind: Type, raw: u64, omod: u8) -> u64 {
 }
 
 /// The `clamp` output modifier.
+#[inline(always)]
 pub fn clamp_output(kind: Type, raw: u64, keeps_nan: bool) -> u64 {
     change_raw(
         kind,

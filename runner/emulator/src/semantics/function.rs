@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::nan;
+use super::{float16, nan};
 use crate::lanes::{ROW_LANES, Row};
 use crate::simd::{RowLoop, Simd};
 
@@ -176,6 +176,35 @@ pub fn vector<Shape>(function: impl Function<Shape>, subtrahend: Option<u8>, sim
     Definition { signature: Signature::of(&function), run, is_bitwise: false }
 }
 
+/// Tries `quick` first, which gives NaN where it does not know the definition's value.
+/// It may take and give f32 in place of f16, since the host converts whole rows quickly.
+pub fn with_shortcut<Shape, F: Function<Shape>>(definition: Vector, quick: F, simd: Simd) -> Vector {
+    let (exact, Signature { inputs, value, .. }) = (definition.run, definition.signature);
+    let (widens, narrows) = (inputs != F::INPUTS, value != F::Outcome::VALUE);
+    let run = simd.boxed(
+        #[inline(always)]
+        move |rows, operands, lanes| {
+            let kind = const { F::Outcome::VALUE.expect("a shortcut gives a float") };
+            let ([mut low, high], widened) = (sources::<Shape, F>(rows, operands), &mut [None; MOST_INPUTS]);
+            if F::INPUTS[0] == Type::F32 && widens {
+                for (row, widened) in low.iter_mut().zip(widened).take(F::INPUTS.len()) {
+                    *row = widened.insert(float16::widen_row(row, simd));
+                }
+            }
+            let (mut words, flags) = evaluate(quick, [low, high]);
+            if nan::may_be_among(kind, &words) && nan::may_be_in_lanes(kind, words, lanes) {
+                return exact(rows, operands, lanes);
+            }
+            if kind == Type::F32 && narrows {
+                words[0] = float16::narrow_row(&words[0], simd);
+            }
+            write(kind, &words, rows, operands, lanes);
+            flags
+        },
+    );
+    Definition { run, ..definition }
+}
+
 #[inline(always)]
 fn over_row<Shape, F: Function<Shape>>(
     function: F,
@@ -184,12 +213,31 @@ fn over_row<Shape, F: Function<Shape>>(
     operands: &Operands,
     lanes: u32,
 ) -> u32 {
+    let (mut words, flags) = evaluate(function, sources::<Shape, F>(rows, operands));
+    if let Some(kind) = F::Outcome::VALUE {
+        if nan::may_be_among(kind, &words) {
+            words = nan::settle(kind, F::INPUTS, subtrahend, rows, operands, words);
+        }
+        write(kind, &words, rows, operands, lanes);
+    }
+    flags
+}
+
+/// The low and the high words of each input.
+type Sources<'a> = [[&'a Row; MOST_INPUTS]; 2];
+
+#[inline(always)]
+fn sources<'a, Shape, F: Function<Shape>>(rows: &'a [Row], operands: &Operands) -> Sources<'a> {
     let word = |input: usize, word: usize| match F::INPUTS.get(input) {
         Some(kind) if word == 0 || kind.bits() == 64 => &rows[usize::from(operands.inputs[input][word])],
         _ => &Row::ZERO,
     };
-    let low = [word(0, 0), word(1, 0), word(2, 0), word(3, 0)];
-    let high = [word(0, 1), word(1, 1), word(2, 1), word(3, 1)];
+    [[word(0, 0), word(1, 0), word(2, 0), word(3, 0)], [word(0, 1), word(1, 1), word(2, 1), word(3, 1)]]
+}
+
+/// The low and the high words of every lane's result, and their flags.
+#[inline(always)]
+fn evaluate<Shape, F: Function<Shape>>(function: F, [low, high]: Sources) -> ([Row; 2], u32) {
     // Local rows show LLVM that the results do not overlap the inputs.
     let (mut words, mut flags) = ([Row::ZERO; 2], 0);
     for lane in 0..ROW_LANES {
@@ -199,14 +247,13 @@ fn over_row<Shape, F: Function<Shape>>(
         words[1].0[lane] = (value >> 32) as u32;
         flags |= u32::from(flag) << lane;
     }
-    if let Some(kind) = F::Outcome::VALUE {
-        if nan::may_be_among(kind, &words) {
-            words = nan::settle(kind, F::INPUTS, subtrahend, rows, operands, words);
-        }
-        rows[usize::from(operands.output[0])].merge(&words[0], lanes, u32::MAX);
-        if kind.bits() == 64 {
-            rows[usize::from(operands.output[1])].merge(&words[1], lanes, u32::MAX);
-        }
+    (words, if F::Outcome::HAS_FLAG { flags } else { 0 })
+}
+
+#[inline(always)]
+fn write(kind: Type, words: &[Row; 2], rows: &mut [Row], operands: &Operands, lanes: u32) {
+    rows[usize::from(operands.output[0])].merge(&words[0], lanes, u32::MAX);
+    if kind.bits() == 64 {
+        rows[usize::from(operands.output[1])].merge(&words[1], lanes, u32::MAX);
     }
-    if F::Outcome::HAS_FLAG { flags } else { 0 }
 }

@@ -13,6 +13,7 @@ mod divide;
 mod dot;
 mod elements;
 pub mod float;
+pub mod float16;
 pub mod float_format;
 mod floating;
 mod function;
@@ -22,6 +23,9 @@ mod nibbles;
 mod pixels;
 mod scalar;
 pub mod summation;
+#[cfg(target_arch = "x86_64")]
+pub mod summation_avx2;
+mod transcendental;
 mod two_over_pi;
 
 use std::sync::LazyLock;
@@ -132,6 +136,15 @@ impl Table {
         self.vector(vector, function);
     }
 
+    /// Speeds up a defined operation. `quick` gives the same value, or NaN where it cannot tell.
+    /// The portable table takes none, and so stays their reference.
+    fn shortcut<Shape>(&mut self, opcode: impl Key, quick: impl Function<Shape>) {
+        let key = opcode.into().map(|opcode| (opcode, Variant::Plain)).filter(|_| self.simd.is_wide());
+        if let Some((key, definition)) = key.and_then(|key| self.vector.remove_entry(&key)) {
+            self.vector.insert(key, function::with_shortcut(definition, quick, self.simd));
+        }
+    }
+
     /// The hardware negates source `subtrahend` and adds, which shows in the sign of a NaN.
     fn subtraction<Shape>(
         &mut self,
@@ -161,6 +174,7 @@ pub fn ignores_clamp(opcode: Opcode) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use gfxmatrix_isa::Arithmetic;
     use gfxmatrix_testing::Random;
 
     use super::*;
@@ -209,5 +223,58 @@ mod tests {
             );
         }
         assert!(differing.is_empty(), "{differing:?}");
+    }
+
+    /// All lanes are alike, so that an odd value in one cannot send the others to the definition.
+    #[test]
+    fn shortcuts_give_the_bits_of_their_definitions() {
+        let (portable, mut random) = (Table::new(Simd::PORTABLE), Random(0));
+        let mut check =
+            |name: &str, count: u32, words: &dyn Fn(u32, &mut Random) -> [u32; 2 * MOST_INPUTS]| {
+                let definitions =
+                    [&*TABLE, &portable].map(|table| &table.vector[&(v(name).unwrap(), Variant::Plain)]);
+                let operands = Operands { inputs: [[0, 1], [2, 3], [4, 5], [6, 7]], output: [0, 1] };
+                for words in (0..count).map(|at| words(at, &mut random)) {
+                    let [quick, exact] = definitions.map(|definition| {
+                        let mut rows = words.map(Row::splat);
+                        ((definition.run)(&mut rows, &operands, u32::MAX), rows)
+                    });
+                    assert!(quick == exact, "{name} of {words:x?}");
+                }
+            };
+        let sparse = |random: &mut Random| {
+            let [any, more, edge] = [random.bits() as u32, random.bits() as u32, random.pick(&EDGES)];
+            random.pick(&[any, any & more, any & more & 0xff00_ff00, edge, edge ^ any & 0x8000_8000])
+        };
+        for operation in ["exp", "log", "sin", "cos"] {
+            check(&format!("{operation}_f16"), 1 << 14, &|at, random| [4 * at + random.below(4) as u32; 8]);
+            check(&format!("{operation}_f32"), 1 << 13, &|at, random| {
+                [at << 19 | random.bits() as u32 >> 13; 8]
+            });
+            // The zeros, and the ends of the series' ranges.
+            let near_eighths =
+                |at: u32| ((at / 64) as f32 / 8.0 - 8.0).to_bits().wrapping_add(at % 64).wrapping_sub(32);
+            check(&format!("{operation}_f32"), 1 << 13, &|at, _| [near_eighths(at); 8]);
+        }
+        let arithmetic =
+            ["add_f16", "sub_f16", "subrev_f16", "mul_f16", "fma_f16", "cvt_f16_f32", "cvt_f32_f16"];
+        for name in
+            arithmetic.into_iter().chain(["div_scale_f64", "div_fmas_f32", "div_fmas_f64", "div_fixup_f64"])
+        {
+            check(name, 1 << 13, &|_, random| [(); 8].map(|()| sparse(random)));
+        }
+        for name in ["dot2_f32_f16", "dot2_f32_bf16", "dot4_f32_fp8_bf8"] {
+            check(name, 1 << 13, &|at, random| {
+                let near_one = |random: &mut Random| {
+                    sparse(random) & 0x8fff_8fff | random.pick(&[0, 0x3000_3000, 0x4000_4000])
+                };
+                let mut words = [(); 8].map(|()| near_one(random));
+                words[6] = DotControl::plain(
+                    [Arithmetic::Cdna3, Arithmetic::Gfx11, Arithmetic::Gfx12][at as usize % 3],
+                )
+                .bits();
+                words
+            });
+        }
     }
 }

@@ -21,6 +21,13 @@ pub fn may_be_among(kind: Type, [low, high]: &[Row; 2]) -> bool {
     }
 }
 
+#[cold]
+#[inline(never)]
+pub fn may_be_in_lanes(kind: Type, mut results: [Row; 2], lanes: u32) -> bool {
+    results.iter_mut().for_each(|row| row.merge(&Row::ZERO, !lanes, u32::MAX));
+    may_be_among(kind, &results)
+}
+
 /// A NaN result becomes the first NaN source, quieted, or else the default NaN. A subtrahend's sign flips.
 #[cold]
 #[inline(never)]

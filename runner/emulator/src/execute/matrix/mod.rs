@@ -1,5 +1,7 @@
 //! The matrix instructions, dense and sparse: D = A × B + C, in every lane whatever EXEC holds.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod factor;
 mod layout;
 mod lowering;
@@ -101,6 +103,10 @@ impl Operands {
 impl MatrixOp {
     #[inline(never)]
     pub fn run(&self, wave: &mut Wave) {
+        #[cfg(target_arch = "x86_64")]
+        if avx2::try_run(&self.0, wave) {
+            return;
+        }
         Simd::detect().call(
             #[inline(always)]
             || self.0.run(wave),

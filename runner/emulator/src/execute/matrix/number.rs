@@ -147,3 +147,11 @@ pub fn read<const N: usize>(wave: &Wave, first: i32, lane: usize, slot: usize, b
     }
     raw
 }
+
+/// Writes the 32-bit element `slot` of `N` lanes from `lane` on.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn write<const N: usize>(wave: &mut Wave, first: i32, lane: usize, slot: usize, words: [u32; N]) {
+    let (row, _) = locate(wave, first, lane, slot * 32);
+    wave.rows[row].0[lane % ROW_LANES..][..N].copy_from_slice(&words);
+}
