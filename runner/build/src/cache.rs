@@ -1,6 +1,7 @@
 //! The build cache. Files appear by atomic rename and are checked when read, so runs can share it,
-//! and damage only costs a rebuild.
+//! and damage only costs a rebuild. Its owner writes at its top, and each other user in a folder of their own.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -14,9 +15,13 @@ use crate::json;
 
 /// A failed write has often given its blocks back by the time that we look.
 const LEAST_FREE_BYTES: u64 = 1 << 20;
+const GUEST_PREFIX: &str = "user-";
 
 pub struct Cache {
+    /// All that this user writes.
     pub folder: PathBuf,
+    /// The folders of other users, whose code objects serve us too.
+    others: Vec<PathBuf>,
 }
 
 /// What one command line gave when it last ran.
@@ -31,7 +36,8 @@ pub(crate) struct Entry {
 impl Cache {
     /// A bundle's is the one that it was unpacked into.
     pub fn of(matrix: &Matrix) -> Result<Self> {
-        let unpacked = matrix.bundle.as_ref().map(|bundle| Self { folder: bundle.cache.clone() });
+        let unpacked =
+            matrix.bundle.as_ref().map(|bundle| Self { folder: bundle.cache.clone(), others: Vec::new() });
         unpacked.map_or_else(|| Self::open(&matrix.root), Ok)
     }
 
@@ -39,17 +45,30 @@ impl Cache {
         env::var_os("GFXMATRIX_CACHE").and_then(|folder| std::path::absolute(folder).ok())
     }
 
-    /// Where it is, if it exists.
-    pub fn place(root: &Path) -> PathBuf {
+    fn top(root: &Path) -> PathBuf {
         Self::chosen().unwrap_or_else(|| root.join(".gfxmatrix-cache"))
     }
 
+    /// Where this user's files are, if they exist.
+    pub fn place(root: &Path) -> PathBuf {
+        Self::own_part(Self::top(root))
+    }
+
+    /// Build steps, locks and git all need files that belong to whoever runs them.
+    pub fn own_part(top: PathBuf) -> PathBuf {
+        let user = rustix::process::geteuid().as_raw();
+        let is_guest = top.metadata().is_ok_and(|it| it.uid() != user);
+        if is_guest { top.join(format!("{GUEST_PREFIX}{user}")) } else { top }
+    }
+
     pub fn open(root: &Path) -> Result<Self> {
-        let folder = std::path::absolute(Self::place(root)).map_err(Error::io(root))?;
-        if let Err(cause) = fs::create_dir_all(&folder) {
+        let top = std::path::absolute(Self::top(root)).map_err(Error::io(root))?;
+        let create = |folder: PathBuf| {
             let help = "set GFXMATRIX_CACHE to a folder that you can write to";
-            bail!(Infrastructure, "cannot create the cache {}: {cause}\nhelp: {help}", folder.display());
-        }
+            let Err(cause) = fs::create_dir_all(&folder) else { return Ok(folder) };
+            bail!(Infrastructure, "cannot create the cache {}: {cause}\nhelp: {help}", folder.display())
+        };
+        let folder = create(Self::own_part(create(top.clone())?))?;
         // With it, backups and runs that use another cache know this folder for one. Nothing else depends on it.
         if folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
             _ = write(&folder.join("CACHEDIR.TAG"), b"Signature: 8a477f597d28d172789f06886806bc55\n");
@@ -57,7 +76,10 @@ impl Cache {
         if Self::chosen().is_none() && !folder.join(".gitignore").exists() {
             write(&folder.join(".gitignore"), b"*\n")?;
         }
-        Ok(Self { folder })
+        let entries = top.read_dir().into_iter().flatten().flatten();
+        let guests = entries.filter(|it| it.file_name().to_string_lossy().starts_with(GUEST_PREFIX));
+        let others = guests.map(|it| it.path()).chain([top]).filter(|it| *it != folder).collect();
+        Ok(Self { folder, others })
     }
 
     pub(crate) fn code_path(&self, code: &str) -> PathBuf {
@@ -68,11 +90,15 @@ impl Cache {
         self.folder.join(format!("{key}.json"))
     }
 
-    /// The entry and its code object, if both are intact.
-    pub(crate) fn get(&self, key: &str) -> Option<(Entry, Vec<u8>)> {
-        let entry: Entry = json::read(&self.entry_path(key)).ok()?;
-        let code = fs::read(self.code_path(&entry.code)).ok()?;
-        (entry.key == key && digest(&code) == entry.code).then_some((entry, code))
+    /// An entry and its code object, if both are intact and `is_current` holds. Another user's code is copied.
+    pub(crate) fn get(&self, key: &str, is_current: impl Fn(&Inputs) -> bool) -> Option<(Entry, Vec<u8>)> {
+        [&self.folder].into_iter().chain(&self.others).find_map(|folder| {
+            let part = Self { folder: folder.clone(), others: Vec::new() };
+            let entry: Entry = json::read(&part.entry_path(key)).ok()?;
+            let code = fs::read(part.code_path(&entry.code)).ok()?;
+            let is_good = entry.key == key && digest(&code) == entry.code && is_current(&entry.inputs);
+            (is_good && (*folder == self.folder || self.put_code(&code).is_ok())).then_some((entry, code))
+        })
     }
 
     pub(crate) fn put_code(&self, code: &[u8]) -> Result<String> {

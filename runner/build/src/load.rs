@@ -41,7 +41,7 @@ pub fn load_bundle(folder: &Path, cache: &Path, drivers: Drivers) -> Result<Matr
     let (manifest, id) = Manifest::read(folder)?;
     let cache = cache.canonicalize().map_err(Error::io(cache))?;
     let tree = Tree::unpack(&manifest, folder, &cache, &id)?;
-    let Manifest { matrix: built_from, sources, selection, toolchains, .. } = manifest;
+    let Manifest { matrix: built_from, sources, selection, toolchains, times, .. } = manifest;
     let mut matrix = Matrix::load(&tree.place(&built_from), drivers, &ThisMachine)?;
     // A toolchain that the matrix does not name is called after the compiler that was found.
     for (toolchain, built_with) in matrix.toolchains.iter_mut().zip(&toolchains) {
@@ -49,6 +49,6 @@ pub fn load_bundle(folder: &Path, cache: &Path, drivers: Drivers) -> Result<Matr
     }
     matrix.argument = folder.to_owned();
     let folder = folder.canonicalize().map_err(Error::io(folder))?;
-    matrix.bundle = Some(BundleInfo { id, folder, cache, built_from, sources, selection, toolchains });
+    matrix.bundle = Some(BundleInfo { id, folder, cache, built_from, sources, selection, toolchains, times });
     Ok(matrix)
 }

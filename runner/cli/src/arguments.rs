@@ -3,10 +3,10 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser as _};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args};
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{DeviceChoice, Drivers, Matrix, Plan, Result, Selection};
+use gfxmatrix_config::{DeviceChoice, Drivers, Matrix, Plan, Profile, Result, Selection};
 
 pub const DEFAULT_MATRIX: &str = "matrix.toml";
 
@@ -15,19 +15,30 @@ pub struct Scope {
     /// The matrix, its folder, or a bundle
     #[arg(long, visible_alias = "bundle", value_name = "FILE", default_value = DEFAULT_MATRIX)]
     pub matrix: PathBuf,
-    /// Where cases run
-    #[arg(long, default_value = "auto", ignore_case = true)]
-    pub device: DeviceChoice,
+    /// Take the flags that are not given from [profile.NAME] in the matrix
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Where cases run [default: auto]
+    #[arg(long, ignore_case = true)]
+    device: Option<DeviceChoice>,
     #[command(flatten)]
-    pub selection: Selection,
+    selection: Selection,
 }
 
 impl Scope {
+    /// The named profile, or an empty one, with these flags in place of its own.
+    pub fn profile(&self, matrix: &Matrix) -> Result<Profile> {
+        let named = self.profile.as_ref().map(|name| matrix.profile(name)).transpose()?.unwrap_or_default();
+        let selection = self.selection.clone().or(&named.selection.record());
+        Ok(Profile { selection, device: self.device.or(named.device), ..named })
+    }
+
     /// Along each axis that the selection leaves open, a bundle offers what was selected when it was built.
     pub fn plan<'m>(&self, matrix: &'m Matrix) -> Result<Plan<'m>> {
+        let Profile { selection, device, .. } = self.profile(matrix)?;
         let offered = matrix.bundle.as_ref().map(|bundle| bundle.selection.clone()).unwrap_or_default();
-        let plan = Plan::new(matrix, &self.selection.clone().or(&offered), self.device)?;
-        plan.require_matches(&self.selection).map(|()| plan)
+        let plan = Plan::new(matrix, &selection.clone().or(&offered), device.unwrap_or_default())?;
+        plan.require_matches(&selection).map(|()| plan)
     }
 }
 
@@ -61,9 +72,12 @@ pub struct Emulation {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// The emulator's checks
-    #[arg(long, default_value = "all", ignore_case = true, action = ArgAction::Set)]
-    #[arg(value_parser = PossibleValuesParser::new(["all", "none"]).map(|it| it.eq_ignore_ascii_case("all")))]
+    #[arg(long, default_value = "all", ignore_case = true, action = ArgAction::Set, value_parser = all_or_none())]
     pub checks: bool,
+}
+
+pub fn all_or_none() -> impl TypedValueParser<Value = bool> {
+    PossibleValuesParser::new(["all", "none"]).map(|it| it.eq_ignore_ascii_case("all"))
 }
 
 /// The matrix that is named, or else the usual one if there is one.

@@ -52,6 +52,9 @@ pub enum Command {
         /// Also write a bundle, which `run --bundle DIR` takes on a machine with no compiler
         #[arg(long, value_name = "DIR", visible_alias = "out")]
         bundle: Option<PathBuf>,
+        /// Put the times of this earlier run in the bundle, to balance its shards
+        #[arg(long, value_name = "RUN", requires = "bundle")]
+        times: Option<PathBuf>,
     },
     /// Build, run and report
     #[command(after_help = EXIT_CODES)]
@@ -108,7 +111,7 @@ pub enum Command {
     /// Show what changed between two runs, or two library versions or toolchains
     #[command(after_help = "The exit code is 1 on a regression, and 3 if not all could be compared.")]
     Compare(compare::Arguments),
-    /// Find the commit or version of a library with which one cell began to fail
+    /// Find the commit or version of a library with which one cell began to fail, or was fixed
     #[command(after_help = "The exit code is 0 if it was found, 1 if an end is not as claimed, \
                         and 3 if revisions that cannot be tested hide it.")]
     Bisect(bisect::Arguments),

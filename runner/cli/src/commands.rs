@@ -7,10 +7,11 @@ use clap::CommandFactory;
 use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{Drivers, Error, Plan, Result};
 use gfxmatrix_engine::worker;
+use gfxmatrix_fleet::times_in;
 use gfxmatrix_investigate::{Diagnosis, Shrunk, Stored, compare_with_emulator, diagnose};
 use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_report::{self as report, describe_result, rerun_command};
-use gfxmatrix_results::{Build, CaseResult, Cell, Status, Verdict, shell_word};
+use gfxmatrix_results::{Build, CaseResult, Cell, Journal, Status, Verdict, shell_word};
 
 use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, optional_matrix};
 use crate::command_line::{Arguments, Command};
@@ -29,8 +30,11 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::List { scope, sharding } => {
             list(scope.plan(&load_matrix(&scope.matrix, drivers)?)?, sharding)
         }
-        Command::Build { scope, jobs, bundle } => {
-            build(&scope.plan(&load_matrix(&scope.matrix, drivers)?)?, &jobs, bundle)
+        Command::Build { scope, jobs, bundle, times } => {
+            let matrix = load_matrix(&scope.matrix, drivers)?;
+            let mut plan = scope.plan(&matrix)?;
+            plan.times = times.as_deref().map(Journal::read).transpose()?.iter().flat_map(times_in).collect();
+            build(&plan, &jobs, bundle)
         }
         Command::Run(arguments) => crate::run::run(arguments, drivers),
         Command::Report(arguments) => crate::reports::report_with(&arguments),

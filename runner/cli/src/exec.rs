@@ -210,7 +210,7 @@ fn unpack(scratch: &Path) -> Result<(PathBuf, Runtime)> {
     let variable = |name| env::var_os(name).and_then(|folder| std::path::absolute(folder).ok());
     let unpack_in = |cache: PathBuf| Runtime::unpack(&cache).map(|runtime| (cache, runtime)).map_err(convert);
     if let Some(chosen) = variable("GFXMATRIX_CACHE") {
-        return unpack_in(chosen);
+        return unpack_in(gfxmatrix_build::Cache::own_part(chosen));
     }
     let caches = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let cached = caches.and_then(|caches| unpack_in(caches.join("gfxmatrix")).ok());

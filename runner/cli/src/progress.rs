@@ -5,7 +5,7 @@ use std::time::Duration;
 use gfxmatrix_engine::Observer;
 use gfxmatrix_report::printable;
 use gfxmatrix_results::{Build, CaseResult, Cell, Outcome, Status, Verdict};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::output;
 
@@ -20,6 +20,8 @@ pub struct Progress {
     is_building: bool,
     /// The last status that was printed as a line.
     status: String,
+    /// The first unexpected result ends the run, as an interrupt would.
+    pub fails_fast: bool,
 }
 
 impl Progress {
@@ -28,7 +30,11 @@ impl Progress {
         let bar = ProgressBar::new(builds as u64).with_style(style.progress_chars("=> "));
         let bar = bar.with_prefix("building").with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(250));
-        Self { bar, cells, is_building: true, status: String::new() }
+        Self { bar, cells, is_building: true, status: String::new(), fails_fast: false }
+    }
+
+    pub fn hide_bar(&self) {
+        self.bar.set_draw_target(ProgressDrawTarget::hidden());
     }
 
     fn advance(&self, name: &str) {
@@ -96,10 +102,15 @@ impl Observer for Progress {
 
     fn finished(&mut self, cell: &Cell, outcome: &Outcome) {
         self.start_running();
-        if CaseResult::judge(cell, outcome) != Status::Passed && outcome.verdict != Verdict::BuildError {
+        let status = CaseResult::judge(cell, outcome);
+        if status != Status::Passed && outcome.verdict != Verdict::BuildError {
             let prefix = if cell.expect.is_some() { "unexpected " } else { "" };
             self.tell(&format!("{prefix}{}: {cell}", outcome.verdict));
         }
         self.advance(&cell.to_string());
+        if status == Status::Failed && std::mem::take(&mut self.fails_fast) {
+            gfxmatrix_process::interrupt::raise();
+            self.tell("stopping at the first failure");
+        }
     }
 }

@@ -2,17 +2,18 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Drivers, Error, Result};
+use gfxmatrix_config::{Drivers, Error, Result, plan_rerun};
 use gfxmatrix_engine::RunOptions;
 use gfxmatrix_engine::runners::by_kind;
 use gfxmatrix_fleet::{BATCH_FLAG, Batch, run_on_slurm};
 use gfxmatrix_process::interrupt::catch_interrupts;
-use gfxmatrix_results::{Hunt, Status};
+use gfxmatrix_results::{Hunt, Journal, Run, Status};
 
-use crate::arguments::{Emulation, Jobs, Scope};
+use crate::arguments::{Jobs, Scope, all_or_none};
 use crate::fleet::Sharding;
 use crate::progress::Progress;
 use crate::reports::report;
@@ -26,17 +27,30 @@ pub struct RunArguments {
     out: Option<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,
-    #[command(flatten)]
-    emulation: Emulation,
-    /// Schedules to try on each cell
-    #[arg(long, value_name = "N", default_value = "1")]
-    repeat: NonZero<u32>,
+    /// Fixes the wave schedules [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The emulator's checks [default: all]
+    #[arg(long, ignore_case = true, value_parser = all_or_none())]
+    checks: Option<bool>,
+    /// Schedules to try on each cell [default: 1]
+    #[arg(long, value_name = "N")]
+    repeat: Option<NonZero<u32>>,
+    /// Run only what was not as expected in this run, with its seed and repeats, and on its kinds of device
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["shard", "executor"])]
+    failed: Option<PathBuf>,
+    /// Stop at the first result that is not as expected
+    #[arg(long)]
+    fail_fast: bool,
+    /// Show what cases print while they run, and run one at a time unless --jobs is given
+    #[arg(long, conflicts_with = "executor")]
+    no_capture: bool,
     /// Repeat the cases, on all their devices, until one fails unexpectedly
     #[arg(long)]
     until_failure: bool,
     /// Repeat the cases, on all their devices, for this long, such as 2h
-    #[arg(long = "for", value_name = "TIME", value_parser = parse_milliseconds)]
-    milliseconds: Option<u64>,
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_duration)]
+    time: Option<Duration>,
     #[command(flatten)]
     sharding: Sharding,
     /// Run only what the run in --out has left undone; its plan must not have changed
@@ -57,9 +71,14 @@ enum Executor {
     Slurm,
 }
 
-fn parse_milliseconds(text: &str) -> Result<u64, &'static str> {
-    let time = gfxmatrix_config::parse_time(text).ok_or("write a time above zero, such as 90s, 20m or 2h")?;
-    Ok(time.as_millis().try_into().unwrap_or(u64::MAX))
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    gfxmatrix_config::parse_time(text).ok_or("write a time above zero, such as 90s, 20m or 2h")
+}
+
+/// So many attempts meet every schedule again that failed. A hunt has tried more than its `--repeat`.
+fn repeats_of(Run { header, results, .. }: &Run) -> u32 {
+    let hunted = results.iter().filter(|it| !header.policy.hunt.is_off() && it.status() == Status::Failed);
+    hunted.map(|result| result.outcome.runs).fold(header.policy.repeat, u32::max)
 }
 
 pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status> {
@@ -69,19 +88,41 @@ pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status> {
 
 /// Gives the run's folder. A Slurm job has no run of its own.
 fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf>> {
-    let RunArguments { scope, out, jobs, repeat, sharding, resume, executor, batch, .. } = arguments;
+    let RunArguments { scope, out, jobs, failed, no_capture, sharding, resume, executor, batch, .. } =
+        arguments;
     catch_interrupts().map_err(Error::infrastructure)?;
     let batch = batch.map(|folder| Batch::read(&folder).map(|batch| (batch, folder))).transpose()?;
     let matrix = match &batch {
         Some((batch, _)) => batch.matrix(drivers)?,
         None => load_matrix(&scope.matrix, drivers)?,
     };
-    let mut plan = scope.plan(&matrix)?;
-    let (share, Emulation { seed, checks }) = (sharding.apply(&mut plan)?, arguments.emulation);
-    let hunt = Hunt { until_failure: arguments.until_failure, milliseconds: arguments.milliseconds };
-    let options =
-        RunOptions { out, jobs: jobs.count(), seed, repeat, checks, hunt, resume, share, runners: by_kind };
+    let (profile, earlier) = (scope.profile(&matrix)?, failed.as_deref().map(Journal::read).transpose()?);
+    let mut plan = match earlier.as_ref().zip(failed.map(|folder| folder.display().to_string())) {
+        Some(earlier) => plan_rerun(&matrix, earlier, &profile.selection, profile.device)?,
+        None => scope.plan(&matrix)?,
+    };
+    let repeat =
+        profile.repeat.map(|count| count.0).or(earlier.as_ref().map(repeats_of)).and_then(NonZero::new);
+    let time = arguments.time.or(profile.time.map(|time| time.0));
+    let milliseconds = time.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX));
+    let options = RunOptions {
+        out,
+        jobs: if no_capture && jobs.jobs.is_none() { NonZero::<usize>::MIN } else { jobs.count() },
+        seed: arguments.seed.or(earlier.map(|run| run.header.policy.seed)).unwrap_or(0),
+        repeat: arguments.repeat.or(repeat).unwrap_or(NonZero::<u32>::MIN),
+        checks: arguments.checks.or(profile.checks.map(|checks| checks.0)).unwrap_or(true),
+        hunt: Hunt { until_failure: arguments.until_failure, milliseconds },
+        resume,
+        share: sharding.apply(&mut plan)?,
+        runners: by_kind,
+    };
     let mut progress = Progress::new(plan.recipes.len(), plan.cells().count());
+    // A Slurm job leaves that to the run, which cancels it.
+    progress.fails_fast = (arguments.fail_fast || profile.fail_fast) && batch.is_none();
+    if no_capture {
+        progress.hide_bar();
+        gfxmatrix_process::echo_to(|lines| crate::output::note(lines));
+    }
     if let Some((batch, folder)) = batch {
         // Where Slurm does not confine a job to its cores, it sees all those of the node.
         let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());

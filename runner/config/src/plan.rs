@@ -2,7 +2,7 @@
 
 use crate::bail;
 use crate::test_id::TestId;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use gfxmatrix_results::gate::{GatePolicy, Glob, Requirement, Scope};
 use gfxmatrix_results::{Cell, DeviceKind, Evidence, Expectation, Run, TargetInfo};
@@ -41,7 +41,14 @@ pub struct Plan<'m> {
     pub recipes: Vec<Recipe<'m>>,
     pub cells: Vec<Planned<'m>>,
     pub warnings: Vec<String>,
+    /// The run whose failures are all that it holds.
+    pub rerun_of: Option<String>,
+    /// By which shards are balanced. They come from a bundle, or go into one.
+    pub times: Times,
 }
+
+/// For a case's coordinates and one of its tests, the milliseconds that an attempt took.
+pub type Times = Vec<([String; AXES.len()], TestId, u64)>;
 
 #[derive(Clone)]
 pub struct Planned<'m> {
@@ -51,6 +58,14 @@ pub struct Planned<'m> {
     pub recipe: usize,
     /// It takes a matching GPU if the host has one. Otherwise it runs where its cell says.
     pub wants_gpu: bool,
+    /// If there are any, it runs these of its tests and no others.
+    pub tests: BTreeSet<TestId>,
+}
+
+impl Planned<'_> {
+    pub(crate) fn on(&self, device: DeviceKind, wants_gpu: bool) -> Self {
+        Self { cell: Cell { device, ..self.cell.clone() }, wants_gpu, tests: self.tests.clone(), ..*self }
+    }
 }
 
 impl<'m> Plan<'m> {
@@ -61,14 +76,26 @@ impl<'m> Plan<'m> {
         if let Some(stray) = selection.stray_pattern(&names, &holders) {
             return Err(Error::Usage(stray));
         }
-        let (selection, filter, (recipes, cells, warnings)) =
+        let (selection, filter, (recipes, cells, warnings, rerun_of)) =
             (selection.clone(), selection.filter(), Default::default());
         let (device, is_promised_gpus) = match device {
             DeviceChoice::Gpu => (DeviceChoice::Auto, true),
             DeviceChoice::GpuAndEmulator => (DeviceChoice::Both, true),
             other => (other, false),
         };
-        let mut plan = Self { matrix, selection, filter, device, is_promised_gpus, recipes, cells, warnings };
+        let times = matrix.bundle.as_ref().map(|bundle| bundle.times.clone()).unwrap_or_default();
+        let mut plan = Self {
+            matrix,
+            selection,
+            filter,
+            device,
+            is_promised_gpus,
+            recipes,
+            cells,
+            warnings,
+            rerun_of,
+            times,
+        };
         let applied = plan.fill();
         if plan.cells.is_empty() {
             let help = "a canary runs only where an [[expect]] covers it, or if --library names it in full";
@@ -128,7 +155,7 @@ impl<'m> Plan<'m> {
                 DeviceKind::Hardware => DeviceKind::None,
                 other => other,
             };
-            Planned { cell: Cell { device, ..planned.cell.clone() }, wants_gpu, ..*planned }
+            planned.on(device, wants_gpu)
         };
         Self { is_promised_gpus: true, cells: self.cells.iter().map(place).collect(), ..self.clone() }
     }
@@ -178,7 +205,13 @@ impl<'m> Plan<'m> {
         };
         for (device, wants_gpu) in self.places(recipe, case) {
             let cell = Cell { device, ..cell.clone() };
-            self.cells.push(Planned { cell, case, recipe: self.recipes.len(), wants_gpu });
+            self.cells.push(Planned {
+                cell,
+                case,
+                recipe: self.recipes.len(),
+                wants_gpu,
+                tests: BTreeSet::new(),
+            });
         }
     }
 
@@ -218,6 +251,7 @@ impl<'m> Plan<'m> {
         let Matrix { includes, excludes, .. } = self.matrix;
         let covers = |rule: &PruneRule| rule.filter.matches_cell(&cell);
         (self.asks_for(version) || cell.canary)
+            && (planned.tests.is_empty() || planned.tests.contains(test))
             && self.filter.matches_cell(&cell)
             && (includes.is_empty() || includes.iter().any(covers))
             && !excludes.iter().any(covers)
@@ -263,10 +297,9 @@ fn names(matrix: &Matrix) -> [Vec<&str>; AXES.len()] {
 }
 
 /// For a run of another matrix, or of an earlier state of this one: `[gate]`, and also the targets,
-/// floors and suites that the run did not answer for by itself. If `partial`, only those it selected.
-pub fn gate_policy_for(matrix: &Matrix, run: &Run, partial: bool) -> Result<GatePolicy, Error> {
-    let selection = if partial { Selection::stored(&run.header.selection) } else { Selection::default() };
-    let plan = Plan::new(matrix, &selection, DeviceChoice::Auto)?;
+/// floors and suites that the run did not answer for by itself. Only those in `selection` count.
+pub fn gate_policy_for(matrix: &Matrix, run: &Run, selection: &Selection) -> Result<GatePolicy, Error> {
+    let plan = Plan::new(matrix, selection, DeviceChoice::Auto)?;
     let (mut policy, origin) = (matrix.gate.clone(), matrix.argument.display().to_string());
     (policy.checks, policy.suppressions) = (matrix.checks.clone(), Some(matrix.suppressions.clone()));
     let named = |name: &String| vec![Glob::from(name.clone())];

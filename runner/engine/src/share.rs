@@ -34,6 +34,8 @@ pub struct Share {
     pub shard: Option<Shard>,
     /// What the shard is a share of.
     pub whole: Option<Arc<Whole>>,
+    /// The shard of each case or test whose time is known.
+    pub balanced: Arc<BTreeMap<(CaseKey, TestId), usize>>,
     /// For gtest and CTest cases, the tests that earlier work has done.
     pub done: HashMap<Key, HashSet<TestId>>,
     /// What earlier work had come to, for each test of the cases that it left unfinished.
@@ -60,7 +62,12 @@ impl Share {
     pub fn tests_of(&self, case: &Cell, groups: Vec<Group>) -> Vec<Group> {
         let done = self.done.get(&key(case));
         let is_due = |test: &TestId| done.is_none_or(|done| !done.contains(test));
-        let is_ours = |test: &TestId| self.shard.as_ref().is_none_or(|shard| takes_test(shard, test));
+        let is_ours = |test: &TestId| {
+            let known = || self.balanced.get(&(place(case), test.clone())).copied();
+            self.shard
+                .as_ref()
+                .is_none_or(|it| known().unwrap_or_else(|| shard_of(test, it.count)) == it.index)
+        };
         let is_kept = |tests: &[TestId]| is_ours(&tests[0]) && tests.iter().any(is_due);
         let keep = |group: Group| match group {
             Group::Whole => Some(group),
@@ -75,10 +82,10 @@ impl Share {
 }
 
 /// By name and not by position, since machines with other devices may list other tests.
-fn takes_test(shard: &Shard, test: &TestId) -> bool {
+fn shard_of(test: &TestId, count: usize) -> usize {
     let hash = blake3::hash(test.to_string().as_bytes());
     let number = hash.as_bytes()[..4].iter().fold(0, |number, byte| number << 8 | usize::from(*byte));
-    number % shard.count + 1 == shard.index
+    number % count + 1
 }
 
 /// In a shard's folder. With it, `merge` can name what is missing, and needs no matrix.

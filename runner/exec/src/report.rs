@@ -24,6 +24,8 @@ pub struct Report {
     /// How often each call failed.
     pub failed_calls: BTreeMap<String, u64>,
     pub code_objects: BTreeSet<LoadedCode>,
+    /// Whether each of hiprtc's programs came from the cache.
+    pub hiprtc: BTreeMap<String, bool>,
     /// The programs and shared libraries that were mapped while HIP was in use, with links resolved.
     pub libraries: BTreeSet<PathBuf>,
     /// The major version of HIP that each process had.
@@ -124,6 +126,7 @@ impl Report {
                 let (launches, sum) = self.executed.entry(kernel).or_default();
                 (*launches, *sum) = (*launches + 1, sum.saturating_add(instructions));
             }
+            Event::Compiled { digest, cached } => *self.hiprtc.entry(digest).or_insert(true) &= cached,
             Event::Gpu(gpu) => self.gpus.extend([gpu]),
             Event::HipVersion(major) => self.hip_versions.extend([major]),
             Event::Library(path) => self.libraries.extend([path]),

@@ -7,5 +7,5 @@ mod slurm;
 
 pub use jobs::{CiJob, ci_jobs};
 pub use merge::merge;
-pub use shard::{parse_shard, take_shard};
+pub use shard::{parse_shard, take_shard, times_in};
 pub use slurm::{BATCH_FLAG, Batch, run_on_slurm};

@@ -159,7 +159,7 @@ fn every_attempt_counts_once_and_a_pass_means_that_all_of_them_ran_and_passed() 
                 let repeat = NonZero::new(repeat).unwrap();
                 let options =
                     RunOptions { out, seed, repeat, resume: true, runners: fake, ..RunOptions::default() };
-                run_with_kills(&matrix, &Shard { index, count, targets: Vec::new() }, &options, random)
+                run_with_kills(&matrix, &Shard { index, count, ..Shard::default() }, &options, random)
             })
             .collect();
         let merged = |name: &str, shards: &[PathBuf]| {

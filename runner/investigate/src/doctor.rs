@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use gfxmatrix_build::{Cache, compiler, kernels_in};
-use gfxmatrix_config::{DeviceChoice, Matrix, Plan, Recipe, Result, Selection, TargetSpec, Toolchain};
+use gfxmatrix_config::{DeviceChoice, Kind, Matrix, Plan, Recipe, Result, Selection, TargetSpec, Toolchain};
 use gfxmatrix_engine::hardware::Pool;
 use gfxmatrix_isa::Target;
 use gfxmatrix_process::{Command, Worker};
@@ -29,7 +29,7 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>> {
         note("matrix", Ok("none here; `gfxmatrix init` writes one".to_owned()));
         let (toolchain, target) =
             (Toolchain::unnamed(compiler::discover()), Target::parse_unlisted(PROBE_TARGET));
-        note(&toolchain.name, check_toolchain(&toolchain, &Vec::from_iter(&target), Path::new(".")));
+        note(&toolchain.name, check_toolchain(&toolchain, &Vec::from_iter(&target), Path::new("."), false));
         return Ok(found);
     };
     let plan = Plan::new(matrix, &Selection::default(), DeviceChoice::Auto)?;
@@ -40,9 +40,11 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>> {
     note("cache", cache.map(|cache| cache.folder.display().to_string()).map_err(|error| error.to_string()));
     let targets: Vec<_> = matrix.targets.iter().map(|spec| &spec.target).collect();
     for toolchain in &matrix.toolchains {
-        let is_ours = |recipe: &&Recipe| recipe.toolchain.name == toolchain.name;
-        let state = match plan.recipes.iter().filter(is_ours).any(Recipe::needs_compiler) {
-            true => check_toolchain(toolchain, &targets, &matrix.root),
+        let ours =
+            || plan.recipes.iter().filter(|it| it.toolchain.name == toolchain.name && it.needs_compiler());
+        let builds_programs = ours().any(|recipe| matches!(recipe.suite.kind, Kind::Command(_)));
+        let state = match ours().next().is_some() {
+            true => check_toolchain(toolchain, &targets, &matrix.root, builds_programs),
             false => Ok("no suite needs a compiler from here".to_owned()),
         };
         note(&toolchain.name, state);
@@ -54,7 +56,13 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>> {
     Ok(found)
 }
 
-fn check_toolchain(toolchain: &Toolchain, targets: &[&Target], root: &Path) -> Result<String, String> {
+/// A whole HIP program needs the offload bundler too, which distributions put in a package of its own.
+fn check_toolchain(
+    toolchain: &Toolchain,
+    targets: &[&Target],
+    root: &Path,
+    builds_programs: bool,
+) -> Result<String, String> {
     let (compiler, mut worker) =
         (toolchain.require_compiler().map_err(|it| it.to_string())?, Worker::default());
     let found = format!("{}, {}", compiler.path.display(), compiler.version);
@@ -65,7 +73,15 @@ fn check_toolchain(toolchain: &Toolchain, targets: &[&Target], root: &Path) -> R
             return Err(itertools::join(lines.into_iter().chain(compiler.upgrade_advice()), "\n"));
         }
     }
-    Ok(format!("{found}; compiles and links"))
+    let bundling =
+        Command::new(&compiler.path, [&toolchain.flags[..], &["--gpu-bundle-output".into()]].concat(), root);
+    let amd = targets.iter().find(|target| !target.is_nvidia());
+    let Some(Err(cause)) = amd.map(|target| compile(&mut worker, bundling, target, PROBE_KERNEL)) else {
+        return Ok(format!("{found}; compiles and links"));
+    };
+    let help = format!("install clang-offload-bundler, which Debian has in clang-tools-{}", compiler.major);
+    let found = format!("{found}; compiles kernels, but no whole HIP program\n{cause}\nhelp: {help}");
+    if builds_programs { Err(found) } else { Ok(found) }
 }
 
 type Compiled = Result<Vec<u8>, Box<dyn std::error::Error>>;
@@ -81,7 +97,9 @@ pub fn compile(worker: &mut Worker, mut command: Command, target: &Target, sourc
         [Recipe::base_flags(target), target.compiler_flags(), command.arguments, files].concat();
     worker.execute(command, PROBE_TIMEOUT)??;
     let code = std::fs::read(output)?;
-    kernels_in(&code)?;
+    if !code.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") {
+        kernels_in(&code)?;
+    }
     Ok(code)
 }
 

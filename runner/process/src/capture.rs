@@ -8,10 +8,13 @@ pub(crate) struct Capture {
     head: Vec<u8>,
     tail: Vec<u8>,
     dropped: usize,
+    /// What has yet to be echoed, if anything is to be.
+    pub unechoed: Option<Vec<u8>>,
 }
 
 impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
+        self.unechoed.iter_mut().for_each(|unechoed| unechoed.extend_from_slice(bytes));
         let (head, rest) = bytes.split_at(bytes.len().min(KEPT_BYTES - self.head.len()));
         self.head.extend_from_slice(head);
         self.tail.extend_from_slice(rest);
@@ -19,6 +22,21 @@ impl Capture {
         if self.tail.len() > 4 * KEPT_BYTES {
             self.trim();
         }
+    }
+
+    /// Unless `is_whole`, a line waits for its end, so that credentials in it can be recognised.
+    pub fn take_unechoed(&mut self, is_whole: bool) -> Option<String> {
+        let bytes = self.unechoed.as_mut().filter(|bytes| !bytes.is_empty())?;
+        let last = |is_end: fn(&u8) -> bool| bytes.iter().rposition(is_end).map(|at| at + 1);
+        let end = match bytes.len() {
+            all if is_whole => all,
+            all @ KEPT_BYTES.. => last(u8::is_ascii_whitespace).unwrap_or(all),
+            _ => last(|byte| *byte == b'\n')?,
+        };
+        let text = String::from_utf8_lossy(bytes.drain(..end).as_slice()).into_owned();
+        // A transcript puts the break before each line.
+        Some(text.strip_suffix('\n').or(text.strip_prefix('\n')).unwrap_or(&text).to_owned())
+            .filter(|_| text != "\n" || !is_whole)
     }
 
     fn trim(&mut self) {

@@ -14,12 +14,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::SIGTERM;
 
-use crate::interrupt;
 use crate::leftovers::LONGEST_WAIT;
 use crate::linux::REAPING_TIME;
 use crate::server::{Request, RunReply, send};
 use crate::supervise::{Command, Environment, Exit, Invocation, Ran, Watch, change_environment};
 use crate::transcript::Progress;
+use crate::{echo, interrupt};
 
 /// The subcommand on which a program must call `serve`.
 pub const WORKER_COMMAND: &str = "__worker";
@@ -98,14 +98,15 @@ impl Worker {
         let slack = extra.unwrap_or_default().saturating_add(REAPING_TIME + 2 * GRACE);
         let patience = timeout.saturating_mul(spans).saturating_add(slack);
         let mut reply = self.ask(&Request::<()>::Run(invocation.into()), patience);
-        while let Ok(RunReply::Progress(progress)) = reply {
-            on_progress(*progress);
+        let ran = loop {
+            match reply {
+                Ok(RunReply::Progress(progress)) => on_progress(*progress),
+                Ok(RunReply::Printed(lines)) => echo::echo(lines),
+                Ok(RunReply::Ended(ran)) => break *ran,
+                Err(Lost::TimedOut(_)) => return Err(Lost::TimedOut(timeout)),
+                Err(lost) => return Err(lost),
+            }
             reply = self.receive(Ok(()), patience);
-        }
-        let ran = match reply {
-            Ok(RunReply::Ended(ran)) => *ran,
-            Ok(RunReply::Progress(_)) | Err(Lost::TimedOut(_)) => return Err(Lost::TimedOut(timeout)),
-            Err(lost) => return Err(lost),
         };
         if ran.exit.is_termination() && interrupt::is_raised_within(SIGNAL_LAG) {
             return Err(Lost::Interrupted);
@@ -167,7 +168,9 @@ impl Worker {
         let sharding = names.filter(|name| name.starts_with("GTEST_") && name.contains("SHARD"));
         change_environment(&mut command, &sharding.map(|name| (name, None)).collect());
         change_environment(&mut command, &self.environment);
-        if let Some(path) = &self.log {
+        if echo::is_on() {
+            command.stdout(io::stderr());
+        } else if let Some(path) = &self.log {
             let log = File::options().append(true).create(true).open(path)?;
             command.stdout(log.try_clone()?).stderr(log);
         }

@@ -7,6 +7,7 @@
 mod capture;
 mod client;
 mod compiling;
+mod echo;
 pub mod interrupt;
 mod leftovers;
 mod linux;
@@ -16,6 +17,7 @@ mod supervise;
 mod transcript;
 
 pub use client::{Lost, WORKER_COMMAND, Worker, query};
+pub use echo::{echo, echo_to};
 pub use leftovers::settle_leftovers;
 pub use search::Patterns;
 pub use server::serve;

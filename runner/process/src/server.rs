@@ -34,7 +34,7 @@ pub fn serve<Call: DeserializeOwned + Send + 'static, Reply: Serialize, Handler:
         requests.iter().try_for_each(|request| match request {
             Request::Run(invocation) => {
                 // If the socket has closed, the last reply fails too.
-                let tell = |progress| _ = send(&replies, &RunReply::Progress(Box::new(progress)));
+                let tell = |news| _ = send(&replies, &news);
                 let ran = supervise::run(&invocation, &child_ends, &mut held, &tell);
                 send(&replies, &RunReply::Ended(ran.into()))
             }
@@ -73,6 +73,7 @@ pub(crate) enum Request<Call> {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum RunReply {
     Progress(Box<Progress>),
+    Printed(String),
     Ended(Box<Ran>),
 }
 

@@ -18,8 +18,9 @@ use signal_hook::consts::{SIGKILL, SIGTERM};
 use crate::compiling::Compiling;
 use crate::leftovers::settle_leftovers;
 use crate::search::{Patterns, Search};
+use crate::server::RunReply;
 use crate::transcript::{OutsideFailure, Progress, TestRun, Transcript};
-use crate::{leftovers, linux};
+use crate::{echo, leftovers, linux};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// More than a pipe holds, so all that was written before the exit is read, and a lingering writer is not.
@@ -57,11 +58,13 @@ pub struct Invocation {
     pub may_linger: bool,
     /// Only for a test of CTest's, which also lasts until every process has closed its output.
     pub patterns: Option<Patterns>,
+    pub is_echoed: bool,
 }
 
 impl Invocation {
     pub fn new(command: Command, timeout: Duration, watch: Watch) -> Self {
-        Self { command, timeout, timed_tests: 0, watch, may_linger: false, patterns: None }
+        let is_echoed = echo::is_on() && !matches!(watch, Watch::Output);
+        Self { command, timeout, timed_tests: 0, watch, may_linger: false, patterns: None, is_echoed }
     }
 }
 
@@ -139,6 +142,7 @@ impl Ran {
 pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, tell: Tell) -> Ran {
     let (started, mut seen) = (Instant::now(), Seen::default());
     let unwatched = job.watch.report().map(Unwatched::listen).unwrap_or_default();
+    seen.transcript.output.unechoed = job.is_echoed.then(Vec::new);
     let watched = seen.watch(job, ends, tell);
     let mut exit = watched.unwrap_or_else(|it| Exit::Broken(format!("cannot watch the command: {it}")));
     let may_linger = job.may_linger && !matches!(exit, Exit::TimedOut(_) | Exit::Broken(_));
@@ -146,6 +150,7 @@ pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, te
     (0..MOST_CHUNKS_AFTER_EXIT).all(|_| matches!(seen.read(), Ok(Some(1..))));
     let Seen { mut transcript, search, mut later_events, process, .. } = seen;
     transcript.finish();
+    transcript.output.take_unechoed(true).map(RunReply::Printed).into_iter().for_each(tell);
     let Transcript { output, mut report, mut tests, outside_failures, .. } = transcript;
     let matched = if let Exit::Code(_) = exit { search.finish() } else { Ok(Vec::new()) };
     let matched = matched.map_err(|cause| exit = Exit::Broken(cause)).unwrap_or_default();
@@ -173,7 +178,7 @@ pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, te
     Ran { exit, seconds, output, report, tests, outside_failures, matched, is_stuck }
 }
 
-type Tell<'a> = &'a dyn Fn(Progress);
+type Tell<'a> = &'a dyn Fn(RunReply);
 
 /// What has been seen of a command so far.
 #[derive(Default)]
@@ -205,7 +210,7 @@ impl Seen {
     }
 
     fn watch(&mut self, job: &Invocation, ends: &UnixStream, tell: Tell) -> io::Result<Exit> {
-        let Invocation { command, timeout, timed_tests, watch, may_linger, patterns } = job;
+        let Invocation { command, timeout, timed_tests, watch, may_linger, patterns, .. } = job;
         if let Some(patterns) = patterns {
             self.search = Search::new(patterns).map_err(io::Error::other)?;
         }
@@ -230,14 +235,15 @@ impl Seen {
             if let Some(paused) = compiling.as_mut().and_then(Compiling::time_since_last_look) {
                 since = Instant::now().min(since + paused);
                 // Any news renews the runner's own deadline.
-                tell(Progress { tests: Vec::new(), report: Report::default() });
+                tell(RunReply::Progress(Progress { tests: Vec::new(), report: Report::default() }.into()));
             }
             if search.has_new_match(since.elapsed() >= timeout) {
                 let granted = patterns.as_ref().map(|it| it.time_after_match).filter(|time| !time.is_zero());
                 (since, timeout) = (Instant::now(), granted.unwrap_or(timeout));
             }
             if *timed_tests > 1 {
-                transcript.take_progress(started.elapsed() > PROGRESS_DELAY).into_iter().for_each(tell);
+                let progress = transcript.take_progress(started.elapsed() > PROGRESS_DELAY);
+                progress.into_iter().for_each(|progress| tell(RunReply::Progress(progress.into())));
                 // The tests after it could only fail.
                 if transcript.fatal_test.is_some_and(|at| at + 1 < transcript.tests.len()) {
                     return Ok(Exit::Signal(SIGKILL));
@@ -250,6 +256,12 @@ impl Seen {
                 status = ended.code().map(Exit::Code).or(ended.signal().map(Exit::Signal));
             }
             let is_closed = self.read()? == Some(0);
+            self.transcript
+                .output
+                .take_unechoed(self.has_events)
+                .map(RunReply::Printed)
+                .into_iter()
+                .for_each(tell);
             if let Some(exit) = status.take_if(|_| is_closed || patterns.is_none()) {
                 break exit;
             } else if left.is_zero() {

@@ -17,6 +17,7 @@ mod ladder;
 mod listings;
 mod markdown;
 mod page;
+mod slowest;
 mod split;
 mod summary;
 mod sweeps;

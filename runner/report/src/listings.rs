@@ -59,12 +59,11 @@ pub fn list_builds(builds: &[Build]) -> Page {
         );
         page.verbatim(error.lines().take(MOST_ERROR_LINES).map(str::to_owned).collect());
     }
-    let cached = builds.iter().filter(|build| build.cached).count();
-    let (all, failed) = (count(builds.len(), "build"), failed.len());
-    let totals = format!(
-        "{all}: {} compiled, {cached} from the cache, {failed} failed.",
-        builds.len() - cached - failed
-    );
+    let compiled = builds.iter().filter(|build| !build.cached && build.error.is_none()).count();
+    let cached =
+        builds.iter().filter(|build| build.cached && !build.nothing_to_build && build.error.is_none());
+    let (all, cached, failed) = (count(builds.len(), "build"), cached.count(), failed.len());
+    let totals = format!("{all}: {compiled} compiled, {cached} from the cache, {failed} failed.");
     page.paragraph(if failed == 0 { Tone::Good } else { Tone::Bad }, totals);
     page
 }

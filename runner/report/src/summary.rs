@@ -47,6 +47,7 @@ fn add_background(page: &mut Page, run: &Run) {
     sweeps::add(page, run);
     canaries::add(page, run);
     failures::add_known(page, run);
+    crate::slowest::add(page, run);
 }
 
 pub(crate) fn add_warnings(page: &mut Page, run: &Run) {
@@ -104,8 +105,9 @@ pub(crate) fn limits(run: &Run) -> Vec<String> {
         policy.checks.iter().filter(|(_, level)| **level == Level::Off).map(|(kind, _)| kind).join(", ");
     let only = selection.iter().map(|(axis, globs)| format!("only {axis} {}", globs.join(", ")));
     let shard = run.header.shard.iter().map(|shard| format!("only {shard}"));
+    let rerun = run.header.rerun_of.iter().map(|folder| format!("only what failed in {folder}"));
     let off = (!off.is_empty()).then(|| format!("checks that were off: {off}"));
-    off.into_iter().chain(only).chain(shard).collect()
+    off.into_iter().chain(only).chain(shard).chain(rerun).collect()
 }
 
 /// What a merged run was made of.
@@ -122,14 +124,13 @@ fn add_verdict(page: &mut Page, run: &Run) {
     let mut totals = Vec::from_iter((!others.is_empty()).then(|| grid::tally(others).1));
     totals.extend((!canaries.is_empty()).then(|| count(canaries.len(), "canary result")));
     let Header { policy, toolchains, .. } = &run.header;
-    let compiled = run.builds.iter().filter(|build| !build.cached).count();
+    let (compiled, cached) = run.compiled_and_cached();
     let time = run.seconds.map(|seconds| format!("; {seconds:.1} s")).unwrap_or_default();
     let mut lines = vec![
         totals.join("; "),
         format!(
-            "{}: {compiled} compiled, {} from the cache; seed {}{time}",
+            "{}: {compiled} compiled, {cached} from the cache; seed {}{time}",
             toolchains.iter().map(|toolchain| &toolchain.name).join(", "),
-            run.builds.len() - compiled,
             policy.seed,
         ),
     ];

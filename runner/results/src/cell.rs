@@ -68,7 +68,11 @@ pub struct Build {
     pub target: String,
     pub library: String,
     pub toolchain: String,
+    /// Nothing was compiled for it, nor for its library.
     pub cached: bool,
+    /// It has no source and no steps of its own, so the cache had no part in it either.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_to_build: bool,
     pub seconds: f64,
     /// Everything that the compiler said, if it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -97,6 +101,11 @@ pub struct LibrarySource {
 }
 
 impl Build {
+    /// Takes note of one compilation, or of one pass through steps.
+    pub fn note_work(&mut self, was_cached: bool) {
+        (self.cached, self.nothing_to_build) = (self.cached && was_cached, false);
+    }
+
     /// Whether both are of one suite, target, library version and toolchain.
     pub fn is_for_same(&self, other: &Self) -> bool {
         (&self.suite, &self.target, &self.library, &self.toolchain)

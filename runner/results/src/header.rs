@@ -36,6 +36,9 @@ pub struct Header {
     /// Set if the run holds only a share of its plan. A merged run holds all of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// Set if it holds only what went wrong in the run in this folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rerun_of: Option<String>,
     /// The runs that were merged into this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub merged: Vec<MergedRun>,
@@ -45,7 +48,7 @@ pub struct Header {
 }
 
 /// One of `count` shares of a plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
     /// From 1.
     pub index: usize,
@@ -53,6 +56,9 @@ pub struct Shard {
     /// If there are any, only the cells of these targets were shared out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,
+    /// Set if the shares were balanced by time: a digest of what went to which.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub balance: Option<String>,
 }
 
 impl Shard {
@@ -80,9 +86,9 @@ pub struct MergedRun {
 }
 
 impl Header {
-    /// Whether the run set out to cover the whole matrix: it is neither filtered nor a shard.
+    /// Whether the run set out to cover the whole matrix: it is not filtered, a shard or a rerun.
     pub fn is_whole(&self) -> bool {
-        self.selection.is_empty() && self.shard.is_none()
+        self.selection.is_empty() && self.shard.is_none() && self.rerun_of.is_none()
     }
 
     pub fn target(&self, name: &str) -> Option<&TargetInfo> {

@@ -2,7 +2,7 @@
 
 mod devices;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -99,6 +99,9 @@ pub struct Loaded {
     /// The major version of HIP that each process had on the emulator.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hip_versions: Vec<u8>,
+    /// For the digest of each program that hiprtc built on the emulator, whether it came from the cache.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hiprtc: BTreeMap<String, bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

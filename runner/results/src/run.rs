@@ -161,6 +161,20 @@ impl Run {
         self.results.iter().map(CaseResult::status).fold(floor, Status::max)
     }
 
+    /// How many builds and hiprtc programs were compiled, and how many came from the cache.
+    pub fn compiled_and_cached(&self) -> (usize, usize) {
+        let mut programs = BTreeMap::new();
+        for (digest, cached) in
+            self.results.iter().flat_map(|it| &it.outcome.loaded).flat_map(|it| &it.hiprtc)
+        {
+            *programs.entry(digest).or_insert(true) &= cached;
+        }
+        let builds = self.builds.iter().filter(|build| !build.nothing_to_build).map(|build| build.cached);
+        let all = Vec::from_iter(builds.chain(programs.into_values()));
+        let cached = all.iter().filter(|cached| **cached).count();
+        (all.len() - cached, cached)
+    }
+
     pub fn gaps(&self) -> Vec<Gap> {
         let results: Vec<_> = self.results.iter().collect();
         self.header.targets.iter().flat_map(|target| Gap::all_on(target, &results, &self.header)).collect()

@@ -22,13 +22,13 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 pub(super) fn from(job: Building, worker: &mut Worker, unit: &Path, record: &mut Build) -> Step<Product> {
     let Building { builder, recipe, extra } = job;
     let (compiler, root) = (recipe.toolchain.require_compiler()?, &builder.matrix.root);
-    let include = library::library(Building { extra: &[], ..job }, worker)?.include;
+    let include = library::library(Building { extra: &[], ..job }, worker, record)?.include;
     let arguments = recipe.arguments(root, unit, &include, extra);
     let key = key(builder, &arguments, recipe);
-    let cached = builder.cache.get(&key).filter(|(Entry { inputs, .. }, _)| {
-        Inputs::observe(inputs.files.keys(), &arguments, root).as_ref() == Some(inputs)
-    });
-    record.cached = cached.is_some();
+    let cached = builder
+        .cache
+        .get(&key, |inputs| Inputs::observe(inputs.files.keys(), &arguments, root).as_ref() == Some(inputs));
+    record.note_work(cached.is_some());
     let command = Command::new(&compiler.path, arguments, root);
     let (entry, code) = cached.map_or_else(|| compile(builder, worker, command, key), Ok)?;
     let unusable = |error| Failure::Rejected(format!("the compiler's output is unusable: {error}"));
@@ -43,7 +43,6 @@ pub(super) fn prebuilt(job: Building, file: &Template, record: &mut Build) -> St
     let (root, target) = (&builder.matrix.root, &recipe.target.target);
     let path = recipe.suite.folder.join(recipe.values(root).text(file));
     let name = name_of(&path, root);
-    record.cached = true;
     if !path.exists() {
         return Err(Failure::Absent(format!("there is no {name}")));
     }

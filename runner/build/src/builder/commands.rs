@@ -112,7 +112,7 @@ impl Building<'_> {
         let Self { builder: Builder { watcher, cache, matrix, recipes, .. }, recipe, .. } = self;
         // From here on, new files count as this run's.
         watcher.survey();
-        let (mut folders, folder) = (library::library(self, worker)?, &recipe.suite.folder);
+        let (mut folders, folder) = (library::library(self, worker, record)?, &recipe.suite.folder);
         folders.include.extend(recipe.suite.include.iter().cloned());
         let (Installed { source, prefix, include, lib, .. }, not_sources) = (&folders, watcher.not_sources());
         let is_installed = |top: &Path| !top.starts_with(&cache.folder) && is_under(top, &not_sources);
@@ -137,16 +137,16 @@ impl Building<'_> {
         let inputs = watcher.sources_under(&suite.inputs);
         record.sources =
             inputs.keys().filter_map(|it| Some((name_of(it, &matrix.root), file_digest(it)?))).collect();
-        record.cached = suite.build.commands.is_empty() || {
+        if !suite.build.commands.is_empty() {
             // What `inputs` forgets must not go unbuilt.
             sources.extend(watcher.sources_under([folder]).into_iter().chain(inputs));
             sources.extend(stamps_under(suite.inputs.iter().filter(|input| input.is_file()), &[]));
             let (steps, context, may_spare) = (&suite.build, &installation.context, !suite.inputs.is_empty());
             let is_shared = recipes.iter().filter(|it| it.suite.name == recipe.suite.name).count() > 1;
             let suite = Some(recipe.suite);
-            Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite }
-                .bring_up_to_date(watcher, worker)?
-        };
+            let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
+            record.note_work(job.bring_up_to_date(watcher, worker)?);
+        }
         installation
             .folders
             .outdated

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gfxmatrix_config::template::Template;
 use gfxmatrix_config::{Error, Source};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{LibrarySource, redact};
+use gfxmatrix_results::{Build, LibrarySource, redact};
 use itertools::Itertools;
 
 use super::state::Job;
@@ -47,7 +47,7 @@ pub(super) fn fetch(Building { builder, recipe, .. }: Building, worker: &mut Wor
 }
 
 /// The steps run once for each distinct way in which they expand, so often once for all targets.
-pub(super) fn library(building: Building, worker: &mut Worker) -> Step<Installed> {
+pub(super) fn library(building: Building, worker: &mut Worker, record: &mut Build) -> Step<Installed> {
     let Building { builder: Builder { matrix, cache, watcher, libraries, recipes, .. }, recipe, .. } =
         building;
     let (version, source) = (recipe.version, fetch(building, worker)?.folder);
@@ -76,7 +76,7 @@ pub(super) fn library(building: Building, worker: &mut Worker) -> Step<Installed
             let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
             match job.bring_up_to_date(watcher, worker) {
                 Err(Failure::Rejected(message)) => Ok(Err(message)),
-                done => done.map(|_| Ok(())),
+                done => done.map(|was_spared| record.note_work(was_spared)).map(Ok),
             }
         };
         libraries.get(key, build)?.map_err(Failure::Rejected)?;

@@ -147,13 +147,15 @@ impl<'m> Builder<'m> {
     }
 
     fn build_with(&self, worker: &mut Worker, recipe: Recipe, mut extra: Vec<String>) -> Result<Built> {
-        let (started, mut record) = (Instant::now(), recipe.record());
+        let (started, mut record) =
+            (Instant::now(), Build { cached: true, nothing_to_build: true, ..recipe.record() });
         if matches!(recipe.suite.kind, Kind::Kernel { .. }) && !recipe.has_hip_headers() {
             extra.push(self.forced_header(KERNEL_PRELUDE)?);
         }
         let product = match (Building { builder: self, recipe, extra: &extra }).make(worker, &mut record) {
             Ok(product) => Ok(product),
             Err(Failure::Rejected(output)) => {
+                record.note_work(false);
                 Err((Verdict::BuildError, first_error(record.error.insert(redact(&output).into()))))
             }
             Err(Failure::Absent(cause)) => Err((Verdict::Unsupported, cause)),

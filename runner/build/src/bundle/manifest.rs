@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use gfxmatrix_config::{Error, Recipe, Result, bail};
+use gfxmatrix_config::{Error, Recipe, Result, Times, bail};
 use gfxmatrix_results::{Build, Sources, ToolchainInfo, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,8 @@ pub struct Manifest {
     /// All those of the matrix, in its order.
     pub toolchains: Vec<ToolchainInfo>,
     pub builds: Vec<Bundled>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub times: Times,
     pub entries: BTreeMap<PathBuf, Entry>,
     /// The folders that were taken whole. Where a generated file names one, it is given the new place.
     pub moved: Vec<PathBuf>,

@@ -63,6 +63,7 @@ pub fn write_bundle<'m>(
         selection: plan.selection.record(),
         toolchains: plan.matrix.toolchains.iter().map(sources::describe_toolchain).collect(),
         builds,
+        times: plan.times.clone(),
         entries: packer.entries,
         moved: packer.moved.into_iter().collect(),
     };

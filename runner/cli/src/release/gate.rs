@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::Args;
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Drivers, Error, Result, gate_policy_for};
+use gfxmatrix_config::{Drivers, Error, Result, Selection, bail, gate_policy_for};
 use gfxmatrix_report::decisions::gate_page;
-use gfxmatrix_results::gate::{Decision, Demands};
+use gfxmatrix_results::gate::{Decision, Demands, keep_libraries};
 use gfxmatrix_results::{Journal, Run, Status};
 
 use super::{Destination, despite, parse_age};
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Refuse a run that started longer ago than this, such as 36h
     #[arg(long, value_name = "TIME", value_parser = parse_age)]
     max_age: Option<Duration>,
+    /// Judge only these library versions; a glob, and may be repeated
+    #[arg(long, value_name = "G")]
+    library: Vec<String>,
     /// Accept a filtered run, and judge only what it selected
     #[arg(long)]
     partial: bool,
@@ -42,17 +45,25 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
-    let Arguments { run, baseline, matrix, revision, max_age, partial, json } = arguments;
-    let (run, baseline) = (Journal::read(&run)?, baseline.as_deref().map(Journal::read).transpose()?);
-    let policy = match &matrix {
-        Some(path) => gate_policy_for(&load_matrix(path, drivers)?, &run, partial)?,
+    let Arguments { run, baseline, matrix, revision, max_age, library, partial, json } = arguments;
+    let (mut run, mut baseline) = (Journal::read(&run)?, baseline.as_deref().map(Journal::read).transpose()?);
+    let judged = Selection { library: library.clone(), ..Selection::default() };
+    let judged = if partial { judged.or(&run.header.selection) } else { judged };
+    let mut policy = match &matrix {
+        Some(path) => gate_policy_for(&load_matrix(path, drivers)?, &run, &judged)?,
         None => run.header.gate.clone(),
     };
+    if !library.is_empty()
+        && let Err(stray) = keep_libraries(&library, &mut run, baseline.as_mut(), &mut policy)
+    {
+        bail!(Usage, "no library version in the run matches `{stray}`; canaries do not count");
+    }
     let home = Path::new(&run.header.sources.matrix).parent();
     let revision = revision.map(|name| resolve(&name, home)).transpose()?;
     let moved = revision.as_ref().map_or(Ok(Vec::new()), |_| moved(&run, matrix.as_deref(), drivers));
     let demands = Demands { revision, moved, max_age, partial, ..Demands::default() };
-    let decision = Decision::new(&run, baseline.as_ref(), &policy, &demands);
+    let mut decision = Decision::new(&run, baseline.as_ref(), &policy, &demands);
+    decision.basis.extend((!library.is_empty()).then(|| format!(" Only {} was judged.", library.join(", "))));
 
     let (page, json) = (gate_page(&decision), Destination(json.as_deref()));
     crate::reports::add_step_summary(&page);

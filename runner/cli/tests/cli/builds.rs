@@ -157,3 +157,41 @@ fn doctor_finds_what_would_spoil_a_run() {
     let flags = "[toolchain.odd]\nflags = [\"--no-such-flag\"]";
     assert_has(&Project::new(&["gfx942"], flags, &suite).call("doctor", 3), "--no-such-flag");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn two_users_can_share_a_cache() {
+    use std::os::unix::process::CommandExt;
+    let project = Project::empty();
+    project.call("init", 0);
+    project.write(
+        "demo/suite.toml",
+        "name = 'demo'\nkind = 'command'\nbuild = 'true'\n[[case]]\nname = 'c'\nrun = 'true'",
+    );
+    project.write("matrix.toml", "targets = 'gfx942'\nsuites = ['demo', 'suites/stream-k']");
+    let copy = format!("cp '{}' program; mkdir -m 1777 cache; chmod 755 .", env!("CARGO_BIN_EXE_gfxmatrix"));
+    crate::libraries::shell(&project, &copy);
+    for (user, counts) in [(60001, "2 compiled, 0 from"), (60002, "1 compiled, 1 from")] {
+        let mut command = std::process::Command::new(project.path("program"));
+        command
+            .args(["build"])
+            .current_dir(project.path(""))
+            .env("GFXMATRIX_CACHE", "cache")
+            .uid(user)
+            .gid(user);
+        assert_has(&String::from_utf8_lossy(&command.output().unwrap().stdout), counts);
+    }
+}
+
+#[test]
+fn doctor_notices_a_missing_bundler() {
+    let suite = format!("build = '{{compiler}} --version'\n{}", crate::project::script("c", "true"));
+    let project = Project::commands(&["gfx942"], "[toolchain.own]\ncompiler = './cc'", &suite);
+    project.wrap_compiler(":");
+    assert_has(&project.call("doctor", 0), "compiles and links");
+    crate::libraries::shell(
+        &project,
+        r#"sed -i 's/\*kernels.hip\*) :/*\\ --gpu-bundle-output*) exit 1/' cc"#,
+    );
+    assert_has(&project.call("doctor", 3), "install clang-offload-bundler");
+}

@@ -32,12 +32,26 @@ fn values(project: &Project) -> String {
 #[test]
 fn git_revisions_are_built_once_and_branches_are_followed() {
     let build = r#"['sh', '-c', 'mkdir "$1/include"; cp value "$1/include"; echo >> "$2/builds"', '-', '{prefix}', '{root}']"#;
-    let version = |rev| format!("[library.x.{rev}]\ngit = 'x'\nrev = '{rev}'\nbuild = {build}\n");
-    let project = with_repository(&(version("old") + &version("new")));
-    assert_eq!([values(&project), values(&project)], ["1122"; 2]);
+    let new = "[library.x.new]\ninherits = 'old'\nrev = 'new'";
+    let project =
+        with_repository(&format!("[library.x.old]\ngit = 'x'\nrev = 'old'\nbuild = {build}\n{new}"));
+    assert_has(&project.run("", 1).printed, "2 compiled, 0 from the cache");
+    assert_has(&project.run("", 1).printed, "0 compiled, 2 from the cache");
+    assert_eq!(values(&project), "1122");
     assert_eq!(project.read("builds").len(), 2);
     shell(&project, "cd x; echo 3 > value; git commit -qam three");
     assert_eq!((values(&project).as_str(), project.read("builds").len()), ("1133", 3));
+}
+
+#[test]
+fn a_version_inherits_only_what_suits_it() {
+    let old = "[library.x.old]\ngit = 'x'\nrev = 'old'\nbuild = 'false'\ncanary = true\n";
+    assert_eq!(
+        values(&with_repository(&format!("{old}[library.x.here]\ninherits = 'old'\nprefix = 'x'"))),
+        "22"
+    );
+    let circle = with_repository("[library.x.a]\ninherits = 'a'");
+    assert_has(&circle.call("list", 2), "no version `a` comes before this one");
 }
 
 #[test]

@@ -236,6 +236,13 @@ impl Node {
         entries.iter().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
     }
 
+    /// This table, with those entries of `other` that it lacks and that are wanted.
+    pub fn or(&self, other: &Self, is_wanted: impl Fn(&str) -> bool) -> Result<Self> {
+        let is_added = |key: &str| self.get(key).is_none() && is_wanted(key);
+        let added = other.entries()?.filter(|(key, _)| key.as_str().is_some_and(is_added));
+        Ok(self.with(self.span.clone(), Value::Table(self.entries()?.chain(added).cloned().collect())))
+    }
+
     /// A list's items. Any other value counts as a list of one.
     pub fn items(&self) -> &[Self] {
         if let Value::Array(items) = self.value() { items } else { std::slice::from_ref(self) }

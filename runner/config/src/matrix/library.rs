@@ -9,16 +9,22 @@ use serde::Deserialize;
 use super::steps::{self, StepKeys};
 use super::{Steps, Variables};
 use crate::document::{Node, Result};
+use crate::suggest::advice;
 use crate::template::{self, Template};
 use crate::values::{At, Folder, Name, Scalar, Table, readable};
 
+const SOURCES: [&str; 3] = ["path", "prefix", "git"];
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(extend("dependencies" = {"git": ["rev"], "rev": ["git"]}))]
+#[schemars(extend("if" = {"required": ["inherits"]}, "else" = {"dependencies": {"git": ["rev"], "rev": ["git"]}}))]
 struct VersionKeys {
     #[serde(rename = "..")]
     #[schemars(flatten)]
     steps: StepKeys,
+    /// An earlier version, from which this one takes the keys that it does not set.
+    #[serde(rename = "inherits")]
+    _inherits: Option<Name>,
     /// Folders of headers.
     include: Vec<At<String>>,
     /// Folders of libraries.
@@ -71,14 +77,39 @@ pub enum Source {
     Git(String, String),
 }
 
-type Versions = Table<Version>;
+#[derive(Default)]
+pub(super) struct Versions(Vec<(String, Version)>);
+readable!(for Versions, |node| {
+    let mut written = Vec::new();
+    for (name, keys) in node.entries()? {
+        written.push((name.text()?, inherit(keys, &written)?));
+    }
+    written.iter().map(|(name, keys)| Ok((name.to_string(), keys.read()?))).collect::<Result<_>>().map(Versions)
+}, |generator| <Table<Version>>::json_schema(generator));
+
+/// Leaves out what does not go with the version's own source. Being a canary is never passed on.
+fn inherit(keys: &Node, earlier: &[(&str, Node)]) -> Result<Node> {
+    let Some(wanted) = keys.get("inherits") else { return Ok(keys.clone()) };
+    let name = wanted.text()?;
+    let Some((_, parent)) = earlier.iter().find(|it| it.0 == name) else {
+        let help = advice(name, earlier.iter().map(|it| it.0));
+        return Err(wanted.error(format!("no version `{name}` comes before this one")).help(help));
+    };
+    let source = keys.one_of(&SOURCES)?;
+    keys.or(parent, |key| match key {
+        "canary" => false,
+        "rev" => source.is_none_or(|it| it == "git"),
+        "build" => source != Some("prefix"),
+        _ => source.is_none() || !SOURCES.contains(&key),
+    })
+}
 
 /// The versions that a suite runs with. The matrix adds to the suite's own, or replaces them.
 pub(super) fn versions(library: &At<Name>, own: &Versions, added: &Table<Versions>) -> Result<Vec<Version>> {
     let (name, mut versions) = (&library.0, Vec::<Version>::new());
     let added = added.0.iter().filter(|(key, _)| key.value == *name).flat_map(|(_, table)| &table.0);
     for (key, version) in own.0.iter().chain(added) {
-        let version = Version { label: format!("{name}@{}", key.value), ..version.clone() };
+        let version = Version { label: format!("{name}@{key}"), ..version.clone() };
         match versions.iter_mut().find(|known| known.label == version.label) {
             Some(known) => *known = version,
             None => versions.push(version),
@@ -98,8 +129,8 @@ fn read_version(node: &Node) -> Result<Version> {
     if let Some((part, _)) = inner.find(|(key, _)| is_number(key)) {
         return Err(part.error("a dot splits this version").help(r#"put it in quotes, as in `"5.7.1"`"#));
     }
-    node.one_of(&["path", "prefix", "git"])?;
-    let VersionKeys { steps, include, lib, defines, canary, path, prefix, git, rev } = node.read()?;
+    node.one_of(&SOURCES)?;
+    let VersionKeys { steps, include, lib, defines, canary, path, prefix, git, rev, .. } = node.read()?;
     let source = match (git, rev) {
         (Some(At { value: Name(url), node: written }), rev) => {
             let is_local = !url.contains(':') || written.written_path()?.exists();

@@ -8,6 +8,7 @@ mod history;
 pub mod instructions;
 mod kernel;
 mod library;
+mod profile;
 mod rules;
 mod schema;
 pub mod slurm;
@@ -37,6 +38,7 @@ pub use cases::{Body, CaseSpec};
 pub use command::{CommandCase, CommandSuite, Style};
 pub use history::HistorySettings;
 pub use library::{Source, Version};
+pub use profile::Profile;
 pub use rules::{ExpectRule, PruneRule};
 pub use schema::{matrix_schema, suite_schema};
 pub use steps::{Steps, Variables};
@@ -59,7 +61,7 @@ struct MatrixFile {
     timeout: Option<Time>,
     target: Table<targets::TargetKeys, AnyTarget>,
     /// As [library.NAME.VERSION].
-    library: Table<Table<Version>>,
+    library: Table<library::Versions>,
     toolchain: Table<toolchain::ToolchainKeys>,
     stack: Table<toolchain::StackKeys>,
     checks: Table<Word<Level>, Word<FindingKind>>,
@@ -71,6 +73,7 @@ struct MatrixFile {
     exclude: Vec<PruneRule>,
     /// More files and folders for a bundle to take along.
     bundle: Vec<Existing>,
+    profile: Table<Profile>,
     gate: Option<At<gate::Demands<gate::GateKeys>>>,
     history: Option<HistorySettings>,
     slurm: slurm::SlurmSettings,
@@ -98,6 +101,7 @@ pub struct Matrix {
     pub to_bundle: Vec<PathBuf>,
     /// Set if it came out of a bundle.
     pub bundle: Option<BundleInfo>,
+    pub profiles: BTreeMap<String, Profile>,
     pub gate: GatePolicy,
     pub history: Option<HistorySettings>,
     pub slurm: slurm::SlurmSettings,
@@ -115,6 +119,7 @@ pub struct BundleInfo {
     pub sources: Sources,
     pub selection: BTreeMap<String, Vec<String>>,
     pub toolchains: Vec<ToolchainInfo>,
+    pub times: crate::Times,
 }
 
 impl Matrix {
@@ -167,6 +172,7 @@ impl Matrix {
             excludes: file.exclude,
             to_bundle: file.bundle.into_iter().map(|path| path.0).collect(),
             bundle: None,
+            profiles: file.profile.0.into_iter().map(|(name, profile)| (name.value, profile)).collect(),
             gate: file.gate.map(gate::policy).transpose()?.unwrap_or_default(),
             history: file.history,
             slurm: file.slurm,
@@ -178,6 +184,12 @@ impl Matrix {
     pub fn is_configuration(&self, file: &Path) -> bool {
         let mut files = self.suites.iter().flat_map(|suite| &suite.files).chain([&self.path]);
         file.extension().is_some_and(|it| it == "toml") && files.any(|it| it == file)
+    }
+
+    pub fn profile(&self, name: &str) -> crate::Result<Profile> {
+        let help = || advice(name, self.profiles.keys());
+        let unknown = || Error::Usage(format!("the matrix has no [profile.{name}]; {}", help()));
+        self.profiles.get(name).cloned().ok_or_else(unknown)
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Version> + Clone {

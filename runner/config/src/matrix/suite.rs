@@ -14,7 +14,7 @@ use super::{
 use crate::document::{Node, Result};
 use crate::scene::{self, Reducible};
 use crate::template::{TARGET_NAMES, Template};
-use crate::values::{At, Existing, Folder, Name, Table, Time, choose};
+use crate::values::{At, Existing, Folder, Name, Time, choose};
 
 type Prepared = std::result::Result<Option<Reducible>, ParameterError>;
 
@@ -32,7 +32,7 @@ pub(super) struct SuiteFile<Own> {
     _kind: String,
     /// The library under test.
     library: Option<At<Name>>,
-    versions: Option<At<Table<Version>>>,
+    versions: Option<At<library::Versions>>,
     timeout: Option<Time>,
     /// Folders of headers.
     #[serde(default)]

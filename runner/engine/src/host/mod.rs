@@ -216,6 +216,7 @@ impl Executor for Host<'_> {
     }
 
     fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<()> {
+        gfxmatrix_process::echo(format_args!("--- {}", self.plan.cells[task.cell].cell));
         let attempt = |trial: Trial| {
             // In a hunt every device takes every case, so each lane prefers a device of its own.
             let own = trial.gpus.filter(|_| !self.policy.hunt.is_off()).map(|Gpus { pool, need }| {

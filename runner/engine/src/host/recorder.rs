@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use gfxmatrix_build::walk;
 use gfxmatrix_config::{Error, Plan, Result, TestId};
+use gfxmatrix_results::Verdict;
 use tempfile::TempDir;
 
 use crate::ledger::{Ledger, Part};
@@ -40,8 +41,12 @@ impl Recorder<'_> {
 
     /// Tests that share their output share its file, and likewise their work folder.
     pub fn record(&mut self, cell: usize, tallies: Tallies) -> Result<()> {
-        let rows = match tallies[..] {
-            [] | [(TestId::Whole, _)] => vec![self.row(cell)],
+        // That a case passes as a whole says nothing of the tests that were asked for by name.
+        let is_open =
+            |it: &Tally| it.outcome.verdict == Verdict::Pass && !self.plan.cells[cell].tests.is_empty();
+        let rows = match &tallies[..] {
+            [] => Vec::new(),
+            [(TestId::Whole, tally)] if !is_open(tally) => vec![self.row(cell)],
             _ => self.split(cell, tallies.iter().map(|(test, _)| test))?,
         };
         let (mut last_output, mut last_work) = (None, None);

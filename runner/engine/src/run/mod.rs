@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use crate::host::{Host, Recorder};
 use crate::ledger::{Ledger, Part};
-use crate::observer::Observer;
+use crate::observer::{Observer, Silent};
 use crate::origin;
 use crate::runners::{self, Choose, Shared};
 use crate::share::Share;
@@ -49,10 +49,17 @@ pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) ->
     let builder = Builder::new(plan.matrix, &plan.recipes)?;
     let (mut ledger, mut share) = (open_ledger(&plan, &builder, options)?, options.share.clone());
     let mut part = Part::default();
+    // Tests that are asked for by name get their rows at once, so one that has vanished stays `not-run`.
+    for (number, planned) in plan.cells.iter().enumerate().filter(|(_, it)| !it.tests.is_empty()) {
+        ledger.split(
+            number,
+            planned.tests.iter().map(|it| plan.test_cell(planned, it)).collect(),
+            &mut Silent,
+        )?;
+    }
+    let cells = (0..plan.cells.len()).map(|number| ledger.due(number).len()).sum();
     if options.resume {
-        let cells = (0..plan.cells.len()).map(|number| ledger.due(number).len()).sum();
         resume::keep_the_rest(&mut plan, &mut share, &ledger);
-        observer.restart(plan.recipes.len(), cells);
         if plan.cells.is_empty() {
             return ledger.end(&builder);
         }
@@ -61,6 +68,7 @@ pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) ->
     if plan.matrix.bundle.is_none() {
         builder.watcher.survey().watch_reads(&plan.matrix.root);
     }
+    observer.restart(plan.recipes.len(), cells);
     let recorder = Recorder { plan: &plan, ledger: &mut ledger, part, observer };
     match Host::run(&builder, &share, Shared::new(options.runners), options.jobs, recorder) {
         Ok(()) | Err(Error::Interrupted) => ledger.end(&builder),
@@ -109,6 +117,7 @@ fn header(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Header
         sources: share.whole.as_ref().map_or_else(|| sources::describe(plan), |it| it.sources.clone()),
         gate: plan.matrix.gate.clone(),
         shard: share.shard.clone(),
+        rerun_of: plan.rerun_of.clone(),
         selection: plan.selection.record(),
         policy: Policy {
             seed: options.seed,

@@ -32,6 +32,7 @@ fn change_since(plan: &Plan, ledger: &Ledger, now: &Header) -> Option<String> {
         (!then.merged.is_empty(), "that run was merged from others"),
         (stored(&then.selection) != stored(&now.selection), "the selection differs"),
         (then.shard != now.shard, "the shard differs"),
+        (then.rerun_of != now.rerun_of, "--failed differs"),
         (then.bundle != now.bundle, "the bundle differs"),
         (stored(&then.toolchains) != stored(&now.toolchains), "a compiler or its flags differ"),
         (then.targets != now.targets, "the targets, or the evidence that they require, differ"),

@@ -62,6 +62,11 @@ pub enum Event {
     LateFinding(String, Finding),
     Problem(Problem),
     CodeObject(LoadedCode),
+    /// hiprtc has built the program with this digest, or has found it in the cache.
+    Compiled {
+        digest: String,
+        cached: bool,
+    },
     Library(PathBuf),
     /// The major version that a process has from now on.
     HipVersion(u8),
@@ -104,7 +109,12 @@ impl Event {
     pub fn tells_what_is_loaded(&self) -> bool {
         matches!(
             self,
-            Self::Library(_) | Self::CodeObject(_) | Self::Kernel(_) | Self::Gpu(_) | Self::HipVersion(_)
+            Self::Library(_)
+                | Self::Compiled { .. }
+                | Self::CodeObject(_)
+                | Self::Kernel(_)
+                | Self::Gpu(_)
+                | Self::HipVersion(_)
         )
     }
 }

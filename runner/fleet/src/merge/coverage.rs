@@ -107,6 +107,9 @@ pub(super) fn arrange<'a>(inputs: &'a [Input], whole: &'a Whole) -> Result<(Vec<
 /// Names the shards that are lacking for a whole set, unless the runs hold such a set.
 fn absent_shards(takers: &[&Option<Shard>]) -> Option<String> {
     let shards: Vec<_> = takers.iter().map(|shard| shard.as_ref()).collect::<Option<_>>()?;
+    if !shards.iter().map(|shard| &shard.balance).all_equal() {
+        return Some("the shards were balanced by different times, or for different selections".to_owned());
+    }
     let lacking = |shard: &&Shard| {
         let is_there = |index: &usize| shards.iter().any(|it| (it.index, it.count) == (*index, shard.count));
         let absent = (1..=shard.count).filter(|index| !is_there(index));

@@ -34,6 +34,9 @@ pub fn merge(runs: &[PathBuf], out: &Path, matrix: Option<&Path>, drivers: Drive
     if inputs.is_empty() {
         return Err(unreadable.pop().map_or(Error::usage("there is no run to merge"), Error::from));
     }
+    if let Some(rerun) = inputs.iter().find(|input| input.run.header.rerun_of.is_some()) {
+        bail!(Usage, "{} was made with --failed, so it is no share of a plan", rerun.folder.display());
+    }
     require_same_sources(&inputs)?;
     let mut header = joined_header(&inputs);
     let whole = coverage::whole_plan(&inputs, &header, matrix, drivers)?;

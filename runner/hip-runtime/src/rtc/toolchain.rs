@@ -1,12 +1,13 @@
 //! Runs the compiler, and keeps what it made.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use gfxmatrix_exec_protocol::{ProblemKind, Settings, compiling_lock};
+use gfxmatrix_exec_protocol::{Event, ProblemKind, Settings, compiling_lock};
 use gfxmatrix_isa::Target;
 use gfxmatrix_results::publish;
 use tempfile::TempDir;
@@ -21,6 +22,8 @@ pub struct Toolchain {
     pub target: Target,
     compiler: &'static Path,
     scratch: TempDir,
+    /// A program counts once, however many passes of the compiler it takes.
+    is_counted: Cell<bool>,
 }
 
 fn describe(error: io::Error) -> String {
@@ -38,7 +41,13 @@ impl Toolchain {
             report::problem(ProblemKind::UnsupportedCall, message.to_owned());
             message
         })?;
-        Ok(Self { settings, target, compiler, scratch: TempDir::new().map_err(describe)? })
+        Ok(Self {
+            settings,
+            target,
+            compiler,
+            scratch: TempDir::new().map_err(describe)?,
+            is_counted: false.into(),
+        })
     }
 
     pub fn scratch(&self) -> &Path {
@@ -74,10 +83,15 @@ impl Toolchain {
         }
         let (cache, key) = (&self.settings.cache, key.finalize().to_hex());
         let path = cache.join(format!("hiprtc-{key}"));
+        let count = |cached| {
+            if !self.is_counted.replace(true) {
+                report::event(&Event::Compiled { digest: key[..16].to_owned(), cached });
+            }
+        };
         let stored = || {
             let entry = fs::read(&path).ok()?;
             let (hash, kept) = entry.split_first_chunk::<{ blake3::OUT_LEN }>()?;
-            (blake3::hash(kept) == *hash).then(|| kept.to_vec())
+            (blake3::hash(kept) == *hash).then(|| kept.to_vec()).inspect(|_| count(true))
         };
         if let Some(kept) = stored() {
             return Ok(kept);
@@ -91,6 +105,7 @@ impl Toolchain {
         }
         let (output, log) = job.finish(self.compiler, arguments)?;
         let kept = keep(output, log);
+        count(false);
         let _ = publish(&path, &[blake3::hash(&kept).as_bytes(), &kept[..]].concat());
         Ok(kept)
     }

@@ -13,7 +13,7 @@ pub(super) struct Repository {
     /// The version as the matrix has it.
     version: Version,
     mirror: PathBuf,
-    /// The commit of the bad end.
+    /// The commit of the newer end.
     pub newest: String,
 }
 
@@ -22,7 +22,7 @@ fn folder_of(template: &Template) -> PathBuf {
 }
 
 impl Repository {
-    pub fn of(matrix: &Matrix, version: &Version, bad: Option<&str>) -> Result<Self> {
+    pub fn of(matrix: &Matrix, version: &Version, newest: Option<&str>) -> Result<Self> {
         let top_of = |folder: &Path| Some(tracking_repository(folder)?.display().to_string());
         let (url, usual) = match &version.source {
             Source::Git(url, rev) => (Some(url.clone()), &**rev),
@@ -32,7 +32,7 @@ impl Repository {
         };
         let help = "give it `git` and `rev`, or a folder that git tracks; or select several versions to search among them";
         let Some(url) = url else { bail!(Usage, "{} has no git history\nhelp: {help}", version.label) };
-        let (newest, tree) = check_out(matrix, &url, bad.unwrap_or(usual))?;
+        let (newest, tree) = check_out(matrix, &url, newest.unwrap_or(usual))?;
         Ok(Self { url, version: version.clone(), mirror: tree.with_file_name("mirror"), newest })
     }
 

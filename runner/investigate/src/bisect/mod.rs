@@ -1,4 +1,4 @@
-//! Finds the commit, or the listed version, of a library with which one cell began to fail.
+//! Finds the commit, or the listed version, of a library with which one cell began to fail, or ceased to.
 
 mod commits;
 mod search;
@@ -23,7 +23,9 @@ pub use search::Record;
 pub struct Request {
     pub selection: Selection,
     pub device: DeviceChoice,
-    /// A git revision or a listed version. The default is the oldest.
+    /// The good end is the newer, and the first good revision is sought.
+    pub fixed: bool,
+    /// A git revision or a listed version. The defaults are the oldest and the newest.
     pub good: Option<String>,
     pub bad: Option<String>,
     /// Attempts at each revision. By default, they follow from how often the fault shows.
@@ -61,10 +63,13 @@ pub struct Bisection {
     pub case: Option<String>,
     pub target: String,
     pub evidence: Option<Evidence>,
-    /// Oldest first. The last is the earliest that failed, or else the end that was not as claimed.
+    /// Oldest first. The last is the earliest that behaves as the newer end does, or an end that was not as claimed.
     pub suspects: Vec<Revision>,
     pub last_good: Option<Revision>,
-    /// The most that the chance is that `last_good` has the fault too, and passed by luck.
+    /// In place of `last_good`, when a fix was sought.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_bad: Option<Revision>,
+    /// The most that the chance is that the good revision next to the turn has the fault too, and passed by luck.
     pub miss: Option<f64>,
     pub tried: Vec<Revision>,
 }
@@ -96,11 +101,13 @@ pub fn bisect(mut matrix: Matrix, request: &Request, tell: &dyn Fn(&str, &Record
     let (repository, line) = match &subject.versions[..] {
         [only] => {
             let label = only.label.clone();
-            let repository = Repository::of(&matrix, only, request.bad.as_deref())?;
-            let good = request.good.as_ref().map(|good| repository.resolve(&matrix, good)).transpose()?;
-            let line = repository.line(good.as_deref(), &repository.newest)?;
+            let [(older, old), (newer, new)] =
+                in_order([(&request.good, "good"), (&request.bad, "bad")], request.fixed);
+            let repository = Repository::of(&matrix, only, newer.as_deref())?;
+            let older = older.as_ref().map(|older| repository.resolve(&matrix, older)).transpose()?;
+            let line = in_order(repository.line(older.as_deref(), &repository.newest)?, request.fixed);
             if line.is_empty() {
-                bail!(Usage, "the bad end must have commits that the good end lacks");
+                bail!(Usage, "the {new} end must have commits that the {old} end lacks");
             }
             subject.free_from_label(&mut matrix, &label, request.device)?;
             (Some(repository), line)
@@ -118,6 +125,14 @@ pub fn bisect(mut matrix: Matrix, request: &Request, tell: &dyn Fn(&str, &Record
     search.conclude(found)
 }
 
+/// Turns the order of time into that from good to bad, or back.
+fn in_order<T, Line: AsMut<[T]>>(mut line: Line, is_fix: bool) -> Line {
+    if is_fix {
+        line.as_mut().reverse();
+    }
+    line
+}
+
 /// A line of revisions, and where it turns bad.
 type Found = (Turn, Vec<String>);
 
@@ -127,11 +142,17 @@ impl Search<Trials<'_>> {
         let (Turn::Between(Some(good), bad), Some(repository)) = (turn, &self.probe.repository) else {
             return Ok(None);
         };
-        let parents = if good + 1 == *bad { repository.parents(&line[*bad])? } else { Vec::new() };
-        let branches = parents.iter().skip(1).map(|tip| repository.line(Some(&line[*good]), tip));
+        let is_fix = self.probe.request.fixed;
+        let [before, merge] = in_order([&line[*good], &line[*bad]], is_fix);
+        let parents = if good + 1 == *bad { repository.parents(merge)? } else { Vec::new() };
+        let branches = parents.iter().skip(1).map(|tip| repository.line(Some(before), tip));
         for branch in branches.collect::<Result<Vec<_>, _>>()? {
-            if branch.last().map_or(Ok(false), |tip| self.is_bad(tip))?
-                && let turn @ Turn::Between { .. } = self.find(&branch)?
+            if branch.last().map_or(Ok(is_fix), |tip| self.is_bad(tip))? == is_fix {
+                continue;
+            }
+            let branch = in_order(branch, is_fix);
+            if let turn @ Turn::Between(good, _) = self.find(&branch)?
+                && (good.is_some() || !is_fix)
             {
                 return Ok(Some((turn, branch)));
             }
@@ -142,7 +163,7 @@ impl Search<Trials<'_>> {
     fn conclude(&self, (turn, line): Found) -> Result<Bisection> {
         let last = line.len() - 1;
         let is_untestable = self.record(&line[last]).skipped.is_some();
-        let (conclusion, good, suspects) = match turn {
+        let (conclusion, good, mut suspects) = match turn {
             Turn::Between(good, bad) if good.map(|it| it + 1) == Some(bad) => {
                 (Conclusion::Found, good, bad..=bad)
             }
@@ -156,7 +177,12 @@ impl Search<Trials<'_>> {
             let record = self.record(revision);
             Ok::<_, Error>(Revision { revision: revision.clone(), description, record })
         };
-        let Record { failures, runs, .. } = self.record(&line[*suspects.end()]);
+        let (bad, is_fix) = (*suspects.end(), self.probe.request.fixed);
+        let has_fix = is_fix && matches!(turn, Turn::Between(..));
+        if has_fix {
+            suspects = good.unwrap_or(0)..=bad - 1;
+        }
+        let Record { failures, runs, .. } = self.record(&line[bad]);
         let miss =
             |good: usize| (1.0 - Rate::new(failures, runs).low).powf(self.record(&line[good]).runs.into());
         Ok(Bisection {
@@ -164,9 +190,13 @@ impl Search<Trials<'_>> {
             case: self.probe.cell.as_ref().map(|(cell, _)| cell.case.clone()),
             target: self.probe.subject.selection.target.concat(),
             evidence: self.probe.cell.as_ref().map(|(_, evidence)| *evidence),
-            last_good: good.map(|good| describe(&line[good])).transpose()?,
+            last_good: good.filter(|_| !is_fix).map(|good| describe(&line[good])).transpose()?,
+            last_bad: has_fix.then(|| describe(&line[bad])).transpose()?,
             miss: good.map(miss),
-            suspects: line[suspects].iter().map(describe).collect::<Result<_, _>>()?,
+            suspects: in_order(line[suspects].to_vec(), is_fix)
+                .iter()
+                .map(describe)
+                .collect::<Result<_, _>>()?,
             tried: self.probe.order.iter().map(describe).collect::<Result<_, _>>()?,
         })
     }

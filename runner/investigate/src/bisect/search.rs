@@ -98,7 +98,7 @@ impl<P: Probe> Search<P> {
         Ok(())
     }
 
-    /// `line` is oldest first, and not empty.
+    /// `line` goes from good to bad, and is not empty.
     pub fn find(&mut self, line: &[String]) -> Result<Turn> {
         let mut bad = line.len() - 1;
         if self.sample(&line[bad], 1, self.fixed.unwrap_or(MOST_WITHOUT_FAILURE))?.failures == 0 {

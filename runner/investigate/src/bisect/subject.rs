@@ -54,7 +54,8 @@ impl Subject {
         }
         if versions.len() > 1 || !named_ends.is_empty() {
             let [good, bad] = ends.map(|end| end.as_deref().map(|end| place(&versions, end)).transpose());
-            let (good, bad) = (good?.unwrap_or(0), bad?.unwrap_or(versions.len() - 1));
+            let usual = super::in_order([0, versions.len() - 1], request.fixed);
+            let (good, bad) = (good?.unwrap_or(usual[0]), bad?.unwrap_or(usual[1]));
             versions = versions[good.min(bad)..=good.max(bad)].to_vec();
             if good > bad {
                 versions.reverse();

@@ -19,7 +19,7 @@ pub(super) fn check<'r>(comparison: &Comparison<'r>) -> Vec<Objection<'r>> {
     let is_due = |cell: &'r Cell| {
         let scope =
             if succeeded.contains(&(&cell.library, &cell.toolchain)) { &in_any_version } else { &selected };
-        run.header.shard.is_none() && scope.covers(cell)
+        run.header.shard.is_none() && run.header.rerun_of.is_none() && scope.covers(cell)
     };
 
     let judge = |change: &Change<'r>| {

@@ -11,15 +11,24 @@ use crate::{CaseResult, Run};
 /// One figure, held against its limit. The text is `None` if it keeps to it.
 type Reading<'r> = (Subject<'r>, Option<String>);
 
-pub(super) fn check<'r>(run: &'r Run, budget: &Budget) -> Vec<Objection<'r>> {
+/// For each kind of limit that the budget sets.
+fn readings<'r>(run: &'r Run, budget: &Budget) -> impl Iterator<Item = (&'static str, Vec<Reading<'r>>)> {
     let limits = [
         ("kernel's resources", (!budget.resources.is_empty()).then(|| resources(run, budget))),
         ("case's time", budget.seconds.map(|most| wall_times(run, budget, most))),
         ("GPU time", budget.gpu_seconds.map(|most| gpu_times(run, budget, most))),
         ("duration", budget.run_seconds.map(|most| Vec::from_iter(duration(run, most)))),
     ];
+    limits.into_iter().filter_map(|(what, readings)| Some((what, readings?)))
+}
+
+pub(super) fn is_measured(run: &Run, budget: &Budget) -> bool {
+    readings(run, budget).any(|(_, readings)| !readings.is_empty())
+}
+
+pub(super) fn check<'r>(run: &'r Run, budget: &Budget) -> Vec<Objection<'r>> {
     let (mut found, origin) = (Vec::new(), &budget.origin);
-    for (what, readings) in limits.into_iter().filter_map(|(what, readings)| Some((what, readings?))) {
+    for (what, readings) in readings(run, budget) {
         // A budget with a misspelt name would otherwise hold for ever. A filter may leave one out.
         if readings.is_empty() && run.header.is_whole() {
             let fact = format!("the run measured no {what} that the budget at {origin} covers");

@@ -3,6 +3,7 @@
 mod baseline;
 mod budgets;
 mod checks;
+mod libraries;
 mod objection;
 mod provenance;
 mod requirements;
@@ -19,6 +20,7 @@ use objection::Objection;
 
 pub use crate::policy::{Budget, GatePolicy, Requirement, Rule, Waiver};
 pub use crate::scope::{Glob, Scope};
+pub use libraries::keep_libraries;
 pub use objection::Refusal;
 
 /// What the caller asks, beyond the policy.

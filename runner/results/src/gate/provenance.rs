@@ -81,6 +81,9 @@ pub(super) fn check(run: &Run, demands: &Demands) -> Vec<Objection<'static>> {
             "merge all shards, and gate the merged run",
         );
     }
+    if let Some(earlier) = &header.rerun_of {
+        object(Rule::Partial, format!("the run holds only what failed in {earlier}"), "run the whole matrix");
+    }
     if !header.selection.is_empty() && !demands.partial {
         let filters =
             header.selection.iter().map(|(axis, globs)| format!("{axis} {}", globs.join(", "))).join(" and ");

@@ -234,3 +234,33 @@ fn a_finding_may_be_hidden_only_by_a_suppression_that_the_policy_has() {
     let warnings = decide(&hiding, Some(&run([pass("a")])), json!({})).warnings;
     assert_eq!(warnings, ["the suppression at m:1 is new, and hid a finding"]);
 }
+
+#[test]
+fn other_versions_neither_block_nor_speak_for_the_one_that_is_judged() {
+    let of = |library: &str, suite: &str, case: &str, verdict| {
+        result(case, verdict).with(|cell, _| (cell.library, cell.suite) = (library.into(), suite.into()))
+    };
+    let others = [
+        of("x@2", "s", "a", Verdict::Fail),
+        of("x@2", "t", "b", Verdict::Pass),
+        of("y@1", "u", "c", Verdict::Fail),
+    ];
+    let judge = |mut baseline: Option<Run>, policy: Value| {
+        let mut run = run([&[pass("a")], &others[..]].concat());
+        let mut policy: GatePolicy = serde_json::from_value(policy).unwrap();
+        gfxmatrix_results::gate::keep_libraries(&["x@1".into()], &mut run, baseline.as_mut(), &mut policy)
+            .unwrap();
+        rules(&run, baseline.as_ref(), json!(policy))
+    };
+    let require = |requirement: Value| judge(None, json!({ "requirements": [requirement] }));
+    assert_eq!(require(json!({"suite": ["s", "u"], "library": ["x@1", "x@2"]})), []);
+    assert_eq!(require(json!({"suite": ["u"], "evidence": "hardware"})), []);
+    assert_eq!(require(json!({"suite": ["s", "u"], "evidence": "hardware"})), [Rule::Evidence]);
+    assert_eq!(require(json!({"suite": ["t"]})), [Rule::Missing]);
+    assert_eq!(require(json!({"suite": ["misspelt"]})), [Rule::Missing]);
+    assert_eq!(require(json!({"min_cases": 2})), [Rule::Cases]);
+    let budget = |suite: &str| judge(None, json!({ "budgets": [{"suite": [suite], "seconds": 1.0}] }));
+    assert_eq!([budget("u"), budget("misspelt")], [vec![], vec![Rule::Budget]]);
+    let older = ["a", "b"].map(|case| of("x@0", "s", case, Verdict::Pass));
+    assert_eq!(judge(Some(run(older)), json!({})), [Rule::Vanished]);
+}

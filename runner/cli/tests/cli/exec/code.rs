@@ -95,3 +95,13 @@ fn message_pack(value: &Value) -> Vec<u8> {
         number => with(0xce, number.as_u64().unwrap() as usize, Vec::new()),
     }
 }
+
+#[test]
+fn a_run_counts_what_hiprtc_compiles() {
+    let project = super::build("rtc.cpp", "-O1", "-l:libamdhip64.so.7 -l:libhiprtc.so.7");
+    project.write("matrix.toml", "targets = 'gfx1201'\nsuites = '.'\nchecks.shift = 'off'");
+    project.write("suite.toml", "name = 's'\nkind = 'command'\n[[case]]\nname = 'c'\nrun = './program'");
+    for counts in ["4 compiled, 0 from the cache", "0 compiled, 4 from the cache"] {
+        crate::project::assert_has(&project.run("", 1).printed, counts);
+    }
+}

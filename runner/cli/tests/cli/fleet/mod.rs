@@ -2,6 +2,7 @@
 
 mod bundles;
 mod disks;
+mod failures;
 mod journals;
 mod kills;
 mod repeats;
@@ -32,8 +33,10 @@ for test in $tests; do
     echo "[ RUN      ] $test"
     while [ -e "hold-$test" ]; do touch held; sleep 0.05; done
     echo "$test" >> ran
+    [ -e "../break-$test" ] && echo "[  FAILED  ] $test (0 ms)" && code=1 && continue
     echo "[       OK ] $test (0 ms)"
 done
+exit ${code:-0}
 "#;
 
 fn with_gtest(matrix: &str, suite: &str) -> Project {

@@ -197,3 +197,36 @@ fn many_targets_do_not_make_a_gitlab_job_name_too_long() {
     assert_has(matrix, "JOB_TARGETS: \"$JOB_TARGETS_CPU\"");
     assert!(matrix.len() < 255, "{matrix}");
 }
+
+#[test]
+fn a_bundle_with_times_balances_its_shards() {
+    let project = with_gtest("", &counting(4, ""));
+    project.call("run --out timed", 0);
+    // Case 2 takes as long as the test t7 does, and as all the rest together.
+    let slow = |(number, line): (usize, &str)| {
+        let mut event: serde_json::Value = serde_json::from_str(line).unwrap();
+        if let Some(result) = event.get_mut("result").filter(|_| number > 0) {
+            let is_slow = [3, 12].contains(&result["cell"].as_u64().unwrap());
+            result["outcome"]["seconds"] = if is_slow { 12.0 } else { 1.0 }.into();
+        }
+        format!("{event}\n")
+    };
+    let journal = String::from_iter(project.read("timed/journal.jsonl").lines().enumerate().map(slow));
+    project.write("timed/journal.jsonl", &journal);
+    let summary = project.call("report timed", 0);
+    assert_has(&summary, "12.0 s  demo unit/T.t7 on gfx942");
+    assert!(!summary.contains(" 1.0 s  "), "{summary}");
+    project.write("demo/unit.sh", &project.read("demo/unit.sh").replace(" 9;", " 9 new;"));
+    project.call("build --bundle even --times timed", 0);
+    let shards = [1, 2, 3].map(|index| project.run(&format!("--bundle even --shard {index}/3"), 0));
+    let known =
+        |run: &crate::project::Run| run.column("case").into_iter().filter(|it| !it.ends_with("new")).count();
+    assert_eq!(shards.each_ref().map(known), [1, 1, 12]);
+    project.call("merge --out all run-0 run-1 run-2", 0);
+    assert_eq!(project.stored("all").results().len(), 15);
+
+    // Shards that were dealt otherwise need not overlap, and may still leave a test out.
+    let journal = project.read("run-2/journal.jsonl").replace(r#""balance":""#, r#""balance":"other"#);
+    project.write("run-2/journal.jsonl", &journal);
+    assert_has(&project.call("merge --out mixed run-0 run-1 run-2", 3), "balanced by different times");
+}

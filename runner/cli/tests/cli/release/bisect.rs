@@ -138,3 +138,27 @@ fn a_commit_that_passes_without_running_a_kernel_is_skipped() {
     project.write("matrix.toml", &project.read("matrix.toml").replace("'compiled'", "'emulated'"));
     assert_has(&project.call("bisect", 3), "it passes with compiled evidence, and gfx942 requires emulated");
 }
+
+#[test]
+fn the_commit_that_cured_a_fault_is_found_too() {
+    let steps =
+        "step a 1; git checkout -qb side; step b 1; step c 0; step d 0; git checkout -q main; step e 1
+                 git merge -q side -m merge; step f 1; step g 77; step h 0";
+    let project = with_steps("path = 'x/src'", steps);
+    let answer = json(&project, "bisect --fixed --repeat 1 --good HEAD~3", 0);
+    assert_eq!(suspects(&answer), ["c"]);
+    assert_has(answer["last_bad"]["description"].as_str().unwrap(), "b (");
+    assert_eq!(suspects(&json(&project, "bisect --fixed --repeat 1 --bad HEAD~2", 3)), ["g", "h"]);
+    assert_has(&project.call("bisect --fixed --repeat 1 --good HEAD~2", 1), "still fails at the good end");
+    let versions =
+        "[library.x.a]\ninclude = 'one'\n[library.x.b]\ninclude = 'x/src'\n[library.x.c]\ninherits = 'b'";
+    project.write("one/code", "1");
+    project.write(
+        "matrix.toml",
+        &project.read("matrix.toml").replace("[library.x.dev]\npath = 'x/src'", versions),
+    );
+    assert_has(
+        &project.call("bisect --fixed --repeat 1", 0),
+        "first good version for c on gfx942 (compiled) is:\n  x@b\n",
+    );
+}

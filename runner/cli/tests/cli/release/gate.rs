@@ -111,3 +111,22 @@ fn mistakes_in_a_policy_are_pointed_at() {
         assert_has(&Project::host_commands(policy, &script("a", "true")).call("list", 2), complaint);
     }
 }
+
+#[test]
+fn one_library_version_can_be_judged_alone() {
+    let matrix = "[library.x.good]\nenv.CODE = 0\n[library.x.bad]\nenv.CODE = 1";
+    let project = Project::host_commands(
+        matrix,
+        &("library = 'x'\n".to_owned() + &crate::project::script("c", "exit $CODE")),
+    );
+    project.call("run --out all", 1);
+    assert_has(
+        &project.call("gate all --library x@good --baseline all --matrix .", 0),
+        "Only x@good was judged",
+    );
+    assert_has(&project.call("gate all --library 'x@*'", 1), "x@bad");
+    assert_has(&project.call("gate all --library x@good --library x@typo", 2), "matches `x@typo`");
+    project.call("run --out one --library x@good", 0);
+    project.call("gate one --library x@good", 0);
+    assert_has(&project.call("gate one --library 'x@*'", 1), "filtered to library x@good");
+}

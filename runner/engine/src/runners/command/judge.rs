@@ -102,7 +102,8 @@ impl Stage<'_> {
             launched,
             has_lost_launch: problems().any(|it| LOST_LAUNCHES.contains(&it.kind)),
             is_last: claimed == Verdict::Timeout,
-            loaded: (!process.libraries.is_empty()).then(|| self.loaded(process)),
+            loaded: (!process.libraries.is_empty() || !process.hiprtc.is_empty())
+                .then(|| self.loaded(process)),
             ..Attempt::new(verdict, self.shorten(&message))
         }
     }
@@ -148,6 +149,7 @@ impl Stage<'_> {
         Loaded {
             libraries: process.libraries.iter().map(path).collect(),
             code_objects: code.collect(),
+            hiprtc: process.hiprtc.clone(),
             hip_versions: process.hip_versions.iter().copied().collect(),
         }
     }
