@@ -28,7 +28,7 @@ pub struct Attempt {
     /// Another could cost a whole timeout again, or another worker.
     pub is_last: bool,
     pub seconds: f64,
-    pub loaded: Option<Loaded>,
+    pub loaded: Option<Box<Loaded>>,
     /// The test that a command was in when it ended.
     pub during: Option<TestId>,
     pub pictures: Vec<Picture>,

@@ -35,7 +35,7 @@ pub struct Outcome {
     pub attempts: Vec<Attempts>,
     /// What a command had loaded, if it used HIP.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub loaded: Option<Loaded>,
+    pub loaded: Option<Box<Loaded>>,
     /// The file, within the run's folder, that holds what a command printed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,

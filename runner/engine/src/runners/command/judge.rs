@@ -103,7 +103,7 @@ impl Stage<'_> {
             has_lost_launch: problems().any(|it| LOST_LAUNCHES.contains(&it.kind)),
             is_last: claimed == Verdict::Timeout,
             loaded: (!process.libraries.is_empty() || !process.hiprtc.is_empty())
-                .then(|| self.loaded(process)),
+                .then(|| self.loaded(process).into()),
             ..Attempt::new(verdict, self.shorten(&message))
         }
     }
