@@ -7,10 +7,13 @@ import { replaceRoute, withFilter } from "./route.js";
 /** @typedef {import("./types.js").Result} Result */
 /** @typedef {(accepts: (text: string) => boolean) => (row: number) => boolean} Searchable */
 
-/** Every text within a value. @param {unknown} value @returns {string[]} */
-function textsIn(value) {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(textsIn) : [];
+/** Every text within a value, in lower case. @param {unknown} value @param {string[]} found */
+function textsIn(value, found = []) {
+  if (typeof value === "string") found.push(value.toLowerCase());
+  else if (typeof value === "object" && value !== null) {
+    for (const part of Array.isArray(value) ? value : Object.values(value)) textsIn(part, found);
+  }
+  return found;
 }
 
 /**
@@ -24,9 +27,7 @@ function searchable(name, shown = (value) => value) {
   let known;
   return (accepts) => {
     const { values, codes } = results.column(name);
-    known ??= values.map((value) =>
-      textsIn(value == null ? null : shown(value)).map((it) => it.toLowerCase()),
-    );
+    known ??= values.map((value) => (value == null ? [] : textsIn(shown(value))));
     const answers = known.map((texts) => texts.some(accepts));
     return (row) => answers[codes[row] ?? 0];
   };

@@ -99,4 +99,11 @@ test("history tells the first failure however old, leaves later runs out, and ca
   assert.match(await text(page, ".legend"), /pass failure/);
   assert.equal(await found("none-such"), "");
   assert.equal(await text(page, "[role=status]"), "No cell matches");
+
+  // A run that the history does not hold yet counts too.
+  const today = journal([{ cell: { case: "later" }, outcome: { verdict: "fail" } }], {
+    started: started(41),
+  });
+  const latest = await bench.open(`${report("today", today, 1, "--history days.sqlite")}#history`);
+  assert.match(await text(latest, ".trend"), /failed in 4 of 41 runs, in each since 2026-02-07/);
 });
