@@ -253,13 +253,14 @@ fn other_versions_neither_block_nor_speak_for_the_one_that_is_judged() {
         rules(&run, baseline.as_ref(), json!(policy))
     };
     let require = |requirement: Value| judge(None, json!({ "requirements": [requirement] }));
-    assert_eq!(require(json!({"suite": ["s", "u"], "library": ["x@1", "x@2"]})), []);
-    assert_eq!(require(json!({"suite": ["u"], "evidence": "hardware"})), []);
-    assert_eq!(require(json!({"suite": ["s", "u"], "evidence": "hardware"})), [Rule::Evidence]);
-    assert_eq!(require(json!({"suite": ["t"]})), [Rule::Missing]);
-    assert_eq!(require(json!({"suite": ["misspelt"]})), [Rule::Missing]);
+    assert_eq!(require(json!({"scope": {"suite": ["s", "u"], "library": ["x@1", "x@2"]}})), []);
+    assert_eq!(require(json!({"scope": {"suite": ["u"]}, "evidence": "hardware"})), []);
+    assert_eq!(require(json!({"scope": {"suite": ["s", "u"]}, "evidence": "hardware"})), [Rule::Evidence]);
+    assert_eq!(require(json!({"scope": {"suite": ["t"]}})), [Rule::Missing]);
+    assert_eq!(require(json!({"scope": {"suite": ["misspelt"]}})), [Rule::Missing]);
     assert_eq!(require(json!({"min_cases": 2})), [Rule::Cases]);
-    let budget = |suite: &str| judge(None, json!({ "budgets": [{"suite": [suite], "seconds": 1.0}] }));
+    let budget =
+        |suite: &str| judge(None, json!({ "budgets": [{"scope": {"suite": [suite]}, "seconds": 1.0}] }));
     assert_eq!([budget("u"), budget("misspelt")], [vec![], vec![Rule::Budget]]);
     let older = ["a", "b"].map(|case| of("x@0", "s", case, Verdict::Pass));
     assert_eq!(judge(Some(run(older)), json!({})), [Rule::Vanished]);
