@@ -70,14 +70,14 @@ lint:
 vendor:
 	scripts/vendor.sh
 
-# Runs the examples that use vendor packages or make their own repository, and follows the tutorial.
+# Runs the examples that use vendor packages or make their own repository, and follows the tutorial and the guides.
 examples: vendor release
 	@scripts/install-tools examples
 	examples/rocrand/check
 	"$(PROGRAM)" run --matrix examples/rocprim
 	"$(PROGRAM)" build --matrix examples/cuda
 	examples/surfel-library/check
-	scripts/follow-tutorial
+	scripts/follow-guides
 
 # Vendor libraries, Triton, Mojo and Composable Kernel, unmodified. docs/real-libraries.md has the results.
 corpus: vendor release
