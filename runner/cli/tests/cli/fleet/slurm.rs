@@ -252,3 +252,12 @@ fn settings_that_cannot_work_are_explained() {
     let bare = project.command("run --executor slurm").env("PATH", "").spawn().unwrap();
     assert_has(&finish(bare, 3), "needs `sbatch`");
 }
+
+#[test]
+fn failing_fast_cancels_the_jobs() {
+    let body = format!("{HELD}; [ $0 != 1 ]");
+    let cluster = Cluster::counting("[profile.quick]\ncase = '[012]'\nfail_fast = true", &body, &[]);
+    cluster.0.write("mock/hold", "");
+    let run = cluster.finish(cluster.start("--profile quick -j1"), 1);
+    assert_eq!(run.column("verdict"), ["pass", "fail", "not-run"]);
+}
