@@ -37,7 +37,7 @@ impl From<Error> for DeviceError {
             | Error::InvalidAddress { .. }
             | Error::NotABuffer(_)
             | Error::Refused { .. } => Self::Refused(message),
-            Error::OutOfMemory(_) => Self::Infrastructure(message),
+            Error::OutOfMemory(_) | Error::NoSuchBackEnd(_) => Self::Infrastructure(message),
             Error::Fault { .. } => Self::Fault(message),
             Error::Trap { site } => Self::Trap(site),
             Error::Hang { .. } => Self::Hang(message),

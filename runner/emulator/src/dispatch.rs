@@ -9,7 +9,7 @@ use crate::execute::memory::scratch_base;
 use crate::execute::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::lanes::low_bits;
 use crate::register_pool;
-use crate::wave::{MODE, SCRATCH_BASE, Wave};
+use crate::wave::{ID_REGISTERS, MODE, SCRATCH_BASE, SINK, Wave};
 use crate::{Launch, LaunchCall, Refusal};
 
 const MOST_WORKGROUP_SIZE: u64 = 1024;
@@ -160,7 +160,7 @@ impl Dispatch {
         self.kernel.descriptor.wave_size()
     }
 
-    fn extents_of(&self, workgroup: [u32; 3]) -> [u32; 3] {
+    pub fn extents_of(&self, workgroup: [u32; 3]) -> [u32; 3] {
         let full = self.launch.block;
         from_fn(|axis| full[axis].min(self.work_items[axis] - workgroup[axis] * full[axis]))
     }
@@ -262,6 +262,14 @@ impl Dispatch {
 
     /// `block_address` is where `block` was copied.
     pub fn start_wave(&self, block_address: u64, workgroup: [u32; 3], index: usize) -> Wave {
+        let mut wave = self.wave_template(block_address, self.extents_of(workgroup), index);
+        self.workgroup_ids(workgroup).into_iter().for_each(|(register, id)| wave.set_scalar(register, id));
+        self.set_hardware_ids(&mut wave, workgroup, index);
+        wave
+    }
+
+    /// A wave at its start, with nothing that tells its workgroup from others of those extents.
+    pub fn wave_template(&self, block_address: u64, extents: [u32; 3], index: usize) -> Wave {
         let descriptor = &self.kernel.descriptor;
         let has = self.model.isa.capabilities();
         let has_prologue = has.preload_prologue && !descriptor.preloaded_arguments().is_empty();
@@ -276,19 +284,23 @@ impl Dispatch {
             .zip(self.user_sgprs(block_address))
             .take(32)
             .for_each(|(slot, value)| *slot = value);
+        self.set_wave_number(&mut wave, extents, index as u32);
+        self.set_work_item_ids(&mut wave, extents, index as u32 * self.wave_size());
+        wave
+    }
+
+    /// What depends on where the wave runs.
+    pub fn set_hardware_ids(&self, wave: &mut Wave, workgroup: [u32; 3], index: usize) {
         let number = workgroup
             .iter()
             .zip(self.launch.grid)
             .rfold(0u64, |outer, (id, extent)| outer.wrapping_mul(extent.into()).wrapping_add((*id).into()));
         let waves = self.waves_per_workgroup() as u32;
-        hardware_registers::set_ids(&mut wave, &self.model, number, waves, index as u32);
-        if has.addressable_scratch {
+        hardware_registers::set_ids(wave, &self.model, number, waves, index as u32);
+        if self.model.isa.capabilities().addressable_scratch {
             let number = (number as u32).wrapping_mul(waves).wrapping_add(index as u32);
             wave.set_pair(SCRATCH_BASE, scratch_base(number));
         }
-        self.set_workgroup_ids(&mut wave, workgroup, index as u32);
-        self.set_work_item_ids(&mut wave, self.extents_of(workgroup), index as u32 * self.wave_size());
-        wave
     }
 
     fn user_sgprs(&self, block_address: u64) -> impl Iterator<Item = u32> {
@@ -313,36 +325,51 @@ impl Dispatch {
         enabled.flat_map(|(words, _)| words).chain(preloaded)
     }
 
-    fn set_workgroup_ids(&self, wave: &mut Wave, [x, y, z]: [u32; 3], index: u32) {
-        let descriptor = &self.kernel.descriptor;
+    /// Registers and their values. An id that the kernel does not ask for goes to the sink.
+    pub fn workgroup_ids(&self, id @ [x, y, z]: [u32; 3]) -> [(u8, u32); 3] {
         if self.model.isa.capabilities().workgroup_ids_in_temporaries {
-            for (temporary, value) in [(9, x), (7, y & 0xffff | z << 16), (8, index << 25)] {
-                wave.set_scalar(sgpr::TTMP0 + temporary, value);
-            }
-            return;
+            return [(sgpr::TTMP0 + 9, x), (sgpr::TTMP0 + 7, y & 0xffff | z << 16), (SINK, 0)];
         }
-        let ids =
-            [x, y, z].into_iter().enumerate().filter(|(axis, _)| descriptor.enables_workgroup_id(*axis));
-        let info = u32::from(index == 0) << 31 | index << 20 | self.waves_in([x, y, z]) as u32;
-        // The wave's scratch offset would follow. It is zero, as every other register is.
-        let values = ids.map(|(_, id)| id).chain(descriptor.enables_workgroup_info().then_some(info));
-        (descriptor.user_sgpr_count() as u8..)
-            .zip(values)
-            .for_each(|(register, value)| wave.set_scalar(register, value));
+        let is_enabled = |axis| self.kernel.descriptor.enables_workgroup_id(axis);
+        from_fn(|axis| (if is_enabled(axis) { self.system_sgpr(axis) } else { SINK }, id[axis]))
+    }
+
+    /// The register after the user's, and after the workgroup's ids along that many axes.
+    fn system_sgpr(&self, axes: usize) -> u8 {
+        let descriptor = &self.kernel.descriptor;
+        descriptor.user_sgpr_count() as u8
+            + (0..axes).filter(|axis| descriptor.enables_workgroup_id(*axis)).count() as u8
+    }
+
+    /// The wave's scratch offset would follow. It is zero, as every other register is.
+    fn set_wave_number(&self, wave: &mut Wave, extents: [u32; 3], index: u32) {
+        if self.model.isa.capabilities().workgroup_ids_in_temporaries {
+            wave.set_scalar(sgpr::TTMP0 + 8, index << 25);
+        } else if self.kernel.descriptor.enables_workgroup_info() {
+            let waves = extents.iter().product::<u32>().div_ceil(self.wave_size());
+            wave.set_scalar(self.system_sgpr(3), u32::from(index == 0) << 31 | index << 20 | waves);
+        }
     }
 
     fn set_work_item_ids(&self, wave: &mut Wave, extents: [u32; 3], first: u32) {
         let lanes = (extents.iter().product::<u32>() - first).min(self.wave_size());
         let axes = self.kernel.descriptor.work_item_id_axes();
         wave.set_mask(sgpr::EXEC, low_bits(lanes));
-        wave.provide_registers(3);
+        wave.provide_registers(ID_REGISTERS);
+        let (mut ids, is_packed) =
+            (coordinates(first.into(), extents), self.model.isa.capabilities().packed_work_item_ids);
         for lane in 0..lanes as usize {
-            let ids = &coordinates(u64::from(first) + lane as u64, extents)[..axes];
-            if self.model.isa.capabilities().packed_work_item_ids {
-                wave.set_vector(0, lane, ids.iter().rev().fold(0, |packed, id| packed << 10 | id));
+            let shown: [u32; 3] = from_fn(|axis| if axis < axes { ids[axis] } else { 0 });
+            if is_packed {
+                wave.set_vector(0, lane, shown[0] | shown[1] << 10 | shown[2] << 20);
             } else {
-                (0..).zip(ids).for_each(|(register, id)| wave.set_vector(register, lane, *id));
+                (0..).zip(shown).for_each(|(register, id)| wave.set_vector(register, lane, id));
             }
+            ids = match ids {
+                [x, y, z] if x + 1 < extents[0] => [x + 1, y, z],
+                [_, y, z] if y + 1 < extents[1] => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
         }
     }
 }

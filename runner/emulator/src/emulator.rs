@@ -15,6 +15,7 @@ pub use launching::{Running, Step};
 
 use crate::checks::DeviceChecks;
 use crate::dispatch::{Dispatch, Request};
+use crate::independent::Attempts;
 use crate::launch::{Hostcall, Printer};
 use crate::memory::{BufferId, Garbage, Memory};
 use crate::module::{Module, Modules};
@@ -37,6 +38,7 @@ pub struct Emulator {
     stack_bytes: u32,
     checks: DeviceChecks,
     precedents: Precedents,
+    attempts: Attempts,
     modules: Modules,
     /// For each module.
     programs: Vec<Programs>,
@@ -59,12 +61,13 @@ impl Emulator {
         Ok(Self {
             target: target.clone(),
             model: target.model().ok_or_else(|| Error::UnsupportedTarget(target.to_string()))?,
-            options,
+            options: Options { back_end: options.back_end.or_chosen()?, ..options },
             memory: Memory::new((options.checks != Checks::NONE).then_some(garbage))?,
             garbage,
             stack_bytes: DEFAULT_STACK_BYTES,
             checks: DeviceChecks::new(options.checks),
             precedents: Precedents::default(),
+            attempts: Attempts::default(),
             modules: Modules::default(),
             programs: Vec::new(),
             hostcall: None,
@@ -87,11 +90,15 @@ impl Emulator {
         self.printer = print;
     }
 
-    /// Lets a large launch use this many threads, if no check is on and there is no instruction limit.
-    /// The seed then does not fix its schedule.
+    /// Lets a large launch use this many threads, if its workgroups are independent. Others may too if no check is on
+    /// and there is no instruction limit. The seed then does not fix their schedule.
     pub fn set_threads(&mut self, threads: NonZero<usize>) {
-        let is_free = self.options.checks == Checks::NONE && self.options.instruction_limit.is_none();
-        self.threads = if is_free { threads.get() } else { 1 };
+        self.threads = threads.get();
+    }
+
+    /// How many launches have run as independent workgroups.
+    pub fn independent_launches(&self) -> u64 {
+        self.attempts.successes
     }
 
     /// The least scratch that each lane gets, in a kernel whose call depth the compiler could not bound.
@@ -130,6 +137,7 @@ impl Emulator {
     pub fn unload(&mut self, module: usize) {
         if let Some(unloaded) = Arc::make_mut(&mut self.modules).get_mut(module).and_then(Option::take) {
             self.checks.forget_code();
+            self.attempts.forget(unloaded.base);
             self.programs[module] = Programs::default();
             self.programs.iter_mut().for_each(Programs::forget_other_modules);
             // It fails only if the caller has already freed the image.

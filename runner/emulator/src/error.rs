@@ -26,6 +26,8 @@ pub enum Error {
     CodeObject(#[from] CodeObjectError),
     #[error("the code object has no kernel `{0}`")]
     NoSuchKernel(String),
+    #[error("GFXMATRIX_BACK_END is `{0}`, and must be `adaptive`, `interpreter` or `eager`")]
+    NoSuchBackEnd(String),
     #[error("cannot allocate {0} bytes of device memory")]
     OutOfMemory(u64),
     #[error("{bytes} bytes at {address:#x} are not within one live buffer")]

@@ -1,14 +1,42 @@
 //! What a caller chooses: the schedule, the checks and the shape of a launch.
 
-use crate::FindingKind;
+use crate::{Error, FindingKind};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// Fixes the wave schedule of every launch.
     pub seed: u64,
     pub checks: Checks,
+    pub back_end: BackEnd,
     /// Ends a launch that executes more wave instructions than this.
     pub instruction_limit: Option<u64>,
+}
+
+/// How instructions are executed. All give the same findings, and the same bits but for the order of float atomics.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BackEnd {
+    /// Hot code is compiled, and a large launch first tries to run as independent workgroups.
+    #[default]
+    Adaptive,
+    /// The reference: neither happens.
+    Interpreter,
+    /// For tests: all code is compiled at once, and every launch is tried as independent workgroups.
+    Eager,
+}
+
+impl BackEnd {
+    pub const ALL: [Self; 3] = [Self::Adaptive, Self::Interpreter, Self::Eager];
+
+    /// The environment may choose another in place of the default.
+    pub(crate) fn or_chosen(self) -> Result<Self, Error> {
+        let Some(name) =
+            std::env::var_os("GFXMATRIX_BACK_END").filter(|name| self == Self::Adaptive && !name.is_empty())
+        else {
+            return Ok(self);
+        };
+        let is_named = |it: &Self| name.eq_ignore_ascii_case(format!("{it:?}"));
+        Self::ALL.into_iter().find(is_named).ok_or_else(|| Error::NoSuchBackEnd(name.display().to_string()))
+    }
 }
 
 /// The kinds of finding to look for. The default is all of them.

@@ -9,11 +9,12 @@ pub type RowLoop<Operands> = dyn Fn(&mut [Row], &Operands, u32) -> u32 + Send + 
 /// Marks a function as one that may use every extension that `has_wide_vectors` checks.
 macro_rules! wide {
     ($item:item) => {
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt"))]
         $item
     };
 }
+
+pub(crate) use wide;
 
 #[cfg(target_arch = "x86_64")]
 fn has_wide_vectors() -> bool {
@@ -27,12 +28,14 @@ fn has_wide_vectors() -> bool {
         && has!("popcnt")
 }
 
+#[cfg(target_arch = "x86_64")]
 wide! {
     fn call_wide<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
 }
 
+#[cfg(target_arch = "x86_64")]
 wide! {
     /// A closure has the extensions of the function that makes it.
     fn boxed_wide<Operands>(work: impl Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync + 'static) -> Box<RowLoop<Operands>> {

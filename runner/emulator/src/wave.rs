@@ -20,6 +20,7 @@ pub const ENGINE_ID: u8 = 151;
 pub const DIE_ID: u8 = 152;
 pub const WAVE_NUMBER: u8 = 153;
 pub const SCHEDULING_MODE: u8 = 154;
+const USED_SCALARS: usize = 160;
 /// Takes what an instruction does not write, which is quicker than asking whether it does.
 pub const SINK: u8 = 255;
 
@@ -29,6 +30,8 @@ const SOURCE_ROWS: usize = 8;
 pub const RESULT_ROWS: [[usize; 2]; 2] = [[SOURCE_ROWS, SOURCE_ROWS + 1], [SOURCE_ROWS + 2, SOURCE_ROWS + 3]];
 /// The register that holds a DPP source after its lanes have moved. Two words.
 pub const DPP_REGISTER: i32 = -2;
+/// Those that may hold a work-item's ids at its start.
+pub const ID_REGISTERS: u16 = 3;
 const MOST_VECTOR_REGISTERS: u32 = 1024;
 const PREFETCHED_ROWS: usize = 16;
 
@@ -53,16 +56,26 @@ impl Wave {
         Self { pc, scalars: [0; 256], rows: Vec::new(), halves: wave_size as usize / ROW_LANES }
     }
 
+    /// Becomes as `start` is, and keeps its room.
+    #[inline(always)]
+    pub fn restart(&mut self, start: &Self) {
+        self.scalars[..USED_SCALARS].copy_from_slice(&start.scalars[..USED_SCALARS]);
+        let (first, end) = (row_of(0, self.halves), row_of(ID_REGISTERS.into(), self.halves));
+        self.rows.truncate(end);
+        self.rows[first..].copy_from_slice(&start.rows[first..end]);
+    }
+
     /// Makes room for this many, so that adding them copies nothing.
     pub fn reserve_registers(&mut self, count: u32) {
         self.rows.reserve_exact(row_of(count.min(MOST_VECTOR_REGISTERS) as i32, self.halves));
     }
 
     /// Registers are added as decoded code first names them.
+    #[inline(always)]
     pub fn provide_registers(&mut self, count: u16) {
         let rows = row_of(count.into(), self.halves);
         if self.rows.len() < rows {
-            self.rows.resize(rows, Row::ZERO);
+            self.rows.extend(std::iter::repeat_n(Row::ZERO, rows - self.rows.len()));
         }
     }
 

@@ -8,7 +8,7 @@ mod workloads;
 use std::cell::LazyCell;
 use std::num::NonZero;
 
-use gfxmatrix_emulator::{Checks, Options};
+use gfxmatrix_emulator::{Checks, Emulator, LaunchCall, Options, Step, Usage};
 use gfxmatrix_testing::{Gpu, compile_file, target};
 use reference::Reference;
 use rustix::time::{ClockId, clock_gettime};
@@ -57,11 +57,23 @@ impl<'a> Emulation<'a> {
         let Self { gpu, workload, arguments, output } = self;
         gpu.emulator.set_threads(threads);
         gpu.emulator.write(*output, &vec![0; size_of_val(expected)]).unwrap();
-        let seconds = timed(clock, || gpu.run(workload.name, workload.launch, arguments));
+        let seconds = timed(clock, || launch(&mut gpu.emulator, workload, arguments));
         let got = gpu.download(*output, expected.len());
         assert!(workload.agree(expected, &got), "{} is wrong on {}", workload.name, gpu.target);
         seconds
     }
+}
+
+/// As the drop-in runtime does it, which compares the bytes that launches touch.
+fn launch(emulator: &mut Emulator, workload: &Workload, arguments: &[u64]) {
+    let (call, arguments) = (LaunchCall::Module, bytemuck::cast_slice(arguments));
+    let mut running = emulator.start(0, workload.name, workload.launch, call, arguments).unwrap();
+    running.begin_footprint();
+    assert!(matches!(emulator.resume(&mut running, u64::MAX).unwrap(), Step::Ended));
+    std::hint::black_box(
+        running.take_footprint().map(|it| (Usage::ALL.map(|usage| it.ranges(usage)), it.changed())),
+    );
+    assert_eq!(emulator.take_findings().len(), 0);
 }
 
 /// The least time of each contender. They take turns in a round, so that a busy spell costs them all alike.

@@ -5,10 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::order::{Follows, Moment, NodeId, Stage};
 use crate::execute::memory::{Access, Transfer};
 use crate::lanes;
-use crate::memory::{BufferId, PAGE_BYTES};
+use crate::memory::{BufferId, LINE_BYTES, PAGE_BYTES, PAGE_LINES};
 
-pub const LINE_BYTES: usize = 128;
-const LINES_IN_A_PAGE: usize = PAGE_BYTES / LINE_BYTES;
 const MOST_READS: u8 = 4;
 const MOST_DISPLACED: usize = 4;
 const END: u32 = 0;
@@ -128,7 +126,7 @@ impl Accesses {
         if self.recent.0 != page {
             self.recent = (page, *self.pages.entry(page).or_insert(self.lines.len()));
             if self.recent.1 == self.lines.len() {
-                self.lines.resize(self.lines.len() + LINES_IN_A_PAGE, Line::default());
+                self.lines.resize(self.lines.len() + PAGE_LINES, Line::default());
             }
         }
         self.recent.1 + address as usize % PAGE_BYTES / LINE_BYTES

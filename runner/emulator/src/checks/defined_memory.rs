@@ -3,6 +3,7 @@
 //! A shadow byte has a bit set for each defined bit, so that fresh zeroed pages mean "never written".
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -43,7 +44,22 @@ impl Shadow {
     }
 }
 
+/// Which bytes of one buffer have a value.
+#[derive(Clone, Copy)]
+pub struct Definedness<'a>(&'a Sparse<u8, PAGE_BYTES>);
+
+impl Definedness<'_> {
+    #[inline(always)]
+    pub fn covers(self, range: Range<usize>) -> bool {
+        self.0.is_all(range, DEFINED)
+    }
+}
+
 impl DefinedMemory {
+    pub fn of(&self, buffer: BufferId) -> Option<Definedness<'_>> {
+        self.shadows.get(&buffer).map(|shadow| Definedness(&shadow.bits))
+    }
+
     pub fn take_tainted(&mut self) -> Vec<BufferId> {
         std::mem::take(&mut self.tainted)
     }

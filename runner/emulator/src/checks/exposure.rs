@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::WaveChecks;
-use super::accesses::{Entry, LINE_BYTES};
+use super::accesses::Entry;
 use super::caches::CachePath;
 use super::global_races::Visit;
 use super::order::{Moment, Stage};
@@ -15,6 +15,7 @@ use super::stale::{Cause, StaleRead};
 use crate::execute::control::Maintenance;
 use crate::execute::memory::Access;
 use crate::lanes;
+use crate::memory::LINE_BYTES;
 use crate::wave::Wave;
 
 /// The kinds of cache.

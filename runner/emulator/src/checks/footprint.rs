@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::WaveChecks;
-use super::accesses::{LINE_BYTES, Segment, split};
+use super::accesses::{Segment, split};
 use crate::Site;
 use crate::dispatch::Dispatch;
 use crate::execute::memory::{Access, Kind, Transfer};
-use crate::memory::{Memory, PAGE_BYTES};
+use crate::memory::{LINE_BYTES, Memory, PAGE_BYTES, PAGE_LINES, runs};
 use crate::module::Code;
 use crate::position::{Position, Sources};
 
@@ -43,7 +43,7 @@ impl Usage {
 #[derive(Default)]
 struct Page {
     /// A bit for each byte.
-    lines: [u128; PAGE_BYTES / LINE_BYTES],
+    lines: [u128; PAGE_LINES],
     /// Instructions, each with a bit for the lines that it touched.
     users: Vec<(Position, u32)>,
 }
@@ -86,18 +86,13 @@ impl Bytes {
         let (mut pages, mut ranges) = (Vec::from_iter(&self.indices), Vec::<Range<u64>>::new());
         pages.sort_unstable();
         for (number, index) in pages {
-            for (line, mut bits) in
-                (number * PAGE_BYTES as u64..).step_by(LINE_BYTES).zip(self.pages[*index].lines)
+            let page = number * PAGE_BYTES as u64;
+            for run in
+                runs(&self.pages[*index].lines).map(|run| page + run.start as u64..page + run.end as u64)
             {
-                while bits != 0 {
-                    let start = bits.trailing_zeros();
-                    let end = start + (bits >> start).trailing_ones();
-                    bits &= u128::MAX.checked_shl(end).unwrap_or(0);
-                    let run = line + u64::from(start)..line + u64::from(end);
-                    match ranges.last_mut().filter(|last| last.end == run.start) {
-                        Some(last) => last.end = run.end,
-                        None => ranges.push(run),
-                    }
+                match ranges.last_mut().filter(|last| last.end == run.start) {
+                    Some(last) => last.end = run.end,
+                    None => ranges.push(run),
                 }
             }
         }
@@ -119,6 +114,21 @@ impl Footprint {
     pub(crate) fn new(code: Code, dispatch: Arc<Dispatch>) -> Self {
         let (by_usage, changed, segments) = Default::default();
         Self { by_usage, changed, segments, code, dispatch }
+    }
+
+    /// Adds bytes of the page at `address`, with a bit for each. Without a usage, they have changed.
+    pub(crate) fn add_page(
+        &mut self,
+        usage: Option<Usage>,
+        address: u64,
+        lines: &[u128; PAGE_LINES],
+        by: Position,
+    ) {
+        let bytes = usage.map_or(&mut self.changed, |usage| &mut self.by_usage[usage as usize]);
+        let index = bytes.find_page(address / PAGE_BYTES as u64);
+        let page = &mut bytes.pages[index];
+        page.lines.iter_mut().zip(lines).for_each(|(own, new)| *own |= new);
+        page.users.push((by, u32::MAX));
     }
 
     /// In order, and apart from each other.

@@ -235,7 +235,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
 
 /// A clock or an id that arrives as a scalar load does.
 #[inline(always)]
-fn is_scalar_query(op: &Op) -> bool {
+pub fn is_scalar_query(op: &Op) -> bool {
     use Opcode::*;
     matches!(
         op.instruction.opcode,

@@ -31,12 +31,14 @@ mod watch;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use defined_memory::Definedness;
 pub use diagnosis::Mark;
 pub use footprint::{Footprint, Usage};
-pub use hooks::WaveChecks;
+pub use hooks::{WaveChecks, is_scalar_query};
 pub use order::Moment;
 pub use steering::{Steering, Watch};
 pub use suspects::{Doubt, Evidence, Pair, Suspect};
+pub use waits::Waits;
 
 use crate::barrier::Barrier;
 use crate::dispatch::Dispatch;
@@ -61,7 +63,6 @@ use polls::Polls;
 use races::Races;
 use stale::StalePolls;
 use suspects::Suspects;
-use waits::Waits;
 
 /// What the checks keep from one launch to the next.
 pub struct DeviceChecks {
@@ -110,7 +111,17 @@ impl DeviceChecks {
         found.into_iter().collect()
     }
 
-    pub fn host_wrote(&mut self, memory: &Memory, place: Place, bytes: usize) {
+    pub fn is_host_visible(&self, buffer: BufferId) -> bool {
+        self.host_visible.contains(&buffer)
+    }
+
+    /// `None` if all of the buffer has a value.
+    pub fn definedness(&self, buffer: BufferId) -> Option<Definedness<'_>> {
+        self.defined.of(buffer)
+    }
+
+    /// The bytes have been given values, by the host or by independent workgroups.
+    pub fn wrote(&mut self, memory: &Memory, place: Place, bytes: usize) {
         self.defined.define(place, bytes, memory.buffer(place.buffer).bytes);
     }
 

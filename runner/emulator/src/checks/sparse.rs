@@ -57,6 +57,15 @@ impl<T: Copy + PartialEq, const PAGE: usize> Sparse<T, PAGE> {
         self.slice(index, 1).map_or(self.blank, |one| one[0])
     }
 
+    #[inline(always)]
+    pub fn is_all(&self, range: Range<usize>, value: T) -> bool {
+        by_page(range, PAGE).all(|part| match self.slice(part.start, part.len()) {
+            Some([first, ..]) if self.slots[part.start / PAGE] == self.uniform => *first == value,
+            Some(values) => values.iter().fold(true, |all, it| all & (*it == value)),
+            None => self.blank == value,
+        })
+    }
+
     #[inline(never)]
     pub fn read(&self, start: usize, values: &mut [T]) {
         for part in by_page(start..start + values.len(), PAGE) {

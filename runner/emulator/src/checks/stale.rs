@@ -1,14 +1,14 @@
 //! `stale-read`: a load that the cache model answers with bytes that have since been overwritten.
 
 use super::WaveChecks;
-use super::accesses::{Entry, LINE_BYTES};
+use super::accesses::Entry;
 use super::global_races::Visit;
 use super::log::{Description, Log, memory_place, workgroup_name};
 use super::order::Stage;
 use super::polls::Role;
 use crate::execute::memory::{Access, Space, Transfer};
 use crate::lanes;
-use crate::memory::{Memory, Place};
+use crate::memory::{LINE_BYTES, Memory, Place};
 use crate::position::Position;
 use crate::wave::Wave;
 use crate::{FindingKind, MemoryPlace};

@@ -9,7 +9,7 @@ use gfxmatrix_isa::Format;
 use super::WaveChecks;
 use super::defined_registers::affects_result;
 use super::log::Description;
-use crate::execute::control::Wait;
+use crate::execute::control::{Control, Wait};
 use crate::execute::memory::{Counter, Kind, MemoryOp, Space, StagedOp};
 use crate::execute::{Action, Op};
 use crate::registers::{Register, RegisterSet};
@@ -21,7 +21,7 @@ const MOST_OUTSTANDING: usize = 64;
 
 const COUNTERS: usize = Counter::Tensors as usize + 1;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Outstanding {
     fills: RegisterSet,
     /// The bits of those registers that it leaves alone, as a load of one half does.
@@ -31,7 +31,7 @@ struct Outstanding {
     store: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Waits {
     queues: [VecDeque<Outstanding>; COUNTERS],
     /// How many have left each queue.
@@ -46,6 +46,32 @@ impl Waits {
     #[inline(always)]
     pub fn awaits_any(&self, registers: &RegisterSet) -> bool {
         self.is_awaiting && !self.awaited.intersection(registers).is_empty()
+    }
+
+    /// Follows an instruction without knowing its lanes, and forgets what later ones cannot depend on.
+    /// Says whether it is sure not to lack a wait.
+    pub fn follow_any_lanes(&mut self, op: &Op, counts_stores_apart: bool) -> bool {
+        let used = if only_reads_count(op) { &op.footprint.reads } else { &op.touched };
+        let is_sure = !self.awaits_any(used);
+        match &op.action {
+            Action::Memory(access) => self.issue(op, access, [1; 3], counts_stores_apart, (0, 1)),
+            Action::Alu(_) if op.instruction.format == Format::Lds => self.issue_permute(op, 0),
+            Action::Control(Control::Wait(wait)) => self.retire(*wait),
+            Action::Control(Control::Maintain(_)) => self.issue_maintenance(),
+            Action::Control(Control::Barrier { signal: true, .. }) => {
+                return self.lds_stores().next().is_none();
+            }
+            _ => return is_sure,
+        }
+        for (counter, queue) in self.queues.iter_mut().enumerate() {
+            // In LDS, the newest store matters to a barrier.
+            let kept = queue.iter().rposition(|it| counter == Counter::Lds as usize && it.store != 0);
+            let first = queue.iter().position(|it| !it.fills.is_empty()).into_iter().chain(kept).min();
+            queue.drain(..first.unwrap_or(queue.len()));
+        }
+        (self.completed, self.waited_stores) = Default::default();
+        self.recount();
+        is_sure
     }
 
     /// The clocks of the stores to LDS that may be unfinished.
@@ -198,6 +224,12 @@ impl Waits {
     }
 }
 
+/// A second load into a register queues behind the first.
+fn only_reads_count(op: &Op) -> bool {
+    matches!(op.action, Action::Memory(_) | Action::Staged(_) | Action::Ray(_))
+        || op.instruction.format == Format::Lds
+}
+
 /// Whether an instruction that names `register` as a source uses any of these of its bits.
 fn reads_bits(op: &Op, wave: &mut Wave, register: Register, bits: u32) -> bool {
     match &op.action {
@@ -216,9 +248,6 @@ impl WaveChecks<'_, '_> {
         let (waits, lane) = (&self.state.waits, lanes::first(wave.exec()));
         let loads =
             |register| waits.queues.iter().flatten().filter(move |entry| entry.fills.contains(register));
-        // A second load into a register queues behind the first.
-        let only_reads_count = matches!(op.action, Action::Memory(_) | Action::Staged(_) | Action::Ray(_))
-            || op.instruction.format == Format::Lds;
         let is_read = |register: &Register| {
             let bits = loads(*register).fold(0, |bits, entry| bits | !entry.spares);
             bits == u32::MAX || reads_bits(op, wave, *register, bits)
@@ -226,7 +255,7 @@ impl WaveChecks<'_, '_> {
         let read = waits.awaited.intersection(&op.footprint.reads).iter().find(is_read);
         let read = read.map(|register| (register, "read"));
         let written =
-            waits.awaited.intersection(&op.footprint.writes).iter().next().filter(|_| !only_reads_count);
+            waits.awaited.intersection(&op.footprint.writes).iter().next().filter(|_| !only_reads_count(op));
         let Some((register, verb)) = read.or(written.map(|register| (register, "overwritten"))) else {
             return;
         };

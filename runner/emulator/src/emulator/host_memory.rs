@@ -85,7 +85,7 @@ impl Emulator {
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
         let place = self.locate(address, bytes.len())?;
         self.memory.write(place, bytes);
-        self.checks.host_wrote(&self.memory, place, bytes.len());
+        self.checks.wrote(&self.memory, place, bytes.len());
         Ok(())
     }
 

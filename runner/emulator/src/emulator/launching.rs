@@ -13,7 +13,8 @@ use crate::memory::wave_sync::{RESOURCES, Resource};
 use crate::memory::{BufferId, Garbage};
 use crate::module::Code;
 use crate::position::{Position, Sources};
-use crate::{Checks, Error, Launch, LaunchCall};
+use crate::random::SplitMix;
+use crate::{Error, Launch, LaunchCall, independent};
 
 /// A launch that has started. Several may be under way at once.
 pub struct Running {
@@ -22,6 +23,7 @@ pub struct Running {
     checks: Option<Box<LaunchState>>,
     /// That of the last step, once the launch has ended.
     footprint: Option<Footprint>,
+    has_begun: bool,
 }
 
 pub enum Step {
@@ -139,16 +141,27 @@ impl Emulator {
         let (number, clock) = (self.launches, self.executed);
         let setup = Setup { module, code, dispatch, block, number, clock, uses_host, wave_sync };
         let checks = self.checks.start_launch(&setup.dispatch, &setup.code, self.own_buffers(&setup));
-        Ok(Running { grid: Grid::new(self.options.seed, number), setup, checks, footprint: None })
+        Ok(Running {
+            grid: Grid::new(self.options.seed, number),
+            setup,
+            checks,
+            footprint: None,
+            has_begun: false,
+        })
     }
 
-    /// Goes on for about that many wave instructions. With `u64::MAX`, a first step may use several threads.
+    /// Goes on for about that many wave instructions, though independent workgroups all run in the first step.
+    /// With `u64::MAX` and no checks, any first step may use several threads.
     /// After an error or `Ended`, the launch must not be resumed.
     pub fn resume(&mut self, running: &mut Running, instructions: u64) -> Result<Step, Error> {
+        if !std::mem::replace(&mut running.has_begun, true) && self.run_independently(running) {
+            self.end(running, true);
+            return Ok(Step::Ended);
+        }
         let Running { setup, grid, checks, .. } = running;
         let limit = self.options.instruction_limit.unwrap_or(u64::MAX);
         let until = limit.min(grid.executed().saturating_add(instructions));
-        let is_whole = (grid.executed(), until, setup.uses_host) == (0, u64::MAX, false);
+        let is_whole = (grid.executed(), until, setup.uses_host) == (0, u64::MAX, false) && checks.is_none();
         let threads = if is_whole { self.threads.min(useful_threads(&setup.dispatch)) } else { 1 };
         let event = if setup.dispatch.kernel.is_clustered {
             let start = Position { pc: setup.dispatch.kernel.entry, workgroup: [0; 3], wave: 0, lane: 0 };
@@ -156,8 +169,8 @@ impl Emulator {
         } else if threads == 1 {
             self.with_context(setup, checks.as_deref_mut(), |context| grid.run(context, until))
         } else {
-            let (isa, wave_size) = (self.model.isa, setup.dispatch.wave_size());
-            let programs = self.programs[setup.module].of(&setup.code.own, isa, wave_size, threads, false);
+            let programs =
+                self.programs[setup.module].of(&setup.code.own, &setup.dispatch, threads, self.options);
             let work = setup.work(self.memory.address_of(setup.block), self.garbage);
             let schedule = (self.options.seed, setup.number);
             run_on_threads(work, schedule, programs, &mut self.memory, &mut self.executed)
@@ -178,6 +191,20 @@ impl Emulator {
         Err(error)
     }
 
+    /// Says whether that has worked. If not, nothing has changed.
+    fn run_independently(&mut self, Running { setup, checks, .. }: &mut Running) -> bool {
+        let launch = independent::Launch {
+            work: setup.work(self.memory.address_of(setup.block), self.garbage),
+            options: self.options,
+            threads: self.threads,
+            order: SplitMix::for_launch(self.options.seed, setup.number).next_word(),
+            own_buffers: self.own_buffers(setup),
+        };
+        let footprint = checks.as_mut().and_then(|checks| checks.footprint.as_mut());
+        let executed = self.attempts.run(launch, &mut self.memory, &mut self.checks, footprint);
+        executed.inspect(|executed| self.executed += executed).is_some()
+    }
+
     /// Ends a launch that is `Stuck`, with findings that say where.
     pub fn hang(&mut self, mut running: Running) -> Error {
         let reason = self.with_context(&running.setup, running.checks.as_deref_mut(), |context| {
@@ -187,7 +214,7 @@ impl Emulator {
         Error::Hang { kernel: running.setup.dispatch.kernel.name.clone(), reason: reason.unwrap_or_default() }
     }
 
-    fn end(&mut self, Running { setup, grid, checks, footprint }: &mut Running, is_complete: bool) {
+    fn end(&mut self, Running { setup, grid, checks, footprint, .. }: &mut Running, is_complete: bool) {
         if let Some(mut checks) = checks.take() {
             *footprint = checks.footprint.take();
             try_suspects(self, setup, &mut checks, is_complete.then_some(grid));
@@ -209,9 +236,7 @@ impl Emulator {
         act: impl FnOnce(&mut Context) -> T,
     ) -> T {
         let Setup { code, dispatch, .. } = setup;
-        let (isa, is_checked) = (self.model.isa, self.options.checks != Checks::NONE);
-        let program =
-            &mut self.programs[setup.module].of(&code.own, isa, dispatch.wave_size(), 1, is_checked)[0];
+        let program = &mut self.programs[setup.module].of(&code.own, dispatch, 1, self.options)[0];
         let work = setup.work(self.memory.address_of(setup.block), self.garbage);
         act(&mut Context {
             hostcall: self

@@ -2,6 +2,7 @@
 
 use gfxmatrix_isa::{Opcode, sgpr};
 
+use super::Op;
 use super::operand::{Uniform, Words};
 use super::scalar::{DirectScalar, NarrowBitwise};
 use super::vector::{Field, Input, Origin, Output, Part, VectorOp};
@@ -37,6 +38,18 @@ pub struct Exit {
     /// The addresses of the last instruction, and of the next.
     pub last: u64,
     pub next: u64,
+}
+
+impl Exit {
+    pub fn before(pc: u64) -> Self {
+        Self { instructions: 0, last: pc, next: pc }
+    }
+
+    /// With the next instruction.
+    pub fn after(self, op: &Op) -> Self {
+        let next = self.next + u64::from(op.instruction.bytes);
+        Self { instructions: self.instructions + 1, last: self.next, next }
+    }
 }
 
 /// One row of one part of a vector instruction.

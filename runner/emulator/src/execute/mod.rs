@@ -8,13 +8,13 @@ mod dpp;
 pub mod indexing;
 pub mod matrix;
 pub mod memory;
-mod operand;
+pub mod operand;
 mod permutation;
 pub mod ray_tracing;
-mod scalar;
+pub mod scalar;
 mod small_floats;
 pub mod sync;
-mod vector;
+pub mod vector;
 
 use gfxmatrix_isa::{Capabilities, CodeObject, DecodeError, Format, Instruction, Isa};
 
@@ -112,6 +112,16 @@ impl Alu {
             Self::Scalar(_) | Self::Vector(_) => false,
             Self::CrossLane(_) | Self::Matrix(_) => true,
             Self::Convert(op) => op.crosses_lanes(),
+        }
+    }
+
+    /// Whether the float mode may matter to it.
+    pub fn has_floats(&self) -> bool {
+        match self {
+            Self::Scalar(op) => op.definition.signature.has_floats(),
+            Self::Vector(op) => op.parts.iter().any(|part| part.definition.signature.has_floats()),
+            Self::CrossLane(_) => false,
+            Self::Matrix(_) | Self::Convert(_) => true,
         }
     }
 

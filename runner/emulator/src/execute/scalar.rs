@@ -10,25 +10,25 @@ use crate::semantics::{self, MOST_INPUTS, ScalarRun, Type, Variant};
 use crate::wave::{DISCARD, MODE, SCC, SINK, Wave};
 
 pub struct ScalarOp {
-    definition: &'static semantics::Scalar,
-    opcode: Opcode,
+    pub definition: &'static semantics::Scalar,
+    pub opcode: Opcode,
     pub direct: DirectScalar,
 }
 
 /// The instruction in the default float mode. What it does not write goes to the sink.
 #[derive(Clone, Copy)]
 pub struct DirectScalar {
-    function: Function,
-    sources: [Words; 3],
+    pub function: Function,
+    pub sources: [Words; 3],
     /// Each is a low and a high register. The second source is the old EXEC, in those that save it.
-    dst: [u8; 2],
-    extra_dst: [u8; 2],
-    extra_is_old_exec: bool,
-    flag_dst: u8,
+    pub dst: [u8; 2],
+    pub extra_dst: [u8; 2],
+    pub extra_is_old_exec: bool,
+    pub flag_dst: u8,
 }
 
 #[derive(Clone, Copy)]
-enum Function {
+pub enum Function {
     Call(&'static ScalarRun),
     /// The factors of 1, a, b and a & b, in a sum without carries. Lane masks are most of what scalar code
     /// works on, and this needs no indirect call.

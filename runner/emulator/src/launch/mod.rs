@@ -15,7 +15,7 @@ use rustc_hash::FxBuildHasher;
 pub use hostcall::{Hostcall, Printer};
 use schedule::Schedule;
 use threads::Share;
-pub use threads::{run_on_threads, useful_threads};
+pub use threads::{run_on_threads, spawn_for_waves, useful_threads};
 
 use crate::checks::{LaunchChecks, Progress};
 use crate::dispatch::Dispatch;

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::position::WaveId;
+use crate::random::SplitMix;
 
 /// As powers of two of instructions.
 const LONGEST_START: u32 = 14;
@@ -67,7 +68,7 @@ pub struct Pace {
 }
 
 pub struct Schedule {
-    state: u64,
+    random: SplitMix,
     now: u64,
     /// A wave has waited long since a workgroup last ended, perhaps for one that has not started.
     is_held_up: bool,
@@ -75,29 +76,23 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// `launch` counts the device's launches, so that each has a schedule of its own.
     pub fn new(seed: u64, launch: u64) -> Self {
-        let mut schedule = Self { state: seed, now: 0, is_held_up: false, queue: BinaryHeap::new() };
-        schedule.state = schedule.random() ^ launch.rotate_left(32);
-        schedule
+        Self {
+            random: SplitMix::for_launch(seed, launch),
+            now: 0,
+            is_held_up: false,
+            queue: BinaryHeap::new(),
+        }
     }
 
     pub fn vary(&mut self, variation: u64) {
-        self.state ^= variation.rotate_right(16);
-    }
-
-    /// SplitMix64.
-    fn random(&mut self) -> u64 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.state ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+        self.random.0 ^= variation.rotate_right(16);
     }
 
     /// From 1 to just under 2 to the `powers`, each power as likely as the next.
     fn log_uniform(&mut self, powers: u32) -> u64 {
-        let floor = 1 << (self.random() % u64::from(powers));
-        floor + self.random() % floor
+        let floor = 1 << (self.random.next_word() % u64::from(powers));
+        floor + self.random.next_word() % floor
     }
 
     pub fn next(&mut self) -> Option<Task> {
@@ -142,7 +137,7 @@ impl Schedule {
 
     /// Queues a wave that has just executed `instructions`. One that only waited comes back ever later.
     pub fn resume(&mut self, wave: WaveId, pace: &mut Pace, instructions: u64, waited: bool) {
-        let stalls = self.random().is_multiple_of(TURNS_FOR_EACH_STALL);
+        let stalls = self.random.next_word().is_multiple_of(TURNS_FOR_EACH_STALL);
         let stall = if stalls { self.log_uniform(LONGEST_STALL) } else { 0 };
         pace.backoff =
             if waited { (pace.backoff * 3 / 2 + 32).min(LONGEST_BACKOFF) } else { pace.backoff / 2 };

@@ -1,6 +1,7 @@
 //! Spreads one launch's workgroups over threads. Such a launch has no checks, and does not replay.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::thread::{Scope, ScopedJoinHandle};
 
 use super::{Context, Dispatch, Grid, Stopped, Work};
 use crate::execute::memory::Global;
@@ -67,6 +68,17 @@ pub fn useful_threads(dispatch: &Dispatch) -> usize {
     workgroups.min(waves / LEAST_WAVES_FOR_A_THREAD).max(1) as usize
 }
 
+pub fn spawn_for_waves<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> ScopedJoinHandle<'scope, T> {
+    // The drop-in runtime knows by this name that a crash here is not the program's.
+    std::thread::Builder::new()
+        .name("gfxmatrix-waves".to_owned())
+        .spawn_scoped(scope, work)
+        .expect("a thread can start")
+}
+
 /// Runs the launch on as many threads as there are programs.
 pub fn run_on_threads(
     work: Work,
@@ -76,7 +88,7 @@ pub fn run_on_threads(
     clock: &mut u64,
 ) -> Result<(), Stopped> {
     let queue = &WorkQueue { threads: programs.len(), ..WorkQueue::default() };
-    let (memory, began) = (&SharedMemory::new(memory), *clock);
+    let (memory, began) = (&SharedMemory::new(memory, true), *clock);
     let run = move |program| {
         let (share, abandon, mut clock) = (Share(Some(queue)), CancelOnDrop(&queue.abandoned), began);
         let mut context = Context { share, ..work.context(program, Global::Shared(memory), &mut clock) };
@@ -84,9 +96,7 @@ pub fn run_on_threads(
         (outcome, clock - began)
     };
     std::thread::scope(|scope| {
-        // The drop-in runtime knows by this name that a crash here is not the program's.
-        let named = || std::thread::Builder::new().name("gfxmatrix-waves".to_owned());
-        let spawn = |program| named().spawn_scoped(scope, move || run(program)).expect("a thread can start");
+        let spawn = |program| spawn_for_waves(scope, move || run(program));
         let threads: Vec<_> = programs.iter_mut().map(spawn).collect();
         let mut first_failure = Ok(());
         for thread in threads {

@@ -3,6 +3,7 @@
 mod arena;
 mod bytes;
 mod garbage;
+mod lines;
 mod mapped;
 mod shared;
 mod undo;
@@ -14,8 +15,9 @@ use std::sync::Mutex;
 use arena::Arena;
 pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
+pub use lines::{LINE_BYTES, PAGE_LINES, by_line, runs};
 pub use mapped::Mapped;
-pub use shared::SharedMemory;
+pub use shared::{Cells, SharedMemory};
 pub use undo::Undo;
 
 use crate::Error;
@@ -41,7 +43,7 @@ pub struct Buffer {
     mapped: Option<Box<Mapped>>,
     /// The parts that are coherent with the host while a kernel runs.
     pub fine_grained: Box<Mapped>,
-    unwritten: LazyGarbage,
+    pub unwritten: LazyGarbage,
     granules: Range<usize>,
 }
 

@@ -17,13 +17,15 @@ pub struct SharedMemory<'a> {
     pub wave_sync: &'a Mutex<[Resource; RESOURCES]>,
     arena: &'a [AtomicU8],
     wide_accesses: Mutex<()>,
+    /// Workgroups may hand data to each other.
+    is_ordered: bool,
 }
 
 impl<'a> SharedMemory<'a> {
-    pub fn new(Memory { arena, layout, wave_sync, .. }: &'a mut Memory) -> Self {
+    pub fn new(Memory { arena, layout, wave_sync, .. }: &'a mut Memory, is_ordered: bool) -> Self {
         // SAFETY: `AtomicU8` is laid out as `u8`, and the borrow keeps every other access away.
         let arena = unsafe { &*(std::ptr::from_mut(arena.bytes_mut()) as *const [AtomicU8]) };
-        Self { layout, wave_sync, arena, wide_accesses: Mutex::new(()) }
+        Self { layout, wave_sync, arena, wide_accesses: Mutex::new(()), is_ordered }
     }
 
     /// The buffer's bytes, and its padding.
@@ -41,10 +43,13 @@ impl<'a> SharedMemory<'a> {
     /// Waits cost nothing in the emulator, so a store must be complete before the next instruction.
     #[inline(always)]
     pub fn complete_stores(&self) {
-        fence(SeqCst);
+        if self.is_ordered {
+            fence(SeqCst);
+        }
     }
 }
 
+#[derive(Clone, Copy, Default)]
 pub struct Cells<'a>(&'a [AtomicU8]);
 
 /// An atomic integer, for which any aligned bytes are a value.
@@ -108,6 +113,35 @@ impl Cells<'_> {
     #[inline(always)]
     pub fn skip(self, bytes: usize) -> Self {
         Self(&self.0[bytes..])
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// As one wide copy, for independent workgroups only.
+    #[inline(always)]
+    pub fn copy_to(&self, offset: usize, bytes: &mut [u8]) {
+        let cells = &self.0[offset..][..bytes.len()];
+        // SAFETY: both are that long. If another thread writes these bytes now, the workgroups are not independent
+        // and all their work is thrown away. What was read goes to a wave's registers, and no further.
+        unsafe { std::ptr::copy_nonoverlapping(cells.as_ptr().cast(), bytes.as_mut_ptr(), bytes.len()) };
+    }
+
+    /// The reverse.
+    #[inline(always)]
+    pub fn copy_from(&self, offset: usize, bytes: &[u8]) {
+        let cells = &self.0[offset..][..bytes.len()];
+        // SAFETY: as in `copy_to`, and atomics may be written through a shared reference.
+        unsafe {
+            std::ptr::copy_nonoverlapping(bytes.as_ptr(), cells.as_ptr().cast_mut().cast(), bytes.len())
+        };
+    }
+
+    #[inline(always)]
+    pub fn take(self, bytes: usize) -> Self {
+        Self(&self.0[..bytes])
     }
 
     /// Changes four or eight bytes, and gives their old value. Only an aligned update is indivisible.

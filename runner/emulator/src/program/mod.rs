@@ -9,11 +9,12 @@ use std::sync::OnceLock;
 use gfxmatrix_isa::{CodeObject, Instruction, decode, sgpr};
 use rustc_hash::FxHashMap;
 
-use crate::execute::direct::Step;
+use crate::dispatch::Dispatch;
 use crate::execute::indexing::{self, INDEX_MODE, SKIP_MODE};
 use crate::execute::{self, Op, Setting, Stop};
-use crate::module::Code;
+use crate::module::{Code, Module};
 use crate::wave::{MODE, Wave};
+use crate::{BackEnd, Checks, Options};
 pub use programs::Programs;
 use superblock::Superblock;
 
@@ -23,10 +24,9 @@ const UNKNOWN: u32 = 0;
 pub struct Program {
     pub setting: Setting,
     is_checked: bool,
+    back_end: BackEnd,
     ops: Vec<Op>,
     superblocks: Vec<Superblock>,
-    /// Those of every superblock.
-    steps: Vec<Step>,
     /// For each word of the image, one more than an index into `ops`, and into `superblocks`.
     op_at: Vec<u32>,
     superblock_at: Vec<u32>,
@@ -52,17 +52,20 @@ fn look_up(table: &[u32], pc: u64) -> Option<usize> {
 }
 
 impl Program {
-    pub fn new(object: &CodeObject, setting: Setting, is_checked: bool) -> Self {
+    /// For the kernels of the module that have this launch's wave size.
+    pub fn new(Module { object, base }: &Module, dispatch: &Dispatch, options: Options) -> Self {
+        let (isa, wave_size) = (dispatch.model.isa, dispatch.wave_size());
+        let setting = Setting { isa, wave_size, sramecc: object.allows_sramecc(), image_base: *base };
         let (op_at, superblock_at) = (table_by_address(object), table_by_address(object));
-        let (ops, superblocks, steps, indexed, vector_registers) = Default::default();
+        let (ops, superblocks, indexed, vector_registers) = Default::default();
         let modes = indexing::modes(setting.has());
         Self {
             setting,
-            is_checked,
+            is_checked: options.checks != Checks::NONE,
+            back_end: options.back_end,
             modes,
             ops,
             superblocks,
-            steps,
             op_at,
             superblock_at,
             indexed,
@@ -77,11 +80,30 @@ impl Program {
         self.vector_registers
     }
 
+    /// Whether waves with this MODE execute what `plain_op` gives.
+    #[inline(always)]
+    pub fn is_plain_mode(&self, mode: u32) -> bool {
+        mode & self.modes == 0
+    }
+
+    #[inline(always)]
+    pub fn op(&self, index: usize) -> &Op {
+        &self.ops[index]
+    }
+
+    /// The index of the instruction at `pc`, if it is in this module and can be lowered without M0.
+    pub fn plain_op(&mut self, code: &Code, pc: u64) -> Option<usize> {
+        look_up(&self.op_at, pc).or_else(|| {
+            let instruction = self.decode_at(code, pc).ok().filter(|_| pc / 4 < self.op_at.len() as u64)?;
+            (!indexing::is_relative_move(&instruction)).then(|| self.add_at(instruction, code, pc).ok())?
+        })
+    }
+
     /// The instruction at `pc`.
     #[inline(always)]
     pub fn fetch(&mut self, code: &Code, pc: u64, wave: &mut Wave) -> Result<&Op, Stop> {
         let index = match look_up(&self.op_at, pc) {
-            Some(index) if wave.scalar(MODE) & self.modes == 0 => index,
+            Some(index) if self.is_plain_mode(wave.scalar(MODE)) => index,
             _ => self.fetch_slowly(code, pc, wave)?,
         };
         Ok(&self.ops[index])

@@ -1,9 +1,8 @@
 //! The lowered forms of one module.
 
-use gfxmatrix_isa::Isa;
-
 use super::Program;
-use crate::execute::Setting;
+use crate::Options;
+use crate::dispatch::Dispatch;
 use crate::module::Module;
 
 /// One for each thread, for 32 and for 64 lanes, since kernels of one code object may differ.
@@ -14,15 +13,12 @@ impl Programs {
     pub fn of(
         &mut self,
         module: &Module,
-        isa: Isa,
-        wave_size: u32,
+        dispatch: &Dispatch,
         threads: usize,
-        is_checked: bool,
+        options: Options,
     ) -> &mut [Program] {
-        let Module { object, base } = module;
-        let setting = Setting { isa, wave_size, sramecc: object.allows_sramecc(), image_base: *base };
-        let programs = &mut self.0[usize::from(wave_size == 64)];
-        programs.resize_with(programs.len().max(threads), || Program::new(object, setting, is_checked));
+        let programs = &mut self.0[usize::from(dispatch.wave_size() == 64)];
+        programs.resize_with(programs.len().max(threads), || Program::new(module, dispatch, options));
         &mut programs[..threads]
     }
 

@@ -1,6 +1,6 @@
 //! Comparisons and float classes.
 
-use gfxmatrix_isa::Opcode::*;
+use gfxmatrix_isa::Opcode::{self, *};
 use half::f16;
 
 use super::float::Float;
@@ -10,6 +10,20 @@ use super::{Lane, Table, twins};
 const FLOAT_PREDICATES: [&str; 16] =
     ["f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "t"];
 const INTEGER_PREDICATES: [&str; 8] = ["f", "lt", "eq", "le", "gt", "ne", "ge", "t"];
+
+#[derive(Clone, Copy)]
+pub struct Comparison {
+    pub truth: u8,
+    pub is_signed: bool,
+}
+
+/// Of two numbers.
+pub fn comparison(opcode: Opcode) -> Option<Comparison> {
+    let (predicate, kind) = opcode.name().split_once("_cmp_")?.1.split_once('_')?;
+    let names: &[_] = if kind.starts_with('f') { &FLOAT_PREDICATES } else { &INTEGER_PREDICATES };
+    let truth = names.iter().position(|name| *name == predicate)? as u8;
+    Some(Comparison { truth, is_signed: kind.starts_with('i') })
+}
 
 pub fn define(table: &mut Table) {
     integers::<u16>(table, "u16");

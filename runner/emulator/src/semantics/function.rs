@@ -138,6 +138,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub fn has_floats(&self) -> bool {
+        self.inputs.iter().chain(&self.value).any(|kind| kind.is_float())
+    }
+
     fn of<Shape, F: Function<Shape>>(_: &F) -> Self {
         Self { inputs: F::INPUTS, value: F::Outcome::VALUE, has_flag: F::Outcome::HAS_FLAG }
     }

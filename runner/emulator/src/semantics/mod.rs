@@ -34,6 +34,7 @@ use gfxmatrix_isa::Opcode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::simd::Simd;
+pub use compare::comparison;
 pub use convert::next_random;
 pub use dot::DotControl;
 use float_format::Rounding;

@@ -76,7 +76,8 @@ fn what_is_not_proved_runs_out_of_instructions() {
     for (kernel, checks) in
         [("counts_for_ever", Checks::ALL), ("waits_for_nobody", Checks::ALL.without(Livelock))]
     {
-        let options = Options { checks, instruction_limit: Some(MOST_INSTRUCTIONS_TO_PROVE), seed: 0 };
+        let options =
+            Options { checks, instruction_limit: Some(MOST_INSTRUCTIONS_TO_PROVE), ..Options::default() };
         let outcome = run(&kernels, kernel, Launch::new(1, 64), options);
         assert!(matches!(outcome.result, Err(Error::InstructionLimit { .. })) && outcome.findings.is_empty());
     }

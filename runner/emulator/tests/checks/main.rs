@@ -4,6 +4,7 @@ mod bounds;
 mod diagnosis;
 mod hazards;
 mod idioms;
+mod independent;
 mod limits;
 mod livelock;
 mod ordering;
@@ -16,7 +17,7 @@ mod threads;
 mod undefined;
 mod unwritten;
 
-use gfxmatrix_emulator::{Error, Finding, FindingKind, Launch, Options};
+use gfxmatrix_emulator::{BackEnd, Error, Finding, FindingKind, Launch, Options};
 use gfxmatrix_isa::Target;
 use gfxmatrix_testing::{Gpu, compile_file, target};
 
@@ -63,6 +64,15 @@ impl Kernels {
 
     fn run_with(&self, options: Options, kernel: &str, launch: Launch, arguments: &[Argument]) -> Outcome {
         println!("{kernel} on {}, seed {}", self.target, options.seed);
+        let [reference, eager] = [BackEnd::Interpreter, BackEnd::Eager]
+            .map(|back_end| self.run_once(Options { back_end, ..options }, kernel, launch, arguments));
+        let shown =
+            |it: &Outcome| (it.result.is_ok(), format!("{:?}", it.findings), it.out.clone(), it.instructions);
+        assert_eq!(shown(&eager), shown(&reference), "the back ends differ");
+        reference
+    }
+
+    fn run_once(&self, options: Options, kernel: &str, launch: Launch, arguments: &[Argument]) -> Outcome {
         let options =
             Options { instruction_limit: options.instruction_limit.or(Some(INSTRUCTION_LIMIT)), ..options };
         let mut gpu = Gpu::with_options(&self.target, &self.code, options);

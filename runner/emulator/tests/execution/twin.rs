@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gfxmatrix_emulator::{Checks, Launch};
+use gfxmatrix_emulator::{BackEnd, Checks, Launch, Options};
 use gfxmatrix_instruction_tests::inputs::{self, ROW};
 use gfxmatrix_instruction_tests::{EXACT_FLAGS, OUTPUT_WORDS, Program, Random};
 use gfxmatrix_isa::functions;
@@ -16,6 +16,9 @@ const HEADERS: &str = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/../instruction
 const SANITIZED: [&str; 2] = ["-fsanitize=undefined", "-fsanitize-trap=undefined"];
 /// Without optimisation, the programs' recursive calls outgrow HIP's default.
 const STACK_BYTES: usize = 32 << 10;
+
+const BACK_ENDS: [BackEnd; 2] = [BackEnd::Interpreter, BackEnd::Eager];
+const INSTRUCTION_LIMIT: u64 = 200_000_000;
 
 pub struct Twin {
     /// Kept, so that a failure can be compiled again by hand.
@@ -65,10 +68,15 @@ impl Twin {
             let instructions = function.instructions(target.model().unwrap().isa, target.wave_size());
             self.compiled.extend(instructions.filter_map(|(_, decoded)| Some(decoded.ok()?.mnemonic)));
         }
-        self.compare(Gpu::new(&target, &code)).map_err(fail)?;
         // Without checks, the emulator takes shorter paths.
-        self.compare(Gpu::with_checks(&target, &code, Checks::NONE))
-            .map_err(|what| fail(what + ", with no checks"))
+        for (checks, back_end) in
+            [Checks::ALL, Checks::NONE].into_iter().flat_map(|it| BACK_ENDS.map(|end| (it, end)))
+        {
+            let options = Options { checks, back_end, instruction_limit: Some(INSTRUCTION_LIMIT), seed: 0 };
+            self.compare(Gpu::with_options(&target, &code, options))
+                .map_err(|what| fail(format!("{what}, with {checks:?} and {back_end:?}")))?;
+        }
+        Ok(())
     }
 
     fn compare(&self, mut gpu: Gpu) -> Result<(), String> {

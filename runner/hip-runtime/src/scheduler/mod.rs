@@ -8,6 +8,7 @@ mod operation;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use gfxmatrix_emulator::SplitMix;
 pub use operation::{Caller, Operation, Pending, State};
 
 use crate::clock::{Clock, Stamp};
@@ -59,20 +60,16 @@ pub struct Scheduler {
     pub progress: u64,
     calls: u64,
     operations: u64,
-    random: u64,
+    random: SplitMix,
 }
 
 impl Scheduler {
     pub fn new(seed: u64) -> Self {
-        Self { random: seed, ..Self::default() }
+        Self { random: SplitMix(seed), ..Self::default() }
     }
 
-    /// By SplitMix64, so that a stored seed means the same in every release.
     pub fn random_below(&mut self, end: u64) -> u64 {
-        self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.random ^ self.random >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 31) % end
+        self.random.next_word() % end
     }
 
     pub fn count_call(&mut self) {

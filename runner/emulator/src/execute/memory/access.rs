@@ -28,6 +28,18 @@ pub enum Kind {
     },
 }
 
+impl Kind {
+    /// What a load of that many bytes makes of a word.
+    #[inline(always)]
+    pub fn shape(self, bytes: usize, word: u32) -> u32 {
+        let Self::Load { signed, low, bits, .. } = self else { return word };
+        let unused = 32 - 8 * bytes.min(4) as u32;
+        let extended =
+            if signed { ((word << unused) as i32 >> unused) as u32 } else { word << unused >> unused };
+        extended << low & bits
+    }
+}
+
 /// What a wave waits on. Operations of one kind complete in order, unless they are scalar.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Counter {
@@ -107,13 +119,8 @@ impl Access {
     /// Moves a load's bytes into its registers.
     #[inline(always)]
     pub fn deliver(&self, data: &Data, wave: &mut Wave) {
-        let Kind::Load { signed, low, bits, kept } = self.kind else { return };
-        let unused = 32 - 8 * self.bytes.min(4) as u32;
-        let shape = |word: u32| {
-            let extended =
-                if signed { ((word << unused) as i32 >> unused) as u32 } else { word << unused >> unused };
-            extended << low & bits
-        };
+        let Kind::Load { kept, .. } = self.kind else { return };
+        let shape = |word| self.kind.shape(self.bytes, word);
         if self.policy.is_scalar {
             for word in lanes::each(self.lanes) {
                 wave.set_scalar(self.register as u8 + word as u8, shape(data.word(0, word)));
@@ -122,7 +129,7 @@ impl Access {
         }
         for (half, lanes) in lanes::rows(self.lanes) {
             let row = |word: usize| row_of(self.register + word as i32, wave.halves) + half;
-            if unused != 0 {
+            if self.bytes < 4 {
                 let mut values = data.0[0][half];
                 values.update(shape);
                 wave.rows[row(0)].merge(&values, lanes, !kept);

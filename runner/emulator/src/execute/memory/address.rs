@@ -6,7 +6,7 @@ use super::Space;
 use super::descriptor::{Descriptor, Element};
 use super::routes::{Addresses, Range, Routes};
 use super::scaled::Scaled;
-use crate::execute::operand::{Uniform, scalar_destination};
+use crate::execute::operand::{Uniform, Words, scalar_destination};
 use crate::execute::{Lowered, PRIVATE_APERTURE, SHARED_APERTURE, Unsupported};
 use crate::lanes::{self, ROW_LANES, Row, low_bits};
 use crate::wave::{Wave, row_of};
@@ -61,7 +61,82 @@ pub struct VectorPart {
     words: u8,
 }
 
+/// An address that is the sum of a lane's own part and one for the whole wave.
+#[derive(Clone, Copy)]
+pub struct Linear {
+    /// A flat address counts as global.
+    pub space: Space,
+    pub vector: VectorPart,
+    /// Of a scalar access.
+    pub words: usize,
+    base: Words,
+    scalar_offset: Words,
+    offset: u64,
+    buffer: Option<(u8, BufferLayout)>,
+}
+
+impl Linear {
+    /// The wave's part, and where the range of its descriptor ends. `None` if that is not linear.
+    #[inline(always)]
+    pub fn base(&self, wave: &Wave) -> Option<(u64, u64)> {
+        let Some((register, layout)) = self.buffer else {
+            return Some((self.base.read(wave).wrapping_add(self.offset), u64::MAX));
+        };
+        let descriptor = Descriptor::read(wave, register, layout);
+        let (start, origin) = start_of(&descriptor, u64::from(self.scalar_offset.read(wave) as u32));
+        let end = descriptor.room(origin).map_or(u64::MAX, |room| start + room);
+        (!descriptor.is_scratch() && descriptor.is_linear()).then_some((start.wrapping_add(self.offset), end))
+    }
+
+    #[inline(always)]
+    pub fn scalar_address(&self, wave: &Wave) -> u64 {
+        self.base.read(wave).wrapping_add(self.scalar_offset.read(wave)).wrapping_add(self.offset) & !3
+    }
+}
+
+#[inline(always)]
+fn start_of(descriptor: &Descriptor, scalar_offset: u64) -> (u64, Element) {
+    (descriptor.base() + scalar_offset, Element { index: None, lane: 0, offset: 0, scalar_offset })
+}
+
 impl Addressing {
+    pub fn linear(&self) -> Option<Linear> {
+        let (zero, vector) = (Uniform::ZERO.words(), VectorPart::of(Operand::NONE));
+        let plain = Linear {
+            space: Space::Global,
+            vector,
+            words: 0,
+            base: zero,
+            scalar_offset: zero,
+            offset: 0,
+            buffer: None,
+        };
+        Some(match *self {
+            Self::Sum { space, vector, base, offset } => {
+                Linear { space: space.unwrap_or(Space::Global), vector, base: base.words(), offset, ..plain }
+            }
+            Self::Buffer(Buffer {
+                index: None, vector, descriptor, layout, scalar_offset, offset, ..
+            }) => Linear {
+                vector,
+                scalar_offset: scalar_offset.words(),
+                offset,
+                buffer: Some((descriptor, layout)),
+                ..plain
+            },
+            Self::Scalar { base: ScalarBase::Address(base), scalar_offset, offset, scale: 1, words } => {
+                Linear {
+                    words: words as usize,
+                    base: base.words(),
+                    scalar_offset: scalar_offset.words(),
+                    offset,
+                    ..plain
+                }
+            }
+            _ => return None,
+        })
+    }
+
     pub fn lower(instruction: &Instruction, has: &Capabilities, bytes: usize) -> Lowered<Self> {
         if has.scaled_offsets
             && let Some(scaled) = Scaled::lower(instruction, bytes)?
@@ -184,10 +259,8 @@ impl Buffer {
         bytes: usize,
         routes: &mut Routes,
     ) -> Lowered<()> {
-        let (descriptor, scalar_offset) =
-            (self.descriptor(wave), u64::from(self.scalar_offset.read(wave) as u32));
-        let (start, origin) =
-            (descriptor.base() + scalar_offset, Element { index: None, lane: 0, offset: 0, scalar_offset });
+        let descriptor = self.descriptor(wave);
+        let (start, origin) = start_of(&descriptor, u64::from(self.scalar_offset.read(wave) as u32));
         if descriptor.is_scratch() && self.index.is_none() {
             // The scalar parts count bytes of the whole wave, and the lanes interleave within them.
             self.vector.add_to(
@@ -256,16 +329,21 @@ impl VectorPart {
         }
     }
 
+    /// The low or the high word of each lane's part.
+    #[inline(always)]
+    pub fn row(self, wave: &Wave, word: u8, half: usize) -> &Row {
+        match word < self.words {
+            true => &wave.rows[row_of(self.register + i32::from(word), wave.halves) + half],
+            false => &Row::ZERO,
+        }
+    }
+
     #[inline(always)]
     fn add_to(self, wave: &Wave, base: u64, addresses: &mut Addresses) {
         addresses.base = base;
         for half in 0..wave.halves.min(2) {
-            let word = |word: u8| match word < self.words {
-                true => &wave.rows[row_of(self.register + i32::from(word), wave.halves) + half],
-                false => &Row::ZERO,
-            };
-            addresses.low[half] = *word(0);
-            addresses.high[half] = *word(1);
+            addresses.low[half] = *self.row(wave, 0, half);
+            addresses.high[half] = *self.row(wave, 1, half);
         }
     }
 }

@@ -28,7 +28,13 @@ pub fn lower(instruction: &Instruction, setting: &Setting, footprint: &mut Footp
     } else if (instruction.format, instruction.form) == (Format::Lds, Form::ByLane) {
         footprint.reads.add_scalars(sgpr::M0, 1);
     }
-    Ok(MemoryOp { addressing, pieces, kind, policy: policy(instruction, setting, is_atomic) })
+    Ok(MemoryOp {
+        linear: addressing.linear(),
+        addressing,
+        pieces,
+        kind,
+        policy: policy(instruction, setting, is_atomic),
+    })
 }
 
 pub(super) fn refuse_flags(instruction: &Instruction, allows_lds: bool) -> Lowered<()> {

@@ -14,10 +14,11 @@ mod transfer;
 
 pub use crate::memory::{Readable, Writable};
 pub use access::{Access, Counter, Kind, Policy};
+pub use address::Linear;
 pub use data::Data;
 pub(crate) use data::with_constant_size;
 pub use lowering::lower;
-pub use offsets::Pattern;
+pub use offsets::{OCTET, OCTET_BYTES, Pattern};
 pub use scaled::scratch_base;
 pub use spaces::{Global, Space, Spaces};
 pub use staged::{Edge, Format, Geometry, Image, Number, Sampler, StagedOp, lower as lower_staged};
@@ -27,16 +28,18 @@ use address::Addressing;
 
 pub struct MemoryOp {
     addressing: Addressing,
+    /// The same, if it is that simple.
+    pub linear: Option<Linear>,
     /// Two for the LDS instructions that take two offsets.
-    pieces: Vec<Piece>,
+    pub pieces: Vec<Piece>,
     pub kind: Kind,
     pub policy: Policy,
 }
 
 /// Bytes at one offset from each lane's address, and the first register that they go to or come from.
 #[derive(Clone, Copy)]
-struct Piece {
-    offset: u64,
-    bytes: usize,
-    register: i32,
+pub struct Piece {
+    pub offset: u64,
+    pub bytes: usize,
+    pub register: i32,
 }

@@ -37,6 +37,18 @@ fn follows_steps(row: &Row, steps: &Row) -> bool {
     wrong == 0
 }
 
+impl Pattern {
+    /// For a whole row, by the low words of its addresses.
+    #[inline(always)]
+    pub fn of(low: &Row, bytes: usize) -> Self {
+        match (low.0[1].wrapping_sub(low.0[0]), bytes) {
+            (0, _) if follows_steps(low, &Row::ZERO) => Self::Broadcast,
+            (4, 4) if follows_steps(low, &WORD_STEPS) => Self::Consecutive,
+            _ => Self::Scattered,
+        }
+    }
+}
+
 /// Within one buffer, the LDS or the wave's scratch.
 pub struct Offsets {
     pub relative: [Row; 2],
@@ -69,13 +81,8 @@ impl Offsets {
         if !matches!(lanes, 0xffff_ffff | 0xffff_ffff_0000_0000 | u64::MAX) {
             return;
         }
-        let [first, second, ..] = low[lanes::first(lanes) / ROW_LANES].0;
-        let (pattern, steps) = match (second.wrapping_sub(first), bytes) {
-            (0, _) => (Pattern::Broadcast, &Row::ZERO),
-            (4, 4) => (Pattern::Consecutive, &WORD_STEPS),
-            _ => return,
-        };
-        if lanes::rows(lanes).all(|(half, _)| follows_steps(&low[half], steps)) {
+        let pattern = Pattern::of(&low[lanes::first(lanes) / ROW_LANES], bytes);
+        if pattern != Pattern::Scattered && (lanes != u64::MAX || pattern == Pattern::of(&low[1], bytes)) {
             (self.pattern, self.patterned) = (pattern, lanes);
         }
     }

@@ -36,6 +36,15 @@ impl Transfer {
 
 /// An atomic is shown as a load and then a store, one lane at a time.
 pub trait Observer {
+    /// Otherwise it is only asked whether it `admits` an access, and told of those that are `dropped`.
+    const SEES_DATA: bool = true;
+
+    /// The access happens only if so.
+    #[inline(always)]
+    fn admits(&mut self, _: &Access, _: &Transfer, _: &Wave) -> bool {
+        true
+    }
+
     /// Whether the code means this address to lie beyond LDS.
     fn is_lds_marker(&mut self, address: u32) -> bool;
 
@@ -43,19 +52,19 @@ pub trait Observer {
     fn dropped(&mut self, access: &Access, place: Option<(usize, i64)>, spaces: &Spaces);
 
     /// The bytes have not reached registers yet, and may be replaced.
-    fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave);
+    fn loaded(&mut self, _: &Access, _: &mut Transfer, _: &Spaces, _: &Wave) {}
 
     /// Memory still holds the old bytes.
-    fn storing(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces);
+    fn storing(&mut self, _: &Access, _: &Transfer, _: &Spaces) {}
 
     /// A staged instruction reads registers, and wants their undefined bits too.
-    fn collecting(&mut self, access: &Access, undefined: &mut Data, wave: &Wave);
+    fn collecting(&mut self, _: &Access, _undefined: &mut Data, _: &Wave) {}
 
     /// A staged instruction writes registers.
-    fn delivering(&mut self, access: &Access, undefined: &Data, wave: &Wave);
+    fn delivering(&mut self, _: &Access, _undefined: &Data, _: &Wave) {}
 
     /// The accesses that follow happen after the wave's earlier transfers of this kind.
-    fn following(&mut self, counter: Counter);
+    fn following(&mut self, _: Counter) {}
 }
 
 pub struct Execution<'a, 'm, O> {
@@ -230,9 +239,17 @@ impl<O: Observer> Execution<'_, '_, O> {
     }
 
     #[inline(always)]
+    fn is_observed(&self) -> bool {
+        O::SEES_DATA && self.observer.is_some()
+    }
+
+    #[inline(always)]
     fn perform(&mut self, access: &Access) {
+        if self.observer.as_mut().is_some_and(|observer| !observer.admits(access, self.transfer, self.wave)) {
+            return;
+        }
         match access.kind {
-            Kind::Load { .. } if self.observer.is_none() && access.is_plain() => {
+            Kind::Load { .. } if !self.is_observed() && access.is_plain() => {
                 self.spaces.read_into_rows(access, self.transfer, self.wave);
             }
             Kind::Load { .. } => {
@@ -268,7 +285,7 @@ impl<O: Observer> Execution<'_, '_, O> {
 
     #[inline(always)]
     pub fn load(&mut self, access: &Access) {
-        if self.observer.is_some() {
+        if self.is_observed() {
             self.spaces.touch(access, self.transfer);
         }
         self.spaces.read(access, self.transfer);
@@ -279,7 +296,7 @@ impl<O: Observer> Execution<'_, '_, O> {
 
     #[inline(always)]
     pub fn store(&mut self, access: &Access) {
-        if let Some(observer) = &mut self.observer {
+        if let Some(observer) = self.observer.as_mut().filter(|_| O::SEES_DATA) {
             self.spaces.touch(access, self.transfer);
             observer.storing(access, self.transfer, self.spaces);
         }

@@ -1,0 +1,197 @@
+//! Runs a launch as independent workgroups: one after another, and on any number of threads.
+//!
+//! Cheap records show whether the waves kept out of each other's way, and did nothing that a check might object to.
+//! If so, every schedule gives no finding, and this result but for the rounding of float atomics.
+//! At the first doubt memory is put back, and the launch
+//! runs under the seeded schedule with the full checks. `docs/design/speed.md` has the argument.
+
+mod backup;
+mod blocks;
+mod byte_set;
+mod global;
+mod guard;
+mod local;
+mod rows;
+mod settle;
+mod spread;
+mod worker;
+mod workgroup;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rustc_hash::FxHashMap;
+
+use crate::checks::{DeviceChecks, Footprint};
+use crate::launch::{Work, spawn_for_waves};
+use crate::memory::{BufferId, Memory, SharedMemory};
+use crate::program::Program;
+use crate::{BackEnd, Checks, Options};
+use backup::Backup;
+use blocks::Blocks;
+use global::{Device, Doubt, Tracking, Use};
+use worker::Worker;
+
+/// A smaller launch gains less than it costs to lower its code a second time.
+const LEAST_WAVES: u64 = 16;
+/// Further threads start once the first has executed this many instructions, so that short launches pay for none.
+const INSTRUCTIONS_BEFORE_THREADS: u64 = 1 << 15;
+/// A thread takes several workgroups at once, and comes back this often at least.
+const BATCHES_FOR_A_THREAD: u64 = 64;
+const MOST_LAUNCHES_SKIPPED: u32 = 63;
+
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub work: Work<'a>,
+    pub options: Options,
+    pub threads: usize,
+    /// Drawn from the seed, for the order of float atomics.
+    pub order: u64,
+    /// No footprint includes these.
+    pub own_buffers: [BufferId; 3],
+}
+
+impl Launch<'_> {
+    fn is_checked(&self) -> bool {
+        self.options.checks != Checks::NONE
+    }
+
+    fn is_worth_trying(&self) -> bool {
+        let dispatch = self.work.dispatch;
+        let waves = dispatch.workgroup_count().saturating_mul(dispatch.waves_per_workgroup() as u64);
+        let is_large = match self.options.back_end {
+            BackEnd::Adaptive => waves >= LEAST_WAVES,
+            BackEnd::Interpreter => false,
+            BackEnd::Eager => true,
+        };
+        // Which accesses may be replayed depends on more than a wave's path.
+        let has_replays = self.is_checked() && dispatch.model.isa.capabilities().replay_counter;
+        is_large && !has_replays && !dispatch.kernel.is_clustered
+    }
+}
+
+/// What a device keeps from one attempt to the next.
+#[derive(Default)]
+pub struct Attempts {
+    pub successes: u64,
+    /// For each kernel that has failed, by its address: how many launches were last skipped, and how many still are.
+    failures: FxHashMap<u64, (u32, u32)>,
+    backup: Backup,
+    /// One for each thread, by the module's address and the wave size.
+    lowered: FxHashMap<(u64, u32), Vec<(Program, Blocks)>>,
+}
+
+/// Hands workgroups out in the order of dispatch.
+struct Queue {
+    next: AtomicU64,
+    count: u64,
+    batch: u64,
+}
+
+impl Queue {
+    fn take(&self) -> Option<std::ops::Range<u64>> {
+        let first = self
+            .next
+            .try_update(Relaxed, Relaxed, |next| (next < self.count).then(|| next + self.batch))
+            .ok()?;
+        Some(first..self.count.min(first + self.batch))
+    }
+
+    fn close(&self) {
+        self.next.store(u64::MAX, Relaxed);
+    }
+
+    fn is_closed(&self) -> bool {
+        self.next.load(Relaxed) == u64::MAX
+    }
+}
+
+impl Attempts {
+    /// The module at this address has gone.
+    pub fn forget(&mut self, module: u64) {
+        self.lowered.retain(|(base, _), _| *base != module);
+    }
+
+    /// Gives the instructions executed. `None` if the launch is left to the schedule, with nothing changed.
+    pub fn run(
+        &mut self,
+        launch: Launch,
+        memory: &mut Memory,
+        checks: &mut DeviceChecks,
+        footprint: Option<&mut Footprint>,
+    ) -> Option<u64> {
+        let Work { dispatch, code, .. } = launch.work;
+        let kernel = code.own.base.wrapping_add(dispatch.kernel.entry);
+        if !launch.is_worth_trying() {
+            return None;
+        } else if let Some((_, left @ 1..)) = self.failures.get_mut(&kernel) {
+            *left -= 1;
+            return None;
+        }
+        let threads = (launch.threads as u64).min(dispatch.workgroup_count()) as usize;
+        let lowered = self.lowered.entry((code.own.base, dispatch.wave_size())).or_default();
+        let new = || (Program::new(&code.own, dispatch, launch.options), Blocks::new(launch.options));
+        lowered.resize_with(lowered.len().max(threads), new);
+        let mut tracking = Tracking::default();
+        loop {
+            let device = Device {
+                memory: &SharedMemory::new(memory, false),
+                checks,
+                backup: &self.backup,
+                tracking: &tracking,
+                wants_footprint: footprint.is_some(),
+                own_buffers: launch.own_buffers,
+            };
+            match attempt(launch, device, &mut lowered[..threads]) {
+                Ok((executed, uses)) => {
+                    settle::commit(uses, launch, &mut self.backup, memory, checks, footprint);
+                    self.failures.remove(&kernel);
+                    self.successes += 1;
+                    return Some(executed);
+                }
+                Err(doubt) => {
+                    self.backup.restore(memory);
+                    let Doubt::Untracked(buffer) = doubt else { break };
+                    tracking.add(buffer);
+                }
+            }
+        }
+        // One failure may be down to one launch's arguments.
+        let skipped =
+            self.failures.get(&kernel).map_or(0, |(last, _)| MOST_LAUNCHES_SKIPPED.min(2 * last + 1));
+        self.failures.insert(kernel, (skipped, skipped));
+        None
+    }
+}
+
+/// Runs the launch on as many threads as there are programs.
+fn attempt(
+    launch: Launch,
+    device: Device,
+    programs: &mut [(Program, Blocks)],
+) -> Result<(u64, Vec<Use>), Doubt> {
+    let count = launch.work.dispatch.workgroup_count();
+    let batch = (count / BATCHES_FOR_A_THREAD / programs.len() as u64).clamp(1, 256);
+    let queue = &Queue { next: AtomicU64::new(0), count, batch };
+    let run = |(program, blocks): &mut (Program, Blocks), after_turn: &mut dyn FnMut(u64)| {
+        Worker::new(launch, device, program, blocks).run(queue, after_turn).inspect_err(|_| queue.close())
+    };
+    let (first, mut others) = programs.split_first_mut().ok_or(Doubt::Final)?;
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        let own = run(first, &mut |executed| {
+            if executed >= INSTRUCTIONS_BEFORE_THREADS && !others.is_empty() {
+                let spawn = |program| spawn_for_waves(scope, move || run(program, &mut |_| {}));
+                threads.extend(std::mem::take(&mut others).iter_mut().map(spawn));
+            }
+        });
+        let joined =
+            threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        std::iter::once(own).chain(joined).collect()
+    });
+    let (counts, uses): (Vec<u64>, Vec<_>) = outcomes.into_iter().collect::<Result<_, _>>()?;
+    let executed = counts.iter().sum();
+    if launch.options.instruction_limit.is_some_and(|limit| executed > limit) {
+        return Err(Doubt::Final);
+    }
+    Ok((executed, settle::merge(uses.into_iter().flatten())?))
+}

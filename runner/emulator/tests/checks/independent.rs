@@ -1,0 +1,133 @@
+//! A launch that is tried as independent workgroups must end as it does under the schedule, on any number of threads.
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+use std::ops::Range;
+
+use gfxmatrix_emulator::{BackEnd, Checks, Launch, LaunchCall, Options, Usage};
+use gfxmatrix_testing::{Gpu, Random};
+
+use crate::Kernels;
+
+const WORKGROUP: u32 = 128;
+const BUFFER_BYTES: usize = 40 << 10;
+
+/// As `Access` in the kernel. Most keep to a part of the buffer, with bytes of their own for each lane.
+fn random_access(random: &mut Random, step: u32, workgroups: u32) -> [u32; 8] {
+    let (verb, space) = (random.below(11) as u32, random.below(3) as u32);
+    let size = [1, 2, 4, 8, 16, 1, 2, 4, 8, 16, 4][verb as usize];
+    let (width, lane) = (random.pick(&[8, 16, 128, 128]), random.pick(&[size, size, size, size, 4, 0, 20]));
+    let row = random.pick(&[width * lane, width * lane, width * lane + 16, 0]);
+    let reach = (WORKGROUP / width - 1) * row + (width - 1) * lane + size;
+    let group = if random.one_in(6) { reach - 1 } else { random.pick(&[reach, reach, reach, reach + 4, 0]) };
+    let part = if space == 2 || workgroups > 4 || random.one_in(3) { 0 } else { step * 8192 };
+    let start = part + random.pick(&[0, 0, 0, 0, 4, 1, 128, 4000 * u32::from(space != 2)]);
+    let noise = random.bits() as u32;
+    let lanes = random.pick(&[u32::MAX, u32::MAX, u32::MAX, 0xffff, 0x0ff0_0000, 1, noise]);
+    [16 * space + verb, start, group, row, lane, width, lanes, random.below(2) as u32]
+}
+
+#[derive(Debug, PartialEq)]
+struct Ending {
+    findings: Vec<String>,
+    instructions: u64,
+    contents: Vec<Vec<u8>>,
+    unwritten: Vec<bool>,
+    /// By usage, and then what has changed. They count from the first buffer.
+    footprint: Vec<Vec<Range<u64>>>,
+}
+
+/// Also says whether the workgroups were independent.
+fn run(
+    kernels: &Kernels,
+    table: &[[u32; 8]],
+    workgroups: u32,
+    options: Options,
+    threads: usize,
+) -> (Ending, bool) {
+    let mut gpu = Gpu::with_options(&kernels.target, &kernels.code, options);
+    gpu.emulator.set_threads(NonZero::new(threads).unwrap());
+    let (bytes, mut random) = (BUFFER_BYTES.max(workgroups as usize * 1024), Random(7));
+    let first = gpu.upload("first", &Vec::from_iter((0..bytes / 8).map(|_| random.bits())));
+    let (second, out) = (gpu.allocate::<u8>("second", bytes), gpu.allocate::<u8>("out", bytes));
+    gpu.emulator.write(second, &[1; 9000]).unwrap();
+    let arguments = [gpu.upload("table", table), table.len() as u64, first, second, out];
+    let (launch, arguments) = (Launch::new(workgroups, WORKGROUP), bytemuck::cast_slice(&arguments));
+    let mut running = gpu.emulator.start(0, "follow_table", launch, LaunchCall::Module, arguments).unwrap();
+    running.begin_footprint();
+    // Without checks, only a launch in steps keeps to its seed on several threads.
+    gpu.emulator.resume(&mut running, u64::MAX - 1).unwrap();
+    let footprint = running.take_footprint().into_iter().flat_map(|it| {
+        let sets = Usage::ALL.map(|usage| it.ranges(usage)).into_iter().chain([it.changed()]);
+        sets.map(|set| set.into_iter().map(|range| range.start - first..range.end - first).collect())
+    });
+    let ending = Ending {
+        footprint: footprint.collect(),
+        instructions: gpu.emulator.executed_instructions(),
+        unwritten: gpu.emulator.unwritten(second, bytes).unwrap_or_default(),
+        contents: [first, second, out].map(|buffer| gpu.download(buffer, bytes)).into(),
+        findings: gpu.emulator.take_findings().iter().map(|finding| format!("{finding:?}")).collect(),
+    };
+    (ending, gpu.emulator.independent_launches() == 1)
+}
+
+#[test]
+fn random_accesses_end_as_under_the_schedule() {
+    let (mut random, mut independent, mut faulty) = (Random(1), 0, 0);
+    for kernels in
+        ["gfx942", "gfx1100:wave64", "gfx1201"].map(|name| Kernels::build("independent.hip", name, &[]))
+    {
+        for seed in 0..240 {
+            // Only a long launch gets to start its other threads.
+            let workgroups = if seed % 12 == 0 { 200 } else { 3 };
+            let table = Vec::from_iter(
+                (0..1 + random.below(3) as u32).map(|step| random_access(&mut random, step, workgroups)),
+            );
+            let checks = if seed % 5 == 4 { Checks::NONE } else { Checks::ALL };
+            let on = |back_end, threads| {
+                run(
+                    &kernels,
+                    &table,
+                    workgroups,
+                    Options { seed, checks, back_end, ..Options::default() },
+                    threads,
+                )
+            };
+            let ((mut expected, _), (mut actual, is_independent)) =
+                (on(BackEnd::Interpreter, 1), on(BackEnd::Eager, 1));
+            let shown = format!("{} with seed {seed}: {table:?}", kernels.target);
+            let (spread, is_still_independent) = on(BackEnd::Eager, 3);
+            assert!(spread == actual && is_still_independent == is_independent, "threads matter on {shown}");
+            // Independent workgroups tell what has changed by words, and the schedule by lanes.
+            let [has_changed, should_have] =
+                [&mut actual, &mut expected].map(|it| it.footprint.pop().map(|set| !set.is_empty()));
+            assert_eq!(
+                (&actual.findings, &actual.footprint),
+                (&expected.findings, &expected.footprint),
+                "{shown}"
+            );
+            assert!(actual == expected && has_changed == should_have, "{shown}");
+            independent += usize::from(is_independent);
+            faulty += usize::from(!expected.findings.is_empty());
+        }
+    }
+    assert!(independent > 200 && faulty > 100, "{independent} were independent, and {faulty} faulty");
+}
+
+#[test]
+fn the_seed_orders_float_atomics_and_threads_do_not() {
+    let kernels = Kernels::build("independent.hip", "gfx942", &[]);
+    let sum = |seed, threads| {
+        let mut gpu = Gpu::with_options(&kernels.target, &kernels.code, crate::seeded(seed));
+        gpu.emulator.set_threads(NonZero::new(threads).unwrap());
+        let sum = gpu.upload("sum", &[0f32]);
+        gpu.run("add_floats", Launch::new(10_000, 64), &[sum]);
+        assert_eq!(gpu.emulator.independent_launches(), 1);
+        gpu.download::<f32>(sum, 1)[0]
+    };
+    let exact: f64 = (1..=10_000).map(|n| 1.0 / f64::from(n)).sum();
+    let sums = [0, 1, 2, 3].map(|seed| sum(seed, 1));
+    assert!(sums.iter().all(|sum| (f64::from(*sum) - exact).abs() < 1e-3), "{sums:?}");
+    assert!(BTreeSet::from(sums.map(f32::to_bits)).len() > 1);
+    assert_eq!([0, 1, 2, 3].map(|seed| sum(seed, 3)), sums);
+}

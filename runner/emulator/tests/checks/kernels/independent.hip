@@ -1,0 +1,63 @@
+// A kernel whose accesses a table describes, and one that adds floats.
+#include "atomics.h"
+
+// A lane's offset is start + group * its workgroup + row * (its number / width) + lane * (its number % width).
+struct Access {
+    unsigned what, start, group, row, lane, width, lanes, barrier;
+};
+
+template <class T> using Unaligned __attribute__((aligned(1))) = T;
+template <int N> using Words = unsigned __attribute__((ext_vector_type(N)));
+
+WRAPPER unsigned touch(char* place, unsigned what, unsigned value) {
+    switch (what) {
+    case 0: return *(signed char*)place;
+    case 1: return *(Unaligned<unsigned short>*)place;
+    case 2: return *(Unaligned<unsigned>*)place;
+    case 3: return *(Unaligned<u64>*)place % 0xfffffffb;
+    case 4: {
+        Words<4> words = *(Unaligned<Words<4>>*)place;
+        return words.x + 3 * words.y + 5 * words.z + 7 * words.w;
+    }
+    case 5: *place = value; break;
+    case 6: *(Unaligned<unsigned short>*)place = value >> 16; break;
+    case 7: *(Unaligned<unsigned>*)place = value; break;
+    case 8: *(Unaligned<u64>*)place = value * 0x123456789; break;
+    case 9: *(Unaligned<Words<4>>*)place = value * Words<4>{1, 3, 5, 7}; break;
+    default: add((int*)(place - (u64)place % 4), value);
+    }
+    return 0;
+}
+
+KERNEL
+follow_table(const Access* __restrict table, u64 count, char* first, char* second, unsigned* out) {
+    __attribute__((shared, aligned(16))) char lds[4096];
+    for (unsigned word = THREAD; word < 1024; word += 128) {
+        ((unsigned*)lds)[word] = word;
+    }
+    unsigned value = (GROUP * 128 + THREAD) * 2654435761;
+    for (u64 step = 0; step < count; step++) {
+        Access it = table[step];
+        if (step == 0 || it.barrier) {
+            __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+            __builtin_amdgcn_s_barrier();
+            __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+        }
+        unsigned offset = it.start + THREAD / it.width * it.row + THREAD % it.width * it.lane;
+        if (it.lanes >> THREAD % 32 & 1) {
+            char* global = (it.what / 16 ? second : first) + (offset + GROUP * it.group);
+            value = 31 * value + (it.what / 32 ? touch(lds + offset, it.what % 16, value)
+                                               : touch(global, it.what % 16, value));
+        }
+    }
+    out[GROUP * 128 + THREAD] = value;
+}
+
+#ifdef __gfx942__
+KERNEL
+add_floats(float* sum) {
+    if (THREAD == 0) {
+        __builtin_amdgcn_global_atomic_fadd_f32((__attribute__((address_space(1))) float*)sum, 1.0f / (1 + GROUP));
+    }
+}
+#endif
