@@ -40,10 +40,11 @@ impl Usage {
     }
 }
 
-#[derive(Default)]
+const WHOLE_PAGE: [u128; PAGE_LINES] = [u128::MAX; _];
+
 struct Page {
-    /// A bit for each byte.
-    lines: [u128; PAGE_LINES],
+    /// A bit for each byte. `None` stands for all of them.
+    lines: Option<Box<[u128; PAGE_LINES]>>,
     /// Instructions, each with a bit for the lines that it touched.
     users: Vec<(Position, u32)>,
 }
@@ -63,9 +64,9 @@ impl Bytes {
         let (number, line) = (address / PAGE_BYTES as u64, address as usize % PAGE_BYTES / LINE_BYTES);
         let index = match self.recent {
             Some((recent, index)) if recent == number => index,
-            _ => self.find_page(number),
+            _ => self.find_page(number, &[0; _]),
         };
-        let Page { lines, users } = &mut self.pages[index];
+        let Page { lines: Some(lines), users } = &mut self.pages[index] else { return };
         if bytes & !lines[line] != 0 {
             lines[line] |= bytes;
             match users.iter().position(|(user, _)| user.pc == by.pc) {
@@ -75,9 +76,12 @@ impl Bytes {
         }
     }
 
-    fn find_page(&mut self, number: u64) -> usize {
+    /// A new one gets these bytes.
+    fn find_page(&mut self, number: u64, lines: &[u128; PAGE_LINES]) -> usize {
         let index = *self.indices.entry(number).or_insert(self.pages.len());
-        self.pages.resize_with(self.pages.len().max(index + 1), Page::default);
+        if index == self.pages.len() {
+            self.pages.push(Page { lines: (*lines != WHOLE_PAGE).then(|| Box::new(*lines)), users: Vec::new() });
+        }
         self.recent = Some((number, index));
         index
     }
@@ -88,7 +92,7 @@ impl Bytes {
         for (number, index) in pages {
             let page = number * PAGE_BYTES as u64;
             for run in
-                runs(&self.pages[*index].lines).map(|run| page + run.start as u64..page + run.end as u64)
+                runs(self.pages[*index].lines.as_deref().unwrap_or(&WHOLE_PAGE)).map(|run| page + run.start as u64..page + run.end as u64)
             {
                 match ranges.last_mut().filter(|last| last.end == run.start) {
                     Some(last) => last.end = run.end,
@@ -125,9 +129,10 @@ impl Footprint {
         by: Position,
     ) {
         let bytes = usage.map_or(&mut self.changed, |usage| &mut self.by_usage[usage as usize]);
-        let index = bytes.find_page(address / PAGE_BYTES as u64);
+        let index = bytes.find_page(address / PAGE_BYTES as u64, lines);
         let page = &mut bytes.pages[index];
-        page.lines.iter_mut().zip(lines).for_each(|(own, new)| *own |= new);
+        page.lines.iter_mut().flat_map(|own| own.iter_mut()).zip(lines).for_each(|(own, new)| *own |= new);
+        page.users.reserve_exact(1);
         page.users.push((by, u32::MAX));
     }
 
@@ -142,7 +147,8 @@ impl Footprint {
 
     /// The memory that it takes up itself.
     pub fn own_bytes(&self) -> usize {
-        self.by_usage.iter().chain([&self.changed]).map(|bytes| size_of_val(&bytes.pages[..])).sum()
+        let pages = self.by_usage.iter().chain([&self.changed]).flat_map(|bytes| &bytes.pages);
+        pages.map(|page| size_of_val(page) + size_of_val(&page.users[..]) + page.lines.as_deref().map_or(0, size_of_val)).sum()
     }
 
     pub fn has_changed_memory(&self) -> bool {

@@ -15,6 +15,8 @@ pub enum Node {
     Constant([u32; 8]),
     /// A vector register as it was at the start, by its first row.
     Row(usize),
+    /// Those eight lanes of a row, whichever are being computed.
+    Lanes(usize, usize),
     Scalar(u8),
     /// In every byte: these eight lanes' bits of a mask register.
     MaskByte(u8),
@@ -44,6 +46,11 @@ impl Node {
             Self::Guarded(_, inputs) => inputs,
             _ => &[],
         }
+    }
+
+    /// It is the same for all octets.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Constant(_) | Self::Scalar(_) | Self::Lanes(..))
     }
 
     pub fn with_inputs(self, change: impl Fn(Value) -> Value) -> Self {

@@ -61,6 +61,7 @@ pub fn emit(
     for ((node, octet), state) in nodes.iter().zip(&mut states).filter(|(_, state)| !state.uses.is_empty()) {
         state.memory = match *node {
             Node::Constant(words) => Some(code.constant(words)),
+            Node::Lanes(row, octet) => Some(Operand::at(ROWS, row * size_of::<Row>() + octet * VECTOR_BYTES)),
             Node::Row(row) => {
                 rows = rows.max(row + halves);
                 Some(row_at(row, *octet))
@@ -186,7 +187,9 @@ impl LaneLoop<'_> {
             if !state.uses.is_empty() {
                 continue;
             }
-            if let Some(Operand::Memory { base: ROWS, offset, .. }) = state.memory.take() {
+            if let Some(Operand::Memory { base: ROWS, offset, .. }) = state.memory.take()
+                && (offset as usize) < SPILL_SLOTS * VECTOR_BYTES
+            {
                 self.released_slots.push(offset as usize / VECTOR_BYTES);
             }
             if let Some(register) = state.register.take() {

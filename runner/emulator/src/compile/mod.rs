@@ -26,7 +26,7 @@ use crate::execute::vector::{Origin, VectorOp};
 use crate::execute::{Action, Alu, Op};
 use crate::registers::{Register, RegisterSet};
 use crate::simd::Simd;
-use crate::wave::{Wave, row_of};
+use crate::wave::{DPP_REGISTER, Wave, row_of};
 use lane_loop::{Detour, MOST_MASKS};
 use scalar::Template;
 use vector::{Translation, mask_register};
@@ -71,6 +71,7 @@ pub struct Compiler<H> {
     run: Option<Run>,
     exits: Vec<Label>,
     stop: Label,
+    shuffles: i32,
     detours: Vec<Detour>,
     /// How many the wave must have. `None` once something has proved too large to compile.
     rows: Option<usize>,
@@ -85,18 +86,9 @@ impl<H: Host> Compiler<H> {
             code.push(kept);
             code.integer(LOAD, true, kept, In(argument));
         }
-        let (stop, rows, (host, run, exits, detours)) =
+        let (stop, rows, (host, run, exits, detours, shuffles)) =
             (code.label(), Some(row_of(0, halves)), Default::default());
-        (cfg!(unix) && Simd::detect().is_wide()).then_some(Self {
-            host,
-            code,
-            halves,
-            run,
-            exits,
-            stop,
-            detours,
-            rows,
-        })
+        (cfg!(unix) && Simd::detect().is_wide()).then_some(Self { host, code, halves, run, exits, stop, shuffles, detours, rows })
     }
 
     /// Each call has a fixed goal, which even hosts that guard against Spectre predict.
@@ -110,6 +102,44 @@ impl<H: Host> Compiler<H> {
         self.code.integer(LOAD, true, ROWS, In(RAX));
         self.code.integer(TEST, true, RAX, In(RAX));
         self.code.jump(Some(Condition::Equal), self.stop);
+    }
+
+    /// As `call`, unless all lanes are active.
+    pub fn call_if_partial<C: Callee<H>>(&mut self, argument: usize) {
+        self.end_run();
+        let after = self.code.label();
+        self.jump_by_exec(Condition::Equal, after);
+        self.call::<C>(argument);
+        self.code.bind(after);
+    }
+
+    /// It compares EXEC with all lanes.
+    fn jump_by_exec(&mut self, condition: Condition, label: Label) {
+        let is_wide = self.halves == 2;
+        self.code.with_number(CMP, is_wide, scalar_at(sgpr::EXEC, is_wide), -1);
+        self.code.jump(Some(condition), label);
+    }
+
+    /// Says whether it is a shuffle. `before` may add code that sees the registers as the instruction does.
+    pub fn add_shuffle(&mut self, op: &Op, before: impl FnOnce(&mut Self)) -> bool {
+        let Action::Alu(Alu::CrossLane(cross_lane)) = &op.action else { return false };
+        let Some(shuffle) = cross_lane.shuffle() else { return false };
+        // One loop may read the last shuffle's register while it fills the next one's.
+        let spare = DPP_REGISTER + self.shuffles % 2;
+        self.shuffles += 1;
+        self.current_run().translations.iter_mut().for_each(|it| it.offer(&shuffle, spare));
+        self.end_run();
+        before(self);
+        self.current_run().translations.iter_mut().for_each(|it| it.take(&shuffle, spare));
+        true
+    }
+
+    fn current_run(&mut self) -> &mut Run {
+        self.run.get_or_insert_with(|| {
+            let (translations, mut reads) = ([true, false].map(|is_full| Translation::new(self.halves, is_full)), RegisterSet::default());
+            reads.add_scalars(sgpr::EXEC, self.halves as u8);
+            Run { translations, reads, writes: RegisterSet::default() }
+        })
     }
 
     /// Says whether the instruction can be compiled.
@@ -137,7 +167,7 @@ impl<H: Host> Compiler<H> {
                 self.exits.push(exit);
                 true
             }
-            _ => false,
+            _ => self.add_shuffle(op, |_| {}),
         }
     }
 
@@ -145,20 +175,14 @@ impl<H: Host> Compiler<H> {
         if self.run.as_ref().is_some_and(|run| !self.may_join(run, op, vector)) {
             self.end_run();
         }
-        let mut exec = RegisterSet::default();
-        exec.add_scalars(sgpr::EXEC, self.halves as u8);
-        let run = self.run.get_or_insert_with(|| Run {
-            translations: [true, false].map(|is_full| Translation::new(self.halves, is_full)),
-            reads: exec,
-            writes: RegisterSet::default(),
-        });
+        let run = self.current_run();
         // The first knows more constants, so it takes whatever the second does.
         if !run.translations.iter_mut().rev().all(|translation| translation.add(vector).is_some()) {
             return false;
         }
         (run.reads, run.writes) =
             (run.reads.union(&op.footprint.reads), run.writes.union(&op.footprint.writes));
-        if op.footprint.writes.meets(&exec) {
+        if [0, 1].into_iter().any(|half| op.footprint.writes.contains(Register::Scalar(sgpr::EXEC + half))) {
             self.end_run();
         }
         true
@@ -187,13 +211,12 @@ impl<H: Host> Compiler<H> {
 
     fn end_run(&mut self) {
         let Some(Run { translations: [full, partial], .. }) =
-            self.run.take().filter(|run| !run.writes.is_empty())
+            self.run.take().filter(|run| !run.translations[0].is_empty())
         else {
             return;
         };
-        let (is_wide, if_partial, end) = (self.halves == 2, self.code.label(), self.code.label());
-        self.code.with_number(CMP, is_wide, scalar_at(sgpr::EXEC, is_wide), -1);
-        self.code.jump(Some(Condition::NotEqual), if_partial);
+        let (if_partial, end) = (self.code.label(), self.code.label());
+        self.jump_by_exec(Condition::NotEqual, if_partial);
         self.emit_loop(full);
         self.code.jump(None, end);
         self.code.bind(if_partial);

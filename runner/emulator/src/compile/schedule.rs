@@ -60,7 +60,7 @@ impl Schedule {
         for task in self.tasks.iter().rev() {
             count -= usize::from(matches!(task, Task::Compute(_)));
             for value in task.reads(&self.nodes).iter().map(|value| usize::from(*value)) {
-                let needs_room = !matches!(self.nodes[value].0, Node::Constant(_) | Node::Scalar(_));
+                let needs_room = !self.nodes[value].0.is_shared();
                 count += usize::from(needs_room && !std::mem::replace(&mut is_alive[value], true));
             }
             most = most.max(count);
@@ -71,7 +71,7 @@ impl Schedule {
     fn pair(&mut self) {
         let first = std::mem::take(&mut self.nodes);
         let twin = |value: Value| match first[usize::from(value)].0 {
-            Node::Constant(_) | Node::Scalar(_) => value,
+            node if node.is_shared() => value,
             _ => value + first.len() as Value,
         };
         self.nodes =

@@ -7,18 +7,18 @@ use gfxmatrix_testing::{Random, target};
 
 use super::graph::{Graph, Node};
 use super::{Compiler, floats, integers};
-use crate::execute::{Action, Alu, Op, Setting, lower};
+use crate::execute::{Action, Op, Setting, lower};
 use crate::wave::{DISCARD, MODE, SCC, Wave, row_of};
 
 /// The first bits of the long encodings, which random words would seldom have.
-const PREFIXES: [u32; 11] = [0xd0, 0xd1, 0xd2, 0xd3, 0xd4, 0xd5, 0xd6, 0xd7, 0xcc, 0xbe, 0x7e];
+const PREFIXES: [u32; 14] = [0xd8, 0xda, 0xdb, 0xd0, 0xd1, 0xd2, 0xd3, 0xd4, 0xd5, 0xd6, 0xd7, 0xcc, 0xbe, 0x7e];
 /// Few, so that instructions depend on each other, and yet more than the host has.
 const REGISTERS: u16 = 24;
 
 fn lowered(instruction: Instruction, setting: &Setting) -> Option<Op> {
     lower(instruction, 0, setting)
         .ok()
-        .filter(|op| matches!(op.action, Action::Alu(Alu::Scalar(_) | Alu::Vector(_))))
+        .filter(|op| matches!(op.action, Action::Alu(_)))
 }
 
 fn renumber(instruction: &mut Instruction) {
@@ -150,5 +150,5 @@ fn compiled_code_gives_the_interpreters_bits() {
         integers::build(&graph, *opcode, sources).or(floats::build(&graph, *opcode, sources, 0)).is_some()
     };
     let untried = Vec::from_iter(opcodes.difference(&tried).copied().filter(has_template));
-    assert!(untried.is_empty(), "{untried:?}");
+    assert!(untried.is_empty() && tried.contains(&Opcode::DS_BPERMUTE_B32), "{untried:?}");
 }

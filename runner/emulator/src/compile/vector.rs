@@ -5,10 +5,13 @@ use gfxmatrix_isa::sgpr;
 use super::graph::{Graph, Node, Value};
 use super::integers::{Outcome, Pair};
 use super::{floats, integers};
+use super::x86::PERMD;
+use crate::execute::cross_lane::Shuffle;
 use crate::execute::operand::Uniform;
+use crate::lanes::ROW_LANES;
 use crate::execute::vector::{Destination, Field, Input, Origin, Output, Part, Source, VectorOp};
 use crate::semantics::{self, Type, Variant};
-use crate::wave::{DISCARD, ZERO};
+use crate::wave::{DISCARD, ZERO, row_of};
 
 /// Where a value ends up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,9 +70,39 @@ impl Translation {
         Some(())
     }
 
+    /// The first half of a shuffle: its source goes to a spare register, with zeros for the inactive lanes.
+    pub fn offer(&mut self, shuffle: &Shuffle, spare: i32) {
+        let values = self.graph.and(self.row(row_of(shuffle.source, self.halves)), self.active);
+        self.write(Target::Row(row_of(spare, self.halves)), values);
+    }
+
+    /// The second half, for a later loop.
+    pub fn take(&mut self, Shuffle { dst, address, .. }: &Shuffle, spare: i32) {
+        let (g, span) = (&self.graph, address.span as u32);
+        let named = g.right(g.add(self.row(row_of(address.register, self.halves)), g.constant(address.offset)), 2);
+        let lane = match span as usize == self.halves * ROW_LANES {
+            true => named,
+            false => g.or(g.keep(named, span - 1), g.keep(g.lane_number(), !(span - 1))),
+        };
+        // The host permutes within an octet, and the higher bits of the lane then choose among the octets.
+        let within = |octet| g.binary(PERMD, lane, g.node(Node::Lanes(row_of(spare, self.halves), octet)));
+        let mut choices = Vec::from_iter((0..4 * self.halves).map(within));
+        for bit in 3..5 + self.halves as u32 - 1 {
+            let flags = g.left(lane, 31 - bit);
+            choices = choices.chunks(2).map(|pair| g.node(Node::Blend([pair[0], pair[1], flags]))).collect();
+        }
+        self.write(Target::Row(row_of(*dst, self.halves)), choices[0]);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
     pub fn finish(mut self) -> (Vec<Node>, Vec<(Target, Value)>) {
         for (target, value) in &mut self.writes {
-            if let Target::Row(row) = *target {
+            if let Target::Row(row) = *target
+                && row >= row_of(0, self.halves)
+            {
                 *value = self.graph.select(self.active, *value, self.graph.node(Node::Row(row)));
             }
         }

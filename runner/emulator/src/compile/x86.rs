@@ -82,7 +82,7 @@ instructions! {
     SQRTPS 0 1 0x51, FMADD231PS 1 2 0xb8, CMPPS 0 1 0xc2, ROUNDPS 1 3 0x08,
     CVTDQ2PS 0 1 0x5b, CVTTPS2DQ 2 1 0x5b, CVTPH2PS 1 2 0x13, CVTPS2PH 1 3 0x1d,
     BLENDVPS 1 3 0x4a, PBLENDD 1 3 0x02, PSHUFD 1 1 0x70, SHUFPS 0 1 0xc6, UNPCKLPS 0 1 0x14, UNPCKHPS 0 1 0x15,
-    PACKUSDW 1 2 0x2b, PMOVZXWD 1 2 0x33,
+    PERMD 1 2 0x36, PACKUSDW 1 2 0x2b, PMOVZXWD 1 2 0x33,
 }
 pub const PERMQ: Vex = Vex::new(1, 3, 0x00).doubled();
 pub const MOVD: Vex = Vex { bits: 1, ..Vex::new(1, 1, 0x6e) };

@@ -87,9 +87,9 @@ pub enum Inactive {
 
 /// A byte address that names a lane within a group of `span`.
 pub struct LaneAddress {
-    register: i32,
-    offset: u32,
-    span: u32,
+    pub register: i32,
+    pub offset: u32,
+    pub span: u32,
 }
 
 impl LaneAddress {
@@ -169,7 +169,21 @@ pub fn lower(
     op.map(Some)
 }
 
+/// Each lane reads the lane that its address names, or zero if that is inactive.
+pub struct Shuffle<'a> {
+    pub dst: i32,
+    pub source: i32,
+    pub address: &'a LaneAddress,
+}
+
 impl CrossLaneOp {
+    pub fn shuffle(&self) -> Option<Shuffle<'_>> {
+        let Self::Gather { dst, source, pattern: Pattern::Addressed(ref address), inactive: Inactive::Zero } = *self else {
+            return None;
+        };
+        Some(Shuffle { dst, source, address })
+    }
+
     pub fn depends_on_active_lanes(&self) -> bool {
         matches!(
             self,

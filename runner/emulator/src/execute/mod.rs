@@ -2,7 +2,7 @@
 
 pub mod control;
 pub mod coverage;
-mod cross_lane;
+pub mod cross_lane;
 pub mod direct;
 mod dpp;
 pub mod indexing;

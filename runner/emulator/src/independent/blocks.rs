@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::global::{Doubt, require};
 use super::rows;
-use super::workgroup::{InWorkgroup, Interpret, Workgroup, index_and_pc, site};
+use super::workgroup::{CheckLanes, InWorkgroup, Interpret, Workgroup, index_and_pc, site};
 use crate::checks::{Mark, Waits, is_scalar_query};
 use crate::compile::{Compiler, Executable, runs_before_compiling};
 use crate::execute::control::Control;
@@ -257,7 +257,8 @@ impl Block {
             let op = program.op(index_and_pc(site).0);
             let is_compiled = match &op.action {
                 Action::Memory(access) => rows::add_call(&mut compiler, op, access, site),
-                Action::Alu(alu) if op.is_watched || !Mode(self.mode).is_ieee() && alu.has_floats() => false,
+                Action::Alu(_) if op.is_watched => compiler.add_shuffle(op, |it| it.call_if_partial::<CheckLanes>(site)),
+                Action::Alu(alu) if !Mode(self.mode).is_ieee() && alu.has_floats() => false,
                 _ => compiler.add(op),
             };
             if !is_compiled {

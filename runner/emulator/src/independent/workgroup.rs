@@ -89,6 +89,17 @@ impl Callee<InWorkgroup> for Interpret {
     }
 }
 
+/// Stops an instruction that would read an inactive lane.
+pub struct CheckLanes;
+
+impl Callee<InWorkgroup> for CheckLanes {
+    #[inline(always)]
+    fn call(group: &mut Workgroup, wave: &mut Wave, site: usize) -> bool {
+        let Action::Alu(alu) = &group.program.op(index_and_pc(site).0).action else { return false };
+        !reads_inactive_lanes(alu, wave, &group.launch)
+    }
+}
+
 impl<'a> Workgroup<'a> {
     pub fn new(launch: Launch<'a>, device: Device<'a>, program: &'a mut Program) -> Self {
         let lds_bytes = launch.work.dispatch.lds_bytes();
