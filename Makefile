@@ -37,7 +37,9 @@ test-hip: vendor
 test-vectors: release
 ifdef GFXMATRIX_SAMPLES
 	@scripts/install-tools test
-	"$(GFXMATRIX_SAMPLES)/vectors/run" "$(PROGRAM)" "$(GFXMATRIX_SAMPLES)"/vectors/*.jsonl
+	for end in interpreter eager; do \
+	    GFXMATRIX_BACK_END=$$end "$(GFXMATRIX_SAMPLES)/vectors/run" "$(PROGRAM)" "$(GFXMATRIX_SAMPLES)"/vectors/*.jsonl || exit; \
+	done
 else
 	@echo 'skipped: GFXMATRIX_SAMPLES names no folder'
 endif

@@ -17,7 +17,7 @@ const TARGETS: [&str; 2] = ["gfx90a", "gfx942"];
 
 fn run(build: &Build, builder: &str, count: u32, seed: u32) -> Outcome {
     let checks = Checks::NONE.with(FindingKind::Livelock);
-    let options = Options { seed: 0, checks, instruction_limit: Some(10_000_000) };
+    let options = Options { checks, instruction_limit: Some(10_000_000), ..Options::default() };
     let outcome = build.run(&surfels(builder, count, seed).with("rays", 1), options);
     assert!(outcome.hung() || outcome.ended(), "seed {seed}: {outcome:?}");
     outcome

@@ -80,7 +80,8 @@ impl Bytes {
     fn find_page(&mut self, number: u64, lines: &[u128; PAGE_LINES]) -> usize {
         let index = *self.indices.entry(number).or_insert(self.pages.len());
         if index == self.pages.len() {
-            self.pages.push(Page { lines: (*lines != WHOLE_PAGE).then(|| Box::new(*lines)), users: Vec::new() });
+            self.pages
+                .push(Page { lines: (*lines != WHOLE_PAGE).then(|| Box::new(*lines)), users: Vec::new() });
         }
         self.recent = Some((number, index));
         index
@@ -91,8 +92,8 @@ impl Bytes {
         pages.sort_unstable();
         for (number, index) in pages {
             let page = number * PAGE_BYTES as u64;
-            for run in
-                runs(self.pages[*index].lines.as_deref().unwrap_or(&WHOLE_PAGE)).map(|run| page + run.start as u64..page + run.end as u64)
+            for run in runs(self.pages[*index].lines.as_deref().unwrap_or(&WHOLE_PAGE))
+                .map(|run| page + run.start as u64..page + run.end as u64)
             {
                 match ranges.last_mut().filter(|last| last.end == run.start) {
                     Some(last) => last.end = run.end,
@@ -148,7 +149,13 @@ impl Footprint {
     /// The memory that it takes up itself.
     pub fn own_bytes(&self) -> usize {
         let pages = self.by_usage.iter().chain([&self.changed]).flat_map(|bytes| &bytes.pages);
-        pages.map(|page| size_of_val(page) + size_of_val(&page.users[..]) + page.lines.as_deref().map_or(0, size_of_val)).sum()
+        pages
+            .map(|page| {
+                size_of_val(page)
+                    + size_of_val(&page.users[..])
+                    + page.lines.as_deref().map_or(0, size_of_val)
+            })
+            .sum()
     }
 
     pub fn has_changed_memory(&self) -> bool {

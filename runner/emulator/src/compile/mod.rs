@@ -1,5 +1,5 @@
-//! Compiles hot superblocks to x86-64 code with AVX2. The code touches only a wave's registers, and holds in the
-//! default float mode. `docs/design/speed.md` explains it.
+//! Compiles hot code to x86-64 code with AVX2. The code touches only a wave's registers. Its float
+//! instructions hold in the default mode. `docs/design/speed.md` explains it.
 
 mod executable;
 mod floats;
@@ -88,7 +88,17 @@ impl<H: Host> Compiler<H> {
         }
         let (stop, rows, (host, run, exits, detours, shuffles)) =
             (code.label(), Some(row_of(0, halves)), Default::default());
-        (cfg!(unix) && Simd::detect().is_wide()).then_some(Self { host, code, halves, run, exits, stop, shuffles, detours, rows })
+        (cfg!(unix) && Simd::detect().is_wide()).then_some(Self {
+            host,
+            code,
+            halves,
+            run,
+            exits,
+            stop,
+            shuffles,
+            detours,
+            rows,
+        })
     }
 
     /// Each call has a fixed goal, which even hosts that guard against Spectre predict.
@@ -136,7 +146,8 @@ impl<H: Host> Compiler<H> {
 
     fn current_run(&mut self) -> &mut Run {
         self.run.get_or_insert_with(|| {
-            let (translations, mut reads) = ([true, false].map(|is_full| Translation::new(self.halves, is_full)), RegisterSet::default());
+            let (translations, mut reads) =
+                ([true, false].map(|is_full| Translation::new(self.halves, is_full)), RegisterSet::default());
             reads.add_scalars(sgpr::EXEC, self.halves as u8);
             Run { translations, reads, writes: RegisterSet::default() }
         })

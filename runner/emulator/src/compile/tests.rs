@@ -11,14 +11,13 @@ use crate::execute::{Action, Op, Setting, lower};
 use crate::wave::{DISCARD, MODE, SCC, Wave, row_of};
 
 /// The first bits of the long encodings, which random words would seldom have.
-const PREFIXES: [u32; 14] = [0xd8, 0xda, 0xdb, 0xd0, 0xd1, 0xd2, 0xd3, 0xd4, 0xd5, 0xd6, 0xd7, 0xcc, 0xbe, 0x7e];
+const PREFIXES: [u32; 14] =
+    [0xd8, 0xda, 0xdb, 0xd0, 0xd1, 0xd2, 0xd3, 0xd4, 0xd5, 0xd6, 0xd7, 0xcc, 0xbe, 0x7e];
 /// Few, so that instructions depend on each other, and yet more than the host has.
 const REGISTERS: u16 = 24;
 
 fn lowered(instruction: Instruction, setting: &Setting) -> Option<Op> {
-    lower(instruction, 0, setting)
-        .ok()
-        .filter(|op| matches!(op.action, Action::Alu(_)))
+    lower(instruction, 0, setting).ok().filter(|op| matches!(op.action, Action::Alu(_)))
 }
 
 fn renumber(instruction: &mut Instruction) {

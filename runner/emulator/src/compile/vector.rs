@@ -4,12 +4,12 @@ use gfxmatrix_isa::sgpr;
 
 use super::graph::{Graph, Node, Value};
 use super::integers::{Outcome, Pair};
-use super::{floats, integers};
 use super::x86::PERMD;
+use super::{floats, integers};
 use crate::execute::cross_lane::Shuffle;
 use crate::execute::operand::Uniform;
-use crate::lanes::ROW_LANES;
 use crate::execute::vector::{Destination, Field, Input, Origin, Output, Part, Source, VectorOp};
+use crate::lanes::ROW_LANES;
 use crate::semantics::{self, Type, Variant};
 use crate::wave::{DISCARD, ZERO, row_of};
 
@@ -78,8 +78,9 @@ impl Translation {
 
     /// The second half, for a later loop.
     pub fn take(&mut self, Shuffle { dst, address, .. }: &Shuffle, spare: i32) {
-        let (g, span) = (&self.graph, address.span as u32);
-        let named = g.right(g.add(self.row(row_of(address.register, self.halves)), g.constant(address.offset)), 2);
+        let (g, span) = (&self.graph, address.span);
+        let named =
+            g.right(g.add(self.row(row_of(address.register, self.halves)), g.constant(address.offset)), 2);
         let lane = match span as usize == self.halves * ROW_LANES {
             true => named,
             false => g.or(g.keep(named, span - 1), g.keep(g.lane_number(), !(span - 1))),

@@ -178,7 +178,9 @@ pub struct Shuffle<'a> {
 
 impl CrossLaneOp {
     pub fn shuffle(&self) -> Option<Shuffle<'_>> {
-        let Self::Gather { dst, source, pattern: Pattern::Addressed(ref address), inactive: Inactive::Zero } = *self else {
+        let Self::Gather { dst, source, pattern: Pattern::Addressed(ref address), inactive: Inactive::Zero } =
+            *self
+        else {
             return None;
         };
         Some(Shuffle { dst, source, address })

@@ -257,7 +257,9 @@ impl Block {
             let op = program.op(index_and_pc(site).0);
             let is_compiled = match &op.action {
                 Action::Memory(access) => rows::add_call(&mut compiler, op, access, site),
-                Action::Alu(_) if op.is_watched => compiler.add_shuffle(op, |it| it.call_if_partial::<CheckLanes>(site)),
+                Action::Alu(_) if op.is_watched => {
+                    compiler.add_shuffle(op, |it| it.call_if_partial::<CheckLanes>(site))
+                }
                 Action::Alu(alu) if !Mode(self.mode).is_ieee() && alu.has_floats() => false,
                 _ => compiler.add(op),
             };

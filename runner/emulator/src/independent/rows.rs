@@ -225,9 +225,11 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                 let is_alone = match size {
                     _ if is_one_range => record.touch(start..start + bytes, effect),
                     OCTET_BYTES => record.touch_each::<OCTET_BYTES>(start..start + bytes, each(), effect),
-                    _ if leaders == u32::MAX => {
-                        record.touch_each::<BYTES>(start..start + bytes, offsets.0.iter().map(|it| *it as usize), effect)
-                    }
+                    _ if leaders == u32::MAX => record.touch_each::<BYTES>(
+                        start..start + bytes,
+                        offsets.0.iter().map(|it| *it as usize),
+                        effect,
+                    ),
                     _ => record.touch_each::<BYTES>(start..start + bytes, each(), effect),
                 };
                 if !group.records.note(require(is_alone)) {
