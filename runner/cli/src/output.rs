@@ -10,8 +10,10 @@ use gfxmatrix_report::{Page, printable};
 pub const STDOUT: &str = "standard output";
 
 pub fn page(page: &Page) -> Result<()> {
-    // What is not a terminal counts as 80 columns wide.
-    write(&page.to_terminal_of(console::Term::stdout().size().1.into()))
+    write(&match console::Term::stdout().size_checked() {
+        Some((_, columns)) => page.to_terminal_of(columns.into()),
+        None => page.to_terminal(),
+    })
 }
 
 pub fn line(text: impl Display) -> Result<()> {

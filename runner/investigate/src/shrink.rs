@@ -56,7 +56,9 @@ pub fn shrink(found: &Stored, schedules: Option<NonZero<u32>>, progress: impl Fn
     let suite = recipe.suite;
     let prepare = |parameters: &Parameters| suite.kind.prepare(parameters, &suite.folder);
     let case = prepare(&parameters).map_err(|error| Error::Usage(format!("{cell}: {error}")))?;
-    let Some(case) = case else { bail!(Usage, "{cell} has no `scene`, so there is nothing to cut") };
+    let Some(case) = case else {
+        bail!(Usage, "{cell} cannot be shrunk: only a driver's cases and commands with a `scene` can")
+    };
     let ((from, candidates), mut tried) = (case(), vec![parameters.clone()]);
     let (mut to, mut candidates) = (from.clone(), candidates.into_iter());
     while let Some(candidate) = candidates.find(|it| !tried.contains(it)) {

@@ -3,7 +3,7 @@
 use gfxmatrix_results::CaseResult;
 use itertools::Itertools;
 
-use crate::explanation::explanation;
+use crate::explanation::{explanation, headline};
 use crate::hardware;
 use crate::wording::{RESUME, count, group_by, whereabouts};
 
@@ -33,7 +33,7 @@ pub(crate) fn details(result: &CaseResult) -> Vec<String> {
     let kinds = group_by(&outcome.findings, |finding| finding.kind);
     let ranked = kinds.iter().flat_map(|kind| kind.iter().enumerate()).sorted_by_key(|(rank, _)| *rank);
     for (at, (_, finding)) in ranked.take(MOST_FINDINGS).enumerate() {
-        lines.extend([finding.to_string(), format!("  {}", whereabouts(finding))]);
+        lines.extend([headline(finding), format!("  {}", whereabouts(finding))]);
         lines.extend(
             explanation(finding).iter().filter(|_| at < MOST_EXPLAINED).map(|line| format!("  {line}")),
         );

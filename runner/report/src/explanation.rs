@@ -5,6 +5,13 @@ use gfxmatrix_results::{Finding, Frame};
 /// A longer stack loses its middle.
 const MOST_FRAMES: usize = 8;
 const INDENT: &str = "  ";
+const MISSING: &str = " (no such file where it ran)";
+
+/// The kind, the place and the message. A result's stored message has no mark, since `replay` compares it.
+pub fn headline(finding: &Finding) -> String {
+    let mark = if finding.stack.first().is_some_and(|frame| frame.is_missing) { MISSING } else { "" };
+    format!("{} at {}{mark}: {}", finding.kind, finding.location(), finding.message)
+}
 
 pub fn explanation(finding: &Finding) -> Vec<String> {
     let mut lines = stack(&finding.stack);
@@ -32,10 +39,7 @@ fn place(Frame { function, file, line, column, address, is_missing, .. }: &Frame
     let numbers: String = line.iter().chain(column).map(|number| format!(":{number}")).collect();
     let address = address.map(|address| format!("+{address:#x}")).unwrap_or_default();
     let function = if function.is_empty() { String::new() } else { format!(" in {function}") };
-    format!(
-        "{file}{numbers}{address}{function}{}",
-        if *is_missing { " (no such file where it ran)" } else { "" }
-    )
+    format!("{file}{numbers}{address}{function}{}", if *is_missing { MISSING } else { "" })
 }
 
 fn source(frame: &Frame) -> Vec<String> {
@@ -57,6 +61,15 @@ mod tests {
         for column in [None, Some(0), Some(4), Some(99)] {
             assert_eq!(at(column), ["  | é = p[i];"]);
         }
+    }
+
+    #[test]
+    fn a_headline_marks_a_missing_file() {
+        let of = |is_missing| {
+            let frame = Frame { file: "a".into(), line: Some(4), is_missing, ..Frame::default() };
+            headline(&Finding::new(gfxmatrix_results::FindingKind::Race, vec![frame], "b".into()))
+        };
+        assert_eq!([of(false), of(true)], ["race at a:4: b", "race at a:4 (no such file where it ran): b"]);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use crate::causes::{Cause, known, unexpected, unproved};
 use crate::details::{MOST_EXPLAINED, details};
-use crate::explanation::explanation;
+use crate::explanation::{explanation, headline};
 use crate::page::{Page, Tone};
 use crate::wording::{RESUME, count, group_by, is_known_failure, names};
 use crate::{rerun_command, split};
@@ -93,7 +93,7 @@ pub(crate) fn add_warned(page: &mut Page, run: &Run) {
     });
     let groups = group_by(warned, |(_, finding)| (finding.kind, &finding.file, finding.line));
     for (at, group) in groups.iter().take(MOST_GROUPS).enumerate() {
-        page.paragraph(Tone::Doubtful, format!("Warning: {}", group[0].1));
+        page.paragraph(Tone::Doubtful, format!("Warning: {}", headline(group[0].1)));
         let results = group.iter().map(|(result, _)| *result).dedup_by(|a, b| std::ptr::eq(*a, *b));
         let stacks = if at < MOST_EXPLAINED { explanation(group[0].1) } else { Vec::new() };
         page.verbatim([extent(&results.collect_vec()), stacks].concat());

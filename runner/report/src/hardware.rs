@@ -1,6 +1,6 @@
 //! What GPUs saw: which they were, how often each failed, and where the emulator disagrees.
 
-use gfxmatrix_results::{CaseResult, DeviceUse, Run};
+use gfxmatrix_results::{CaseResult, DeviceUse, Run, suite_and_library};
 use itertools::Itertools;
 
 use crate::page::{Page, Span, Tone};
@@ -78,7 +78,8 @@ pub(crate) fn add_repeats(page: &mut Page, run: &Run) {
     let row = |&(result, used): &(&CaseResult, &DeviceUse)| {
         let tone = if used.failures > 0 && !result.expected { Tone::Bad } else { Tone::Plain };
         vec![
-            format!("{} {}", result.cell.subject(), result.cell.case).into(),
+            format!("{} {}", suite_and_library(&result.cell.suite, &result.cell.library), result.cell.case)
+                .into(),
             (&result.cell.target).into(),
             name(used).into(),
             Span(tone, format!("{} of {}", used.failures, used.runs)),

@@ -31,7 +31,7 @@ use gfxmatrix_results::Run;
 
 pub use commands::rerun_command;
 pub use excerpts::keep_source_lines;
-pub use explanation::explanation;
+pub use explanation::{explanation, headline};
 pub use html::{Html, RUNS_IN_CHARTS};
 pub use junit::{write_junit, write_junit_within};
 pub use listings::{list_builds, list_cells};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gfxmatrix_results::{CaseResult, Run, Sweep, Verdict};
+use gfxmatrix_results::{CaseResult, Run, Sweep, Verdict, suite_and_library};
 use itertools::Itertools;
 
 use crate::page::{Page, Tone};
@@ -35,7 +35,10 @@ pub(crate) fn add(page: &mut Page, run: &Run) {
         let toolchain =
             if run.header.toolchains.len() > 1 { format!(" ({})", cell.toolchain) } else { String::new() };
         let canary = if cell.canary { ", a canary" } else { "" };
-        page.paragraph(Tone::Plain, format!("{} {}{toolchain}{canary}", cell.subject(), sweep.name));
+        page.paragraph(
+            Tone::Plain,
+            format!("{} {}{toolchain}{canary}", suite_and_library(&cell.suite, &cell.library), sweep.name),
+        );
         page.verbatim(strips(points));
     }
 }

@@ -9,6 +9,7 @@ use crate::page::{Block, Layout, Page, Span, Tone};
 /// The narrowest terminal that the layouts are made for.
 pub(crate) const COLUMNS: usize = 80;
 const GAP: &str = "  ";
+const INDENT: &str = "    ";
 
 /// Spells out what a terminal would act on or XML forbids: control characters, line ends included,
 /// marks that reorder text, and noncharacters.
@@ -26,13 +27,17 @@ pub(crate) fn is_printable(character: char) -> bool {
 }
 
 impl Page {
-    /// With ANSI colours, which the caller strips if the output is not a terminal.
+    /// For a file or a pipe, in which a table's row stays on one line. The caller strips the ANSI colours.
     pub fn to_terminal(&self) -> String {
-        self.to_terminal_of(COLUMNS)
+        self.render(COLUMNS, usize::MAX)
     }
 
     /// A wider terminal gets fuller tables.
     pub fn to_terminal_of(&self, columns: usize) -> String {
+        self.render(columns, columns)
+    }
+
+    fn render(&self, columns: usize, table_columns: usize) -> String {
         let mut lines = Vec::new();
         for block in &self.0 {
             if !lines.is_empty() && !matches!(block, Block::Verbatim(_)) {
@@ -41,15 +46,43 @@ impl Page {
             match block {
                 Block::Heading(text) => lines.push(paint(Style::new().bold().underline(), text)),
                 Block::Paragraph(Span(tone, text)) => lines.push(paint(style(*tone), text)),
-                Block::Table(rows) => lines.extend(table(rows)),
+                Block::Table(rows) => lines.extend(folded(rows, table_columns)),
                 Block::Layouts(layouts) => lines.extend(fitting(layouts, columns)),
                 Block::Verbatim(text) => {
-                    lines.extend(text.iter().map(|line| format!("    {}", printable(line))))
+                    lines.extend(text.iter().map(|line| format!("{INDENT}{}", printable(line))))
                 }
             }
         }
         lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect()
     }
+}
+
+/// Keeps the leading columns that fit. The other cells follow their row, each after its title.
+fn folded(rows: &[Vec<Span>], columns: usize) -> Vec<String> {
+    let widths = widths(rows);
+    let kept = (2..=widths.len()).rfind(|count| breadth(&widths[..*count]) <= columns).unwrap_or(1);
+    let heads = rows.iter().map(|row| row.iter().take(kept).cloned().collect()).collect_vec();
+    let mut lines = Vec::new();
+    for (at, (head, row)) in table(&heads).zip(rows).enumerate() {
+        lines.push(head);
+        for (title, cell) in
+            rows[0].iter().zip(row).skip(kept).filter(|(_, cell)| at > 0 && !cell.1.is_empty())
+        {
+            let text = format!("{}: {}", title.1, cell.1);
+            let pieces = packed(&text, " ", columns.saturating_sub(INDENT.len()));
+            lines.extend(pieces.iter().map(|piece| format!("{INDENT}{}", paint(style(cell.0), piece))));
+        }
+    }
+    lines
+}
+
+/// Breaks lines only after `separator`.
+fn packed(text: &str, separator: &str, room: usize) -> Vec<String> {
+    let joined = text.split_inclusive(separator).map(str::to_owned).coalesce(|line, item| {
+        let both = format!("{line}{item}");
+        if printable(both.trim_end()).width() <= room { Ok(both) } else { Err((line, item)) }
+    });
+    joined.map(|line| line.trim_end().to_owned()).collect()
 }
 
 /// The first layout that fits, or else the last.
@@ -90,11 +123,7 @@ fn wrapped(rows: &[Vec<Span>], columns: usize) -> Vec<Vec<Span>> {
 /// Lines break only after a comma, so that a count stays with its word.
 fn wrapped_row(row: &[Span], rooms: &[usize]) -> Vec<Vec<Span>> {
     let lines = |(Span(tone, text), room): (&Span, &usize)| {
-        let joined = text.split_inclusive(", ").map(str::to_owned).coalesce(|line, item| {
-            let both = format!("{line}{item}");
-            if printable(both.trim_end()).width() <= *room { Ok(both) } else { Err((line, item)) }
-        });
-        joined.map(|line| Span(*tone, line.trim_end().to_owned())).collect_vec()
+        packed(text, ", ", *room).into_iter().map(|line| Span(*tone, line)).collect_vec()
     };
     let cells = row.iter().zip(rooms).map(lines).collect_vec();
     let line = |at: usize| cells.iter().map(|cell| cell.get(at).cloned().unwrap_or_default()).collect();
@@ -132,4 +161,27 @@ fn style(tone: Tone) -> Style {
 
 fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", printable(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_table_folds_on_a_terminal_but_not_in_a_pipe() {
+        let mut page = Page::default();
+        let rows = [["a", "fail", "one two three four"], ["b", "pass", ""]];
+        page.table(["Case", "New", "Message"], rows.map(|row| row.map(Span::from).to_vec()));
+        let lines = |text: String| {
+            anstream::adapter::strip_str(&text).to_string().lines().map(str::trim_end).join("|")
+        };
+        assert_eq!(
+            lines(page.to_terminal_of(20)),
+            "Case  New|a     fail|    Message: one two|    three four|b     pass"
+        );
+        assert_eq!(
+            lines(page.to_terminal()),
+            "Case  New   Message|a     fail  one two three four|b     pass"
+        );
+    }
 }

@@ -46,9 +46,19 @@ impl Cell {
     }
 }
 
+/// The suite and the library version. A suite that has its library's name is not named twice.
+pub fn suite_and_library(suite: &str, library: &str) -> String {
+    match library.split_once('@') {
+        None => suite.to_owned(),
+        Some((name, _)) if name == suite => library.to_owned(),
+        Some(_) => format!("{suite} {library}"),
+    }
+}
+
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} on {} ({})", self.subject(), self.case, self.target, self.toolchain)
+        let Self { suite, case, target, library, toolchain, .. } = self;
+        write!(f, "{} {case} on {target} ({toolchain})", suite_and_library(suite, library))
     }
 }
 
@@ -178,7 +188,6 @@ impl From<&Cell> for CellName {
 impl fmt::Display for CellName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { suite, case, target, library, toolchain, device } = self;
-        let subject = if library.is_empty() { suite } else { library };
-        write!(f, "{subject} {case} on {target} ({toolchain}, {device})")
+        write!(f, "{} {case} on {target} ({toolchain}, {device})", suite_and_library(suite, library))
     }
 }

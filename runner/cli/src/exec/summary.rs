@@ -2,7 +2,7 @@
 
 use gfxmatrix_exec::{Report, Ruling, diagnosis};
 use gfxmatrix_isa::Target;
-use gfxmatrix_report::explanation;
+use gfxmatrix_report::{explanation, headline};
 use gfxmatrix_results::{Finding, FindingIndex, Level};
 use itertools::Itertools;
 
@@ -95,7 +95,7 @@ impl Summary {
         }
         lines.extend((self.planned_runs > 1).then(|| self.describe_runs()));
         lines.push(match total.launches {
-            0 => format!("no kernel was launched, so this shows nothing about {target}"),
+            0 => format!("no kernel was launched, so none was checked on {target}"),
             launches => {
                 format!(
                     "{} emulated on {target}, {}",
@@ -138,7 +138,10 @@ fn describe(finding: &Finding, with_stacks: bool) -> String {
         kernel => format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}"),
     };
     let level = if finding.level == Level::Warning { "warning: " } else { "" };
-    let head = [format!("{level}{finding}"), format!("{site}; seen {}", counted(*count, "time", "times"))];
+    let head = [
+        format!("{level}{}", headline(finding)),
+        format!("{site}; seen {}", counted(*count, "time", "times")),
+    ];
     head.into_iter().chain(explanation(finding).into_iter().filter(|_| with_stacks)).join("\n    ")
 }
 

@@ -192,3 +192,13 @@ fn launches_suit_generated_code_and_errors_say_what_it_has() {
     project.write("demo/cases/both.toml", &case("both", "kernel = 'bits', grid = 1, block = 64, waves = 1"));
     assert_has(&project.call("list", 2), "`block` and `waves` cannot go together");
 }
+
+#[test]
+fn shrink_says_which_cases_it_can_cut() {
+    let project = project(&["gfx942"], &scaling("wrong", INDICES, "type = 'f32', count = 4, expect = 7"));
+    let run = project.run("", 1);
+    assert_has(
+        &project.call(&format!("shrink {}", run.folder), 2),
+        "cannot be shrunk: only a driver's cases",
+    );
+}

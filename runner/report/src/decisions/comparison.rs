@@ -1,7 +1,7 @@
 //! A comparison: its verdict, a grid by architecture, and the cells that changed.
 
 use gfxmatrix_results::compare::{Change, ChangeKind, Comparison, Reach};
-use gfxmatrix_results::{CaseResult, Gap, Status, Verdict};
+use gfxmatrix_results::{CaseResult, Gap, Status, Verdict, suite_and_library};
 use itertools::Itertools;
 
 use super::{kernels, short_table};
@@ -203,7 +203,7 @@ pub(crate) fn add_changes(page: &mut Page, comparison: &Comparison, kind: Change
         } else {
             look(kind).2
         };
-        let subject = format!("{}{toolchain}", cell.subject());
+        let subject = format!("{}{toolchain}", suite_and_library(&cell.suite, &cell.library));
         vec![
             subject.into(),
             (&cell.case).into(),

@@ -1,7 +1,7 @@
 //! What a comparison says of kernels: resources, executed instructions and GPU times.
 
-use gfxmatrix_results::Resource;
 use gfxmatrix_results::compare::{Comparison, InstructionChange, Interval, ResourceChange, TimeChange};
+use gfxmatrix_results::{Resource, suite_and_library};
 use itertools::Itertools;
 
 use super::{growth, short_table, time};
@@ -22,10 +22,6 @@ pub(super) fn add(page: &mut Page, comparison: &Comparison, most_rows: usize) {
         page.heading("GPU times");
         add_times(page, comparison, most_rows);
     }
-}
-
-fn subject<'a>(suite: &'a str, library: &'a str) -> &'a str {
-    if library.is_empty() { suite } else { library }
 }
 
 fn title(resource: Resource) -> &'static str {
@@ -61,7 +57,12 @@ fn add_resources(page: &mut Page, changes: &[ResourceChange], most_rows: usize) 
     let rows = groups.iter().sorted_by_key(|group| !spills_more(group[0])).map(|group| {
         let (first, targets) = (group[0], names(&group.iter().map(|it| it.target.to_owned()).collect_vec()));
         let change = Span(if spills_more(first) { Tone::Doubtful } else { Tone::Plain }, difference(first));
-        vec![subject(first.suite, first.library).into(), first.kernel.into(), targets.into(), change]
+        vec![
+            suite_and_library(first.suite, first.library).into(),
+            first.kernel.into(),
+            targets.into(),
+            change,
+        ]
     });
     short_table(page, &["Subject", "Kernel", "Targets", "Change"], rows, most_rows);
 }
@@ -78,7 +79,8 @@ fn add_instructions(page: &mut Page, changes: &[InstructionChange], most_rows: u
         sums.sorted_by(|a, b| b.3.ln().abs().total_cmp(&a.3.ln().abs())).map(|(group, old, new, ratio)| {
             let InstructionChange { at, kernel, .. } = group[0];
             let place =
-                [subject(at.suite, at.library), kernel.unwrap_or("all kernels"), at.target].map(Span::from);
+                [&*suite_and_library(at.suite, at.library), kernel.unwrap_or("all kernels"), at.target]
+                    .map(Span::from);
             place
                 .into_iter()
                 .chain([group.len().into(), old.into(), new.into(), growth(ratio).into()])
@@ -118,7 +120,8 @@ fn add_times(page: &mut Page, comparison: &Comparison, most_rows: usize) {
             _ if change.is_faster() => (Tone::Good, "faster"),
             _ => (Tone::Plain, "not clear"),
         };
-        let place = [subject(at.suite, at.library), at.case, kernel, at.target, model].map(Span::from);
+        let place =
+            [&*suite_and_library(at.suite, at.library), at.case, kernel, at.target, model].map(Span::from);
         let figures =
             [with_bounds(*old, time), with_bounds(*new, time), with_bounds(*ratio, growth)].map(Span::from);
         place.into_iter().chain(figures).chain([Span(tone, word.to_owned())]).collect()

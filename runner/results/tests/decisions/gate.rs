@@ -99,7 +99,7 @@ fn one_version_or_toolchain_does_not_speak_for_another() {
 fn many_failures_are_one_line() {
     let failing = (0..500).map(|at| result(&format!("c{at}"), Verdict::Fail));
     let decision = decide(&run(failing), None, json!({}));
-    let line = "failure: x@1 c0 on gfx942 (clang-21) gave fail, and 499 more (c1, c2, c3, c4, ...) on gfx942; \
+    let line = "failure: s x@1 c0 on gfx942 (clang-21) gave fail, and 499 more (c1, c2, c3, c4, ...) on gfx942; \
                 fix it (`gfxmatrix replay` reruns it), or waive it with a reason";
     assert_eq!(Vec::from_iter(decision.refusals.iter().map(ToString::to_string)), [line]);
     assert_eq!(decision.refusals[0].facts.len(), 500);
@@ -197,8 +197,8 @@ fn a_pass_names_the_failures_that_ship_with_it() {
     let policy = json!({ "requirements": [{ "max_flake_rate": 0.01 }] });
     let decision = decide(&run([known, repeated("b", 1, 1000)]), Some(&run([pass("a")])), policy);
     let warnings = [
-        "ships though it is flaky: x@1 b on gfx942 (clang-21)",
-        "passed in the baseline, and is now a known failure: x@1 a on gfx942 (clang-21)",
+        "ships though it is flaky: s x@1 b on gfx942 (clang-21)",
+        "passed in the baseline, and is now a known failure: s x@1 a on gfx942 (clang-21)",
     ];
     assert_eq!((decision.passed, decision.warnings), (true, warnings.map(String::from).into()));
 }
