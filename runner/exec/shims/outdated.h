@@ -5,7 +5,7 @@
 
 #include "report.h"
 
-// Holds `/INODE.DATE=NAME/` for each such file, with the date in seconds. Most commands have none.
+// Holds `/INODE.SECONDS.NANOSECONDS=NAME/` for each such file. Most commands have none.
 #define OUTDATED_NAME "GFXMATRIX_OUTDATED="
 static const char* outdated_files;
 
@@ -14,8 +14,10 @@ static void report_if_outdated(const char* path) {
     if (!outdated_files || system_call(SYS_newfstatat, AT_FDCWD, (long)path, (long)&file, 0)) {
         return;
     }
-    char mark[64], message[512];
-    append(append_number(append(append_number(append(mark, "/"), file.st_ino), "."), file.st_mtime), "=");
+    char mark[80], message[512];
+    char* date = append(append_number(append(mark, "/"), file.st_ino), ".");
+    // A program that is built again may get its old inode, and within the same second.
+    append(append_number(append(append_number(date, file.st_mtim.tv_sec), "."), file.st_mtim.tv_nsec), "=");
     const char* name = after_last(outdated_files, mark);
     if (!name) {
         return;

@@ -13,7 +13,9 @@ class CupyFinder:
     def find_spec(self, name: str, path: None, target: None = None) -> object:
         if name != "cupy":
             return None
-        others = (it for it in sys.meta_path if id(it) != id(self) and hasattr(it, "find_spec"))
+        # Only those behind this one, since an earlier finder may be asking it in the same way.
+        behind = sys.meta_path[[id(it) for it in sys.meta_path].index(id(self)) + 1 :]
+        others = (it for it in behind if hasattr(it, "find_spec"))
         spec = next(filter(None, (it.find_spec(name, path, target) for it in others)), None)
         if spec and type(spec.loader) is importlib.machinery.SourceFileLoader:
             spec.loader = CupyLoader(name, spec.loader.path)

@@ -21,7 +21,7 @@ pub fn outdated_variable(files: &[PathBuf]) -> Option<(&'static str, String)> {
         let (status, name) = (file.metadata().ok()?, file.file_name()?.to_string_lossy());
         // The name goes into JSON as it is.
         let name = name.replace(|it: char| it.is_control() || it == '"' || it == '\\', "?");
-        Some(format!("/{}.{}={name}/", status.ino(), status.mtime()))
+        Some(format!("/{}.{}.{}={name}/", status.ino(), status.mtime(), status.mtime_nsec()))
     };
     (!files.is_empty()).then(|| ("GFXMATRIX_OUTDATED", files.iter().filter_map(mark).collect()))
 }

@@ -147,10 +147,7 @@ impl Building<'_> {
             let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
             record.note_work(job.bring_up_to_date(watcher, worker)?);
         }
-        installation
-            .folders
-            .outdated
-            .extend(watcher.programs().outdated().filter(|it| !suite.inputs.contains(it)).cloned());
+        installation.folders.outdated.extend(watcher.programs().outdated(&suite.inputs));
         Ok(installation.into_product())
     }
 }

@@ -38,7 +38,7 @@ impl<'m> Watcher<'m> {
     }
 
     pub(super) fn programs(&self) -> &Programs {
-        self.programs.get_or_init(|| Programs::find(self.survey(), &self.matrix.root))
+        self.programs.get_or_init(|| Programs::find(self.survey(), self.matrix))
     }
 
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.

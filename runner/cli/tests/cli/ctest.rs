@@ -58,6 +58,29 @@ fn a_server_that_crashes_during_a_later_test_fails_the_setup() {
 }
 
 #[test]
+fn commands_around_the_tests_count_as_under_ctest() {
+    let checks =
+        [("test ! -e made", 1), ("test -e made", 0), ("! grep -q LEAK Testing/Temporary/LastTest.log*", 1)];
+    for (check, code) in checks {
+        let project = Project::host_commands("", "[[case]]\nname = 'c'\nctest = '.'");
+        project.write("demo/check.sh", check);
+        project.write(
+            "demo/CTestTestfile.cmake",
+            "add_test(t sh -c \"echo LEAK | tee made\")\nadd_test(u false)",
+        );
+        project.write(
+            "demo/CTestCustom.cmake",
+            "set(CTEST_CUSTOM_PRE_TEST \"rm -f made\")\nset(CTEST_CUSTOM_POST_TEST true \"sh check.sh\")\n\
+             set(CTEST_CUSTOM_TESTS_IGNORE u)",
+        );
+        let last = if code == 0 { "pass" } else { "fail" };
+        assert_eq!(project.run("", code).column("verdict"), ["pass", "pass", "pass", last]);
+        let theirs = Command::new("ctest").current_dir(project.path("demo")).output().unwrap();
+        assert_eq!(theirs.status.success(), code == 0);
+    }
+}
+
+#[test]
 fn a_selected_test_brings_its_fixtures() {
     let run = project().run("--target gfx942 --case ctest/client --repeat 2", 3);
     assert_eq!(run.rows(&["case", "verdict"]), ["ctest/start pass", "ctest/client pass", "ctest/stop pass"]);

@@ -153,6 +153,11 @@ fn cupy_loses_its_pool_and_python_keeps_its_own_search_path() {
             .env("GFXMATRIX_CACHE", ".gfxmatrix-cache");
         assert_has(&finish(command.spawn().unwrap(), 0), &format!("{allocator} own False"));
     }
+    // With a cache of its own, the inner command adds a second hook.
+    let mut nested = project.command("exec --target gfx90a -- env GFXMATRIX_CACHE=inner");
+    nested.arg(env!("CARGO_BIN_EXE_gfxmatrix")).args(["exec", "--target", "gfx90a", "--", "python3", "-Bc"]);
+    nested.arg(program).env("PYTHONPATH", "demo/site").env("GFXMATRIX_CACHE", ".gfxmatrix-cache");
+    assert_has(&finish(nested.spawn().unwrap(), 0), "None own False");
 }
 
 #[test]

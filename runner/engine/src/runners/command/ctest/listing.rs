@@ -4,12 +4,12 @@ use gfxmatrix_config::paths::read_file;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::template::{Template, Values};
-use gfxmatrix_config::{Kind, Style};
+use gfxmatrix_config::{Error, Kind, Style};
 use gfxmatrix_process::Worker;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Properties, Test, order};
+use super::{Properties, Test, hooks, order};
 use crate::runners::command::{Group, Listed, MOST_FILE_BYTES, Session, Stage, failure, number_repeats};
 
 #[derive(Deserialize)]
@@ -96,7 +96,21 @@ pub(super) fn list(session: &Session, worker: &mut Worker, config: &str) -> List
     let stage = Stage::new(session)?;
     let ((folder, ..), mut words) = (keys(session, &stage.context.values), stage.words());
     words.extend(["-C", config].map(str::to_owned).into_iter().filter(|_| !config.is_empty()));
-    read_tests(&stage.listing(worker, words, &folder)?, &folder, config).map_err(failure)
+    let mut list_in = |stage: &Stage, place: &Path| {
+        read_tests(&stage.listing(worker, words.clone(), place)?, &folder, config).map_err(failure)
+    };
+    if hooks::may_be_in(&folder) {
+        let stage = Stage::new(session)?;
+        let stand_in = stage.work.path();
+        hooks::write_stand_in(stand_in, &folder).map_err(Error::io(stand_in))?;
+        let mut tests = list_in(&stage, stand_in)?;
+        // Commands that only come first may as well run now, which lets the tests overlap.
+        if tests.iter().any(Test::is_last_hook) {
+            hooks::make_fixture(&mut tests);
+            return Ok(tests);
+        }
+    }
+    list_in(&stage, &folder)
 }
 
 pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
@@ -112,8 +126,9 @@ pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
         return Err(failure(format!("the build has no configuration {name}, only {}", known.join(", "))));
     }
     // If nothing says which configuration was built, it is the first in which the fewest programs are missing.
-    let lack =
-        |tests: &Vec<Test>| (tests.iter().filter(|it| it.command.is_empty()).count(), tests.is_empty());
+    let lack = |tests: &Vec<Test>| {
+        (tests.iter().filter(|it| it.command.is_empty()).count(), tests.iter().all(Test::is_hook))
+    };
     let listings =
         chosen.map_or(known, |it| vec![it]).into_iter().map(|config| list(session, worker, &config));
     let tests =
@@ -121,7 +136,7 @@ pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
     let labels = tests.iter().flat_map(|test| &test.properties.labels).map(String::as_str).collect_vec();
     session.warn_of_unmatched(&tests.iter().map(|test| test.name.as_str()).collect_vec(), &labels);
     let is_selected = |test: &Test| session.selects(&test.name, &test.properties.labels);
-    if !tests.iter().any(is_selected) {
+    if !tests.iter().any(|test| is_selected(test) && !test.is_hook()) {
         return Err(failure(format!("CTest lists {}, and the case selects none", tests.len())));
     }
     order::groups(tests, &|test| is_selected(test) && session.wants(&test.name)).map_err(failure)

@@ -1,5 +1,6 @@
 //! Runs the tests that CTest lists, each as its own command, with the properties that CTest would honour.
 
+mod hooks;
 mod listing;
 mod order;
 mod pattern;
@@ -182,6 +183,11 @@ pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Res
     // A fixture's setup may start a server for the tests that follow it.
     let may_linger = tests.iter().any(Test::is_fixture);
     for test in tests.iter().filter(|test| test.is_fixture() || session.wants(&test.name)) {
+        if test.is_last_hook() {
+            let folder = &test.properties.working_directory;
+            let output = attempts.iter().map(|(_, attempt)| &attempt.output).join("\n");
+            hooks::write_log(folder, &output).map_err(Error::io(folder))?;
+        }
         let attempt = match test.obstacle(&broken) {
             Some(attempt) => attempt,
             None => {
