@@ -126,6 +126,20 @@ impl CodeObject {
         self.kernels.iter().find(|kernel| kernel.name == name)
     }
 
+    /// From the last function that starts by this address, up to the next. It may reach past the code.
+    pub fn function_around(&self, address: u64) -> Range<u64> {
+        let elf = Elf::parse(&self.file[..]).ok();
+        let symbols = elf.iter().flat_map(|elf| elf.symbols().chain(elf.dynamic_symbols()));
+        let functions = symbols.filter(|it| it.kind() == object::SymbolKind::Text).map(|it| it.address());
+        functions.chain(self.kernels.iter().map(|kernel| kernel.entry)).fold(0..u64::MAX, |range, start| {
+            if start <= address {
+                range.start.max(start)..range.end
+            } else {
+                range.start..range.end.min(start)
+            }
+        })
+    }
+
     pub fn has_symbol(&self, name: &str) -> bool {
         Elf::parse(&*self.file).is_ok_and(|elf| elf.symbol_by_name(name).is_some())
     }

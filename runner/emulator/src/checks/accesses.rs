@@ -73,30 +73,34 @@ impl Segment {
 #[inline(always)]
 pub fn split(access: &Access, transfer: &Transfer, old: Option<&[u8]>, segments: &mut Vec<Segment>) {
     segments.clear();
-    let mut add = |start: usize, bytes: u128, changes: bool| {
-        let changed = if changes { bytes } else { 0 };
-        match segments.last_mut() {
-            Some(last) if last.start == start => {
-                (last.bytes, last.changed) = (last.bytes | bytes, last.changed | changed)
-            }
-            _ => segments.push(Segment { start, bytes, changed }),
+    let mut add = |start: usize, bytes: u128, changed: u128| match segments.last_mut() {
+        Some(last) if last.start == start => {
+            (last.bytes, last.changed) = (last.bytes | bytes, last.changed | changed)
         }
+        _ => segments.push(Segment { start, bytes, changed }),
     };
     let (lanes, size) = match old {
-        Some(_) => (access.lanes, access.bytes),
+        Some(_) => transfer.stored_together(access),
         None => transfer.offsets.coalesced(access.lanes, access.bytes),
     };
     let all = (1 << size) - 1;
     for lane in lanes::each(lanes) {
         let offset = transfer.offsets.of(lane);
-        let changes = old.is_some_and(|old| match size {
-            4 => old[offset..][..4] != transfer.data.word(0, lane).to_le_bytes(),
-            _ => old[offset..][..size] != transfer.data.bytes(lane)[..size],
-        });
+        let changed = match old {
+            None => 0,
+            Some(old) if access.bytes == 4 => {
+                let words = old[offset..][..size].as_chunks().0.iter().enumerate();
+                let differs = |next, old: &[u8; 4]| *old != transfer.data.word(0, lane + next).to_le_bytes();
+                words
+                    .fold(0, |bits, (next, old)| bits | (15 * u32::from(differs(next, old))) << (4 * next))
+                    .into()
+            }
+            Some(old) => all * u128::from(old[offset..][..size] != transfer.data.bytes(lane)[..size]),
+        };
         let within = offset % LINE_BYTES;
-        add(offset - within, all << within, changes);
+        add(offset - within, all << within, changed << within);
         if within + size > LINE_BYTES {
-            add(offset - within + LINE_BYTES, all >> (LINE_BYTES - within), changes);
+            add(offset - within + LINE_BYTES, all >> (LINE_BYTES - within), changed >> (LINE_BYTES - within));
         }
     }
 }

@@ -24,7 +24,7 @@ fn renumber(instruction: &mut Instruction) {
     for operand in instruction.src.iter_mut().chain([&mut instruction.dst, &mut instruction.mask_dst]) {
         operand.value = match operand.value {
             Value::Vgpr(register) => Value::Vgpr(register % REGISTERS),
-            Value::Sgpr(register @ ..sgpr::VCC) => Value::Sgpr(register % 8 & !(operand.words - 1)),
+            Value::Sgpr(register @ ..sgpr::VCC) => Value::Sgpr((register % 8) & !(operand.words - 1)),
             other => other,
         }
     }

@@ -1,6 +1,8 @@
 //! What the pages that an attempt writes held before it. Threads save each page before their first write to it.
 
-use std::sync::{Mutex, PoisonError};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -9,24 +11,71 @@ use crate::memory::{BufferId, Memory, PAGE_BYTES, Place, SharedMemory};
 const SHARDS: usize = 16;
 /// Threads work on different stretches of memory, and so mostly on different shards.
 const STRETCH_BYTES: usize = 16 * PAGE_BYTES;
-/// Fresh memory costs a page fault, so this much is kept for the next launch.
-const SPARE_BYTES: usize = 32 << 20;
+/// In each shard. Further pages go to a file, so that updating a large buffer in place does not double its memory.
+const MOST_HELD_PAGES: usize = (48 << 20) / SHARDS / PAGE_BYTES;
 
 pub type PageBytes = [u8; PAGE_BYTES];
 static ZEROS: PageBytes = [0; _];
 
+#[derive(Clone, Copy)]
+enum Saved {
+    Zeros,
+    /// By its place among the shard's pages, or in its file.
+    Held(usize),
+    Filed(u64),
+}
+
 #[derive(Default)]
 struct Shard {
-    /// `None` for a page of zeros.
-    saved: FxHashMap<Place, Option<Box<PageBytes>>>,
-    spare: Vec<Box<PageBytes>>,
+    saved: FxHashMap<Place, Saved>,
+    /// Fresh memory costs a page fault, so those beyond `held` are kept for the next launch.
+    pages: Vec<PageBytes>,
+    held: usize,
+    file: Option<File>,
+    filed: u64,
+}
+
+impl Shard {
+    /// The page is the first beyond those that are held.
+    fn keep(&mut self) -> Saved {
+        if self.pages[self.held] == ZEROS {
+            return Saved::Zeros;
+        } else if self.held == MOST_HELD_PAGES && self.file.is_none() {
+            self.file = tempfile::tempfile().ok();
+        }
+        match &self.file {
+            Some(file)
+                if file.write_all_at(&self.pages[self.held], self.filed * PAGE_BYTES as u64).is_ok() =>
+            {
+                self.filed += 1;
+                Saved::Filed(self.filed - 1)
+            }
+            _ => {
+                self.held += 1;
+                Saved::Held(self.held - 1)
+            }
+        }
+    }
+
+    fn with_page<T>(&self, saved: Saved, look: impl FnOnce(&PageBytes) -> T) -> T {
+        match (saved, &self.file) {
+            (Saved::Held(place), _) => look(&self.pages[place]),
+            (Saved::Filed(place), Some(file)) => {
+                let mut page = ZEROS;
+                file.read_exact_at(&mut page, place * PAGE_BYTES as u64)
+                    .expect("a saved page can be read back");
+                look(&page)
+            }
+            _ => look(&ZEROS),
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Backup([Mutex<Shard>; SHARDS]);
 
 impl Backup {
-    fn shard(&self, start: usize) -> std::sync::MutexGuard<'_, Shard> {
+    fn shard(&self, start: usize) -> MutexGuard<'_, Shard> {
         self.0[start / STRETCH_BYTES % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -36,46 +85,44 @@ impl Backup {
         if memory.layout.buffer(buffer).unwritten.is_pending(start) {
             return;
         }
-        let Shard { saved, spare } = &mut *self.shard(start);
-        saved.entry(Place { buffer, offset: start }).or_insert_with(|| {
-            let (mut page, cells) = (spare.pop().unwrap_or_else(|| Box::new(ZEROS)), memory.cells(buffer));
-            let (bytes, rest) = page.split_at_mut(PAGE_BYTES.min(cells.len() - start));
+        let (shard, place, cells) =
+            (&mut *self.shard(start), Place { buffer, offset: start }, memory.cells(buffer));
+        if !shard.saved.contains_key(&place) {
+            shard.pages.resize(shard.pages.len().max(shard.held + 1), ZEROS);
+            let (bytes, rest) = shard.pages[shard.held].split_at_mut(PAGE_BYTES.min(cells.len() - start));
             cells.copy_to(start, bytes);
             rest.fill(0);
-            if *page != ZEROS {
-                return Some(page);
-            }
-            spare.push(page);
-            None
-        });
+            let saved = shard.keep();
+            shard.saved.insert(place, saved);
+        }
     }
 
-    /// `look` gets `None` for a page that held nothing.
+    /// `None` for a page that held nothing.
     pub fn with_page<T>(
         &self,
         buffer: BufferId,
         start: usize,
-        look: impl FnOnce(Option<&PageBytes>) -> T,
-    ) -> T {
+        look: impl FnOnce(&PageBytes) -> T,
+    ) -> Option<T> {
         let shard = self.shard(start);
-        look(shard.saved.get(&Place { buffer, offset: start }).map(|page| page.as_deref().unwrap_or(&ZEROS)))
+        shard.saved.get(&Place { buffer, offset: start }).map(|saved| shard.with_page(*saved, look))
     }
 
     pub fn restore(&mut self, memory: &mut Memory) {
-        self.drain(|place, page| {
-            let contents = &mut memory.contents_mut(place.buffer)[place.offset..];
-            let length = contents.len().min(PAGE_BYTES);
-            contents[..length].copy_from_slice(&page[..length]);
-        });
+        for shard in self.0.iter_mut().map(|shard| shard.get_mut().unwrap_or_else(PoisonError::into_inner)) {
+            for (place, saved) in &shard.saved {
+                let contents = &mut memory.contents_mut(place.buffer)[place.offset..];
+                let length = contents.len().min(PAGE_BYTES);
+                shard.with_page(*saved, |page| contents[..length].copy_from_slice(&page[..length]));
+            }
+        }
+        self.clear();
     }
 
-    pub fn drain(&mut self, mut visit: impl FnMut(Place, &PageBytes)) {
-        for shard in &mut self.0 {
-            let Shard { saved, spare } = shard.get_mut().unwrap_or_else(PoisonError::into_inner);
-            for (place, page) in std::mem::take(saved) {
-                visit(place, page.as_deref().unwrap_or(&ZEROS));
-                spare.extend(page.filter(|_| spare.len() < SPARE_BYTES / SHARDS / PAGE_BYTES));
-            }
+    pub fn clear(&mut self) {
+        for shard in self.0.iter_mut().map(|shard| shard.get_mut().unwrap_or_else(PoisonError::into_inner)) {
+            shard.pages.truncate(MOST_HELD_PAGES + 1);
+            *shard = Shard { pages: std::mem::take(&mut shard.pages), ..Shard::default() };
         }
     }
 }

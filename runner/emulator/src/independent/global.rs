@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use super::backup::Backup;
 use super::byte_set::{ByteSet, User};
 use crate::checks::{Definedness, DeviceChecks};
-use crate::memory::{BufferId, LINE_BYTES, LazyGarbage, PAGE_BYTES, SharedMemory, by_line};
+use crate::lanes;
+use crate::memory::{BufferId, Cells, LazyGarbage, SharedMemory, by_line};
 use crate::semantics::atomic::Update;
 
 const MOST_RESTARTS: usize = 4;
@@ -68,7 +69,7 @@ pub enum Verb {
 
 /// One lane's part in a float atomic, which has yet to happen.
 pub struct Addition {
-    pub workgroup: u64,
+    pub moment: (u64, u32, usize),
     pub offset: usize,
     pub bytes: usize,
     pub operand: u64,
@@ -86,8 +87,8 @@ pub struct Use {
     pub read: ByteSet,
     pub written: ByteSet,
     pub counted: ByteSet,
-    /// For a footprint: bytes that had a new value when they were written again.
-    pub changed: ByteSet,
+    /// For a footprint: bytes whose stores have all left them as they were.
+    pub unchanged: ByteSet,
     pub additions: Vec<Addition>,
 }
 
@@ -178,7 +179,7 @@ impl<'a> GlobalRecord<'a> {
         let Device { memory, checks, tracking, wants_footprint, own_buffers, .. } = self.device;
         let place = *self.places.entry(buffer).or_insert_with(|| {
             let (layout, is_tracked) = (memory.layout.buffer(buffer), tracking.has(buffer));
-            let [read, written, counted, changed] = [(); 4].map(|()| ByteSet::new(layout.padded_bytes()));
+            let [read, written, counted, unchanged] = [(); 4].map(|()| ByteSet::new(layout.padded_bytes()));
             self.buffers.push(Buffer {
                 used: Use {
                     buffer,
@@ -188,7 +189,7 @@ impl<'a> GlobalRecord<'a> {
                     read,
                     written,
                     counted,
-                    changed,
+                    unchanged,
                     additions: Vec::new(),
                 },
                 records_reads: is_tracked || wants_footprint && !own_buffers.contains(&buffer),
@@ -212,10 +213,59 @@ impl<'a> GlobalRecord<'a> {
     pub fn defer(&mut self, place: usize, addition: Addition, opcode: Opcode) -> Result<(), Doubt> {
         let (offset, used) = (addition.offset, &self.buffers[place].used);
         let is_coarse = self.device.memory.layout.buffer(used.buffer).fine_grained.around(offset).is_empty();
-        require(is_coarse && used.additions.len() < MOST_ADDITIONS)?;
+        require(is_coarse && offset.is_multiple_of(addition.bytes) && used.additions.len() < MOST_ADDITIONS)?;
         self.touch(place, offset..offset + addition.bytes, Verb::Count(opcode))?;
         self.buffers[place].used.additions.push(addition);
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn wants_footprint(&self) -> bool {
+        self.device.wants_footprint
+    }
+
+    /// Call before `touch`, for the lanes of a store that leave their bytes as they are, and then for the others.
+    #[inline(always)]
+    pub fn note_change(&mut self, place: usize, range: Range<usize>, changes: bool) {
+        let Buffer { used, unwritten, .. } = &mut self.buffers[place];
+        // Such a page has yet to get the garbage that the store replaces.
+        let changes = changes || unwritten.is_some_and(|it| it.is_pending(range.start));
+        if changes && used.unchanged.pages.is_empty() {
+            return;
+        }
+        for (line, bytes) in by_line(range) {
+            if !changes {
+                *used.unchanged.line_mut(line, &self.user, drop) |= bytes & !used.written.line(line);
+            } else if used.unchanged.line(line) & bytes != 0 {
+                *used.unchanged.line_mut(line, &self.user, drop) &= !bytes;
+            }
+        }
+    }
+
+    /// The same for each of `lanes`, which `offset` places.
+    #[inline(always)]
+    pub fn note_changes(
+        &mut self,
+        place: usize,
+        [lanes, changing]: [u64; 2],
+        bytes: usize,
+        offset: impl Fn(usize) -> usize,
+    ) {
+        if lanes == changing && self.buffers[place].used.unchanged.pages.is_empty() {
+            return;
+        }
+        for lane in lanes::each(lanes & !changing).chain(lanes::each(changing)) {
+            self.note_change(place, offset(lane)..offset(lane) + bytes, changing >> lane & 1 != 0);
+        }
+    }
+
+    pub fn cells(&self, buffer: BufferId) -> Cells<'a> {
+        self.device.memory.cells(buffer)
+    }
+
+    /// The current wave's place in the orders that barriers allow: its workgroup, its round, and its number.
+    pub fn moment(&self) -> (u64, u32, usize) {
+        (self.user.workgroup, self.first_turn, self.user.wave)
     }
 
     /// Lanes that take the same bytes, or the next ones, make one range.
@@ -301,14 +351,6 @@ impl<'a> GlobalRecord<'a> {
             };
             require(bytes & forbidden == 0)?;
             line.own[usize::from(writes)] |= bytes;
-            let again = written & bytes & !used.changed.line(number);
-            if writes
-                && again != 0
-                && self.device.wants_footprint
-                && has_changed(&self.device, used.buffer, number, again)
-            {
-                *used.changed.line_mut(number, &self.user, drop) |= again;
-            }
         }
         Ok(())
     }
@@ -322,15 +364,4 @@ impl Buffer<'_> {
             && self.unwritten.is_none_or(is_filled)
             || self.used.written.contains(range)
     }
-}
-
-/// Whether any of these bytes of a line differs from what it was before the launch.
-fn has_changed(device: &Device, buffer: BufferId, line: usize, bytes: u128) -> bool {
-    let (start, cells, mut now) = (line * LINE_BYTES, device.memory.cells(buffer), [0; LINE_BYTES]);
-    cells.copy_to(start, &mut now[..LINE_BYTES.min(cells.len() - start)]);
-    device.backup.with_page(buffer, start / PAGE_BYTES * PAGE_BYTES, |page| {
-        page.is_none_or(|page| {
-            (0..LINE_BYTES).any(|at| bytes >> at & 1 != 0 && page[start % PAGE_BYTES + at] != now[at])
-        })
-    })
 }

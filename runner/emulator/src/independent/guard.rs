@@ -4,7 +4,9 @@ use gfxmatrix_isa::Opcode::{self, *};
 
 use super::global::{Addition, Doubt, GlobalRecord, Verb, require};
 use super::local::LocalRecord;
-use crate::execute::memory::{Access, Kind, Observer, Policy, Space, Spaces, Transfer, with_constant_size};
+use crate::execute::memory::{
+    Access, Data, Kind, Observer, Policy, Space, Spaces, Transfer, with_constant_size,
+};
 use crate::lanes;
 use crate::wave::Wave;
 
@@ -73,15 +75,23 @@ impl Records<'_> {
         let buffer = self.global.find(transfer.buffer);
         lanes::each(access.lanes).try_for_each(|lane| {
             let (offset, [operand, _]) = (transfer.offsets.of(lane), access.operands(wave, lane));
-            let addition = Addition {
-                workgroup: self.global.user.workgroup,
-                offset,
-                bytes: access.bytes,
-                operand,
-                update,
-            };
+            let addition =
+                Addition { moment: self.global.moment(), offset, bytes: access.bytes, operand, update };
             self.global.defer(buffer, addition, self.opcode)
         })
+    }
+
+    fn note_changes(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) {
+        let (mut new, mut old, mut changing, cells) =
+            (Data::ZERO, [0; 16], 0, self.global.cells(transfer.buffer));
+        access.collect(wave, &mut new);
+        for lane in lanes::each(access.lanes) {
+            cells.copy_to(transfer.offsets.of(lane), &mut old[..access.bytes]);
+            changing |= u64::from(old[..access.bytes] != new.bytes(lane)[..access.bytes]) << lane;
+        }
+        let buffer = self.global.find(transfer.buffer);
+        self.global
+            .note_changes(buffer, [access.lanes, changing], access.bytes, |lane| transfer.offsets.of(lane));
     }
 
     #[inline(always)]
@@ -112,6 +122,9 @@ impl Observer for Records<'_> {
                 return false;
             }
             (Space::Global, _) => {
+                if verb == Some(Verb::Write) && self.global.wants_footprint() {
+                    self.note_changes(access, transfer, wave);
+                }
                 let outcome = self.touch_global(access, transfer);
                 return self.note(outcome);
             }

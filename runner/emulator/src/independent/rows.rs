@@ -5,7 +5,7 @@ use gfxmatrix_isa::{Opcode, sgpr};
 
 use super::global::{Verb, require};
 use super::spread::{Shape, Spread};
-use super::workgroup::{InWorkgroup, WINDOWS, Window, Workgroup, index_and_pc};
+use super::workgroup::{InWorkgroup, SECOND_PIECE, WINDOWS, Window, Workgroup, index_and_pc};
 use crate::compile::{Callee, Compiler};
 use crate::execute::memory::{Kind, Linear, MemoryOp, OCTET, OCTET_BYTES, Piece, Space, with_constant_size};
 use crate::execute::{Action, Op};
@@ -47,8 +47,11 @@ pub fn add_call(compiler: &mut Compiler<InWorkgroup>, op: &Op, access: &MemoryOp
         (Kind::Load { .. }, Space::Lds) => {
             with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, LOAD, true>>(site))
         }
+        // Lanes may overlap, so the whole wave stores one piece before the next.
         (Kind::Store { .. }, Space::Lds) => {
-            with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, STORE, true>>(site))
+            for site in (0..access.pieces.len()).map(|piece| site | (piece * SECOND_PIECE)) {
+                with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, STORE, true>>(site))
+            }
         }
         _ if access.policy.is_coherent => return false,
         (Kind::Load { .. }, Space::Global) => {
@@ -220,7 +223,8 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
             let start = |piece: &Piece| address.wrapping_add(piece.offset) as u32 as usize;
             access.pieces.iter().all(|piece| start(piece) + bytes <= group.lds.len()).then_some(())?;
             let effect = group.records.lds.effect(Some(Self::VERB));
-            for piece in &access.pieces {
+            let piece = usize::from(site & SECOND_PIECE != 0);
+            for piece in if WHAT == STORE { &access.pieces[piece..=piece] } else { &access.pieces[..] } {
                 let (start, record) = (start(piece), &mut group.records.lds);
                 let is_alone = match size {
                     _ if is_one_range => record.touch(start..start + bytes, effect),
@@ -258,6 +262,23 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
         if WHAT != LOAD || !window.is_input {
             let (record, start) = (&mut group.records.global, window.origin + offset);
             (record.user.pc, record.user.lane) = (pc, ROW_LANES * half + lanes::first(lanes.into()));
+            if WHAT == STORE && record.wants_footprint() {
+                let first = row_of(access.pieces[0].register, wave.halves) + half;
+                let changing = Self::changing(
+                    window.cells.skip(offset),
+                    (shape, lanes),
+                    offsets,
+                    access.kind,
+                    wave,
+                    first,
+                );
+                if is_one_range && (changing == 0 || changing == lanes) {
+                    record.note_change(window.buffer, start..start + bytes, changing != 0);
+                } else {
+                    let offset = |lane: usize| start + offsets.0[lane % ROW_LANES] as usize;
+                    record.note_changes(window.buffer, [lanes, changing].map(u64::from), BYTES, offset);
+                }
+            }
             let outcome = match is_one_range {
                 true => record.touch(window.buffer, start..start + bytes, Self::VERB),
                 false => {
@@ -280,6 +301,42 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
         Some(true)
     }
 
+    /// The lanes of a store that will change memory. The arguments are those of `transfer`.
+    #[inline(always)]
+    fn changing(
+        cells: Cells,
+        (shape, lanes): (Shape, u32),
+        offsets: &Row,
+        kind: Kind,
+        wave: &Wave,
+        first: usize,
+    ) -> u32 {
+        let (mut old, mut changing) = (Row::ZERO, 0);
+        if BYTES == 4 && (shape, lanes) == (Shape::Stride(4), u32::MAX) {
+            cells.copy_to(0, bytemuck::bytes_of_mut(&mut old));
+            for (lane, (old, new)) in old.0.iter().zip(&wave.rows[first].0).enumerate() {
+                changing |= u32::from(old != new) << lane;
+            }
+            return changing;
+        }
+        for lane in lanes::each(lanes.into()).map(|lane| lane % ROW_LANES) {
+            let (old, new) = (&mut [0; BYTES], Self::stored(&wave.rows[first..], wave.halves, lane, kind));
+            cells.copy_to(offsets.0[lane] as usize, old);
+            changing |= u32::from(old[..] != bytemuck::bytes_of(&new)[..BYTES]) << lane;
+        }
+        changing
+    }
+
+    /// One lane's data. `rows` start with that of the first word.
+    #[inline(always)]
+    fn stored(rows: &[Row], halves: usize, lane: usize, kind: Kind) -> [u32; 4] {
+        let (low, mut words) = (if let (..4, Kind::Store { low }) = (BYTES, kind) { low } else { 0 }, [0; 4]);
+        for (word, value) in words.iter_mut().enumerate().take(Self::WORDS) {
+            *value = rows[word * halves].0[lane % ROW_LANES] >> low;
+        }
+        words
+    }
+
     /// `first` is the row of the first word.
     #[inline(always)]
     fn transfer(
@@ -292,11 +349,7 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
     ) {
         let (halves, is_words) = (wave.halves, (shape, lanes) == (Shape::Stride(4), u32::MAX));
         let rows = &mut wave.rows[first..][..(Self::WORDS - 1) * halves + 1];
-        let (low, kept) = match kind {
-            Kind::Load { kept, .. } if BYTES < 4 => (0, kept),
-            Kind::Store { low } if BYTES < 4 => (low, 0),
-            _ => (0, 0),
-        };
+        let kept = if let (..4, Kind::Load { kept, .. }) = (BYTES, kind) { kept } else { 0 };
         let octets =
             || (0..ROW_LANES).step_by(OCTET).map(|lane| (lane..lane + OCTET, offsets.0[lane] as usize));
         match (WHAT, shape) {
@@ -345,10 +398,8 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                 lanes.into(),
                 #[inline(always)]
                 |lane| {
-                    let (offset, mut words) = (offsets.0[lane % ROW_LANES] as usize, [0u32; 4]);
-                    for word in 0..Self::WORDS {
-                        words[word] = rows[word * halves].0[lane % ROW_LANES] >> low;
-                    }
+                    let (offset, words) =
+                        (offsets.0[lane % ROW_LANES] as usize, Self::stored(rows, halves, lane, kind));
                     match (WHAT, &reach) {
                         (ADD, Reach::Global(cells)) => {
                             _ = cells.update(offset, 4, |old| old + u64::from(words[0]))

@@ -28,7 +28,7 @@ pub fn merge(uses: impl Iterator<Item = Use>) -> Result<Vec<Use>, Doubt> {
                 own.read.extend(other.read);
                 own.written.extend(other.written);
                 own.counted.extend(other.counted);
-                own.changed.extend(other.changed);
+                own.unchanged.extend(other.unchanged);
                 own.additions.extend(other.additions);
                 require(own.additions.len() <= MOST_ADDITIONS)?;
             }
@@ -67,12 +67,15 @@ pub fn commit(
             });
         }
     }
-    backup.drain(|_, _| {});
+    backup.clear();
 }
 
-/// The workgroups take their turns in an order that the seed gives.
+/// The seed orders the workgroups, and the waves of each between two barriers.
 fn add_up(additions: &mut [Addition], launch: Launch, contents: &mut [u8]) {
-    additions.sort_by_key(|addition| SplitMix(launch.order ^ addition.workgroup).next_word());
+    additions.sort_by_key(|&Addition { moment: (workgroup, round, wave), .. }| {
+        let place = SplitMix(launch.order ^ workgroup).next_word();
+        (place, round, SplitMix(place ^ u64::from(round) << 32 ^ wave as u64).next_word())
+    });
     for &mut Addition { offset, bytes, operand, update, .. } in additions {
         let (place, mut old) = (&mut contents[offset..offset + bytes], [0; 8]);
         old[..bytes].copy_from_slice(place);
@@ -102,35 +105,33 @@ fn leave_footprint(used: &Use, launch: Launch, backup: &Backup, memory: &Memory,
         let by = Position { pc, workgroup: launch.work.dispatch.workgroup_id(workgroup), wave, lane };
         footprint.add_page(usage, memory.address_of(used.buffer) + page.start as u64, lines, by);
     };
-    for (usage, set) in
-        [(Usage::Read, &used.read), (Usage::Write, &used.written), (Usage::Update, &used.counted)]
-    {
-        for page in &set.pages {
-            add(Some(usage), page, &page.lines);
-            if usage.writes() {
-                let now = &memory.contents(used.buffer)[page.start..];
-                let changed = backup.with_page(used.buffer, page.start, |old| changed_words(page, old, now));
-                if changed != [0; _] {
-                    add(None, page, &changed);
-                }
-            }
+    used.read.pages.iter().for_each(|page| add(Some(Usage::Read), page, &page.lines));
+    let mut add_writes = |usage, page: &Page, changed| {
+        add(Some(usage), page, &page.lines);
+        if changed != [0; _] {
+            add(None, page, &changed);
         }
+    };
+    for page in &used.written.pages {
+        let unchanged = |line| used.unchanged.line(page.start / LINE_BYTES + line);
+        add_writes(Usage::Write, page, std::array::from_fn(|line| page.lines[line] & !unchanged(line)));
     }
-    used.changed.pages.iter().for_each(|page| add(None, page, &page.lines));
+    let bytes = if used.counter.is_some_and(|opcode| opcode.name().ends_with("64")) { 8 } else { 4 };
+    for page in &used.counted.pages {
+        let now = &memory.contents(used.buffer)[page.start..];
+        let changed =
+            backup.with_page(used.buffer, page.start, |old| changed_counters(page, old, now, bytes));
+        add_writes(Usage::Update, page, changed.unwrap_or(page.lines));
+    }
 }
 
-/// Of those that the page has bytes of.
-fn changed_words(page: &Page, old: Option<&PageBytes>, now: &[u8]) -> [u128; PAGE_LINES] {
-    let Some(old) = old else { return page.lines };
+/// Each has that many `bytes`.
+fn changed_counters(page: &Page, old: &PageBytes, now: &[u8], bytes: usize) -> [u128; PAGE_LINES] {
     let mut changed = [0; PAGE_LINES];
-    let lines = old.chunks(LINE_BYTES).zip(now.chunks(LINE_BYTES));
-    for ((changed, bytes), (old, now)) in changed.iter_mut().zip(page.lines).zip(lines) {
-        let pairs = || old.as_chunks::<4>().0.iter().zip(now.as_chunks::<4>().0);
-        *changed = match pairs().map(|(old, now)| u32::from(old != now)).sum() {
-            0 => 0,
-            32 => bytes,
-            _ => bytes & pairs().rfold(0, |bits, (old, now)| bits << 4 | if old != now { 15 } else { 0 }),
-        };
+    for start in runs(&page.lines).flat_map(|run| run.step_by(bytes)) {
+        if old[start..start + bytes] != now[start..start + bytes] {
+            changed[start / LINE_BYTES] |= ((1 << bytes) - 1) << (start % LINE_BYTES);
+        }
     }
     changed
 }

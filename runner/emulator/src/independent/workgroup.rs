@@ -70,6 +70,9 @@ impl Host for InWorkgroup {
     type Context<'a> = Workgroup<'a>;
 }
 
+/// In a site: the call is for the second of an instruction's two addresses.
+pub const SECOND_PIECE: usize = 1 << 31;
+
 /// An instruction's index in the program, and its address, as one argument.
 pub fn site(index: usize, pc: u64) -> usize {
     (pc as usize) << 32 | index
@@ -77,7 +80,7 @@ pub fn site(index: usize, pc: u64) -> usize {
 
 #[inline(always)]
 pub fn index_and_pc(site: usize) -> (usize, u64) {
-    (site as u32 as usize, site as u64 >> 32)
+    (site % SECOND_PIECE, site as u64 >> 32)
 }
 
 pub struct Interpret;

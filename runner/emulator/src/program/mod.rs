@@ -4,6 +4,7 @@ mod programs;
 mod superblock;
 mod watched;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use gfxmatrix_isa::{CodeObject, Instruction, decode, sgpr};
@@ -35,8 +36,8 @@ pub struct Program {
     /// Keyed by address, those bits, and M0 if the instruction uses it. Other modules' instructions are here too.
     indexed: FxHashMap<(u64, u32, Option<u32>), usize>,
     vector_registers: u16,
-    /// The lanes that `v_writelane` names in the code so far. Compilers spill scalars there.
-    spill_lanes: u64,
+    /// What `spill_lanes_at` has given, by function.
+    spill_lanes: Vec<(Range<u64>, u64)>,
     has_shift_traps: OnceLock<bool>,
 }
 
@@ -70,7 +71,7 @@ impl Program {
             superblock_at,
             indexed,
             vector_registers,
-            spill_lanes: 0,
+            spill_lanes: Vec::new(),
             has_shift_traps: OnceLock::new(),
         }
     }

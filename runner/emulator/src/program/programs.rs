@@ -24,7 +24,8 @@ impl Programs {
 
     /// Another module has gone, and with it any function that this one has called there.
     pub fn forget_other_modules(&mut self) {
-        for Program { indexed, op_at, .. } in self.0.iter_mut().flatten() {
+        for Program { indexed, op_at, spill_lanes, .. } in self.0.iter_mut().flatten() {
+            spill_lanes.clear();
             indexed.retain(|(pc, ..), _| pc / 4 < op_at.len() as u64);
         }
     }

@@ -29,16 +29,34 @@ impl Program {
         let after = pc.wrapping_add(instruction.bytes.into());
         op.may_start_hazard = hazards::search(instruction, after, banks, isa, fetch).is_some();
         let may_read_inactive = match instruction.opcode {
-            V_WRITELANE_B32 => {
-                self.spill_lanes |= constant_lane(instruction).unwrap_or(0);
-                false
-            }
-            V_READLANE_B32 => {
-                constant_lane(instruction).is_none_or(|lane| lane & (self.spill_lanes | ROW_ENDS) == 0)
-            }
+            V_READLANE_B32 => constant_lane(instruction)
+                .is_none_or(|lane| lane & ROW_ENDS == 0 && lane & self.spill_lanes_at(code, pc) == 0),
             _ => matches!(&op.action, Action::Alu(alu) if alu.depends_on_active_lanes()),
         };
         op.is_watched = op.may_start_hazard || may_read_inactive || Mark::of(instruction).is_some();
+    }
+
+    /// The lanes that `v_writelane` names in the same function. Compilers spill scalars there.
+    fn spill_lanes_at(&mut self, code: &Code, pc: u64) -> u64 {
+        if let Some((_, lanes)) = self.spill_lanes.iter().find(|(function, _)| function.contains(&pc)) {
+            return *lanes;
+        }
+        let Some((object, within)) = code.locate(pc) else { return 0 };
+        let function = object.function_around(within);
+        let (mut next, mut lanes) = (function.start, 0);
+        while let Some(bytes) =
+            object.code_from(next).filter(|bytes| next < function.end && !bytes.is_empty())
+        {
+            let instruction = decode(self.setting.isa, self.setting.wave_size, bytes).ok();
+            next += instruction.as_ref().map_or(4, |it| it.bytes.into());
+            lanes |= instruction
+                .filter(|it| it.opcode == V_WRITELANE_B32)
+                .and_then(|it| constant_lane(&it))
+                .unwrap_or(0);
+        }
+        let [start, end] = [function.start, next].map(|at| pc.wrapping_sub(within).wrapping_add(at));
+        self.spill_lanes.push((start..end, lanes));
+        lanes
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::ops::Range;
 
-use gfxmatrix_emulator::{BackEnd, Checks, Launch, LaunchCall, Options, Usage};
+use gfxmatrix_emulator::{BackEnd, Checks, FindingKind, Launch, LaunchCall, Options, Usage};
 use gfxmatrix_testing::{Gpu, Random};
 
 use crate::Kernels;
@@ -93,20 +93,17 @@ fn random_accesses_end_as_under_the_schedule() {
                     threads,
                 )
             };
-            let ((mut expected, _), (mut actual, is_independent)) =
+            let ((expected, _), (actual, is_independent)) =
                 (on(BackEnd::Interpreter, 1), on(BackEnd::Eager, 1));
             let shown = format!("{} with seed {seed}: {table:?}", kernels.target);
             let (spread, is_still_independent) = on(BackEnd::Eager, 3);
             assert!(spread == actual && is_still_independent == is_independent, "threads matter on {shown}");
-            // Independent workgroups tell what has changed by words, and the schedule by lanes.
-            let [has_changed, should_have] =
-                [&mut actual, &mut expected].map(|it| it.footprint.pop().map(|set| !set.is_empty()));
             assert_eq!(
                 (&actual.findings, &actual.footprint),
                 (&expected.findings, &expected.footprint),
                 "{shown}"
             );
-            assert!(actual == expected && has_changed == should_have, "{shown}");
+            assert!(actual == expected, "{shown}");
             independent += usize::from(is_independent);
             faulty += usize::from(!expected.findings.is_empty());
         }
@@ -117,17 +114,56 @@ fn random_accesses_end_as_under_the_schedule() {
 #[test]
 fn the_seed_orders_float_atomics_and_threads_do_not() {
     let kernels = Kernels::build("independent.hip", "gfx942", &[]);
-    let sum = |seed, threads| {
-        let mut gpu = Gpu::with_options(&kernels.target, &kernels.code, crate::seeded(seed));
-        gpu.emulator.set_threads(NonZero::new(threads).unwrap());
-        let sum = gpu.upload("sum", &[0f32]);
-        gpu.run("add_floats", Launch::new(10_000, 64), &[sum]);
-        assert_eq!(gpu.emulator.independent_launches(), 1);
-        gpu.download::<f32>(sum, 1)[0]
-    };
-    let exact: f64 = (1..=10_000).map(|n| 1.0 / f64::from(n)).sum();
-    let sums = [0, 1, 2, 3].map(|seed| sum(seed, 1));
-    assert!(sums.iter().all(|sum| (f64::from(*sum) - exact).abs() < 1e-3), "{sums:?}");
-    assert!(BTreeSet::from(sums.map(f32::to_bits)).len() > 1);
-    assert_eq!([0, 1, 2, 3].map(|seed| sum(seed, 3)), sums);
+    // The second has one workgroup, so only its waves can come in another order.
+    for (launch, waves) in [(Launch::new(10_000, 64), 10_000), (Launch::new(1, 1024), 16)] {
+        let sum = |seed, threads| {
+            let mut gpu = Gpu::with_options(&kernels.target, &kernels.code, crate::seeded(seed));
+            gpu.emulator.set_threads(NonZero::new(threads).unwrap());
+            let sum = gpu.upload("sum", &[0f32]);
+            gpu.run("add_floats", launch, &[sum]);
+            assert_eq!(gpu.emulator.independent_launches(), 1);
+            gpu.download::<f32>(sum, 1)[0]
+        };
+        let exact: f64 = (1..=waves).map(|n| 1.0 / f64::from(n)).sum();
+        let sums = Vec::from_iter((0..8).map(|seed| sum(seed, 1)));
+        assert!(sums.iter().all(|sum| (f64::from(*sum) - exact).abs() < 1e-3), "{sums:?}");
+        assert!(BTreeSet::from_iter(sums.iter().map(|sum| sum.to_bits())).len() > 1);
+        assert!((0..8).map(|seed| sum(seed, 3)).eq(sums));
+    }
+}
+
+#[test]
+fn a_store_to_two_addresses_overlaps_alike_on_both_back_ends() {
+    let kernels = Kernels::build("independent.hip", "gfx942", &[]);
+    let out = kernels.run("stores_twice", Launch::new(1, 64), &[("out", None)]).clean();
+    assert_eq!((out[1], &out[2..]), (1, &[2; 62][..]));
+}
+
+#[test]
+fn a_spill_in_one_kernel_hides_no_inactive_lane_in_another() {
+    let kernels = Kernels::build("independent.hip", "gfx942", &[]);
+    let mut gpu = Gpu::new(&kernels.target, &kernels.code);
+    let out = gpu.upload("out", &[0u32; 64]);
+    gpu.run("writes_lane", Launch::new(1, 64), &[out]);
+    gpu.launch("reads_inactive_lane", Launch::new(1, 64), &[out]).unwrap();
+    let kinds = Vec::from_iter(gpu.emulator.take_findings().iter().map(|finding| finding.kind));
+    assert_eq!(kinds, [FindingKind::InactiveLane]);
+}
+
+#[test]
+fn a_late_doubt_puts_back_more_pages_than_memory_holds() {
+    const PAGES: u32 = 13_000;
+    let kernels = Kernels::build("independent.hip", "gfx942", &[]);
+    let checks = Checks::NONE.with(FindingKind::OutOfBounds);
+    let mut gpu = Gpu::with_checks(&kernels.target, &kernels.code, checks);
+    let count = 512 * u64::from(PAGES);
+    let words = gpu.upload("words", &Vec::from_iter(0..count));
+    for overruns in [0, 1] {
+        gpu.launch("step_pages", Launch::new(PAGES, 64), &[words, count, overruns]).unwrap();
+        assert_eq!(
+            (gpu.emulator.independent_launches(), gpu.emulator.take_findings().len()),
+            (1, overruns as usize)
+        );
+    }
+    assert!(gpu.download::<u64>(words, count as usize).into_iter().eq(2..count + 2));
 }

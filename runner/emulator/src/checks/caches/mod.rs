@@ -178,10 +178,11 @@ impl Caches {
         self.prepare_for_stores(transfer.buffer, memory);
         // Neighbouring lanes mostly share a line, so their bytes are gathered and applied together.
         let (mut current, mut bytes, mut written) = (None, [0; LONGEST_LINE], 0u128);
-        for lane in lanes::each(access.lanes) {
-            let stored = transfer.data.bytes(lane);
-            let mut data = &stored[..access.bytes];
-            for (id, range) in self.lines(transfer.place(lane), access.bytes) {
+        let (lanes, size) = transfer.stored_together(access);
+        for lane in lanes::each(lanes) {
+            let stored = transfer.stored(lane, size);
+            let mut data = &stored[..size];
+            for (id, range) in self.lines(transfer.place(lane), size) {
                 if let Some(finished) = current.replace(id).filter(|previous| *previous != id) {
                     self.store_line(
                         cache_path,
@@ -210,19 +211,18 @@ impl Caches {
         (bytes, written): (&Line, u128),
         memory: &Memory,
     ) {
-        let each_byte =
-            || lanes::each(written as u64).chain(lanes::each((written >> 64) as u64).map(|byte| byte + 64));
+        let written = flags_of(written);
         let newest = newest(id, self.line_bytes, memory);
         let near = Self::near_cache(&mut self.near, cache_path, policy.is_scalar).copy_of(id);
         for copy in near.into_iter().chain(cache_path.far.and_then(|index| self.far[index].copy_of(id))) {
-            each_byte().for_each(|byte| copy[byte] = bytes[byte]);
+            blend(copy, bytes, &written);
         }
         let Some(l2) = cache_path.far.filter(|_| self.writes_back) else { return };
         if policy.skips_far {
             self.unflushed
                 .get_mut(&id)
                 .into_iter()
-                .for_each(|line| each_byte().for_each(|byte| line.holders[byte] = 0));
+                .for_each(|line| blend(&mut line.holders, &[0; _], &written));
             return;
         }
         if self.dirty[l2].len() >= FAR_CAPACITY {
@@ -230,14 +230,13 @@ impl Caches {
         }
         let line = self.unflushed.entry(id).or_insert(Unflushed { old: [0; _], holders: [0; _] });
         let holder = l2 as u8 + 1;
-        if !line.holders.contains(&holder) {
+        if !line.holders.iter().fold(false, |any, it| any | (*it == holder)) {
             self.dirty[l2].push(id);
         }
-        for byte in each_byte() {
-            if std::mem::replace(&mut line.holders[byte], holder) != holder {
-                line.old[byte] = newest[byte];
-            }
-        }
+        let taken_over =
+            std::array::from_fn(|byte| if line.holders[byte] == holder { 0 } else { written[byte] });
+        blend(&mut line.old, &padded(newest), &taken_over);
+        blend(&mut line.holders, &[holder; _], &written);
     }
 
     fn write_back(&mut self, l2: usize) {
@@ -267,6 +266,23 @@ impl Caches {
         if maintenance.writes_back {
             self.write_back(far);
         }
+    }
+}
+
+/// A byte of ones for each bit that is set.
+fn flags_of(bits: u128) -> Line {
+    match bits {
+        u128::MAX => [u8::MAX; _],
+        _ => bytemuck::cast(bits.to_le_bytes().map(|eight| {
+            let own_bits = u64::from_ne_bytes([eight; 8]) & u64::from_ne_bytes([1, 2, 4, 8, 16, 32, 64, 128]);
+            ((own_bits + u64::from_ne_bytes([127; 8])) >> 7 & u64::from_ne_bytes([1; 8])) * 255
+        })),
+    }
+}
+
+fn blend(line: &mut Line, new: &Line, flags: &Line) {
+    for ((byte, new), flag) in line.iter_mut().zip(new).zip(flags) {
+        *byte = *byte & !flag | new & flag;
     }
 }
 

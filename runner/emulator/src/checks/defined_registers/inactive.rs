@@ -1,7 +1,7 @@
 //! `inactive-lane`: follows a value that was taken from a lane that is switched off, until it is stored or decides
 //! something. Hardware gives such a value a meaning, so it is kept apart from uninitialized ones.
 
-use gfxmatrix_isa::{Format, Instruction, Value, sgpr};
+use gfxmatrix_isa::{Format, Instruction, Value};
 use rustc_hash::FxHashMap;
 
 use super::{DefinedRegisters, is_decided, words};
@@ -85,13 +85,7 @@ impl WaveChecks<'_, '_> {
         let found = values.find(&footprint.reads, exec);
         let misuse = match &op.action {
             Action::Alu(alu) => {
-                let crosses_lanes = alu.crosses_lanes() || op.instruction.dpp.is_some();
-                let lanes = if crosses_lanes { wave.all_lanes() } else { exec };
-                let origin = values.find(&footprint.reads, lanes).and_then(|(_, origin)| origin);
-                if origin.is_some() || values.find(&footprint.writes, lanes).is_some() {
-                    values.probe(op, alu, wave, origin);
-                }
-                let undecided = values.shadow(wave).bits.mask(sgpr::EXEC);
+                let (undecided, origin) = values.follow_alu(op, alu, wave);
                 (undecided != 0).then(|| ("decides a branch", (lanes::first(undecided), origin)))
             }
             Action::Control(control) => {

@@ -15,7 +15,7 @@ use super::log::{Description, Log, memory_place};
 use crate::FindingKind;
 use crate::execute::control::Control;
 use crate::execute::memory::{Access, Data, Kind, Space};
-use crate::execute::{Action, Op};
+use crate::execute::{Action, Alu, Op};
 use crate::lanes::{self, ROW_LANES, Row};
 use crate::memory::{Memory, Place};
 use crate::registers::{Register, RegisterSet};
@@ -132,6 +132,17 @@ impl<O: Copy> DefinedRegisters<O> {
         }
     }
 
+    /// Gives the lanes of EXEC that are now undefined, and where the bits that the instruction reads came from.
+    fn follow_alu(&mut self, op: &Op, alu: &Alu, wave: &mut Wave) -> (u64, Option<O>) {
+        let crosses_lanes = alu.crosses_lanes() || op.instruction.dpp.is_some();
+        let lanes = if crosses_lanes { wave.all_lanes() } else { wave.exec() };
+        let origin = self.find(&op.footprint.reads, lanes).and_then(|(_, origin)| origin);
+        if origin.is_some() || self.find(&op.footprint.writes, lanes).is_some() {
+            self.probe(op, alu, wave, origin);
+        }
+        (self.shadow(wave).bits.mask(sgpr::EXEC), origin)
+    }
+
     /// The first of `registers` with undefined bits in one of `lanes`: that lane, and where the bits came from.
     fn find(&mut self, registers: &RegisterSet, lanes: u64) -> Option<(usize, Option<O>)> {
         let shadow = self.shadow.as_mut()?;
@@ -196,13 +207,7 @@ impl WaveChecks<'_, '_> {
                 })
             }
             Action::Alu(alu) => {
-                let crosses_lanes = alu.crosses_lanes() || op.instruction.dpp.is_some();
-                let lanes = if crosses_lanes { wave.all_lanes() } else { exec };
-                let origin = defined.find(&footprint.reads, lanes).and_then(|(_, origin)| origin);
-                if origin.is_some() || defined.find(&footprint.writes, lanes).is_some() {
-                    defined.probe(op, alu, wave, origin);
-                }
-                let undecided = defined.shadow(wave).bits.mask(sgpr::EXEC);
+                let (undecided, origin) = defined.follow_alu(op, alu, wave);
                 if undecided != 0 {
                     // The masks that made EXEC would report the same branch again where it ends.
                     let touched = op.touched.iter();

@@ -1,6 +1,6 @@
 //! Executes a memory instruction, and shows each step to an observer.
 
-use super::offsets::Offsets;
+use super::offsets::{OCTET, OCTET_BYTES, Offsets, Pattern};
 use super::routes::{Addresses, Range};
 use super::{Access, Counter, Data, Kind, MemoryOp, Piece, Space, Spaces};
 use crate::execute::Stop;
@@ -27,6 +27,25 @@ impl Transfer {
         offsets: Offsets::ZERO,
         buffer: 0,
     };
+
+    /// The lanes of a store, and the bytes that `stored` gives for each. Eight with consecutive words count as one.
+    #[inline(always)]
+    pub fn stored_together(&self, access: &Access) -> (u64, usize) {
+        match self.offsets.pattern(access.lanes) {
+            Pattern::Consecutive => self.offsets.coalesced(access.lanes, access.bytes),
+            _ => (access.lanes, access.bytes),
+        }
+    }
+
+    #[inline(always)]
+    pub fn stored(&self, lane: usize, bytes: usize) -> [u8; OCTET_BYTES] {
+        match bytes {
+            OCTET_BYTES => {
+                bytemuck::cast(std::array::from_fn::<_, OCTET, _>(|next| self.data.word(0, lane + next)))
+            }
+            _ => bytemuck::cast([self.data.bytes(lane), [0; 16]]),
+        }
+    }
 
     #[inline(always)]
     pub fn place(&self, lane: usize) -> Place {

@@ -56,8 +56,40 @@ follow_table(const Access* __restrict table, u64 count, char* first, char* secon
 #ifdef __gfx942__
 KERNEL
 add_floats(float* sum) {
-    if (THREAD == 0) {
-        __builtin_amdgcn_global_atomic_fadd_f32((__attribute__((address_space(1))) float*)sum, 1.0f / (1 + GROUP));
+    if (THREAD % 64 == 0) {
+        float term = 1.0f / (1 + GROUP + THREAD / 64);
+        __builtin_amdgcn_global_atomic_fadd_f32((__attribute__((address_space(1))) float*)sum, term);
+    }
+}
+
+KERNEL
+stores_twice(int* out) {
+    __attribute__((shared)) int lds[66];
+    unsigned address = (u64)(lds + THREAD);
+    asm volatile("ds_write2_b32 %0, %1, %2 offset1:2\ns_waitcnt lgkmcnt(0)" ::"v"(address), "v"(1), "v"(2)
+                 : "memory");
+    out[THREAD] = lds[THREAD];
+}
+
+KERNEL
+writes_lane(int* out) {
+    int value = THREAD;
+    asm volatile("v_writelane_b32 %0, 7, 40" : "+v"(value));
+    out[THREAD] = value;
+}
+
+KERNEL
+reads_inactive_lane(int* out) {
+    if (THREAD < 8) {
+        out[THREAD] = __builtin_amdgcn_readlane(out[THREAD], 40);
     }
 }
 #endif
+
+// Each workgroup steps a page of its own, and the last then reads one word too far.
+KERNEL
+step_pages(u64* words, u64 count, u64 overruns) {
+    for (u64 index = GROUP * 512 + THREAD; index < GROUP * 512 + 512; index += 64) {
+        words[index] += 1 + (index == count - 1 && overruns ? words[count] : 0);
+    }
+}

@@ -1,22 +1,23 @@
 //! `race`: two waves touch the same LDS bytes, one of them writing, with nothing to order them.
 //!
 //! A load that decides a branch may be a poll, so it orders what follows, and is itself only a suspect.
-//! This also finds `missing-wait`, for a store that was still in flight at the barrier.
+
+mod unwaited;
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::Shared;
-use super::log::Description;
 use super::order::Order;
 use super::polls::Role;
 use super::suspects::{Doubt, Pair, Side};
+use crate::FindingKind;
 use crate::execute::memory::{Access, Kind, Space, Transfer};
 use crate::lanes::{self, Row};
 use crate::memory::{Memory, Place};
 use crate::position::Position;
-use crate::{FindingKind, MemoryPlace};
+use unwaited::UnwaitedStores;
 
 const WHOLE_WORD: u8 = 0b1111;
 const MOST_DEFERRED_READS: usize = 1024;
@@ -111,29 +112,25 @@ pub struct Races {
     is_deferring: bool,
     deferred: Vec<DeferredRead>,
     deferred_offsets: Vec<Row>,
-    /// The waves and clocks of the stores that were in flight at the last barrier, and at the coming one.
-    in_flight: Vec<(u8, u32)>,
-    arriving: Vec<(u8, u32)>,
+    unwaited: UnwaitedStores,
 }
 
 impl Races {
     pub fn start_workgroup(&mut self, waves: usize, lds_bytes: usize, order: &Order) {
         if waves > 1 {
             self.words.resize(lds_bytes.div_ceil(4), Word::default());
-            self.arriving.clear();
+            self.unwaited.arriving.clear();
             self.synchronise(order);
         }
     }
 
     pub fn arrive(&mut self, wave: usize, stores: impl Iterator<Item = u32>) {
-        self.arriving.extend(stores.map(|clock| (wave as u8, clock)));
+        self.unwaited.arriving.extend(stores.map(|clock| (wave as u8, clock)));
     }
 
     pub fn synchronise(&mut self, order: &Order) {
         self.displaced.clear();
-        self.in_flight.clear();
-        self.in_flight.append(&mut self.arriving);
-        self.in_flight.sort_unstable();
+        self.unwaited.pass_barrier();
         (self.settled, self.is_deferring) = (order.settled(), true);
         self.deferred.clear();
         self.deferred_offsets.clear();
@@ -173,8 +170,8 @@ impl Races {
             is_atomic: lds.access.is_atomic(),
             arrives: lds.access.policy.arrives,
         };
-        if !self.in_flight.is_empty() {
-            self.check_in_flight(lds, touch, shared);
+        if !self.unwaited.in_flight.is_empty() {
+            self.unwaited.check(&self.words, lds, touch, shared);
         }
         if self.is_deferring && !lds.writes && self.deferred.len() < MOST_DEFERRED_READS {
             let (lanes, offsets) = (lds.access.lanes, &lds.transfer.offsets.relative);
@@ -183,36 +180,6 @@ impl Races {
         } else {
             self.check_now(lds, touch, order, shared);
         }
-    }
-
-    /// A barrier orders only the stores that their waves had waited for.
-    #[inline(never)]
-    fn check_in_flight(&self, lds: &LdsAccess, touch: Touch, shared: &mut Shared) {
-        let is_unfinished = |(index, touch): (usize, Touch)| {
-            let write = self.words[index].write;
-            let may_meet = write.wave == touch.wave || write.arrives || write.is_atomic && touch.is_atomic;
-            let is_in_flight = || self.in_flight.binary_search(&(write.wave, write.clock)).is_ok();
-            (!may_meet && write.bytes & touch.bytes != 0 && is_in_flight()).then_some(write)
-        };
-        let found = lanes::each(lds.access.lanes).find_map(|lane| {
-            let offset = lds.transfer.offsets.of(lane);
-            let write = touch.by_word(offset, lds.access.bytes).find_map(is_unfinished)?;
-            (!lds.writes || !lds.is_silent(lane)).then_some((write, lane, offset))
-        });
-        let Some((write, lane, offset)) = found else { return };
-        if shared.polls.surely_waits(lds.position.pc) || shared.polls.is_atomic(lds.position.pc) {
-            return;
-        }
-        shared.log.report(FindingKind::MissingWait, Position { lane, ..lds.position }, |log| {
-            let place = MemoryPlace { buffer: "LDS".to_owned(), offset: offset as i64 };
-            let message = format!(
-                "{place} is {} after a barrier that wave {} reached with no wait for the store that writes it, at {}",
-                if lds.writes { "overwritten" } else { "read" },
-                write.wave,
-                log.cite("the store", write.pc.into())
-            );
-            Description { place: Some(place), message }
-        });
     }
 
     fn record_deferred_reads(&mut self) {
