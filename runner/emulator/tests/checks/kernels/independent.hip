@@ -19,8 +19,9 @@ WRAPPER unsigned touch(char* place, unsigned what, unsigned value) {
         Words<4> words = *(Unaligned<Words<4>>*)place;
         return words.x + 3 * words.y + 5 * words.z + 7 * words.w;
     }
-    case 5: *place = value; break;
-    case 6: *(Unaligned<unsigned short>*)place = value >> 16; break;
+    // Garbage is negative. Only the schedule would notice that a store has left some as it was.
+    case 5: *place = value & 127; break;
+    case 6: *(Unaligned<unsigned short>*)place = value >> 17; break;
     case 7: *(Unaligned<unsigned>*)place = value; break;
     case 8: *(Unaligned<u64>*)place = value * 0x123456789; break;
     case 9: *(Unaligned<Words<4>>*)place = value * Words<4>{1, 3, 5, 7}; break;
