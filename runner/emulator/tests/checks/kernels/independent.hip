@@ -1,7 +1,8 @@
 // A kernel whose accesses a table describes, and one that adds floats.
 #include "atomics.h"
 
-// A lane's offset is start + group * its workgroup + row * (its number / width) + lane * (its number % width).
+// A lane's offset is start + group * its workgroup + row * (its number / width) + lane * (its number %
+// width).
 struct Access {
     unsigned what, start, group, row, lane, width, lanes, barrier;
 };
@@ -11,21 +12,36 @@ template <int N> using Words = unsigned __attribute__((ext_vector_type(N)));
 
 WRAPPER unsigned touch(char* place, unsigned what, unsigned value) {
     switch (what) {
-    case 0: return *(signed char*)place;
-    case 1: return *(Unaligned<unsigned short>*)place;
-    case 2: return *(Unaligned<unsigned>*)place;
-    case 3: return *(Unaligned<u64>*)place % 0xfffffffb;
+    case 0:
+        return *(signed char*)place;
+    case 1:
+        return *(Unaligned<unsigned short>*)place;
+    case 2:
+        return *(Unaligned<unsigned>*)place;
+    case 3:
+        return *(Unaligned<u64>*)place % 0xfffffffb;
     case 4: {
         Words<4> words = *(Unaligned<Words<4>>*)place;
         return words.x + 3 * words.y + 5 * words.z + 7 * words.w;
     }
     // Garbage is negative. Only the schedule would notice that a store has left some as it was.
-    case 5: *place = value & 127; break;
-    case 6: *(Unaligned<unsigned short>*)place = value >> 17; break;
-    case 7: *(Unaligned<unsigned>*)place = value; break;
-    case 8: *(Unaligned<u64>*)place = value * 0x123456789; break;
-    case 9: *(Unaligned<Words<4>>*)place = value * Words<4>{1, 3, 5, 7}; break;
-    default: add((int*)(place - (u64)place % 4), value);
+    case 5:
+        *place = value & 127;
+        break;
+    case 6:
+        *(Unaligned<unsigned short>*)place = value >> 17;
+        break;
+    case 7:
+        *(Unaligned<unsigned>*)place = value;
+        break;
+    case 8:
+        *(Unaligned<u64>*)place = value * 0x123456789;
+        break;
+    case 9:
+        *(Unaligned<Words<4>>*)place = value * Words<4>{1, 3, 5, 7};
+        break;
+    default:
+        add((int*)(place - (u64)place % 4), value);
     }
     return 0;
 }
