@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use gfxmatrix_results::{CaseResult, Finding, Header, Level, Run, Status, Verdict};
 use itertools::Itertools;
 
+use crate::explanation::marked_site;
 use crate::wording::{broken_expectation, group_by, is_known_failure, names};
 
 /// A longer name is cut, and ends in a digest.
@@ -55,7 +56,7 @@ fn by_cause<'run>(results: Vec<&'run CaseResult>, header: &Header) -> Vec<Cause<
         let verdicts =
             group.iter().map(|(result, ..)| result.outcome.verdict).unique().sorted().rev().join(", ");
         let what = broken_expectation(first, header).unwrap_or_else(|| match finding {
-            Some(finding) => format!("{} ({verdicts})", site(finding)),
+            Some(finding) => format!("{} ({verdicts})", marked_site(finding)),
             None => verdicts,
         });
         let results = group.into_iter().map(|(result, ..)| result).collect();

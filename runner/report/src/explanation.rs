@@ -7,10 +7,14 @@ const MOST_FRAMES: usize = 8;
 const INDENT: &str = "  ";
 const MISSING: &str = " (no such file where it ran)";
 
-/// The kind, the place and the message. A result's stored message has no mark, since `replay` compares it.
-pub fn headline(finding: &Finding) -> String {
+/// The kind and the place. A result's stored message has no mark, since `replay` compares it.
+pub fn marked_site(finding: &Finding) -> String {
     let mark = if finding.stack.first().is_some_and(|frame| frame.is_missing) { MISSING } else { "" };
-    format!("{} at {}{mark}: {}", finding.kind, finding.location(), finding.message)
+    format!("{} at {}{mark}", finding.kind, finding.location())
+}
+
+pub fn headline(finding: &Finding) -> String {
+    format!("{}: {}", marked_site(finding), finding.message)
 }
 
 pub fn explanation(finding: &Finding) -> Vec<String> {

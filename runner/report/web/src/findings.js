@@ -35,8 +35,9 @@ export function findings(result, { excerpts }) {
   const entries = gradually([...result.findings.entries()], 8, ([place, finding]) => {
     const { where, excerpt } = result.notes[place];
     const hasLine = finding.file != null && finding.line != null;
+    const mark = finding.stack?.[0].is_missing ? " (no such file where it ran)" : "";
     const location = hasLine
-      ? `${finding.file}:${finding.line}`
+      ? `${finding.file}:${finding.line}${mark}`
       : `address 0x${BigInt(finding.address).toString(16)}`;
     const absent = "The lines are not shown: the file is gone, or is not known to be as the run compiled it.";
     return h(

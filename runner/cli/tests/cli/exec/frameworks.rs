@@ -167,7 +167,7 @@ fn the_built_in_header_has_what_kernels_use() {
     let printed = exec(&project, "--target gfx1100", "$0/built-in 'j0(1)'", 99);
     assert_has(&printed, "undeclared identifier 'j0' (without ROCM_PATH, so with only the built-in header)");
     let printed = exec(&project, "--target gfx1100", "$0/built-in 'atomicAdd(out - 1, 1)'", 1);
-    assert_has(&printed, "source.hip:2: ");
+    assert_has(&printed, "source.hip:2 (no such file where it ran): ");
 }
 
 #[test]
