@@ -27,6 +27,16 @@ impl Row {
         Self([value; ROW_LANES])
     }
 
+    /// The offsets of consecutive words, which start again after that many lanes.
+    pub const fn word_offsets(lanes: usize) -> Self {
+        let (mut row, mut lane) = (Self::ZERO, 0);
+        while lane < ROW_LANES {
+            row.0[lane] = 4 * (lane % lanes) as u32;
+            lane += 1;
+        }
+        row
+    }
+
     /// All ones in the lanes of `mask`, zero elsewhere.
     #[inline(always)]
     pub fn spread(mask: u32) -> Self {

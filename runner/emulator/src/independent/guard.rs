@@ -57,14 +57,6 @@ impl Records<'_> {
         }
     }
 
-    /// A coherent load or store is meant for someone else, who may be outside the launch.
-    #[inline(always)]
-    fn global_verb(&self, kind: Kind, policy: Policy) -> Result<Verb, Doubt> {
-        self.verb(kind, policy)
-            .filter(|verb| !policy.is_coherent || matches!(verb, Verb::Count(_)))
-            .ok_or(Doubt::Final)
-    }
-
     #[inline(always)]
     pub fn note(&mut self, outcome: Result<(), Doubt>) -> bool {
         outcome.inspect_err(|doubt| self.doubt = self.doubt.or(Some(*doubt))).is_ok()
@@ -95,9 +87,15 @@ impl Records<'_> {
     }
 
     #[inline(always)]
-    fn touch_global(&mut self, access: &Access, transfer: &Transfer) -> Result<(), Doubt> {
-        let (verb, buffer) =
-            (self.global_verb(access.kind, access.policy)?, self.global.find(transfer.buffer));
+    fn touch_global(
+        &mut self,
+        verb: Option<Verb>,
+        access: &Access,
+        transfer: &Transfer,
+    ) -> Result<(), Doubt> {
+        // A coherent load or store is meant for someone else, who may be outside the launch.
+        let verb = verb.filter(|verb| !access.policy.is_coherent || matches!(verb, Verb::Count(_)));
+        let (verb, buffer) = (verb.ok_or(Doubt::Final)?, self.global.find(transfer.buffer));
         if matches!(verb, Verb::Read | Verb::ScalarRead) && self.global.reads_anywhere(buffer) {
             return Ok(());
         }
@@ -125,7 +123,7 @@ impl Observer for Records<'_> {
                 if verb == Some(Verb::Write) && self.global.wants_footprint() {
                     self.note_changes(access, transfer, wave);
                 }
-                let outcome = self.touch_global(access, transfer);
+                let outcome = self.touch_global(verb, access, transfer);
                 return self.note(outcome);
             }
             (Space::Lds, _) => &mut self.lds,

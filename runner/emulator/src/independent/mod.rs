@@ -2,8 +2,8 @@
 //!
 //! Cheap records show whether the waves kept out of each other's way, and did nothing that a check might object to.
 //! If so, every schedule gives no finding, and this result but for the rounding of float atomics.
-//! At the first doubt memory is put back, and the launch
-//! runs under the seeded schedule with the full checks. `docs/design/speed.md` has the argument.
+//! At the first doubt memory is put back, and the launch runs under the seeded schedule with the full checks.
+//! `docs/design/speed.md` has the argument.
 
 mod backup;
 mod blocks;

@@ -18,14 +18,7 @@ const STORE: u8 = 1;
 /// Of words, with no result.
 const ADD: u8 = 2;
 
-const WORD_OFFSETS: Row = {
-    let (mut row, mut lane) = (Row::ZERO, 0);
-    while lane < ROW_LANES {
-        row.0[lane] = 4 * lane as u32;
-        lane += 1;
-    }
-    row
-};
+const WORD_OFFSETS: Row = Row::word_offsets(ROW_LANES);
 
 struct VectorAccess<const BYTES: usize, const WHAT: u8, const IN_LDS: bool>;
 struct ScalarLoad<const WORDS: usize>;

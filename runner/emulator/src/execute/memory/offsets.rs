@@ -17,14 +17,7 @@ pub enum Pattern {
     Scattered,
 }
 
-const WORD_STEPS: Row = {
-    let (mut row, mut lane) = (Row::ZERO, 0);
-    while lane < ROW_LANES {
-        row.0[lane] = 4 * (lane % OCTET) as u32;
-        lane += 1;
-    }
-    row
-};
+const WORD_STEPS: Row = Row::word_offsets(OCTET);
 
 /// Whether each lane is that far past the first of its octet, without wrapping round.
 #[inline(always)]
