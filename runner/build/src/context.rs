@@ -17,8 +17,6 @@ pub struct Context {
     pub values: Values,
     /// `None` removes a variable.
     variables: BTreeMap<String, Option<String>>,
-    /// For a variable that is no search path of ours: a folder to go in front of whatever it comes to hold.
-    leading: BTreeMap<String, String>,
     launcher: Vec<String>,
 }
 
@@ -36,10 +34,6 @@ impl Context {
     /// Unlike `set`, this keeps nothing of a search path that was set before. `None` removes the variable.
     pub fn replace(&mut self, name: &str, value: Option<String>) {
         self.variables.insert(name.to_owned(), value);
-    }
-
-    pub fn lead(&mut self, name: &str, folder: &Path) {
-        self.leading.insert(name.to_owned(), folder.display().to_string());
     }
 
     /// What a command would see, if no launcher changed it.
@@ -95,30 +89,23 @@ impl Context {
             (name.clone(), value.as_ref().map(|value| [value].into_iter().chain(&rest).join(":")))
         };
         let program = if program.contains('/') { folder.join(program) } else { PathBuf::from(program) };
-        let lead = |(name, folder): (&String, &String)| {
-            let rest = self.get(name).filter(|rest| !rest.is_empty());
-            (name.clone(), Some([folder].into_iter().chain(&rest).join(":")))
-        };
-        let changes = self.variables.iter().map(inherit).chain(self.leading.iter().map(lead));
-        let environment = changes.filter(|_| is_direct).collect();
+        let environment = self.variables.iter().map(inherit).filter(|_| is_direct).collect();
         Command { environment, ..Command::new(program, words.collect(), folder) }
     }
 
     /// Containers drop the environment and the folder, and modules change them, so a shell sets both inside.
     fn launched(&self, words: Vec<String>, folder: &Path, output: Option<&Path>) -> Vec<String> {
-        let lead = |(name, value): (&String, &String)| {
-            format!("export {name}={}\"${{{name}:+:${name}}}\"", shell_word(value))
-        };
         let setting = |(name, value): (&String, &Option<String>)| match value {
             None => format!("unset {}", shell_word(name)),
-            Some(value) if SEARCH_PATHS.contains(&name.as_str()) => lead((name, value)),
+            Some(value) if SEARCH_PATHS.contains(&name.as_str()) => {
+                format!("export {name}={}\"${{{name}:+:${name}}}\"", shell_word(value))
+            }
             Some(value) => format!("export {}={}", shell_word(name), shell_word(value)),
         };
         let path = |path: &Path| shell_word(&path.to_string_lossy());
         let redirect = output.map(|output| format!(" >>{} 2>&1", path(output))).unwrap_or_default();
         let last = [format!("cd {}", path(folder)), format!("exec \"$@\"{redirect}")];
-        let script =
-            self.variables.iter().map(setting).chain(self.leading.iter().map(lead)).chain(last).join(" && ");
+        let script = self.variables.iter().map(setting).chain(last).join(" && ");
         [self.launcher.clone(), vec!["sh".into(), "-c".into(), script, "sh".into()], words].concat()
     }
 }

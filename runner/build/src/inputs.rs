@@ -68,21 +68,3 @@ fn tested_headers(source: &str) -> Vec<PathBuf> {
     };
     source.split("__has_include").skip(1).filter_map(name).collect()
 }
-
-/// The prerequisites of the one rule in a Make dependency file.
-pub(crate) fn parse_dependencies(rule: &str) -> Vec<String> {
-    // No path holds a NUL, so it can stand in for escaped spaces.
-    let rule = rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
-    rule.split_ascii_whitespace().skip(1).map(|file| file.replace('\0', " ")).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn escapes_in_dependency_files_are_undone() {
-        let files = parse_dependencies("code: a\\ b/k.hip \\\n  c\\#$$.h é.h\n");
-        assert_eq!(files, ["a b/k.hip", "c#$.h", "é.h"]);
-    }
-}

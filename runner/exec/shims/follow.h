@@ -20,8 +20,7 @@ __attribute__((constructor)) static void remember(int count, char** arguments, c
     const char* name = count ? file_name_of(*arguments) : "";
     append(program_name, length(name) < (int)sizeof program_name && is_plain(name) ? name : "");
     read_link("/proc/self/fd/2", first_errors);
-    outdated_files = value_in(environment, OUTDATED_NAME);
-    watch_self_if_unwatched();
+    watch_self_if_unwatched(value_in(environment, UNWATCHED_NAME) != 0);
 }
 
 #define CALLING(name) {#name, (Word)wrapped_##name, &real_##name}
@@ -62,7 +61,7 @@ static void follow_library(struct link_map* library, Lmid_t space) {
         return;
     }
     look_for_hook(library);
-    report_if_outdated(*library->l_name ? library->l_name : "/proc/self/exe");
+    report_use(*library->l_name ? library->l_name : "/proc/self/exe");
     // The program itself and the kernel's own library have no path.
     if (first_arguments && after_last(library->l_name, "/")) {
         make_room_for(library->l_name, first_arguments, first_environment);

@@ -2,6 +2,7 @@
 // library of HIP, HSA or SMI for ours, also one asked for by absolute path or found through an RPATH, which
 // LD_LIBRARY_PATH cannot do. It uses no C library, so it works under any program's own loader and libc.
 
+#include "cupy.h"
 #include "follow.h"
 
 static char path[sizeof folder_variable + LONGEST_NAME];
@@ -45,6 +46,7 @@ char* la_objsearch(const char* wanted, uintptr_t* cookie, unsigned flag) {
 unsigned la_objopen(struct link_map* library, Lmid_t space, uintptr_t* cookie) {
     (void)cookie;
     follow_library(library, space);
+    look_for_cupy(library);
     if (is_reporting() && !after(library->l_name, folder()) && is_hip_runtime(library)) {
         char message[MOST_PATH_BYTES + 128];
         const int is_fit = length(library->l_name) < MOST_PATH_BYTES && is_plain(library->l_name);

@@ -5,9 +5,9 @@
 #include <stdarg.h>
 
 #include "endings.h"
-#include "outdated.h"
 #include "settle.h"
 #include "unwatched.h"
+#include "uses.h"
 
 #define AUDIT_NAME "LD_AUDIT="
 
@@ -31,11 +31,13 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
     char** const given = at == IMPLIED ? *current_environment : (char**)words[at];
     const char* others = value_in(given, AUDIT_NAME);
     const int is_audited = others && after_last(others, own_path);
-    if (is_audited && value_in(given, REPORT_NAME) && value_in(given, FOLDER_NAME)) {
+    // A new program loses SA_NOCLDWAIT, and so could not tell that nobody will wait for it.
+    const int is_unwatched = swap_action(SIGCHLD, 0).flags & SA_NOCLDWAIT;
+    if (is_audited && !is_unwatched && value_in(given, REPORT_NAME) && value_in(given, FOLDER_NAME)) {
         return real(words[0], words[1], words[2], words[3], words[4], words[5]);
     }
     others = others ? others : "";
-    char audit[sizeof AUDIT_NAME + length(own_path) + 1 + length(others)], *copy[count_entries(given) + 4];
+    char audit[sizeof AUDIT_NAME + length(own_path) + 1 + length(others)], *copy[count_entries(given) + 5];
     append(append(append(append(audit, AUDIT_NAME), is_audited ? "" : own_path),
                   is_audited || !*others ? "" : ":"),
            others);
@@ -46,6 +48,9 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
     }
     if (!value_in(given, FOLDER_NAME)) {
         *end++ = folder_variable;
+    }
+    if (is_unwatched) {
+        *end++ = UNWATCHED_NAME "1";
     }
     *end = 0;
     words[at] = (Word)copy;
@@ -71,7 +76,7 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
         announce_self();
     }
     if (real == real_execve || real == real_posix_spawn) {
-        report_if_outdated((char*)words[!replaces]);
+        report_use((char*)words[!replaces]);
     }
     char errors[MOST_PATH_BYTES];
     const int is_unheard = replaces && !is_same(read_link("/proc/self/fd/2", errors), first_errors);

@@ -8,6 +8,8 @@
 
 #include "endings.h"
 
+#define UNWATCHED_NAME "GFXMATRIX_UNWATCHED="
+
 // The kernel's form of `struct sigaction`.
 typedef struct {
     Word handler, flags, restorer, mask;
@@ -94,8 +96,8 @@ static void announce_self(void) {
 }
 
 // For a new process, which still treats SIGCHLD as its parent does. The program's own handlers stay.
-static void watch_self_if_unwatched(void) {
-    if (!is_reporting() || !(ignores_children() || is_parent_static() || is_parent_go())) {
+static void watch_self_if_unwatched(int is_told) {
+    if (!is_reporting() || !(is_told || ignores_children() || is_parent_static() || is_parent_go())) {
         return;
     }
     announce_self();
@@ -120,7 +122,7 @@ static int wrapped_raise(int signal) {
 static int wrapped_fork(void) {
     const int child = real_fork();
     if (child == 0) {
-        watch_self_if_unwatched();
+        watch_self_if_unwatched(0);
     }
     return child;
 }

@@ -11,12 +11,13 @@ const SWITCHES: [&[(&str, &str)]; 4] = [
     &[("ROCBLAS_STREAM_ORDER_ALLOC", "1")],
 ];
 
+/// CuPy has no such variable. `shims/cupy.h` reads ours, which is left unset if the user has set the other.
+const NO_CUPY_POOL: &str = "GFXMATRIX_NO_CUPY_POOL";
+const KEEP_CUPY_POOL: &str = "GFXMATRIX_KEEP_CUPY_POOL";
+
 /// The variables that switch caching allocators off. A framework for which the user has set one is left alone.
 pub fn uncached(is_set: impl Fn(&str) -> bool) -> impl Iterator<Item = (&'static str, &'static str)> {
-    SWITCHES.into_iter().filter(move |names| !names.iter().any(|(name, _)| is_set(name))).flatten().copied()
+    let cupy = (!is_set(KEEP_CUPY_POOL)).then_some((NO_CUPY_POOL, "1"));
+    let unset = SWITCHES.into_iter().filter(move |names| !names.iter().any(|(name, _)| is_set(name)));
+    unset.flatten().copied().chain(cupy)
 }
-
-/// CuPy has no such variable. Python finds this file on its search path, unless the user has set `KEEP_CUPY_POOL`.
-pub const PYTHON_HOOK: (&str, &[u8]) =
-    ("python/sitecustomize.py", include_bytes!("../shims/sitecustomize.py"));
-pub const KEEP_CUPY_POOL: &str = "GFXMATRIX_KEEP_CUPY_POOL";

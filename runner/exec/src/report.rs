@@ -28,6 +28,8 @@ pub struct Report {
     pub hiprtc: BTreeMap<String, bool>,
     /// The programs and shared libraries that were mapped while HIP was in use, with links resolved.
     pub libraries: BTreeSet<PathBuf>,
+    /// The programs and libraries of all processes, with links resolved, but for the system's own.
+    pub used: BTreeSet<PathBuf>,
     /// The major version of HIP that each process had.
     pub hip_versions: BTreeSet<u8>,
     /// Each emulated kernel's launches and wave instructions.
@@ -72,12 +74,13 @@ impl Report {
         self.may_lack_program |= self.doubted.remove(&process);
     }
 
-    /// If this process is itself part of a watched command, adds our findings and `cause` to that command's report.
+    /// If this process is itself part of a watched command, adds our findings, programs and `cause` to its report.
     /// The launches stay out, since they may have been on another target.
     pub fn pass_on(&self, cause: Option<&Problem>) -> Result<(), Error> {
         let Some(path) = std::env::var_os(REPORT_VARIABLE).map(PathBuf::from) else { return Ok(()) };
-        let mut events =
+        let events =
             self.findings.iter().cloned().map(Event::Finding).chain(cause.cloned().map(Event::Problem));
+        let mut events = events.chain(self.used.iter().cloned().map(Event::Used));
         let append = |event| {
             let line = format!("\n{}", serde_json::to_string(&event)?);
             File::options().append(true).create(true).open(&path)?.write_all(line.as_bytes())
@@ -130,6 +133,7 @@ impl Report {
             Event::Gpu(gpu) => self.gpus.extend([gpu]),
             Event::HipVersion(major) => self.hip_versions.extend([major]),
             Event::Library(path) => self.libraries.extend([path]),
+            Event::Used(path) => self.used.extend([path]),
         }
     }
 }

@@ -77,10 +77,7 @@ impl Runtime {
         // The names without a version are for linkers. The loader is led to the files that end in `.any`.
         let plain = |name: &'static str| name.strip_suffix(".6").or(name.strip_suffix(".1"));
         let plain = SHIMS.iter().filter_map(|(name, bytes)| Some((plain(name)?, *bytes)));
-        let files = SHIMS
-            .into_iter()
-            .chain(plain)
-            .chain([("libgfxmatrix_hip.so", IMPLEMENTATION), allocators::PYTHON_HOOK]);
+        let files = SHIMS.into_iter().chain(plain).chain([("libgfxmatrix_hip.so", IMPLEMENTATION)]);
         let by_version = SHIMS.iter().filter_map(|(name, bytes)| {
             let (plain, major) = name.rsplit_once('.')?;
             Some((link_folder(major.parse().ok()?)?.join(plain), *bytes))
@@ -107,11 +104,6 @@ impl Runtime {
     /// Holds `libamdhip64.so` and `libhiprtc.so`, so it also serves a linker's `-L`.
     pub fn folder(&self) -> &Path {
         &self.folder
-    }
-
-    /// What `environment` puts in front of Python's search path.
-    pub fn python_folder(&self) -> PathBuf {
-        self.folder.join(allocators::PYTHON_HOOK.0).with_file_name("")
     }
 
     /// The folder in which `-lamdhip64` and `-lhiprtc` mean this major version. In `folder` they mean HIP 6.
@@ -147,9 +139,6 @@ impl Runtime {
             leading("LD_LIBRARY_PATH", &self.folder),
         ];
         if !settings.checks.is_empty() {
-            if !is_set(allocators::KEEP_CUPY_POOL) {
-                variables.push(leading("PYTHONPATH", &self.python_folder()));
-            }
             let switches = allocators::uncached(is_set);
             variables.extend(switches.map(|(name, value)| (name, value.into())));
         }

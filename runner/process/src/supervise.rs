@@ -59,12 +59,23 @@ pub struct Invocation {
     /// Only for a test of CTest's, which also lasts until every process has closed its output.
     pub patterns: Option<Patterns>,
     pub is_echoed: bool,
+    /// A file that gets the whole output.
+    pub copy: Option<PathBuf>,
 }
 
 impl Invocation {
     pub fn new(command: Command, timeout: Duration, watch: Watch) -> Self {
         let is_echoed = echo::is_on() && !matches!(watch, Watch::Output);
-        Self { command, timeout, timed_tests: 0, watch, may_linger: false, patterns: None, is_echoed }
+        Self {
+            command,
+            timeout,
+            timed_tests: 0,
+            watch,
+            may_linger: false,
+            patterns: None,
+            is_echoed,
+            copy: None,
+        }
     }
 }
 
@@ -185,6 +196,7 @@ type Tell<'a> = &'a dyn Fn(RunReply);
 struct Seen {
     process: u32,
     pipe: Option<File>,
+    copy: Option<File>,
     /// The pipe carries the runtime's events too.
     has_events: bool,
     transcript: Transcript,
@@ -206,6 +218,7 @@ impl Seen {
             self.transcript.output.push(bytes)
         }
         self.search.push(bytes);
+        self.copy.iter_mut().try_for_each(|copy| io::Write::write_all(copy, bytes))?;
         Ok(Some(bytes.len()))
     }
 
@@ -214,6 +227,7 @@ impl Seen {
         if let Some(patterns) = patterns {
             self.search = Search::new(patterns).map_err(io::Error::other)?;
         }
+        self.copy = job.copy.as_ref().map(File::create).transpose()?;
         let fifo = if let Watch::EventsByTest(path) = watch { Some(&**path) } else { None };
         // We hold the writing end too, so the pipe does not end before the program does.
         let (reader, writer) = linux::output_pipe(fifo)?;

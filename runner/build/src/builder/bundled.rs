@@ -31,7 +31,8 @@ pub(super) fn take(builder: &Builder, bundle: &Bundle, recipe: Recipe, has_traps
             let context = building.suite_context(suite, &folders)?;
             let name = digest(format!("{} {:?}", bundle.id, recipe.place("")).as_bytes());
             let cache = builder.cache.folder.join("bundled").join(&name[..16]);
-            unmask(building.installation(context, suite, folders, &cache)?).map(Installation::into_product)
+            unmask(building.installation(context, suite, folders, &cache)?)
+                .map(|it| Product::Commands(it.into()))
         }
         (Made::Commands(_), _) | (Made::Code(_), Kind::Command(_)) => {
             bail!(Infrastructure, "the bundle has another kind of {}", recipe.suite.name)

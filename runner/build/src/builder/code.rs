@@ -7,6 +7,7 @@ use std::time::Duration;
 use gfxmatrix_config::Error;
 use gfxmatrix_config::template::Template;
 use gfxmatrix_device::Ptx;
+use gfxmatrix_exec::parse_dependencies;
 use gfxmatrix_isa::{CodeObject, Kernel, Resources, Target};
 use gfxmatrix_process::{Command, Worker};
 use gfxmatrix_results::{Build, KernelResources};
@@ -14,7 +15,7 @@ use gfxmatrix_results::{Build, KernelResources};
 use super::{Builder, Building, Failure, Product, Recipe, Step, library, steps, variables};
 use crate::cache::Entry;
 use crate::digest::{digest, file_digest};
-use crate::inputs::{Inputs, parse_dependencies};
+use crate::inputs::Inputs;
 use crate::sources::{Named, Stamp, name_of, now};
 
 const TIMEOUT: Duration = Duration::from_secs(600);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{CommandSuite, Error, Result, Source, Steps};
-use gfxmatrix_exec::{Tools, VERSION_VARIABLE, outdated_variable};
+use gfxmatrix_exec::{Tools, VERSION_VARIABLE};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::Build;
 use itertools::Itertools;
@@ -22,15 +22,6 @@ pub struct Installation {
     /// For kernels that are compiled at run time.
     pub compiler_flags: Vec<String>,
     pub folders: Installed,
-}
-
-impl Installation {
-    pub(super) fn into_product(mut self) -> Product {
-        if let Some((name, value)) = outdated_variable(&self.folders.outdated) {
-            self.context.set(name, value);
-        }
-        Product::Commands(self.into())
-    }
 }
 
 impl Building<'_> {
@@ -132,7 +123,7 @@ impl Building<'_> {
         // A library's own kernel cache must not outlive an edit to that library.
         let installed = watcher.installed_states(recipe, &suite.build, &context);
         let cache = home.join(format!("cache-{}", short_digest((&sources, &installed))));
-        let mut installation = self.installation(context, suite, folders, &cache)?;
+        let installation = self.installation(context, suite, folders, &cache)?;
 
         let inputs = watcher.sources_under(&suite.inputs);
         record.sources =
@@ -147,7 +138,6 @@ impl Building<'_> {
             let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
             record.note_work(job.bring_up_to_date(watcher, worker)?);
         }
-        installation.folders.outdated.extend(watcher.programs().outdated(&suite.inputs));
-        Ok(installation.into_product())
+        Ok(Product::Commands(installation.into()))
     }
 }

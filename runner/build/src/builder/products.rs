@@ -6,10 +6,10 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use gfxmatrix_exec::parse_dependencies;
 use itertools::{Itertools, iproduct};
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::parse_dependencies;
 use crate::sources::{Stamp, kinds};
 use crate::walk::Walk;
 

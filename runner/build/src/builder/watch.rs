@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use gfxmatrix_config::{Matrix, Recipe, Steps};
+use gfxmatrix_config::{Kind, Matrix, Recipe, Steps, Suite};
+use gfxmatrix_exec::Programs;
+use parking_lot::Mutex;
 
 use crate::context::Context;
 use crate::digest::digest;
 use crate::memo::Memo;
-use crate::sources::{
-    self, Heartbeat, Programs, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under,
-};
+use crate::sources::{self, Heartbeat, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
 
 pub struct Watcher<'m> {
     pub(super) matrix: &'m Matrix,
@@ -18,13 +18,22 @@ pub struct Watcher<'m> {
     installed: Memo<String>,
     repositories: Memo<Arc<Stamps>>,
     survey: OnceLock<(Survey, Option<Heartbeat>)>,
-    programs: OnceLock<Programs>,
+    programs: OnceLock<Mutex<Programs>>,
+    started: i64,
 }
 
 impl<'m> Watcher<'m> {
     pub(super) fn new(matrix: &'m Matrix, cache: &Path) -> Self {
         let (installed, repositories, survey, programs) = Default::default();
-        Self { matrix, cache: cache.to_owned(), installed, repositories, survey, programs }
+        Self {
+            matrix,
+            cache: cache.to_owned(),
+            installed,
+            repositories,
+            survey,
+            programs,
+            started: sources::now(),
+        }
     }
 
     /// It is taken before the first step or case runs.
@@ -37,8 +46,28 @@ impl<'m> Watcher<'m> {
         &self.survey.get_or_init(take).0
     }
 
-    pub(super) fn programs(&self) -> &Programs {
-        self.programs.get_or_init(|| Programs::find(self.survey(), self.matrix))
+    /// Whether no case of `suite` may use this program or library. A bundle has `listed` those.
+    pub fn is_outdated(&self, program: &Path, suite: &Suite, listed: &[PathBuf]) -> bool {
+        let is_among = |it: &PathBuf| it.canonicalize().is_ok_and(|it| it == program);
+        let is_old = || Stamp::of(program).is_some_and(|it| it.modified < self.started);
+        if self.matrix.bundle.is_some() || program.starts_with(&self.cache) {
+            return listed.iter().any(is_among) && is_old();
+        }
+        let (survey, root) = (self.survey(), &self.matrix.root);
+        let programs = self.programs.get_or_init(|| {
+            let tops = self.matrix.suites.iter().map(|it| &it.folder).chain(&survey.tracked.folders);
+            let files =
+                survey.sources.0.keys().map(|it| root.join(it)).chain(survey.tracked.files.keys().cloned());
+            let code = files.filter(|file| kinds::is_compiled(file));
+            Programs::new(tops.chain([root]).cloned().collect(), code, self.cache.join("programs")).into()
+        });
+        let inputs = if let Kind::Command(suite) = &suite.kind { &suite.inputs[..] } else { &[] };
+        let mut prebuilt = inputs.iter().filter(|it| it.is_file() || kinds::is_cmake_folder(it));
+        // Git gives its files the date of the checkout.
+        !survey.tracked.files.contains_key(program)
+            && programs.lock().is_outdated(program)
+            && is_old()
+            && !prebuilt.any(|it| it.canonicalize().is_ok_and(|it| program.starts_with(it)))
     }
 
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.

@@ -74,7 +74,7 @@ pub struct Installed {
     pub lib: Vec<PathBuf>,
     /// Those within `build` that hold shared libraries, which programs would seek at their old place.
     pub own_lib: Vec<PathBuf>,
-    /// Programs and libraries beside the sources that are older than those, even after the steps. No case may use them.
+    /// The bundle's programs and libraries that were older than their sources. No case may use them.
     #[serde(default)]
     pub outdated: Vec<PathBuf>,
     /// The variables whose values have lost the credentials of a URL in the bundle.

@@ -45,7 +45,7 @@ pub fn write_bundle<'m>(
     sources.edited |= survey.was_edited(root, &survey.outputs);
     // Packing reads every file, whether or not a case would.
     survey.reads.stop();
-    for (Built { record, product }, (recipe, is_diagnosis)) in built.into_iter().zip(wanted) {
+    for (Built { record, product }, (recipe, is_diagnosis)) in built.into_iter().zip(wanted.iter().copied()) {
         take_sources(&mut packer, recipe, &record)?;
         let made = match product {
             Err((verdict, message)) => Made::Nothing(verdict, message),
@@ -55,6 +55,13 @@ pub fn write_bundle<'m>(
         builds.push(Bundled { record, is_diagnosis, made });
     }
     take_configuration(&mut packer, plan.matrix)?;
+    let is_program = |it: &Path| kinds::is_shared_library(it) || kinds::is_executable(it);
+    let programs = packer.entries.keys().filter(|it| is_program(it) && it.is_file()).collect_vec();
+    for (bundled, (recipe, _)) in builds.iter_mut().zip(wanted) {
+        let Made::Commands(folders) = &mut bundled.made else { continue };
+        let outdated = programs.iter().filter(|it| builder.watcher.is_outdated(it, recipe.suite, &[]));
+        folders.outdated = outdated.map(|it| it.to_path_buf()).collect();
+    }
     let manifest = Manifest {
         format: FORMAT,
         version: env!("CARGO_PKG_VERSION").to_owned(),

@@ -61,7 +61,7 @@ pub fn repository_code(folder: &Path) -> Stamps {
 /// What git tracks in the repositories of a matrix and of its suites, and in its libraries' folders.
 #[derive(Default)]
 pub struct Tracked {
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
     pub files: Stamps,
 }
 

@@ -5,7 +5,6 @@ pub mod kinds;
 mod listing;
 mod logs;
 mod named;
-mod programs;
 mod reads;
 mod survey;
 
@@ -23,7 +22,6 @@ use crate::digest::{digest, file_digest};
 pub use edits::{is_edited, repository_code, tracking_repository};
 pub use listing::{Listing, Stamp, Stamps, is_under, name_of, now, stamps_under};
 pub use named::{Named, mentioned_by};
-pub use programs::Programs;
 pub use survey::{Heartbeat, Survey};
 
 /// The files that a case may read: parameters and arguments are opaque, so any text may name one.

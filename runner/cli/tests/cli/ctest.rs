@@ -59,14 +59,18 @@ fn a_server_that_crashes_during_a_later_test_fails_the_setup() {
 
 #[test]
 fn commands_around_the_tests_count_as_under_ctest() {
-    let checks =
-        [("test ! -e made", 1), ("test -e made", 0), ("! grep -q LEAK Testing/Temporary/LastTest.log*", 1)];
+    let checks = [
+        ("test ! -e made", 1),
+        ("test -e made", 0),
+        ("! grep -q ^20000$ Testing/Temporary/LastTest.log*", 1),
+        ("! grep -q '^Test Passed' Testing/Temporary/LastTest.log*", 1),
+    ];
     for (check, code) in checks {
         let project = Project::host_commands("", "[[case]]\nname = 'c'\nctest = '.'");
         project.write("demo/check.sh", check);
         project.write(
             "demo/CTestTestfile.cmake",
-            "add_test(t sh -c \"echo LEAK | tee made\")\nadd_test(u false)",
+            "add_test(t sh -c \"seq 40000 | tee made\")\nadd_test(u false)",
         );
         project.write(
             "demo/CTestCustom.cmake",
@@ -74,10 +78,19 @@ fn commands_around_the_tests_count_as_under_ctest() {
              set(CTEST_CUSTOM_TESTS_IGNORE u)",
         );
         let last = if code == 0 { "pass" } else { "fail" };
-        assert_eq!(project.run("", code).column("verdict"), ["pass", "pass", "pass", last]);
+        assert_eq!(project.run("", code).column("verdict"), ["pass", "pass", "skip", "pass", last]);
         let theirs = Command::new("ctest").current_dir(project.path("demo")).output().unwrap();
         assert_eq!(theirs.status.success(), code == 0);
     }
+}
+
+#[test]
+fn a_test_that_the_project_ignores_is_skipped() {
+    let project = Project::host_commands("", "[[case]]\nname = 'c'\nctest = '.'");
+    project.write("demo/CTestTestfile.cmake", "add_test(t true)\nsubdirs(inner)");
+    project.write("demo/inner/CTestTestfile.cmake", "add_test(\"u v\" false)");
+    project.write("demo/CTestCustom.cmake", "set(CTEST_CUSTOM_TESTS_IGNORE \"u v\" absent)");
+    assert_eq!(project.run("", 0).rows(&["case", "verdict"]), ["c/t pass", "c/u v skip"]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod html;
 mod input;
 mod kernels;
 mod libraries;
+mod prebuilt;
 mod processes;
 mod programs;
 mod project;

@@ -345,54 +345,6 @@ fn a_program_beside_the_sources_that_the_steps_do_not_make_again_is_refused() {
 }
 
 #[test]
-fn a_program_that_nothing_rebuilds_cannot_pass_once_its_source_is_newer() {
-    for (build, flags) in [("", ""), ("", "-static"), ("build = 'make'", "")] {
-        let cases = script("uses", "./t; true") + &script("other", "./tool");
-        let project = Project::host_commands("", &format!("{build}\n{cases}"));
-        project.write("demo/Makefile", "all:\n");
-        project.write("demo/t.c", "int main(void) { return 0; }");
-        shell(&project, &format!("cd demo; cc {flags} t.c -o t; cp /bin/true tool"));
-        if build.is_empty() {
-            project.run("", 0);
-        }
-        shell(&project, "touch -d 2020-01-01 demo/t demo/tool");
-        let run = project.run("", 3);
-        assert_eq!(run.column("verdict"), ["infra-error", "pass"]);
-        assert_has(&run.printed, "`t`, which is older than its sources");
-        if !build.is_empty() {
-            project.call("build --bundle bundle", 0);
-            project.run("--bundle bundle", 3);
-            project.write("demo/suite.toml", &format!("inputs = 't'\n{}", project.read("demo/suite.toml")));
-            project.run("", 0);
-        }
-    }
-}
-
-#[test]
-fn a_cmake_folder_that_nothing_rebuilds_cannot_pass_once_a_source_is_newer() {
-    for case in ["ctest = '../build'", "run = '{root}/build/t'"] {
-        let project = Project::host_commands("", &format!("[[case]]\nname = 'c'\n{case}"));
-        project.write("demo/t.c", "int main(void) { return 0; }");
-        project.write("build/CTestTestfile.cmake", "add_test(t ./t)");
-        shell(&project, ": > build/CMakeCache.txt; cc demo/t.c -o build/t");
-        project.run("", 0);
-        shell(&project, "touch -d 2020-01-01 build/t");
-        assert_has(&project.run("", 3).printed, "`t`, which is older than its sources");
-        project
-            .write("demo/suite.toml", &format!("inputs = '../build'\n{}", project.read("demo/suite.toml")));
-        project.run("", 0);
-    }
-}
-
-#[test]
-fn a_program_is_fresh_again_within_the_same_second() {
-    let project = Project::host_commands("", &script("c", "touch -d @1600000000.9 t; ./t"));
-    project.write("demo/t.c", "int main(void) { return 0; }");
-    shell(&project, "cd demo; cc t.c -o t; touch -d @1600000000.1 t; touch -d @1600000000.5 t.c");
-    project.run("", 0);
-}
-
-#[test]
 fn a_library_that_builds_in_its_checkout_serves_one_target_at_a_time() {
     let matrix =
         "[library.x.v]\ngit = 'x'\nrev = 'HEAD'\nbuild = [['make', 'T={wave}'], ['cp', 't', '{prefix}']]";

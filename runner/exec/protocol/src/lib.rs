@@ -68,6 +68,8 @@ pub enum Event {
         cached: bool,
     },
     Library(PathBuf),
+    /// A process has started this program or loaded this library, which is not the system's.
+    Used(PathBuf),
     /// The major version that a process has from now on.
     HipVersion(u8),
     /// Follows a launch on the emulator.
@@ -110,6 +112,7 @@ impl Event {
         matches!(
             self,
             Self::Library(_)
+                | Self::Used(_)
                 | Self::Compiled { .. }
                 | Self::CodeObject(_)
                 | Self::Kernel(_)

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use gfxmatrix_testing::{llvm_tool, run};
 
 use super::{FIXTURES, rocm_flag};
+use crate::libraries::shell;
 use crate::project::{Project, assert_has, finish, script};
 
 /// Holds `identify`, `linked` (the same, linked with HIP 5 and then 7) and `built-in`.
@@ -133,31 +134,24 @@ fn caching_allocators_are_off_under_checks_unless_the_user_has_chosen() {
 }
 
 #[test]
-fn cupy_loses_its_pool_and_python_keeps_its_own_search_path() {
-    let program = "import cupy, sys, sitecustomize as it; print(cupy.cuda.allocator, it.own, 'hip-runtime' in str(sys.path))";
-    let suite = format!(
-        "env.PYTHONPATH = 'site'\n[[case]]\nname = 'c'\nrun = ['python3', '-Bc', \"{program}; exit(1)\"]"
-    );
-    let project = Project::host_commands("[stack.direct]\n[stack.behind]\nlauncher = 'env'", &suite);
-    let cupy = "class cuda:\n  allocator = 'pool'\n  def set_allocator(it): cuda.allocator = it\ndef get_default_memory_pool(): pass";
-    project.write("demo/site/cupy/__init__.py", cupy);
-    project.write("demo/site/sitecustomize.py", "own = 'own'");
+fn cupy_loses_its_pool_however_python_is_started() {
+    let program = "import sys; sys.path.append('site'); import cupy; print('<', cupy.cuda.allocator, '>')";
+    let case = format!("[[case]]\nname = 'c'\nrun = ['python3', '-IBc', \"{program}; exit(1)\"]");
+    let project = Project::host_commands("[stack.direct]\n[stack.behind]\nlauncher = 'env'", &case);
+    project.write("demo/site/cupy/__init__.py", "from cupy import cuda\ncuda.set_allocator('pool')");
+    let cuda = "from cupy.cuda import memory\ndef set_allocator(it): globals().update(allocator=it)";
+    project.write("demo/site/cupy/cuda/__init__.py", cuda);
+    let module = "void *definition[13] = {(void*)1, [5] = \"memory\"}, *PyModuleDef_Init(void*);\n\
+                  void* PyInit_memory(void) { return PyModuleDef_Init(definition); }";
+    project.write("memory.c", module);
+    shell(&project, "cc -shared -fPIC memory.c -o demo/site/cupy/cuda/memory.so");
     let run = project.run("", 1);
-    [0, 1].iter().for_each(|at| assert_has(run.column("message")[*at], "None own False"));
-    for (name, allocator) in [("OTHER", "None"), ("GFXMATRIX_KEEP_CUPY_POOL", "pool")] {
-        let mut command = project.command("exec --target gfx90a -- python3 -Bc");
-        command
-            .arg(program)
-            .env(name, "1")
-            .env("PYTHONPATH", "demo/site")
-            .env("GFXMATRIX_CACHE", ".gfxmatrix-cache");
-        assert_has(&finish(command.spawn().unwrap(), 0), &format!("{allocator} own False"));
+    [0, 1].iter().for_each(|at| assert_has(run.column("message")[*at], "< None >"));
+    for (name, allocator) in [("OTHER", "< None >"), ("GFXMATRIX_KEEP_CUPY_POOL", "< pool >")] {
+        let mut command = project.command("exec --target gfx90a -- env PYTHONPATH=other python3 -Bc");
+        command.arg(program).env(name, "1").env("GFXMATRIX_CACHE", "../.gfxmatrix-cache");
+        assert_has(&finish(command.current_dir(project.path("demo")).spawn().unwrap(), 0), allocator);
     }
-    // With a cache of its own, the inner command adds a second hook.
-    let mut nested = project.command("exec --target gfx90a -- env GFXMATRIX_CACHE=inner");
-    nested.arg(env!("CARGO_BIN_EXE_gfxmatrix")).args(["exec", "--target", "gfx90a", "--", "python3", "-Bc"]);
-    nested.arg(program).env("PYTHONPATH", "demo/site").env("GFXMATRIX_CACHE", ".gfxmatrix-cache");
-    assert_has(&finish(nested.spawn().unwrap(), 0), "None own False");
 }
 
 #[test]

@@ -125,6 +125,7 @@ fn a_crash_in_any_process_counts() {
         ("./parts ignored-segfault", "crash", "SIGSEGV"),
         ("./parts ignored-program", "crash", "SIGABRT"),
         ("./parts unwaited-abort", "crash", "SIGABRT"),
+        ("./parts unwaited-spawn", "crash", "SIGABRT"),
         ("./parts ignored-fine", "pass", ""),
         ("./static ./parts abort", "crash", "SIGABRT"),
         ("./go ./parts abort", "crash", "SIGABRT"),
@@ -150,6 +151,7 @@ fn a_crash_that_no_handler_reports_counts_where_linux_keeps_the_status() {
         ("./parts unwaited-program", verdict, words),
         ("./static ./deaths --gtest_filter='Expected.*'", "pass", ""),
     ]);
+    assert_has(&exec("./parts ignored-many", is_kept.into()), words);
 }
 
 #[test]

@@ -81,3 +81,27 @@ fn a_module_that_cannot_be_imported_fails_the_case() {
     assert_has(run.column("message")[0], "cannot list the tests");
     assert_has(run.column("message")[0], "No module named 'absent'");
 }
+
+#[test]
+fn tests_that_the_configuration_drops_are_skipped() {
+    let tests = ["kept", "slow", "named", "hooked"].map(|name| format!("def test_{name}(): pass\n"));
+    let project = pytest("[target.gfx942]\nevidence = 'compiled'", "", "", &tests.concat());
+    let options = "-k 'not slow' --deselect test_it.py::test_named --ignore gpu --ignore absent";
+    project.write("demo/pytest.ini", &format!("[pytest]\naddopts = {options}"));
+    project.write("demo/gpu/test_gpu.py", "import absent");
+    let hook =
+        "def pytest_collection_modifyitems(items): items[:] = [it for it in items if 'hook' not in it.name]";
+    project.write("demo/conftest.py", hook);
+    assert_eq!(
+        project.run("", 0).rows(&["case", "verdict"]),
+        [
+            "unit/test_it.py::test_slow skip",
+            "unit/test_it.py::test_named skip",
+            "unit/test_it.py::test_hooked skip",
+            "unit/gpu skip",
+            "unit/test_it.py::test_kept pass",
+        ]
+    );
+    project.write("demo/pytest.ini", "[pytest]\naddopts = -k nothing --ignore gpu");
+    assert_has(project.run("", 1).column("message")[0], "cannot list the tests");
+}

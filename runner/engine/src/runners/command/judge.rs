@@ -113,7 +113,14 @@ impl Stage<'_> {
         if let Some(stray) = process.gpus.iter().find_map(|gpu| self.session.lease?.objection_to(gpu)) {
             return Some(stray);
         }
-        let Recipe { target: TargetSpec { target, name, .. }, version, .. } = self.session.setting.recipe;
+        let Recipe { target: TargetSpec { target, name, .. }, version, suite, .. } =
+            self.session.setting.recipe;
+        let (watcher, listed) =
+            (&self.session.setting.builder.watcher, &self.session.installation.folders.outdated);
+        if let Some(old) = process.used.iter().find(|it| watcher.is_outdated(it, suite, listed)) {
+            let (old, help) = (old.file_name()?.display(), "have the steps build it, or list it in `inputs`");
+            return Some(format!("the case used `{old}`, which is older than its sources; {help}"));
+        }
         let (width, built) =
             (target.wave_size(), process.kernels.iter().map(|it| it.wave_size).collect_vec());
         if let Some(built) = built.first().filter(|_| !built.contains(&width)) {

@@ -87,12 +87,7 @@ impl<'a> Stage<'a> {
         // The context has the runtime's folder on that path already, behind the library's.
         let new =
             variables.map_err(Error::infrastructure)?.into_iter().filter(|it| it.0 != "LD_LIBRARY_PATH");
-        for (name, value) in new {
-            match name {
-                "PYTHONPATH" => self.context.lead(name, &builder.runtime()?.python_folder()),
-                _ => self.context.set(name, value.display()),
-            }
-        }
+        new.for_each(|(name, value)| self.context.set(name, value.display()));
         Ok(())
     }
 

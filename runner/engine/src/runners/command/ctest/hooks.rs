@@ -1,9 +1,13 @@
 //! The commands that CTest runs before and after all tests. They become a fixture that every test requires.
 
-use std::path::Path;
-use std::{fs, io};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use gfxmatrix_results::Verdict;
 
 use super::Test;
+use crate::attempt::Attempt;
 
 const BEFORE: &str = "CTEST_CUSTOM_PRE_TEST";
 const AFTER: &str = "CTEST_CUSTOM_POST_TEST";
@@ -12,6 +16,10 @@ const FIXTURE: &str = "CTEST_CUSTOM";
 impl Test {
     pub(super) fn is_hook(&self) -> bool {
         self.own_name == BEFORE || self.is_last_hook()
+    }
+
+    pub(super) fn is_logged(&self) -> bool {
+        self.properties.fixtures_required.iter().any(|name| name == FIXTURE)
     }
 
     pub(super) fn is_last_hook(&self) -> bool {
@@ -44,9 +52,23 @@ pub(super) fn make_fixture(tests: &mut [Test]) {
     }
 }
 
-/// Leaves the tests' output where hooks look for CTest's log, which has the longer name until CTest ends.
-pub(super) fn write_log(folder: &Path, output: &str) -> io::Result<()> {
-    let logs = folder.join("Testing/Temporary");
+/// Leaves CTest's log where hooks look for it, which has the longer name until CTest ends. Each test comes with the
+/// file of its whole output.
+pub(super) fn write_log(folder: &Path, tests: &[(&Test, &Attempt, PathBuf)]) -> io::Result<()> {
+    let (logs, rule) = (folder.join("Testing/Temporary"), "-".repeat(58));
     fs::create_dir_all(&logs)?;
-    ["LastTest.log", "LastTest.log.tmp"].iter().try_for_each(|name| fs::write(logs.join(name), output))
+    let mut log = File::create(logs.join("LastTest.log"))?;
+    for ((Test { own_name, command, properties, .. }, attempt, output), number) in tests.iter().zip(1..) {
+        let (place, command) = (format!("{number}/{}", tests.len()), command.join("\" \""));
+        writeln!(log, "{place} Testing: {own_name}\n{place} Test: {own_name}\nCommand: \"{command}\"")?;
+        writeln!(log, "Directory: {}\nOutput:\n{rule}", properties.working_directory.display())?;
+        File::open(output).map_or(Ok(0), |mut output| io::copy(&mut output, &mut log))?;
+        let word = if attempt.verdict == Verdict::Pass { "Passed" } else { "Failed" };
+        writeln!(
+            log,
+            "<end of output>\nTest time = {:6.2} sec\n{rule}\nTest {word}.\n{rule}\n",
+            attempt.seconds
+        )?;
+    }
+    fs::copy(logs.join("LastTest.log"), logs.join("LastTest.log.tmp")).map(drop)
 }

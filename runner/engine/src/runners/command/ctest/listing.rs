@@ -99,6 +99,7 @@ pub(super) fn list(session: &Session, worker: &mut Worker, config: &str) -> List
     let mut list_in = |stage: &Stage, place: &Path| {
         read_tests(&stage.listing(worker, words.clone(), place)?, &folder, config).map_err(failure)
     };
+    let mut ignored = Vec::new();
     if hooks::may_be_in(&folder) {
         let stage = Stage::new(session)?;
         let stand_in = stage.work.path();
@@ -109,8 +110,11 @@ pub(super) fn list(session: &Session, worker: &mut Worker, config: &str) -> List
             hooks::make_fixture(&mut tests);
             return Ok(tests);
         }
+        ignored = tests;
     }
-    list_in(&stage, &folder)
+    let tests = list_in(&stage, &folder)?;
+    ignored.retain(|it| it.properties.disabled && tests.iter().all(|test| test.own_name != it.own_name));
+    Ok(tests.into_iter().chain(ignored).collect())
 }
 
 pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {

@@ -26,6 +26,11 @@ use resources::{ResourceGroup, Specification};
 
 pub(super) use listing::discover;
 
+const OUTPUT: &str = ".output";
+
+/// A test whose processes may linger, after the place of its attempt.
+type Open<'a> = (usize, &'a Test, Stage<'a>);
+
 #[derive(Default, Deserialize)]
 struct TimeoutAfterMatch {
     timeout: f64,
@@ -185,15 +190,17 @@ pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Res
     for test in tests.iter().filter(|test| test.is_fixture() || session.wants(&test.name)) {
         if test.is_last_hook() {
             let folder = &test.properties.working_directory;
-            let output = attempts.iter().map(|(_, attempt)| &attempt.output).join("\n");
-            hooks::write_log(folder, &output).map_err(Error::io(folder))?;
+            let logged =
+                open.iter().map(|(at, test, stage): &Open| (*test, &attempts[*at].1, stage.file(OUTPUT)));
+            hooks::write_log(folder, &logged.filter(|it| it.0.is_logged()).collect_vec())
+                .map_err(Error::io(folder))?;
         }
         let attempt = match test.obstacle(&broken) {
             Some(attempt) => attempt,
             None => {
                 let mut stage = Stage::new(session)?;
                 let attempt = test.run_with_resources(worker, &mut stage, may_linger, generated)?;
-                open.extend(may_linger.then_some((attempts.len(), stage)));
+                open.extend(may_linger.then_some((attempts.len(), test, stage)));
                 attempt
             }
         };
@@ -214,14 +221,14 @@ pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Res
 }
 
 /// What a process does after its test has ended counts for that test. One that must be killed counts for the first.
-fn judge_leftovers(worker: &mut Worker, open: &[(usize, Stage)], attempts: &mut Attempts) -> Result<()> {
+fn judge_leftovers(worker: &mut Worker, open: &[Open], attempts: &mut Attempts) -> Result<()> {
     let settled = worker.settle();
     worker.stop();
     let mut events = match settled {
         Err(Lost::Interrupted) => return Err(Error::Interrupted),
         events => events.map_err(Error::infrastructure)?,
     };
-    for (at, stage) in open {
+    for (at, _, stage) in open {
         let attempt = &mut attempts[*at].1;
         if !matches!(attempt.verdict, Verdict::Pass | Verdict::Skip) {
             continue;
@@ -290,6 +297,7 @@ impl Test {
         let limit = Duration::try_from_secs_f64(own.timeout).ok().filter(|limit| !limit.is_zero());
         job.timeout = session.own_timeout().or(limit).unwrap_or(job.timeout);
         (job.may_linger, job.patterns) = (may_linger, Some(self.patterns()));
+        job.copy = self.is_logged().then(|| stage.file(OUTPUT));
         let ran = session.invoke(worker, job, &own.resource_lock, own.run_serial)?;
         let mut attempt = stage.judge(self.claim(&ran), &ran);
         let invalid = self.verdict_patterns().filter(|it| translate(it).is_none());

@@ -52,8 +52,8 @@ def account(report: Any) -> str:
 
 class Session:
     def __init__(self) -> None:
-        # A module that skips itself has no tests, so it stands for them.
-        self.skipped_modules: dict[str, str] = {}
+        # Why each does not run. A module that skips itself or is ignored has no tests, so it stands for them.
+        self.skipped: dict[str, str] = {}
         self.wanted: set[str] = set(json.loads(Path(RUN_FILE).read_bytes())) if RUN_FILE else set()
         self.unannounced: str | None = None
         self.reports: list[Any] = []
@@ -61,21 +61,31 @@ class Session:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
-            self.skipped_modules[name_of(report)] = account(report)
+            self.skipped[name_of(report)] = account(report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Generator[None, Any, None]:
+        collected = list(items)
         yield
+        kept, names = set(map(id, items)), set(map(name_of, items))
+        dropped = (name_of(item) for item in collected if id(item) not in kept)
+        self.skipped.update((name, "deselected") for name in dropped if name not in names)
+        ignored = [path for path in config.option.ignore or [] if os.path.exists(path)]
+        for path in ignored + (config.option.ignore_glob or []):
+            name = os.path.relpath(path, config.rootpath)
+            # A path that the command names is collected all the same.
+            if not any(other.startswith((f"{name}/", f"{name}::")) for other in names):
+                self.skipped[name] = "ignored"
         if RUN_FILE:
             items[:] = [item for item in items if name_of(item) in self.wanted]
 
     def pytest_collection_finish(self, session: Any) -> None:
         if LIST_FILE:
-            names = [*self.skipped_modules, *map(name_of, session.items)]
+            names = [*self.skipped, *map(name_of, session.items)]
             Path(LIST_FILE).write_text(json.dumps(list(dict.fromkeys(names))))
-        for name in self.wanted.intersection(self.skipped_modules):
+        for name in self.wanted.intersection(self.skipped):
             say(f"\n{OPENING}{name}")
-            say(f"{self.skipped_modules[name]}\n{SKIPPED}{name}")
+            say(f"{self.skipped[name]}\n{SKIPPED}{name}")
 
     # It comes after pytest has printed the name of the file.
     @pytest.hookimpl(trylast=True)
@@ -111,7 +121,9 @@ class Session:
         say(f"\n{FAILED if failures else PASSED if has_run else SKIPPED}{name_of(item)}")
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self.skipped_modules:
+        # To leave out every test is to select none.
+        has_skipped = set(self.skipped.values()) - {"deselected", "ignored"}
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (self.wanted & self.skipped.keys() or has_skipped):
             session.exitstatus = pytest.ExitCode.OK
 
 

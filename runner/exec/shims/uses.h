@@ -1,0 +1,26 @@
+// Reports the programs and libraries that a command uses, since they may be older than their sources.
+#pragma once
+
+#include "report.h"
+
+static int is_installed(const char* path) {
+    return after(path, "/usr/lib") || after(path, "/usr/bin/") || after(path, "/lib/") ||
+           after(path, "/lib64/") || after(path, "/bin/") || after(path, folder());
+}
+
+// The path may be relative, or hold links. Linux knows where it leads.
+static void report_use(const char* path) {
+    const int is_news = is_reporting() && path && !is_installed(path);
+    const long file = is_news ? system_call(SYS_openat, AT_FDCWD, (long)path, O_PATH | O_CLOEXEC, 0) : -1;
+    if (file < 0) {
+        return;
+    }
+    char link[64], event[MOST_PATH_BYTES + 32];
+    append_number(append(link, "/proc/thread-self/fd/"), file);
+    char* real = read_link(link, append(event, "\n{\"Used\":\""));
+    system_call(SYS_close, file, 0, 0, 0);
+    if (is_plain(real) && !is_installed(real)) {
+        append(real + length(real), "\"}");
+        report(event);
+    }
+}
