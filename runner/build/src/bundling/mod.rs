@@ -18,7 +18,7 @@ use itertools::Itertools;
 use crate::builder::{Builder, Built, Installation, Product};
 use crate::bundle::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
 use crate::sources;
-use crate::sources::{is_under, kinds};
+use crate::sources::{Stamp, is_under, kinds};
 use crate::walk::Walk;
 use packer::{Packer, is_hidden};
 
@@ -55,6 +55,13 @@ pub fn write_bundle<'m>(
         builds.push(Bundled { record, is_diagnosis, made });
     }
     take_configuration(&mut packer, plan.matrix)?;
+    // An earlier run may not have written these after all, and nobody will see whether the cases read them.
+    let leftovers =
+        survey.outputs.iter().map(|(name, then)| (root.join(name), *then)).filter(|(file, then)| {
+            let is_data = then.size > 0 && !kinds::is_built(file) && !kinds::is_report(file, then.size);
+            is_data && Stamp::of(file) == Some(*then) && packer.entries.contains_key(file)
+        });
+    sources.edited |= survey.tracked.lacks_any(&leftovers.map(|it| it.0).collect_vec());
     let is_program = |it: &Path| kinds::is_shared_library(it) || kinds::is_executable(it);
     let programs = packer.entries.keys().filter(|it| is_program(it) && it.is_file()).collect_vec();
     for (bundled, (recipe, _)) in builds.iter_mut().zip(wanted) {

@@ -43,7 +43,7 @@ pub fn is_linked(path: &Path) -> bool {
 }
 
 /// What compilers and build systems make, and read again in their next build.
-pub(super) fn is_built(path: &Path) -> bool {
+pub fn is_built(path: &Path) -> bool {
     is_linked(path)
         || has_extension(path, &["d", "ninja", "gcda", "gcno"])
         || has_name(path, &[".ninja_deps", ".ninja_log"])

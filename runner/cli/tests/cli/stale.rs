@@ -479,3 +479,15 @@ fn the_gate_notices_code_that_a_bundle_took_from_an_earlier_run() {
     project.run("--bundle bundle", 0);
     assert_has(&project.call("gate run-1 --revision HEAD", 1), "was edited");
 }
+
+#[test]
+fn the_gate_notices_data_that_a_bundle_took_from_an_earlier_run() {
+    for (act, code) in [("echo 1 > data", 1), ("echo 1 > run.log; cp /bin/true .", 0)] {
+        let project = acting();
+        project.write("act", act);
+        project.run("", 0);
+        project.call("build --bundle bundle", 0);
+        project.run("--bundle bundle", 0);
+        project.call("gate run-1 --revision HEAD", code);
+    }
+}
