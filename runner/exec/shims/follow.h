@@ -40,6 +40,7 @@ static void wrap_c_library(const struct link_map* library) {
         CALLING(popen),    REPLACING(execv),     REPLACING(execvp),     REPLACING(execl),
         REPLACING(execlp), REPLACING(execle),    CALLING(fork),         CALLING(raise),
         CALLING(fflush),   CALLING(_exit),       CALLING(_Exit),        CALLING(quick_exit),
+        CALLING(open),     CALLING(open64),      CALLING(fopen),        CALLING(fopen64),
     };
     if (protect_symbols(library, PROT_WRITE)) {
         return;

@@ -32,8 +32,8 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
     const char* others = value_in(given, AUDIT_NAME);
     const int is_audited = others && after_last(others, own_path);
     // A new program loses SA_NOCLDWAIT, and so could not tell that nobody will wait for it.
-    const int is_unwatched = swap_action(SIGCHLD, 0).flags & SA_NOCLDWAIT;
-    if (is_audited && !is_unwatched && value_in(given, REPORT_NAME) && value_in(given, FOLDER_NAME)) {
+    const int is_unwaited = swap_action(SIGCHLD, 0).flags & SA_NOCLDWAIT;
+    if (is_audited && !is_unwaited && value_in(given, REPORT_NAME) && value_in(given, FOLDER_NAME)) {
         return real(words[0], words[1], words[2], words[3], words[4], words[5]);
     }
     others = others ? others : "";
@@ -49,7 +49,7 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
     if (!value_in(given, FOLDER_NAME)) {
         *end++ = folder_variable;
     }
-    if (is_unwatched) {
+    if (is_unwaited) {
         *end++ = UNWATCHED_NAME "1";
     }
     *end = 0;

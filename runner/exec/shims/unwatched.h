@@ -18,8 +18,13 @@ typedef struct {
 enum { HAS_RESTORER = 0x04000000 };
 
 static int (*real_fork)(void), (*real_raise)(int);
-// A bit for each signal that this process must report itself.
-static Word own_faults;
+// This process must report its own crash.
+static int is_unwatched;
+
+static int is_fault(int signal) {
+    return signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
+           signal == SIGSEGV || signal == SIGSYS || signal == SIGTRAP;
+}
 
 static Action swap_action(int signal, const Action* new) {
     Action old = {0};
@@ -78,6 +83,15 @@ static int ignores_children(void) {
     return action.handler == (Word)SIG_IGN || action.flags & SA_NOCLDWAIT;
 }
 
+// It may have begun to do so only after this process started.
+static int is_ignored_by_parent(void) {
+    char status[2048];
+    status[read_of_parent("/status", status, sizeof status - 1)] = 0;
+    // SIGCHLD is the lowest bit of the twelfth digit.
+    const char* mask = after_last(status, "SigIgn:\t");
+    return mask && length(mask) > 11 && (mask[11] - (mask[11] > '9' ? 'a' : '0')) & 1;
+}
+
 // The connection keeps this process's exit status for the runner. `unwatched.rs` has the other end.
 static void announce_self(void) {
     struct sockaddr_un address;
@@ -101,19 +115,18 @@ static void watch_self_if_unwatched(int is_told) {
         return;
     }
     announce_self();
-    static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    for (unsigned at = 0; at < sizeof faults / sizeof *faults; ++at) {
-        own_faults |= (Word)1 << faults[at];
-        if (swap_action(faults[at], 0).handler == (Word)SIG_DFL) {
-            swap_action(faults[at], &(Action){(Word)report_and_die, SA_ONSTACK | HAS_RESTORER, 0, 0});
+    is_unwatched = 1;
+    for (int signal = 1; signal < 32; ++signal) {
+        if (is_fault(signal) && swap_action(signal, 0).handler == (Word)SIG_DFL) {
+            swap_action(signal, &(Action){(Word)report_and_die, SA_ONSTACK | HAS_RESTORER, 0, 0});
         }
     }
 }
 
 // A handler that gives up restores the default and raises its signal again, as our own runtime's does.
 static int wrapped_raise(int signal) {
-    if (signal > 0 && signal < 32 && own_faults >> signal & 1 &&
-        swap_action(signal, 0).handler == (Word)SIG_DFL) {
+    if (is_fault(signal) && swap_action(signal, 0).handler == (Word)SIG_DFL &&
+        (is_unwatched || is_ignored_by_parent())) {
         report_and_die(signal);
     }
     return real_raise(signal);

@@ -1,4 +1,5 @@
-// Reports the programs and libraries that a command uses, since they may be older than their sources.
+// Reports the programs, libraries and code objects that a command uses, since they may be older than their
+// sources.
 #pragma once
 
 #include "report.h"
@@ -24,3 +25,23 @@ static void report_use(const char* path) {
         report(event);
     }
 }
+
+// `binary.rs` has the same endings.
+static void report_if_code_object(const char* path) {
+    const char* ending = path ? after_last(path, ".") : 0;
+    if (ending && (is_same(ending, "hsaco") || is_same(ending, "co") || is_same(ending, "code"))) {
+        report_use(path);
+    }
+}
+
+// A program may read a code object itself, and give HIP only the bytes.
+#define OPENING(name)                                                                                        \
+    static Word (*real_##name)(const char*, Word, Word);                                                     \
+    static Word wrapped_##name(const char* path, Word how, Word mode) {                                      \
+        report_if_code_object(path);                                                                         \
+        return real_##name(path, how, mode);                                                                 \
+    }
+OPENING(open)
+OPENING(open64)
+OPENING(fopen)
+OPENING(fopen64)

@@ -62,12 +62,10 @@ pub fn write_bundle<'m>(
             is_data && Stamp::of(file) == Some(*then) && packer.entries.contains_key(file)
         });
     sources.edited |= survey.tracked.lacks_any(&leftovers.map(|it| it.0).collect_vec());
-    let is_program = |it: &Path| kinds::is_shared_library(it) || kinds::is_executable(it);
-    let programs = packer.entries.keys().filter(|it| is_program(it) && it.is_file()).collect_vec();
     for (bundled, (recipe, _)) in builds.iter_mut().zip(wanted) {
         let Made::Commands(folders) = &mut bundled.made else { continue };
-        let outdated = programs.iter().filter(|it| builder.watcher.is_outdated(it, recipe.suite, &[]));
-        folders.outdated = outdated.map(|it| it.to_path_buf()).collect();
+        let outdated = packer.entries.keys().filter(|it| builder.watcher.is_outdated(it, recipe.suite, &[]));
+        folders.outdated = outdated.cloned().collect();
     }
     let manifest = Manifest {
         format: FORMAT,

@@ -71,7 +71,7 @@ pub fn is_shared_library(path: &Path) -> bool {
     name.ends_with(".so") || name.contains(".so.")
 }
 
-pub fn is_executable(path: &Path) -> bool {
+fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|status| status.mode() & 0o100 != 0)
 }
 

@@ -123,3 +123,14 @@ fn a_cmake_folder_answers_by_its_own_records_however_a_script_reaches_it() {
     assert_eq!(project.run("", 3).column("verdict"), ["infra-error"; 2]);
     after(&project, "cmake --build out", 0);
 }
+
+#[test]
+fn a_code_object_that_a_program_reads_is_judged_too() {
+    let clang = gfxmatrix_testing::llvm_tool("clang++");
+    let flags = "-x hip --offload-device-only --offload-arch=gfx942 -nogpuinc -nogpulib";
+    let build = format!("{} {flags} demo/k.hip -o demo/k.hsaco", clang.get_program().display());
+    let project =
+        built("cat k.hsaco >/dev/null", &[("demo/k.hip", "__attribute__((global)) void k() {}")], &build);
+    after(&project, ":", 0);
+    after(&project, "echo >> demo/k.hip", 3);
+}

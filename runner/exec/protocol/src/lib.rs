@@ -68,7 +68,7 @@ pub enum Event {
         cached: bool,
     },
     Library(PathBuf),
-    /// A process has started this program or loaded this library, which is not the system's.
+    /// A process has used this program, library or code object, which is not the system's.
     Used(PathBuf),
     /// The major version that a process has from now on.
     HipVersion(u8),

@@ -11,6 +11,8 @@ use object::read::ReadCache;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 const EXTENSIONS: [&str; 10] = ["c", "cc", "cpp", "cxx", "hip", "cu", "cl", "s", "f", "f90"];
+/// `shims/uses.h` has the same.
+const CODE_OBJECTS: [&str; 3] = ["hsaco", "co", "code"];
 
 /// The compiled files that have one name. Symbols give no folder.
 pub(super) struct Unit {
@@ -37,7 +39,13 @@ impl Binary {
     pub fn read(path: &Path) -> Option<Self> {
         let data = ReadCache::new(File::open(path).ok()?);
         let (mut units, mut globals) = (Vec::<(&Path, Vec<_>)>::new(), HashSet::new());
-        for symbol in object::File::parse(&data).ok()?.symbols() {
+        // A code object may come in an offload bundle, which is no ELF file.
+        let is_code_object = CODE_OBJECTS.iter().any(|it| path.extension() == Some(it.as_ref()));
+        let file = object::File::parse(&data).ok();
+        if file.is_none() && !is_code_object {
+            return None;
+        }
+        for symbol in file.iter().flat_map(|it| it.symbols()) {
             let name = symbol.name().unwrap_or_default();
             if symbol.kind() == SymbolKind::File {
                 units.push((name.as_ref(), Vec::new()));

@@ -126,6 +126,7 @@ fn a_crash_in_any_process_counts() {
         ("./parts ignored-program", "crash", "SIGABRT"),
         ("./parts unwaited-abort", "crash", "SIGABRT"),
         ("./parts unwaited-spawn", "crash", "SIGABRT"),
+        ("./parts ignored-late", "crash", "SIGSEGV"),
         ("./parts ignored-fine", "pass", ""),
         ("./static ./parts abort", "crash", "SIGABRT"),
         ("./go ./parts abort", "crash", "SIGABRT"),
