@@ -123,7 +123,9 @@ class Session:
     def pytest_sessionfinish(self, session: Any) -> None:
         # To leave out every test is to select none.
         has_skipped = set(self.skipped.values()) - {"deselected", "ignored"}
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (self.wanted & self.skipped.keys() or has_skipped):
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (
+            self.wanted & self.skipped.keys() or has_skipped
+        ):
             session.exitstatus = pytest.ExitCode.OK
 
 
