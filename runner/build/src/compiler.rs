@@ -4,11 +4,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gfxmatrix_config::{Compiler, Error, GOOD_MAJOR, NoCompiler, Result};
+use gfxmatrix_config::{Compiler, Error, GOOD_MAJOR, IN_ROCM, NoCompiler, Result};
 use itertools::Itertools;
 
 const VERSIONED_NAMES: std::ops::RangeInclusive<u32> = 15..=40;
-pub(crate) const IN_ROCM: [&str; 2] = ["llvm/bin/clang", "lib/llvm/bin/clang"];
+
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The first candidate that is new enough, or else the newest.

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::Variables;
-use gfxmatrix_config::template::Values;
+use gfxmatrix_config::{Values, Variables};
 use gfxmatrix_process::Command;
 use gfxmatrix_results::shell_word;
 use itertools::Itertools;

@@ -1,10 +1,10 @@
 //! Works out which files a compilation depended on, and which new files would change it.
 
-use itertools::iproduct;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use itertools::iproduct;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
@@ -24,11 +24,7 @@ pub(crate) struct Inputs {
 
 impl Inputs {
     /// The present state of `files`. `None` if one cannot be read.
-    pub fn observe<'a>(
-        files: impl Iterator<Item = &'a String>,
-        flags: &[String],
-        root: &Path,
-    ) -> Option<Self> {
+    pub fn observe(files: Vec<&String>, flags: &[String], root: &Path) -> Option<Self> {
         let (mut digests, mut names, mut folders) = (BTreeMap::new(), BTreeSet::new(), search_path(flags));
         for file in files {
             let contents = fs::read(root.join(file)).ok()?;
@@ -36,10 +32,9 @@ impl Inputs {
             folders.extend(Path::new(file).parent().map(Path::to_owned));
             digests.insert(file.clone(), digest(&contents));
         }
-        let pairs = iproduct!(digests.keys(), &folders);
-        names.extend(
-            pairs.filter_map(|(file, folder)| Some(Path::new(file).strip_prefix(folder).ok()?.into())),
-        );
+        let below =
+            |(file, folder): (&String, _)| Some(Path::new(file).strip_prefix(folder).ok()?.to_owned());
+        names.extend(iproduct!(digests.keys(), &folders).filter_map(below));
         let candidates = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
         let reachable = candidates.filter(|it| root.join(it).is_file()).map(|it| it.display().to_string());
         Some(Self { reachable: reachable.collect(), files: digests })

@@ -1,37 +1,20 @@
 //! Loads a matrix on this machine, from its file or from a bundle.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use gfxmatrix_config::{BundleInfo, Compiler, Drivers, Error, Matrix, NoCompiler, Resolver, Result};
+use gfxmatrix_config::{BundleInfo, Drivers, Error, Matrix, Resolver, Result};
 
-use crate::bundle::{self, Manifest, Tree};
+use crate::bundle::{Manifest, Tree, resolve};
 use crate::cache::Cache;
-use crate::compiler;
+use crate::compiler::{discover, probe};
 
-struct ThisMachine;
-
-impl Resolver for ThisMachine {
-    fn default_compiler(&self) -> Result<Compiler, NoCompiler> {
-        compiler::discover()
-    }
-
-    fn compiler_in(&self, rocm: &Path) -> Option<Compiler> {
-        compiler::IN_ROCM.iter().find_map(|inner| compiler::probe(&rocm.join(inner)).ok())
-    }
-
-    fn compiler_at(&self, path: &Path) -> Result<Compiler, String> {
-        compiler::probe(path)
-    }
-
-    fn bundled_path(&self, document: &Path, written: &str) -> Option<PathBuf> {
-        bundle::resolve(document, written)
-    }
-}
+const THIS_MACHINE: Resolver =
+    Resolver { default_compiler: discover, compiler_at: probe, bundled_path: resolve };
 
 /// `argument` names the file, the folder that holds `matrix.toml`, or a bundle.
 pub fn load_matrix(argument: &Path, drivers: Drivers) -> Result<Matrix> {
     if !Manifest::is_in(argument) || argument.join("matrix.toml").exists() {
-        return Matrix::load(argument, drivers, &ThisMachine);
+        return Matrix::load(argument, drivers, THIS_MACHINE);
     }
     // The bundle itself may be read-only.
     load_bundle(argument, &Cache::open(Path::new("."))?.folder, drivers)
@@ -42,7 +25,7 @@ pub fn load_bundle(folder: &Path, cache: &Path, drivers: Drivers) -> Result<Matr
     let cache = cache.canonicalize().map_err(Error::io(cache))?;
     let tree = Tree::unpack(&manifest, folder, &cache, &id)?;
     let Manifest { matrix: built_from, sources, selection, toolchains, times, .. } = manifest;
-    let mut matrix = Matrix::load(&tree.place(&built_from), drivers, &ThisMachine)?;
+    let mut matrix = Matrix::load(&tree.place(&built_from), drivers, THIS_MACHINE)?;
     // A toolchain that the matrix does not name is called after the compiler that was found.
     for (toolchain, built_with) in matrix.toolchains.iter_mut().zip(&toolchains) {
         toolchain.name.clone_from(&built_with.name);

@@ -3,8 +3,7 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgAction, Args};
+use clap::Args;
 use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{DeviceChoice, Drivers, Matrix, Plan, Profile, Result, Selection};
 
@@ -64,20 +63,6 @@ impl Jobs {
     pub fn count(&self) -> NonZero<usize> {
         self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN)
     }
-}
-
-#[derive(Args)]
-pub struct Emulation {
-    /// Fixes the wave schedules
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// The emulator's checks
-    #[arg(long, default_value = "all", ignore_case = true, action = ArgAction::Set, value_parser = all_or_none())]
-    pub checks: bool,
-}
-
-pub fn all_or_none() -> impl TypedValueParser<Value = bool> {
-    PossibleValuesParser::new(["all", "none"]).map(|it| it.eq_ignore_ascii_case("all"))
 }
 
 /// The matrix that is named, or else the usual one if there is one.

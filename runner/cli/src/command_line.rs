@@ -60,7 +60,16 @@ pub enum Command {
     #[command(after_help = EXIT_CODES)]
     Run(crate::run::RunArguments),
     /// Write a run's reports again from its journal, even if it was killed
-    Report(crate::reports::ReportArguments),
+    Report {
+        /// A run's folder
+        run: PathBuf,
+        /// Add the comparison with this earlier run, and the gate's answer, to index.html
+        #[arg(long, value_name = "RUN")]
+        baseline: Option<PathBuf>,
+        /// Add charts from this history to index.html
+        #[arg(long, value_name = "FILE")]
+        history: Option<PathBuf>,
+    },
     /// Run any HIP program on the emulator
     #[command(
         after_help = "The exit code is the command's. If that was 0, it is 1 for a finding, a crash or a hang, \
@@ -104,7 +113,17 @@ pub enum Command {
     /// Join the runs that shared a plan, and check that they cover it exactly
     #[command(after_help = "The exit code is that of a run. A gap in the plan gives 3, \
                         and runs that do not belong together 2.")]
-    Merge(crate::fleet::MergeArguments),
+    Merge {
+        /// Where the merged run goes
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// For runs that are not shards: the matrix, if it has moved [default: the one that they used]
+        #[arg(long, visible_alias = "bundle", value_name = "FILE")]
+        matrix: Option<PathBuf>,
+        /// The runs' folders
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<PathBuf>,
+    },
     /// Decide whether a run may ship
     #[command(after_help = "The exit code is 0 if it may, and 1 if not.")]
     Gate(gate::Arguments),

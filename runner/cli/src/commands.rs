@@ -7,19 +7,20 @@ use clap::CommandFactory;
 use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{Drivers, Error, Plan, Result};
 use gfxmatrix_engine::worker;
-use gfxmatrix_fleet::times_in;
+use gfxmatrix_fleet::{merge, times_in};
 use gfxmatrix_investigate::{Diagnosis, Shrunk, Stored, compare_with_emulator, diagnose};
 use gfxmatrix_process::interrupt::catch_interrupts;
-use gfxmatrix_report::{self as report, describe_result, rerun_command};
+use gfxmatrix_report::{describe_result, list_builds, list_cells, rerun_command};
 use gfxmatrix_results::{Build, CaseResult, Cell, Journal, Status, Verdict, shell_word};
 
 use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, optional_matrix};
 use crate::command_line::{Arguments, Command};
 use crate::devices::DoctorArguments;
-use crate::fleet::{MergeArguments, Sharding};
+use crate::fleet::Sharding;
 use crate::output;
 use crate::progress::Progress;
 use crate::release::{bisect, compare, gate, history};
+use crate::reports::report;
 
 /// Gives the exit code.
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8> {
@@ -37,7 +38,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
             build(&plan, &jobs, bundle)
         }
         Command::Run(arguments) => crate::run::run(arguments, drivers),
-        Command::Report(arguments) => crate::reports::report_with(&arguments),
+        Command::Report { run, baseline, history } => report(&run, baseline.as_deref(), history.as_deref()),
         Command::Doctor { hardware: DoctorArguments { hardware: true, programs, out }, .. } => {
             show(&compare_with_emulator(programs, &out)?)
         }
@@ -50,9 +51,8 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Scene(arguments) => crate::scene::write(arguments, drivers),
         Command::Devices(arguments) => crate::devices::run(arguments, drivers),
         Command::Plan(arguments) => crate::fleet::plan(arguments, drivers),
-        Command::Merge(MergeArguments { out, matrix, runs }) => {
-            gfxmatrix_fleet::merge(&runs, &out, matrix.as_deref(), drivers)
-                .and_then(|()| crate::reports::report(&out))
+        Command::Merge { out, matrix, runs } => {
+            merge(&runs, &out, matrix.as_deref(), drivers).and_then(|()| report(&out, None, None))
         }
         Command::Gate(arguments) => gate::run(arguments, drivers),
         Command::Compare(arguments) => compare::run(arguments),
@@ -75,7 +75,7 @@ fn init(folder: &Path, is_cmake: bool, files: &[(&str, &str)]) -> Result<Status>
 
 fn list(mut plan: Plan, sharding: Sharding) -> Result<Status> {
     sharding.apply(&mut plan)?;
-    output::page(&report::list_cells(plan.cells()))?;
+    output::page(&list_cells(plan.cells()))?;
     plan.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     Ok(Status::Passed)
 }
@@ -83,9 +83,9 @@ fn list(mut plan: Plan, sharding: Sharding) -> Result<Status> {
 fn build(plan: &Plan, jobs: &Jobs, bundle: Option<PathBuf>) -> Result<Status> {
     catch_interrupts().map_err(Error::infrastructure)?;
     let mut progress = Progress::new(plan.recipes.len(), 0);
-    let builds = gfxmatrix_engine::build(plan, bundle.as_deref(), jobs.count(), &mut progress)?;
+    let builds = gfxmatrix_engine::build(plan, bundle.as_deref(), jobs.count().get(), &mut progress)?;
     drop(progress);
-    output::page(&report::list_builds(&builds))?;
+    output::page(&list_builds(&builds))?;
     bundle.map_or(Ok(()), |folder| output::line(format_args!("\nBundle: {}", folder.display())))?;
     let is_declared = |it: &Cell| it.expect.iter().any(|it| it.verdict.contains(&Verdict::BuildError));
     let is_fine =
@@ -94,17 +94,13 @@ fn build(plan: &Plan, jobs: &Jobs, bundle: Option<PathBuf>) -> Result<Status> {
 }
 
 fn show(found: &[Diagnosis]) -> Result<Status> {
-    let width = found.iter().map(|diagnosis| diagnosis.subject.len()).max().unwrap_or(0);
-    for Diagnosis { subject, state } in found {
+    let width = found.iter().map(|(subject, _)| subject.len()).max().unwrap_or(0);
+    for (subject, state) in found {
         let (Ok(text) | Err(text)) = state;
         let (mark, text) = (if state.is_ok() { "ok" } else { "PROBLEM" }, text.replace('\n', "\n         "));
         output::line(format_args!("{mark:7}  {subject:width$}  {text}"))?;
     }
-    Ok(if found.iter().all(|diagnosis| diagnosis.state.is_ok()) {
-        Status::Passed
-    } else {
-        Status::Incomplete
-    })
+    Ok(if found.iter().all(|(_, state)| state.is_ok()) { Status::Passed } else { Status::Incomplete })
 }
 
 fn replay(stored: &Stored) -> Result<Status> {

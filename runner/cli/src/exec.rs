@@ -6,23 +6,22 @@ use std::ffi::OsString;
 use std::num::NonZero;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use clap::Args;
 use gfxmatrix_build::sources::name_of;
 use gfxmatrix_build::{find_compiler, load_matrix};
-use gfxmatrix_config::{Drivers, Error, Matrix, Result};
+use gfxmatrix_config::{Checks, Drivers, Emulation, Error, Matrix, Result};
 use gfxmatrix_engine::{attempt_seed, suppresses};
 use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings, Tools};
 use gfxmatrix_isa::Target;
 use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
 
-use crate::arguments::{Emulation, Jobs};
+use crate::arguments::Jobs;
 use crate::foreground::Foreground;
 use crate::output;
 use summary::Summary;
-
-pub use summary::counted;
 
 /// As shells report a command that a signal ended.
 const SIGNAL_BASE: i32 = 128;
@@ -79,10 +78,9 @@ fn check_level(text: &str) -> std::result::Result<(FindingKind, Level), String> 
 }
 
 fn convert(error: exec::Error) -> Error {
-    if let exec::Error::UnsupportedTarget(_) = error {
-        Error::usage(error)
-    } else {
-        Error::infrastructure(error)
+    match error {
+        exec::Error::UnsupportedTarget(_) => Error::usage(error),
+        _ => Error::infrastructure(error),
     }
 }
 
@@ -93,7 +91,7 @@ impl ExecArguments {
             _ if self.diagnose && kind.is_diagnosis() => kind.default_level(),
             // The diagnosis's own checks branch on values that the program would throw away.
             FindingKind::InactiveLane if self.diagnose => Level::Off,
-            _ if !self.emulation.checks => Level::Off,
+            _ if self.emulation.checks == Checks::None => Level::Off,
             _ => matrix.and_then(|matrix| matrix.checks.get(&kind).copied()).unwrap_or(kind.default_level()),
         })
     }
@@ -142,10 +140,10 @@ pub fn run(arguments: ExecArguments, drivers: Drivers) -> Result<u8> {
         let (seed, report) =
             (attempt_seed(first.seed, attempt), scratch.path().join(format!("report-{attempt}")));
         let settings = Settings { seed, report, ..first.clone() };
-        let mut environment =
-            runtime.environment(&settings, |name| env::var_os(name).is_some()).map_err(convert)?;
-        environment.extend(tools.environment(&settings.target));
-        let (own_code, mut report) = run_once(&mut foreground, &arguments.command, environment, &settings)?;
+        let own = runtime.environment(&settings, |name| env::var_os(name).is_some()).map_err(convert)?;
+        let mut command = Command::new(&arguments.command[0]);
+        command.args(&arguments.command[1..]).envs(own).envs(tools.environment(&settings.target));
+        let (own_code, mut report) = run_once(&mut foreground, command, &settings.report)?;
         let suppressed =
             report.findings.extract_if(.., |found| matrix.iter().any(|it| is_suppressed(it, found)));
         summary.add_suppressed(suppressed);
@@ -168,24 +166,18 @@ pub fn run(arguments: ExecArguments, drivers: Drivers) -> Result<u8> {
             break;
         }
     }
-    summary
-        .lines(&arguments.target, arguments.diagnose)
-        .iter()
-        .for_each(|line| output::note(format_args!("gfxmatrix: {line}")));
+    for line in summary.lines(&arguments.target, arguments.diagnose) {
+        output::note(format_args!("gfxmatrix: {line}"));
+    }
     arguments.write_findings(&summary.findings())?;
     Ok(summary.code().unwrap_or(INCOMPLETE))
 }
 
 /// Gives the command's own exit code, and what its processes did.
-fn run_once(
-    foreground: &mut Foreground,
-    command: &[OsString],
-    environment: Vec<(&str, OsString)>,
-    settings: &Settings,
-) -> Result<(u8, Report)> {
-    let unwatched = exec::Unwatched::listen(&settings.report);
-    let (status, later_events) = foreground.run(command, environment)?;
-    let mut report = Report::read(&settings.report).map_err(convert)?;
+fn run_once(foreground: &mut Foreground, command: Command, file: &Path) -> Result<(u8, Report)> {
+    let unwatched = exec::Unwatched::listen(file);
+    let (status, later_events) = foreground.run(command)?;
+    let mut report = Report::read(file).map_err(convert)?;
     later_events.into_iter().for_each(|event| report.add(event));
     unwatched.add_deaths(&mut report, &[]);
     if status.success() && report.open_launches() > 0 {

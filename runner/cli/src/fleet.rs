@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use gfxmatrix_build::load_matrix;
@@ -31,19 +30,6 @@ pub struct PlanArguments {
     /// The CI system
     #[arg(long, default_value = "github", ignore_case = true)]
     format: Format,
-}
-
-#[derive(Args)]
-pub struct MergeArguments {
-    /// Where the merged run goes
-    #[arg(long, value_name = "DIR")]
-    pub out: PathBuf,
-    /// For runs that are not shards: the matrix, if it has moved [default: the one that they used]
-    #[arg(long, visible_alias = "bundle", value_name = "FILE")]
-    pub matrix: Option<PathBuf>,
-    /// The runs' folders
-    #[arg(required = true, value_name = "RUN")]
-    pub runs: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -94,9 +80,8 @@ fn for_gitlab(jobs: &[CiJob]) -> String {
             let list = std::mem::replace(&mut targets, format!("${variable}"));
             lists.insert(variable, list);
         }
-        let values = ["NAME", "RUNNER", "SHARD", "TARGETS", "DEVICE"]
-            .iter()
-            .zip([name, runner, shard, &targets, *device]);
+        let names = ["NAME", "RUNNER", "SHARD", "TARGETS", "DEVICE"];
+        let values = names.iter().zip([name, runner, shard, &targets, *device]);
         let variables = Vec::from_iter(values.map(|(name, value)| format!("JOB_{name}: {}", json!(value))));
         matrix += &format!("\n      - {}", variables.join("\n        "));
     }

@@ -1,16 +1,12 @@
 //! Runs a command on our terminal, and outlives it, so that there is a report however it ends.
 
-use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::Event;
 use gfxmatrix_process::settle_leftovers;
-use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, set_parent_process_death_signal,
-    wait,
-};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -24,7 +20,7 @@ impl Foreground {
     pub fn new() -> Result<Self> {
         let signals =
             Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(Error::infrastructure)?;
-        set_child_subreaper(Some(getpid())).map_err(Error::infrastructure)?;
+        process::set_child_subreaper(Some(process::getpid())).map_err(Error::infrastructure)?;
         Ok(Self { signals, is_interrupted: false })
     }
 
@@ -34,22 +30,18 @@ impl Foreground {
     }
 
     /// Also gives what became of the processes below the command that no parent waited for.
-    pub fn run(
-        &mut self,
-        words: &[OsString],
-        environment: Vec<(&str, OsString)>,
-    ) -> Result<(ExitStatus, Vec<Event>)> {
-        let mut command = Command::new(&words[0]);
-        die_with_parent(command.args(&words[1..]).envs(environment));
-        let unstarted = |cause| Error::Usage(format!("cannot start {}: {cause}", words[0].display()));
-        let child = Pid::from_child(&command.spawn().map_err(unstarted)?);
+    pub fn run(&mut self, mut command: Command) -> Result<(ExitStatus, Vec<Event>)> {
+        die_with_parent(&mut command);
+        let (spawned, program) = (command.spawn(), command.get_program().display());
+        let child =
+            Pid::from_child(&spawned.map_err(|it| Error::Usage(format!("cannot start {program}: {it}")))?);
         let (mut ended, mut orphans) = (None, Vec::new());
         loop {
-            while let Ok(Some((process, status))) = wait(WaitOptions::NOHANG) {
-                if process == child {
+            while let Ok(Some((id, status))) = process::wait(WaitOptions::NOHANG) {
+                if id == child {
                     ended = Some(ExitStatus::from_raw(status.as_raw()));
                 } else {
-                    orphans.extend(Event::of_orphan(process.as_raw_pid(), status.as_raw()));
+                    orphans.extend(Event::of_orphan(id.as_raw_pid(), status.as_raw()));
                 }
             }
             if let Some(status) = ended {
@@ -61,10 +53,8 @@ impl Foreground {
                 self.is_interrupted |= was_interrupted;
                 return Ok((status, orphans));
             }
-            for signal in
-                self.signals.wait().filter(|signal| *signal != SIGCHLD).filter_map(Signal::from_named_raw)
-            {
-                let _ = kill_process(child, signal);
+            for signal in self.signals.wait().filter(|it| *it != SIGCHLD).filter_map(Signal::from_named_raw) {
+                let _ = process::kill_process(child, signal);
                 self.is_interrupted = true;
             }
         }
@@ -75,5 +65,5 @@ impl Foreground {
 #[expect(unsafe_code)]
 fn die_with_parent(command: &mut Command) {
     // SAFETY: the closure makes one system call and allocates nothing, which is safe after a fork.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    unsafe { command.pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }

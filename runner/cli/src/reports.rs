@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use gfxmatrix_config::{Error, Result, bail};
 use gfxmatrix_history::{Cause, History, HistoryError};
 use gfxmatrix_report::{Html, Page, RUNS_IN_CHARTS, github};
@@ -15,27 +14,11 @@ use gfxmatrix_results::{Journal, Run, Status};
 
 use crate::output;
 
-#[derive(Args)]
-pub struct ReportArguments {
-    /// A run's folder
-    run: PathBuf,
-    /// Add the comparison with this earlier run, and the gate's answer, to index.html
-    #[arg(long, value_name = "RUN")]
-    baseline: Option<PathBuf>,
-    /// Add charts from this history to index.html
-    #[arg(long, value_name = "FILE")]
-    history: Option<PathBuf>,
-}
-
-pub fn report(folder: &Path) -> Result<Status> {
-    report_with(&ReportArguments { run: folder.to_owned(), baseline: None, history: None })
-}
-
-pub fn report_with(ReportArguments { run: folder, baseline, history }: &ReportArguments) -> Result<Status> {
+pub fn report(folder: &Path, baseline: Option<&Path>, history: Option<&Path>) -> Result<Status> {
     let run = Journal::read(folder)?;
-    let old = baseline.as_deref().map(Journal::read).transpose()?;
+    let old = baseline.map(Journal::read).transpose()?;
     let mut html = Html::new(&run, folder);
-    if let Some((old, old_folder)) = old.as_ref().zip(baseline.as_deref()) {
+    if let Some((old, old_folder)) = old.as_ref().zip(baseline) {
         html = html.with_comparison(&Comparison::new(Side::whole(old), Side::whole(&run)), old_folder);
     }
     if old.is_some() || !run.header.gate.is_empty() {

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Drivers, Error, Result, plan_rerun};
+use gfxmatrix_config::{Checks, Drivers, Error, Result, plan_rerun};
 use gfxmatrix_engine::RunOptions;
 use gfxmatrix_engine::runners::by_kind;
 use gfxmatrix_fleet::{BATCH_FLAG, Batch, run_on_slurm};
 use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_results::{Hunt, Journal, Run, Status};
 
-use crate::arguments::{Jobs, Scope, all_or_none};
+use crate::arguments::{Jobs, Scope};
 use crate::fleet::Sharding;
 use crate::progress::Progress;
 use crate::reports::report;
@@ -31,8 +31,8 @@ pub struct RunArguments {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// The emulator's checks [default: all]
-    #[arg(long, ignore_case = true, value_parser = all_or_none())]
-    checks: Option<bool>,
+    #[arg(long, ignore_case = true)]
+    checks: Option<Checks>,
     /// Schedules to try on each cell [default: 1]
     #[arg(long, value_name = "N")]
     repeat: Option<NonZero<u32>>,
@@ -83,7 +83,7 @@ fn repeats_of(Run { header, results, .. }: &Run) -> u32 {
 
 pub fn run(arguments: RunArguments, drivers: Drivers) -> Result<Status> {
     // The plan is gone before the reports begin, since they need as much memory again.
-    carry_out(arguments, drivers)?.map_or(Ok(Status::Passed), |folder| report(&folder))
+    carry_out(arguments, drivers)?.map_or(Ok(Status::Passed), |folder| report(&folder, None, None))
 }
 
 /// Gives the run's folder. A Slurm job has no run of its own.
@@ -97,8 +97,8 @@ fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf
         None => load_matrix(&scope.matrix, drivers)?,
     };
     let (profile, earlier) = (scope.profile(&matrix)?, failed.as_deref().map(Journal::read).transpose()?);
-    let mut plan = match earlier.as_ref().zip(failed.map(|folder| folder.display().to_string())) {
-        Some(earlier) => plan_rerun(&matrix, earlier, &profile.selection, profile.device)?,
+    let mut plan = match earlier.as_ref().zip(failed) {
+        Some((run, folder)) => plan_rerun(&matrix, run, folder.display().to_string(), &profile)?,
         None => scope.plan(&matrix)?,
     };
     let repeat =
@@ -110,7 +110,7 @@ fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf
         jobs: if no_capture && jobs.jobs.is_none() { NonZero::<usize>::MIN } else { jobs.count() },
         seed: arguments.seed.or(earlier.map(|run| run.header.policy.seed)).unwrap_or(0),
         repeat: arguments.repeat.or(repeat).unwrap_or(NonZero::<u32>::MIN),
-        checks: arguments.checks.or(profile.checks.map(|checks| checks.0)).unwrap_or(true),
+        checks: arguments.checks.or(profile.checks) != Some(Checks::None),
         hunt: Hunt { until_failure: arguments.until_failure, milliseconds },
         resume,
         share: sharding.apply(&mut plan)?,
@@ -129,10 +129,10 @@ fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf
         let options = RunOptions { jobs: jobs.jobs.or(granted).unwrap_or(options.jobs), ..options };
         return batch.run(&plan, &folder, options, &mut progress).map(|()| None);
     }
-    let words = Vec::from_iter(std::env::args_os().skip(1));
+
     let folder = match executor {
         Executor::Local => gfxmatrix_engine::run(plan, &options, &mut progress)?,
-        Executor::Slurm => run_on_slurm(&plan, &options, &words, &mut progress)?,
+        Executor::Slurm => run_on_slurm(&plan, &options, &mut progress)?,
     };
     drop(progress);
     crate::release::history::remember(&matrix, &folder);

@@ -7,12 +7,15 @@ use clap::Args;
 use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{DeviceChoice, Drivers, Error, Plan, Result, Selection, bail};
 use gfxmatrix_engine::scene;
-use gfxmatrix_investigate::scene::from_plan;
+
 use gfxmatrix_results::Status;
 use gfxmatrix_suite::{Parameters, Value};
+use itertools::Itertools;
 
 use crate::arguments::DEFAULT_MATRIX;
 use crate::output;
+
+const MOST_NAMED_CASES: usize = 5;
 
 #[derive(Args)]
 pub struct SceneArguments {
@@ -49,20 +52,20 @@ pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status> {
     {
         bail!(Usage, "{}: scenes are written as OBJ only", path.display());
     }
-    let scene = if source.is_some() {
+    let (parameters, folder) = if source.is_some() {
         let texts = [("scene", source), ("keep", keep)].map(|(key, text)| (key, text.map(Value::Text)));
         let numbers = [("count", count), ("seed", seed)].map(|(key, number)| (key, number.map(Value::from)));
         let given =
             texts.into_iter().chain(numbers).filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        let scene =
-            gfxmatrix_config::scene::of(&Parameters(given.collect()), "".as_ref()).map_err(Error::usage)?;
-        scene.ok_or(Error::usage("there is no scene"))?
+        (Parameters(given.collect()), PathBuf::new())
     } else {
         let matrix = load_matrix(&matrix, drivers)?;
         let selection =
             Selection { case: Vec::from_iter(case), suite: Vec::from_iter(suite), ..Selection::default() };
-        from_plan(&Plan::new(&matrix, &selection, DeviceChoice::Emulator)?)?
+        only_scene(&Plan::new(&matrix, &selection, DeviceChoice::Emulator)?)?
     };
+    let scene = gfxmatrix_config::scene::of(&parameters, &folder).map_err(Error::usage)?;
+    let scene = scene.ok_or(Error::usage("there is no scene"))?;
     if let Some(path) = out {
         scene::write(&scene, &path)?;
         output::line(format_args!("Wrote {} to {}", scene.size(), path.display()))?;
@@ -70,4 +73,20 @@ pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status> {
         output::unless_closed(scene::write_to(&scene, io::stdout().lock()), output::STDOUT)?;
     }
     Ok(Status::Passed)
+}
+
+/// The parameters and the folder of the plan's one case that has a scene.
+fn only_scene(plan: &Plan) -> Result<(Parameters, PathBuf)> {
+    let cases = plan.cells.iter().map(|planned| (plan.recipes[planned.recipe].suite, planned.case));
+    let cases = cases.filter(|(_, case)| case.parameters.0.contains_key("scene"));
+    match &cases.unique_by(|(suite, case)| (&suite.name, &case.name)).collect_vec()[..] {
+        [] => bail!(Usage, "no selected case has a scene"),
+        [(suite, case)] => Ok((case.parameters.clone(), suite.folder.clone())),
+        all => {
+            let names =
+                all.iter().take(MOST_NAMED_CASES).map(|(it, case)| format!("{} {}", it.name, case.name));
+            let (names, help) = (names.format(", "), "choose one with --suite and --case");
+            bail!(Usage, "{} selected cases have a scene, such as {names}; {help}", all.len())
+        }
+    }
 }

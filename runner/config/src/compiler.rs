@@ -1,12 +1,13 @@
 //! A compiler that was found, or why there is none.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use gfxmatrix_isa::Target;
 
 /// The first release that knows every target of the default matrix and that the suites are tested with.
 pub const GOOD_MAJOR: u32 = 22;
+/// Where a ROCm folder has its compiler.
+pub const IN_ROCM: [&str; 2] = ["llvm/bin/clang", "lib/llvm/bin/clang"];
 const HOW_TO_GET_ONE: &str = "\
 With root, on Debian or Ubuntu:
     sudo apt-get install clang-22 lld-22
@@ -27,17 +28,12 @@ pub struct Compiler {
 }
 
 /// Lists the compilers that were found and refused.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "found no compiler for AMD GPUs; gfxmatrix needs clang and lld, best in version {GOOD_MAJOR}\n{}{HOW_TO_GET_ONE}",
+    .0.iter().map(|refusal| format!("  {refusal}\n")).collect::<String>()
+)]
 pub struct NoCompiler(pub Vec<String>);
-
-impl fmt::Display for NoCompiler {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "found no compiler for AMD GPUs; ")?;
-        writeln!(f, "gfxmatrix needs clang and lld, best in version {GOOD_MAJOR}")?;
-        self.0.iter().try_for_each(|refusal| writeln!(f, "  {refusal}"))?;
-        f.write_str(HOW_TO_GET_ONE)
-    }
-}
 
 impl Compiler {
     /// The name under which it also links C++ programs.

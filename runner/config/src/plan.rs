@@ -1,33 +1,19 @@
 //! Resolves a matrix and a selection into a flat list of cells, and the builds that they need.
 
-use crate::bail;
-use crate::test_id::TestId;
 use std::collections::{BTreeSet, HashMap};
 
 use gfxmatrix_results::gate::{GatePolicy, Glob, Requirement, Scope};
 use gfxmatrix_results::{Cell, DeviceKind, Evidence, Expectation, Run, TargetInfo};
 use itertools::{Itertools, iproduct};
 
+use crate::bail;
 use crate::error::Error;
-use crate::matrix::{CaseSpec, ExpectRule, Matrix, PruneRule, TargetSpec, Version};
+use crate::matrix::{
+    Body, CaseSpec, DeviceChoice, ExpectRule, Matrix, PruneRule, TargetSpec, Times, Version,
+};
 use crate::recipe::Recipe;
 use crate::selection::{AXES, Filter, Selection, coordinates};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum DeviceChoice {
-    /// A matching GPU, else the emulator.
-    #[default]
-    Auto,
-    Emulator,
-    /// Never falls back to the emulator, and raises every target's floor.
-    Hardware,
-    /// Each case twice: on the emulator, and on a matching GPU if there is one.
-    Both,
-    /// As `auto`, on a host that should have the GPUs: a case that suits one never falls back to the emulator.
-    Gpu,
-    /// As `both`, on such a host.
-    GpuAndEmulator,
-}
+use crate::test_id::TestId;
 
 /// It is the same on every host: which cells get a GPU is decided when they run.
 #[derive(Clone)]
@@ -46,9 +32,6 @@ pub struct Plan<'m> {
     /// By which shards are balanced. They come from a bundle, or go into one.
     pub times: Times,
 }
-
-/// For a case's coordinates and one of its tests, the milliseconds that an attempt took.
-pub type Times = Vec<([String; AXES.len()], TestId, u64)>;
 
 #[derive(Clone)]
 pub struct Planned<'m> {
@@ -204,14 +187,8 @@ impl<'m> Plan<'m> {
             parent: None,
         };
         for (device, wants_gpu) in self.places(recipe, case) {
-            let cell = Cell { device, ..cell.clone() };
-            self.cells.push(Planned {
-                cell,
-                case,
-                recipe: self.recipes.len(),
-                wants_gpu,
-                tests: BTreeSet::new(),
-            });
+            let (cell, tests) = (Cell { device, ..cell.clone() }, BTreeSet::new());
+            self.cells.push(Planned { cell, case, recipe: self.recipes.len(), wants_gpu, tests });
         }
     }
 
@@ -222,13 +199,14 @@ impl<'m> Plan<'m> {
         // A canary may hang a GPU. Naming it is not enough where `auto` has the emulator instead.
         let is_asked_for =
             self.asks_for(recipe.version) && (self.device != DeviceChoice::Auto || !is_modelled);
-        let suits_gpu = case.instructions.is_none() && (!recipe.version.canary || is_asked_for);
+        let runs = !matches!(case.body, Body::Instructions(_));
+        let suits_gpu = runs && (!recipe.version.canary || is_asked_for);
         let (emulated, on_gpu) = ((emulator, false), (DeviceKind::Hardware, true));
         match self.device {
             DeviceChoice::Auto if !(suits_gpu && self.is_promised_gpus) => vec![(emulator, suits_gpu)],
             DeviceChoice::Both if suits_gpu && is_modelled => vec![emulated, on_gpu],
             DeviceChoice::Auto | DeviceChoice::Hardware | DeviceChoice::Both if suits_gpu => vec![on_gpu],
-            DeviceChoice::Hardware if case.instructions.is_none() => Vec::new(),
+            DeviceChoice::Hardware if runs => Vec::new(),
             _ => vec![emulated],
         }
     }

@@ -62,14 +62,17 @@ impl<'m> Recipe<'m> {
     pub fn flags(&self, extra: &[String]) -> Vec<String> {
         let defines = self.version.defines.iter().map(|define| format!("-D{define}"));
         let added = self.toolchain.flags.iter().chain(extra).cloned();
-        let rocm = self.toolchain.runtime_flag().filter(|_| !self.target.target.is_nvidia());
-        defines.chain(rocm).chain(added).collect()
+        defines.chain(self.rocm().map(|it| format!("--rocm-path={}", it.display()))).chain(added).collect()
+    }
+
+    /// The stack's ROCm folder, which is of no use to an NVIDIA target.
+    pub fn rocm(&self) -> Option<&'m Path> {
+        self.toolchain.stack.runtime.as_deref().filter(|_| !self.target.target.is_nvidia())
     }
 
     /// A `kernel` suite gets HIP's own headers from a stack that has a runtime.
     pub fn has_hip_headers(&self) -> bool {
-        let has_rocm = self.toolchain.stack.runtime.is_some() && !self.target.target.is_nvidia();
-        has_rocm && matches!(self.suite.kind, Kind::Kernel(_))
+        self.rocm().is_some() && matches!(self.suite.kind, Kind::Kernel(_))
     }
 
     /// The compiler runs in `root`, so its messages and line tables get short paths.

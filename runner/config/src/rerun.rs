@@ -6,17 +6,12 @@ use gfxmatrix_results::{CaseResult, DeviceKind, Run};
 use itertools::Itertools;
 
 use crate::selection::coordinates;
-use crate::{DeviceChoice, Matrix, Plan, Planned, Result, Selection, TestId, bail};
+use crate::{Matrix, Plan, Planned, Profile, Result, TestId, bail};
 
-/// Holds those results of `run`, which lies in `folder`, that `selection` takes and that were not as expected.
-/// Unless a `device` is chosen, each goes back to the kind of device that it failed on.
-pub fn plan_rerun<'m>(
-    matrix: &'m Matrix,
-    (run, folder): (&Run, String),
-    selection: &Selection,
-    device: Option<DeviceChoice>,
-) -> Result<Plan<'m>> {
-    let filter = selection.filter();
+/// Holds those results of `run`, which lies in `folder`, that `flags` select and that were not as expected.
+/// Unless they choose a device, each goes back to the kind of device that it failed on.
+pub fn plan_rerun<'m>(matrix: &'m Matrix, run: &Run, folder: String, flags: &Profile) -> Result<Plan<'m>> {
+    let (selection, device, filter) = (&flags.selection, flags.device, flags.selection.filter());
     let is_due = |it: &&CaseResult| {
         let is_selected = filter.matches_cell(&it.cell)
             || it.cell.parent.is_none() && filter.may_match(coordinates(&it.cell), holds_tests(matrix, it));

@@ -1,11 +1,11 @@
 //! The kinds of value that many keys take, each with its schema.
 
-use gfxmatrix_isa::Target;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use gfxmatrix_isa::Target;
 use gfxmatrix_kernel_suite::Element;
 use gfxmatrix_results::gate::Rule;
 use gfxmatrix_results::{Evidence, FindingKind, Level, Verdict};
@@ -193,7 +193,7 @@ readable!(for AnyTarget, |node| Target::parse_unlisted(node.text()?).map(AnyTarg
 /// One of a type's words, in any letter case.
 #[derive(Clone, Copy)]
 pub struct Word<T>(pub T);
-readable!(<T: Vocabulary> for Word<T>, |node| choose(node, T::WORDS.0, &T::choices()).map(Word), {
+readable!(<T: Vocabulary> for Word<T>, |node| choose(node, T::NAME, &T::choices()).map(Word), {
     "enum": T::choices().iter().map(T::to_string).collect_vec()
 });
 
@@ -208,37 +208,29 @@ pub fn choose<T: Display + Copy>(node: &Node, what: &str, choices: &[T]) -> Resu
     choices.iter().copied().find(is_it).ok_or_else(unknown)
 }
 
-/// What a type is called in messages, all its words, and which of them a configuration may use.
-type Listed<T> = (&'static str, &'static [T], fn(&T) -> bool);
+pub trait Vocabulary: Display + Copy {
+    /// What it is called in messages.
+    const NAME: &str;
 
-pub trait Vocabulary: Display + Copy + 'static {
-    const WORDS: Listed<Self>;
-
-    fn choices() -> Vec<Self> {
-        Self::WORDS.1.iter().copied().filter(Self::WORDS.2).collect()
-    }
+    /// The words that a configuration may use.
+    fn choices() -> Vec<Self>;
 }
 
-impl Vocabulary for Element {
-    const WORDS: Listed<Self> = ("type", &Self::ALL, |_| true);
+macro_rules! vocabulary {
+    ($type:ty, $name:literal, $is_allowed:expr) => {
+        impl Vocabulary for $type {
+            const NAME: &str = $name;
+
+            fn choices() -> Vec<Self> {
+                Self::ALL.iter().copied().filter($is_allowed).collect()
+            }
+        }
+    };
 }
 
-impl Vocabulary for Evidence {
-    const WORDS: Listed<Self> = ("evidence", Self::ALL, |it| *it != Self::None);
-}
-
-impl Vocabulary for FindingKind {
-    const WORDS: Listed<Self> = ("kind of finding", Self::ALL, |_| true);
-}
-
-impl Vocabulary for Level {
-    const WORDS: Listed<Self> = ("level", Self::ALL, |_| true);
-}
-
-impl Vocabulary for Rule {
-    const WORDS: Listed<Self> = ("rule", Self::ALL, |it| it.can_be_waived());
-}
-
-impl Vocabulary for Verdict {
-    const WORDS: Listed<Self> = ("verdict", Self::ALL, |it| !matches!(it, Self::InfraError | Self::NotRun));
-}
+vocabulary!(Element, "type", |_| true);
+vocabulary!(Evidence, "evidence", |it| *it != Evidence::None);
+vocabulary!(FindingKind, "kind of finding", |_| true);
+vocabulary!(Level, "level", |_| true);
+vocabulary!(Rule, "rule", |it| it.can_be_waived());
+vocabulary!(Verdict, "verdict", |it| !matches!(it, Verdict::InfraError | Verdict::NotRun));

@@ -15,6 +15,7 @@ pub struct Emulated {
     emulator: Emulator,
     wave_size: u32,
     kernels: KernelUses,
+    launch_errors: Vec<DeviceError>,
     threads: NonZero<usize>,
 }
 
@@ -24,6 +25,7 @@ impl Emulated {
             emulator: Emulator::new(target, options)?,
             wave_size: target.wave_size(),
             kernels: KernelUses::new(),
+            launch_errors: Vec::new(),
             threads: NonZero::<usize>::MIN,
         })
     }
@@ -106,6 +108,10 @@ impl Device for Emulated {
             let used = self.kernels.entry(kernel.to_owned()).or_default();
             (used.launches, used.instructions) = (used.launches + 1, used.instructions + instructions);
         }
-        Ok(launched?)
+        launched.map_err(DeviceError::from).inspect_err(|error| self.launch_errors.push(error.clone()))
+    }
+
+    fn take_launch_errors(&mut self) -> Vec<DeviceError> {
+        std::mem::take(&mut self.launch_errors)
     }
 }

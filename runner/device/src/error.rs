@@ -2,7 +2,7 @@
 
 use gfxmatrix_emulator::{Error, Site};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum DeviceError {
     /// No code or no emulation for this target.
     #[error("{0}")]

@@ -80,6 +80,9 @@ pub trait Device {
         launch: Launch,
         arguments: &Arguments,
     ) -> Result<(), DeviceError>;
+
+    /// The errors that `launch` has returned. They count even if a driver ignores them.
+    fn take_launch_errors(&mut self) -> Vec<DeviceError>;
 }
 
 impl dyn Device + '_ {

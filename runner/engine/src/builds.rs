@@ -1,6 +1,5 @@
 //! Builds without running anything, as `build` and Slurm's submitting side do.
 
-use std::num::NonZero;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -17,29 +16,22 @@ struct Builds<'a>(&'a Builder<'a>, Vec<(Wanted<'a>, OnceLock<Built>)>);
 impl Executor for Builds<'_> {
     fn build(&self, worker: &mut Worker, number: usize) -> Result<Option<Build>> {
         let ((recipe, is_diagnosis), slot) = &self.1[number];
-        let build = if *is_diagnosis { Builder::build_for_diagnosis } else { Builder::build };
-        let built = build(self.0, worker, *recipe)?;
+        let built = self.0.build(worker, *recipe, *is_diagnosis)?;
         Ok(Some(slot.get_or_init(|| built).record.clone()))
     }
 }
 
 /// The builds come back in the plan's order. With `bundle`, that folder gets one.
-pub fn build(
-    plan: &Plan,
-    bundle: Option<&Path>,
-    jobs: NonZero<usize>,
-    observer: &mut dyn Observer,
-) -> Result<Vec<Build>> {
+pub fn build(plan: &Plan, bundle: Option<&Path>, jobs: usize, to: &mut dyn Observer) -> Result<Vec<Build>> {
     let builder = &Builder::new(plan.matrix, &plan.recipes)?;
     let mut build_all = |wanted: &[Wanted]| {
         let builds = Builds(builder, wanted.iter().map(|it| (*it, OnceLock::new())).collect());
-        let (policy, pools) = (&Policy::default(), vec![jobs.get().min(wanted.len())]);
+        let (policy, pools) = (&Policy::default(), vec![jobs.min(wanted.len())]);
         let work = Work { policy, pools, builds: vec![Vec::new(); wanted.len()], hunted: Default::default() };
         queue::serve(&builds, &work, |update| {
-            if let Update::Built(number, build) = update
-                && number < plan.recipes.len()
-            {
-                observer.built(&build);
+            match update {
+                Update::Built(number, build) if number < plan.recipes.len() => to.built(&build),
+                _ => {}
             }
             Ok(())
         })?;

@@ -15,7 +15,7 @@ use gfxmatrix_results::{
 };
 
 use crate::changes;
-use crate::observer::Observer;
+use crate::observer::{Observer, Silent};
 use crate::series::Unfinished;
 use crate::share::{Key, key};
 
@@ -69,17 +69,11 @@ impl Part {
         Self { number, cells: Vec::new() }
     }
 
-    pub(crate) fn is_first(&self) -> bool {
-        self.number == 0
-    }
-
     /// Of one of its files, relative to the run's folder.
     pub fn path(&self, file: &str) -> String {
-        if self.is_first() { file.to_owned() } else { format!("{PARTS}/{}/{file}", self.number) }
+        if self.number == 0 { file.to_owned() } else { format!("{PARTS}/{}/{file}", self.number) }
     }
 }
-
-type Tell<'a> = &'a mut dyn FnMut(&Cell, &Outcome);
 
 /// The other verdicts are the machine's doing, so another try may replace them.
 fn is_final(verdict: Verdict) -> bool {
@@ -196,24 +190,21 @@ impl Ledger {
         rows.filter(|_| has_begun).map(entry).collect()
     }
 
-    /// Gives `outcome` to what is left of a cell. `tell` hears of each row that it finishes.
-    pub fn record(&mut self, number: usize, part: &Part, outcome: Outcome, tell: Tell) -> Result<()> {
-        let rows = self.due(number);
+    /// Gives `outcome` to what is left of a cell. `to` hears of each row that it finishes.
+    pub fn record(&mut self, row: usize, part: usize, outcome: Outcome, to: &mut dyn Observer) -> Result<()> {
+        let rows = self.due(row);
         for (mut outcome, row) in std::iter::repeat_n(outcome, rows.len()).zip(rows) {
             let Row { cell, unfinished, part: writer, .. } = &mut self.rows[row];
             // The attempts of another part give way only to an outcome that goes on from them.
-            if unfinished
-                .as_ref()
-                .is_some_and(|earlier| *writer != part.number && outcome.runs < earlier.runs)
-            {
+            if *writer != part && unfinished.as_ref().is_some_and(|it| outcome.runs < it.runs) {
                 continue;
             } else if let Some(earlier) = unfinished.as_ref().filter(|earlier| earlier.seed == outcome.seed) {
                 outcome.log = outcome.log.or_else(|| earlier.log.clone());
                 outcome.kept = outcome.kept.or_else(|| earlier.kept.clone());
             }
-            *writer = part.number;
+            *writer = part;
             if outcome.unfinished.is_none() {
-                tell(cell, &outcome);
+                to.finished(cell, &outcome);
             }
             self.write(Event::Result { cell: row, outcome })?;
         }
@@ -251,9 +242,8 @@ impl Ledger {
             Event::Result { cell, mut outcome } => {
                 let Some(row) = *part.cells.get(cell).ok_or_else(stray)? else { return Ok(()) };
                 outcome.files_mut().for_each(|file| *file = part.path(file));
-                let tell: Tell =
-                    &mut |cell, it| _ = is_final(it.verdict).then(|| observer.finished(cell, it));
-                self.record(row, part, outcome, tell)?;
+                let observer = if is_final(outcome.verdict) { observer } else { &mut Silent };
+                self.record(row, part.number, outcome, observer)?;
             }
             Event::Warning(_) => self.write(event)?,
             Event::Ended { .. } => {}
@@ -288,7 +278,7 @@ impl Ledger {
             let kept = verdict.filter(|it| *it == Verdict::InfraError);
             observer.finished(cell, &Outcome { verdict: kept.unwrap_or(outcome.verdict), ..outcome.clone() });
             if kept.is_none() {
-                self.record(row, &Part::new(usize::MAX), outcome.clone(), &mut |_, _| ())?;
+                self.record(row, usize::MAX, outcome.clone(), &mut Silent)?;
             }
         }
         Ok(())

@@ -26,4 +26,4 @@ pub use run::{RunOptions, open_ledger, run};
 pub use series::findings::suppresses;
 pub use series::{Unfinished, attempt_seed};
 pub use share::Share;
-pub use trial::{Program, Trial, run_alone};
+pub use trial::{Trial, one_attempt, run_alone};

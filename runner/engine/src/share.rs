@@ -45,10 +45,6 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn unfinished_of(&self, case: &Cell) -> Option<&Unfinished> {
-        (!self.unfinished.is_empty()).then(|| self.unfinished.get(&key(case)))?
-    }
-
     /// For how long earlier work has hunted every case that still wants attempts.
     pub fn hunted(&self) -> Duration {
         let checkpoints =
@@ -63,10 +59,9 @@ impl Share {
         let done = self.done.get(&key(case));
         let is_due = |test: &TestId| done.is_none_or(|done| !done.contains(test));
         let is_ours = |test: &TestId| {
-            let known = || self.balanced.get(&(place(case), test.clone())).copied();
-            self.shard
-                .as_ref()
-                .is_none_or(|it| known().unwrap_or_else(|| shard_of(test, it.count)) == it.index)
+            let Some(Shard { index, count, .. }) = self.shard else { return true };
+            let known = self.balanced.get(&(place(case), test.clone())).copied();
+            index == known.unwrap_or_else(|| shard_of(test, count))
         };
         let is_kept = |tests: &[TestId]| is_ours(&tests[0]) && tests.iter().any(is_due);
         let keep = |group: Group| match group {

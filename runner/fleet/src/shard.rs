@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::sync::Arc;
 
 use gfxmatrix_build::short_digest;
-use gfxmatrix_config::globs::Globs;
-use gfxmatrix_config::suggest::advice;
-use gfxmatrix_config::{Plan, Result, TestId, Times, bail};
+use gfxmatrix_config::{Globs, Plan, Result, TestId, Times, advice, bail};
 use gfxmatrix_engine::share::{CaseKey, Share, Whole, place};
 use gfxmatrix_results::{CaseResult, Run, Shard};
 use itertools::Itertools;

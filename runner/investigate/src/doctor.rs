@@ -15,16 +15,20 @@ const PROBE_KERNEL: &str = r#"extern "C" __attribute__((global)) void probe(int 
 const PROBE_TARGET: &str = "gfx906";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// One thing that was checked.
-pub struct Diagnosis {
-    pub subject: String,
-    /// What was found: `Err` if it would keep a run from being complete.
-    pub state: Result<String, String>,
+/// One thing that was checked, and its state.
+pub type Diagnosis = (String, State);
+/// What was found: `Err` if it would keep a run from being complete.
+pub type State = Result<String, String>;
+
+/// `summary`, and a line for each problem.
+pub fn judge(summary: String, problems: impl IntoIterator<Item = String>) -> State {
+    let problems: String = problems.into_iter().map(|problem| format!("\n{problem}")).collect();
+    if problems.is_empty() { Ok(summary) } else { Err(summary + &problems) }
 }
 
 pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>> {
     let mut found = Vec::new();
-    let mut note = |subject: &str, state| found.push(Diagnosis { subject: subject.to_owned(), state });
+    let mut note = |subject: &str, state| found.push((subject.to_owned(), state));
     let Some(matrix) = matrix else {
         note("matrix", Ok("none here; `gfxmatrix init` writes one".to_owned()));
         let (toolchain, target) =
@@ -57,20 +61,15 @@ pub fn diagnose(matrix: Option<&Matrix>) -> Result<Vec<Diagnosis>> {
 }
 
 /// A whole HIP program needs the offload bundler too, which distributions put in a package of its own.
-fn check_toolchain(
-    toolchain: &Toolchain,
-    targets: &[&Target],
-    root: &Path,
-    builds_programs: bool,
-) -> Result<String, String> {
+fn check_toolchain(toolchain: &Toolchain, targets: &[&Target], root: &Path, builds_programs: bool) -> State {
     let (compiler, mut worker) =
         (toolchain.require_compiler().map_err(|it| it.to_string())?, Worker::default());
     let found = format!("{}, {}", compiler.path.display(), compiler.version);
     for target in targets {
         let command = Command::new(&compiler.path, toolchain.flags.clone(), root);
         if let Err(cause) = compile(&mut worker, command, target, PROBE_KERNEL) {
-            let lines = [found, format!("cannot build for {target}: {cause}")];
-            return Err(itertools::join(lines.into_iter().chain(compiler.upgrade_advice()), "\n"));
+            let lines = [format!("cannot build for {target}: {cause}")];
+            return judge(found, lines.into_iter().chain(compiler.upgrade_advice()));
         }
     }
     let bundling =
@@ -103,7 +102,7 @@ pub fn compile(worker: &mut Worker, mut command: Command, target: &Target, sourc
     Ok(code)
 }
 
-fn check_evidence(spec: &TargetSpec, pool: &Pool) -> Result<String, String> {
+fn check_evidence(spec: &TargetSpec, pool: &Pool) -> State {
     let TargetSpec { target, name, evidence: required } = spec;
     let without_gpu = if target.model().is_some() { Evidence::Emulated } else { Evidence::Compiled };
     let best = if pool.usable(target) > 0 { Evidence::Hardware } else { without_gpu };

@@ -10,7 +10,7 @@ use gfxmatrix_build::compiler;
 use gfxmatrix_config::{Compiler, Error, Result, bail};
 use gfxmatrix_engine::Attempt;
 use gfxmatrix_engine::hardware::{Lease, Pool, Standing};
-use gfxmatrix_engine::worker::{Call, Job, Task};
+use gfxmatrix_engine::worker::{Call, Job, Workload};
 use gfxmatrix_instruction_tests::{EXACT_FLAGS, HEADERS, OUTPUT_WORDS, Program, Random, inputs};
 use gfxmatrix_isa::{Target, functions};
 use gfxmatrix_kernel_suite::{Argument, Block, Buffer, Data, Element, Oracle, Role, Script, Step};
@@ -18,21 +18,15 @@ use gfxmatrix_process::{Command, Lost, Worker};
 use gfxmatrix_results::Verdict;
 use itertools::Itertools;
 use serde::Serialize;
+use serde_json::json;
 
-use crate::doctor::{Diagnosis, compile};
+use crate::doctor::{Diagnosis, compile, judge};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MOST_LISTED: usize = 16;
 const SEED: u64 = 0;
 
-/// The file that a GPU's owner can send us. It names no host, device or path.
-#[derive(Serialize)]
-struct Comparison {
-    gfxmatrix: &'static str,
-    compiler: String,
-    targets: Vec<TargetReport>,
-}
-
+/// For the file that a GPU's owner can send us. It names no host, device or path.
 #[derive(Serialize)]
 struct TargetReport {
     target: String,
@@ -105,12 +99,11 @@ pub fn compare_with_emulator(generated: u64, file: &Path) -> Result<Vec<Diagnosi
     let targets: Vec<_> =
         targets.iter().map(|target| comparer.test(&pool, target, &programs)).try_collect()?;
     let mut found: Vec<_> = targets.iter().map(diagnose).collect();
-    let comparison =
-        Comparison { gfxmatrix: env!("CARGO_PKG_VERSION"), compiler: compiler.version.clone(), targets };
-    fs::write(file, format!("{:#}\n", serde_json::json!(comparison))).map_err(Error::io(file))?;
+    let all =
+        json!({"gfxmatrix": env!("CARGO_PKG_VERSION"), "compiler": compiler.version, "targets": targets});
+    fs::write(file, format!("{all:#}\n")).map_err(Error::io(file))?;
     let plea = "please send it to gfxmatrix's maintainers, whether or not all agreed";
-    let state = Ok(format!("{}; {plea}", file.display()));
-    found.push(Diagnosis { subject: "written".to_owned(), state });
+    found.push(("written".to_owned(), Ok(format!("{}; {plea}", file.display()))));
     Ok(found)
 }
 
@@ -128,9 +121,7 @@ fn diagnose(report: &TargetReport) -> Diagnosis {
     let device = if report.emulated { "the drop-in runtime, which is no GPU" } else { device };
     let summary =
         format!("{agreeing} of {all} programs, with {kinds} kinds of instruction, agree with {device}");
-    let state =
-        if agreeing == all { Ok(summary) } else { Err(format!("{summary}\n{}", objections.join("\n"))) };
-    Diagnosis { subject: report.target.clone(), state }
+    (report.target.clone(), judge(summary, objections))
 }
 
 impl<'a> Comparer<'a> {
@@ -223,7 +214,7 @@ impl<'a> Comparer<'a> {
             lds_bytes: Some(dynamic_lds_bytes.into()),
             arguments,
         }];
-        let task = Task::Kernel(Script { buffers, steps }, Role::Record(self.folder.to_owned()));
+        let task = Workload::Kernel(Script { buffers, steps }, Role::Record(self.folder.to_owned()));
         Job::new(task, &target.to_string(), &self.folder.join("code"), self.folder)
     }
 }

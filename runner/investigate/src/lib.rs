@@ -4,10 +4,10 @@ pub mod bisect;
 mod doctor;
 mod hardware;
 mod replay;
-pub mod scene;
+
 mod shrink;
 
-pub use doctor::{Diagnosis, diagnose};
+pub use doctor::{Diagnosis, State, diagnose, judge};
 pub use hardware::compare_with_emulator;
 pub use replay::{Replay, Stored};
 pub use shrink::{Shrunk, shrink};

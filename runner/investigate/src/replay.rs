@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gfxmatrix_build::{Builder, file_digest, load_matrix};
-use gfxmatrix_config::selection::{AXES, coordinates};
-use gfxmatrix_config::{CaseSpec, Drivers, Error, Matrix, Recipe, Result, Selection, TestId, bail};
+use gfxmatrix_build::{Builder, Built, file_digest, load_matrix};
+use gfxmatrix_config::{
+    AXES, CaseSpec, Drivers, Error, Matrix, Recipe, Result, Selection, TestId, bail, coordinates,
+};
 use gfxmatrix_engine::hardware::{Gpus, Need, Pool};
 use gfxmatrix_engine::runners::{Setting, Shared, by_kind};
-use gfxmatrix_engine::{Program, Trial, run_alone};
+use gfxmatrix_engine::{Trial, one_attempt, run_alone};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{
-    CaseResult, DeviceKind, Expectation, FindingKind, Journal, Level, Outcome, Policy, Run, Status, redact,
+    CaseResult, DeviceKind, Evidence, Expectation, Journal, Outcome, Policy, Run, Status, redact,
 };
 use gfxmatrix_suite::{Parameters, Value};
 use itertools::Itertools;
 
-const MOST_LISTED: usize = 10;
+use crate::bisect::too_many;
 
 /// One result of a stored run, and today's state of the matrix that it came from.
 pub struct Stored {
@@ -35,32 +36,29 @@ pub struct Replay {
 }
 
 /// A stored result's case, built anew and with its devices found.
-pub(crate) struct Rig<'a> {
+pub(crate) struct Rebuilt<'a> {
     stored: &'a Stored,
     builder: Builder<'a>,
-    program: Result<Program, Box<Outcome>>,
-    /// The digest of what was compiled.
-    code: String,
+    built: Built,
     gpus: Option<(Pool, Need)>,
 }
 
-impl<'a> Rig<'a> {
+impl<'a> Rebuilt<'a> {
     pub fn new(stored: &'a Stored) -> Result<Self> {
         let (recipe, case) = stored.locate()?;
         let builder = Builder::new(&stored.matrix, &[recipe])?;
-        let built = builder.build(&mut Worker::default(), recipe)?;
-        let (code, gpus) = (built.record.code.clone(), stored.find_gpus(recipe, case)?);
-        Ok(Self { stored, builder, program: Program::new(Ok(built)), code, gpus })
+        let built = builder.build(&mut Worker::default(), recipe, false)?;
+        Ok(Self { stored, builder, built, gpus: stored.find_gpus(recipe, case)? })
     }
 
     pub fn run(&self, given: &Parameters, policy: &Policy, expect: Option<&Expectation>) -> Result<Outcome> {
-        let ((recipe, case), shared) = (self.stored.locate()?, &Shared::new(by_kind));
-        let setting = Setting::new(&self.builder, shared, recipe, case, policy);
+        let ((recipe, case), shared) = (self.stored.locate()?, &Shared::new(&self.builder, by_kind));
+        let setting = Setting::new(shared, recipe, case, policy);
         let setting = Setting { parameters: given, expect: &|_| expect.cloned(), ..setting };
         let gpus = self.gpus.as_ref().map(|(pool, need)| Gpus { pool, need });
-        match &self.program {
-            Ok(program) => run_alone(Trial { setting, program, gpus }, &TestId::of(&self.stored.result.cell)),
-            Err(outcome) => Ok((**outcome).clone()),
+        match &self.built.product {
+            Ok(product) => run_alone(Trial { setting, product, gpus }, &TestId::of(&self.stored.result.cell)),
+            Err((verdict, cause)) => Ok(Outcome::new(*verdict, Evidence::None, cause)),
         }
     }
 }
@@ -81,9 +79,9 @@ impl Stored {
 
     /// Runs the attempt that the result describes: the same parameters, seed, checks and suppressions.
     pub fn replay(&self) -> Result<Replay> {
-        let rig = Rig::new(self)?;
-        let (mut changes, outcome) =
-            (self.changes(&rig.code), rig.run(&self.parameters()?, &self.policy(), None)?);
+        let rebuilt = Rebuilt::new(self)?;
+        let mut changes = self.changes(&rebuilt.built.record.code);
+        let outcome = rebuilt.run(&self.parameters()?, &self.policy(), None)?;
         let old = &self.result.outcome;
         let code = |outcome: &Outcome| outcome.loaded.as_ref().map(|loaded| loaded.code_objects.clone());
         // A test that ran in a batch also lists what the others loaded.
@@ -93,7 +91,7 @@ impl Stored {
         }
         let reproduced = (old.shown_verdict(), &*old.message, old.instructions)
             == (outcome.verdict, &*redact(&outcome.message), outcome.instructions);
-        let is_moved = self.result.cell.device == DeviceKind::Hardware && rig.gpus.is_none();
+        let is_moved = self.result.cell.device == DeviceKind::Hardware && rebuilt.gpus.is_none();
         changes.extend(is_moved.then(|| "the device, which was a GPU and is now the emulator".to_owned()));
         let outcome = Outcome { ran_on: is_moved.then_some(DeviceKind::Emulator), ..outcome };
         let result = CaseResult::new(self.result.cell.clone(), outcome, 1);
@@ -152,8 +150,7 @@ impl Stored {
 
     /// The run's policy, narrowed to the one attempt.
     pub fn policy(&self) -> Policy {
-        let seed = self.result.outcome.seed.unwrap_or_default();
-        Policy { seed, repeat: 1, hunt: Default::default(), ..self.run.header.policy.clone() }
+        one_attempt(&self.run.header.policy, self.result.outcome.seed.unwrap_or_default())
     }
 
     fn changes(&self, code: &str) -> Vec<String> {
@@ -171,12 +168,6 @@ impl Stored {
     }
 }
 
-/// The kind of the first error that a check raised while the case ran.
-pub fn leading_finding(outcome: &Outcome) -> Option<FindingKind> {
-    let errors = outcome.findings.iter().filter(|finding| finding.level == Level::Error);
-    errors.map(|finding| finding.kind).find(|kind| !kind.is_diagnosis())
-}
-
 /// The only selected result; or else the only one that was not as expected; or else the only failure.
 /// Of the two that `--device both` gives, the emulator's wins a tie, since it replays exactly.
 fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
@@ -186,22 +177,20 @@ fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
         |result: &&CaseResult| (result.status() == Status::Failed, result.outcome.verdict.is_failure());
     let best = found.iter().map(rank).max();
     found.retain(|result| Some(rank(result)) == best);
-    Err(Error::Usage(match found[..] {
-        [only] => return Ok(only),
+    match found[..] {
+        [only] => Ok(only),
         [emulated, twin] if coordinates(&emulated.cell) == coordinates(&twin.cell) => {
-            return Ok(if emulated.outcome.seed.is_some() { emulated } else { twin });
+            Ok(if emulated.outcome.seed.is_some() { emulated } else { twin })
         }
         [] => {
             let along =
                 |axis: usize| run.results.iter().map(|result| coordinates(&result.cell)[axis]).collect();
-            let stray = selection.stray_pattern(&std::array::from_fn::<_, { AXES.len() }, _>(along), &[]);
-            stray.unwrap_or_else(|| "the selection matches no result of this run".to_owned())
+            let stray = selection.stray_pattern(&std::array::from_fn(along), &[]);
+            Err(Error::usage(stray.as_deref().unwrap_or("the selection matches no result of this run")))
         }
         _ => {
-            let line = |result: &&CaseResult| format!("  {}: {}", result.cell, result.outcome.verdict);
-            let listed = found.iter().take(MOST_LISTED).map(line).join("\n");
-            let flags = AXES.iter().map(|axis| format!("--{axis}")).join(", ");
-            format!("{} results match; pick one with {flags}. Among them:\n{listed}", found.len())
+            let names = found.iter().map(|result| format!("{}: {}", result.cell, result.outcome.verdict));
+            Err(too_many("results", &format!("--{}", AXES.join(", --")), names))
         }
-    }))
+    }
 }

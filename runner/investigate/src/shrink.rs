@@ -5,14 +5,13 @@ use std::io::{ErrorKind, Write};
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gfxmatrix_config::paths::for_display;
-use gfxmatrix_config::{CaseSpec, EXTRA_CASES, Error, Result, Suite, bail};
+use gfxmatrix_config::{CaseSpec, EXTRA_CASES, Error, Result, Suite, bail, for_display};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::{CaseResult, Cell, Expectation, FindingKind, Level, Outcome, Verdict};
 use gfxmatrix_suite::Parameters;
 use itertools::Itertools;
 
-use crate::replay::{Rig, Stored, leading_finding};
+use crate::replay::{Rebuilt, Stored};
 
 /// Schedules that a candidate gets by default, if the failure depends on the schedule.
 const FLAKY_SCHEDULES: u32 = 20;
@@ -37,17 +36,18 @@ pub fn shrink(found: &Stored, schedules: Option<NonZero<u32>>, progress: impl Fn
     if !stored.verdict.is_failure() {
         bail!(Usage, "{cell} did not fail: its verdict is {}", stored.verdict);
     }
-    let ((recipe, spec), rig) = (found.locate()?, Rig::new(found)?);
+    let ((recipe, spec), rebuilt) = (found.locate()?, Rebuilt::new(found)?);
     let mut parameters = found.parameters()?;
-    let mut smallest = rig.run(&parameters, &found.policy(), None)?;
+    let mut smallest = rebuilt.run(&parameters, &found.policy(), None)?;
     if smallest.verdict != stored.shown_verdict() {
         return Ok(Shrunk::Vanished(smallest.into()));
     }
 
     let default_schedules = if stored.verdict == Verdict::Flaky { FLAKY_SCHEDULES } else { 1 };
+    let errors = smallest.findings.iter().filter(|finding| finding.level == Level::Error);
     let same_failure = Expectation {
         verdict: vec![smallest.verdict],
-        finding: leading_finding(&smallest),
+        finding: errors.map(|finding| finding.kind).find(|kind| !kind.is_diagnosis()),
         repeat: Some(schedules.map_or(default_schedules, NonZero::get)),
         ..Expectation::default()
     };
@@ -64,7 +64,7 @@ pub fn shrink(found: &Stored, schedules: Option<NonZero<u32>>, progress: impl Fn
     while let Some(candidate) = candidates.find(|it| !tried.contains(it)) {
         let Ok(Some(smaller)) = prepare(&candidate) else { continue };
         tried.push(candidate.clone());
-        let Ok(outcome) = rig.run(&candidate, &undiagnosed, Some(&same_failure)) else { break };
+        let Ok(outcome) = rebuilt.run(&candidate, &undiagnosed, Some(&same_failure)) else { break };
         if same_failure.is_met_by(&outcome) && outcome.shown_verdict() == same_failure.verdict[0] {
             let (size, next) = smaller();
             progress(&size);

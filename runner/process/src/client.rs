@@ -16,8 +16,8 @@ use signal_hook::consts::SIGTERM;
 
 use crate::leftovers::LONGEST_WAIT;
 use crate::linux::REAPING_TIME;
-use crate::server::{Request, RunReply, send};
-use crate::supervise::{Command, Environment, Exit, Invocation, Ran, Watch, change_environment};
+use crate::server::{Request, send};
+use crate::supervise::{Command, Environment, Exit, Invocation, Ran, RunReply, Watch, change_environment};
 use crate::transcript::Progress;
 use crate::{echo, interrupt};
 
@@ -108,7 +108,9 @@ impl Worker {
             }
             reply = self.receive(Ok(()), patience);
         };
-        if ran.exit.is_termination() && interrupt::is_raised_within(SIGNAL_LAG) {
+        // The signal has gone to the program, or to the child of a shell.
+        let is_terminated = [Exit::Signal(SIGTERM), Exit::Code(128 + SIGTERM)].contains(&ran.exit);
+        if is_terminated && interrupt::is_raised_within(SIGNAL_LAG) {
             return Err(Lost::Interrupted);
         } else if ran.is_stuck {
             // What is stuck would hold up every later command of this worker.

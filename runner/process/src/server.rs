@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::leftovers::settle_leftovers;
-use crate::supervise::{Invocation, Ran};
-use crate::transcript::Progress;
+use crate::supervise::{Invocation, RunReply};
 use crate::{linux, supervise};
 
 /// Drivers may recurse as deeply as they could on a main thread.
@@ -68,13 +67,6 @@ pub(crate) enum Request<Call> {
     Settle,
     /// Answered once, by whatever the worker was given to serve.
     Call(Call),
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum RunReply {
-    Progress(Box<Progress>),
-    Printed(String),
-    Ended(Box<Ran>),
 }
 
 pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

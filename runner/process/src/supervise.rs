@@ -13,12 +13,12 @@ use std::{fmt, thread};
 use gfxmatrix_exec::{Event, Report, Unwatched};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGKILL, SIGTERM};
+use signal_hook::consts::SIGKILL;
 
 use crate::compiling::Compiling;
 use crate::leftovers::settle_leftovers;
 use crate::search::{Patterns, Search};
-use crate::server::RunReply;
+
 use crate::transcript::{OutsideFailure, Progress, TestRun, Transcript};
 use crate::{echo, leftovers, linux};
 
@@ -66,16 +66,8 @@ pub struct Invocation {
 impl Invocation {
     pub fn new(command: Command, timeout: Duration, watch: Watch) -> Self {
         let is_echoed = echo::is_on() && !matches!(watch, Watch::Output);
-        Self {
-            command,
-            timeout,
-            timed_tests: 0,
-            watch,
-            may_linger: false,
-            patterns: None,
-            is_echoed,
-            copy: None,
-        }
+        let (timed_tests, may_linger, patterns, copy) = Default::default();
+        Self { command, timeout, timed_tests, watch, may_linger, patterns, is_echoed, copy }
     }
 }
 
@@ -104,13 +96,6 @@ pub enum Exit {
     NotStarted(String),
     /// The machine's fault.
     Broken(String),
-}
-
-impl Exit {
-    /// By SIGTERM, to the program or to the child of a shell.
-    pub(crate) fn is_termination(&self) -> bool {
-        [Self::Signal(SIGTERM), Self::Code(128 + SIGTERM)].contains(self)
-    }
 }
 
 impl fmt::Display for Exit {
@@ -187,6 +172,13 @@ pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, te
     }
     let (output, seconds) = (output.into_text(), started.elapsed().as_secs_f64());
     Ran { exit, seconds, output, report, tests, outside_failures, matched, is_stuck }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum RunReply {
+    Progress(Box<Progress>),
+    Printed(String),
+    Ended(Box<Ran>),
 }
 
 type Tell<'a> = &'a dyn Fn(RunReply);
@@ -270,12 +262,9 @@ impl Seen {
                 status = ended.code().map(Exit::Code).or(ended.signal().map(Exit::Signal));
             }
             let is_closed = self.read()? == Some(0);
-            self.transcript
-                .output
-                .take_unechoed(self.has_events)
-                .map(RunReply::Printed)
-                .into_iter()
-                .for_each(tell);
+            if let Some(lines) = self.transcript.output.take_unechoed(self.has_events) {
+                tell(RunReply::Printed(lines));
+            }
             if let Some(exit) = status.take_if(|_| is_closed || patterns.is_none()) {
                 break exit;
             } else if left.is_zero() {
@@ -310,14 +299,11 @@ fn spawn(job: &Invocation, shell: &[&str], output: &OwnedFd) -> io::Result<Child
     change_environment(&mut child, environment);
     let stdout =
         if let Watch::Listing(to) = &job.watch { File::create(to)?.into() } else { output.try_clone()? };
+    // CTest leaves a script without a `#!` line to the shell.
+    let may_use_shell = job.patterns.is_some() && shell.is_empty();
     // In a group of its own, its `kill 0` spares the worker.
     match child.stdin(Stdio::null()).stdout(stdout).stderr(output.try_clone()?).process_group(0).spawn() {
-        // CTest leaves a script without a `#!` line to the shell.
-        Err(it)
-            if job.patterns.is_some()
-                && shell.is_empty()
-                && Errno::from_io_error(&it) == Some(Errno::NOEXEC) =>
-        {
+        Err(it) if may_use_shell && Errno::from_io_error(&it) == Some(Errno::NOEXEC) => {
             spawn(job, &["/bin/sh", "-c", r#"exec "$0" "$@""#], output)
         }
         spawned => spawned,

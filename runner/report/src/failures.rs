@@ -46,7 +46,8 @@ pub(crate) fn add_gaps(page: &mut Page, run: &Run) {
     let unreached = run.results.iter().filter(|result| result.outcome.verdict == Verdict::NotRun);
     let (begun, unreached): (Vec<_>, Vec<_>) = unreached.partition(|it| it.outcome.unfinished.is_some());
     if !begun.is_empty() {
-        let attempts = count(begun.iter().map(|result| result.outcome.runs as usize).sum(), "attempt");
+        let attempts =
+            count(begun.iter().map(|result| result.outcome.runs as usize).sum::<usize>(), "attempt");
         let cases = count(begun.len(), "case");
         page.paragraph(Tone::Doubtful, format!("Cut short: {cases}, after {attempts} in all; {RESUME}."));
     }

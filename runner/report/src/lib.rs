@@ -38,6 +38,7 @@ pub use listings::{list_builds, list_cells};
 pub use page::Page;
 pub use summary::{describe_result, step_summary, summary};
 pub use terminal::printable;
+pub use wording::count;
 
 /// Writes `results.json`, `junit.xml` and `summary.md`. Each appears whole or not at all.
 pub fn write_reports(run: &Run, summary: &Page, folder: &Path) -> io::Result<()> {

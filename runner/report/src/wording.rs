@@ -6,8 +6,10 @@ use itertools::Itertools;
 pub(crate) const RESUME: &str = "`run --resume` runs the rest";
 const MOST_NAMES: usize = 12;
 
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// The number, and the noun in the singular or the plural.
+pub fn count(number: impl ToString, noun: &str) -> String {
+    let (number, plural) = (number.to_string(), if noun.ends_with("ch") { "es" } else { "s" });
+    format!("{number} {noun}{}", if number == "1" { "" } else { plural })
 }
 
 /// The distinct names, cut short if there are many.

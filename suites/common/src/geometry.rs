@@ -3,6 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use glam::Vec3;
 
+pub const MOST_TRIANGLES: u32 = 10_000_000;
+
 /// No index, no node, no triangle.
 pub const NONE: u32 = u32::MAX;
 

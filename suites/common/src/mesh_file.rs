@@ -8,7 +8,7 @@ use std::path::Path;
 use glam::Vec3;
 
 use crate::Mesh;
-use crate::scene::MOST_TRIANGLES;
+use crate::geometry::MOST_TRIANGLES;
 
 const MOST_BYTES: u64 = 2 << 30;
 /// The triangle test multiplies three lengths, which must stay within f32.

@@ -5,9 +5,9 @@ use std::path::Path;
 use gfxmatrix_suite::{ParameterError, Parameters};
 
 use crate::generate::{GENERATORS, Generator};
+use crate::geometry::MOST_TRIANGLES;
 use crate::{Aim, Mesh, Random, Ray, Selection, counted, mesh_file};
 
-pub const MOST_TRIANGLES: u32 = 10_000_000;
 const MOST_RAYS: u32 = 1_000_000;
 const DEFAULT_RAYS: u32 = 64;
 

@@ -1,38 +1,29 @@
 //! Answers a recipe from a bundle, with no compiler.
 
-use std::path::PathBuf;
-
 use gfxmatrix_config::{Kind, Result, bail};
 use gfxmatrix_results::{Build, Verdict, redact};
+use itertools::chain;
 
 use super::commands::Installation;
 use super::{Builder, Building, Built, Product, Recipe};
 use crate::bundle::{Bundle, Installed, Made};
 use crate::digest::digest;
 
-pub(super) fn take(builder: &Builder, bundle: &Bundle, recipe: Recipe, has_traps: bool) -> Result<Built> {
-    let bundled = bundle.require(recipe, has_traps)?;
+pub(super) fn take(builder: &Builder, bundle: &Bundle, recipe: Recipe, is_diagnosis: bool) -> Result<Built> {
+    let bundled = bundle.require(recipe, is_diagnosis)?;
     let product = match (&bundled.made, &recipe.suite.kind) {
         (Made::Nothing(verdict, message), _) => Err((*verdict, message.clone())),
         (Made::Commands(built), Kind::Command(suite)) => {
-            let find = |folder: &_| bundle.tree.find(folder);
-            let all = |folders: &[PathBuf]| folders.iter().map(|it| find(it)).collect();
-            let folders = Installed {
-                build: find(&built.build),
-                source: find(&built.source),
-                prefix: find(&built.prefix),
-                include: all(&built.include),
-                lib: all(&built.lib),
-                own_lib: all(&built.own_lib),
-                outdated: all(&built.outdated),
-                masked: built.masked.clone(),
-            };
+            let mut folders = built.clone();
+            let Installed { build, source, prefix, include, lib, own_lib, outdated, masked: _ } =
+                &mut folders;
+            chain!([build, source, prefix], include, lib, own_lib, outdated)
+                .for_each(|it| *it = bundle.tree.find(it));
             let building = Building { builder, recipe, extra: &[] };
             let context = building.suite_context(suite, &folders)?;
             let name = digest(format!("{} {:?}", bundle.id, recipe.place("")).as_bytes());
             let cache = builder.cache.folder.join("bundled").join(&name[..16]);
             unmask(building.installation(context, suite, folders, &cache)?)
-                .map(|it| Product::Commands(it.into()))
         }
         (Made::Commands(_), _) | (Made::Code(_), Kind::Command(_)) => {
             bail!(Infrastructure, "the bundle has another kind of {}", recipe.suite.name)
@@ -43,7 +34,7 @@ pub(super) fn take(builder: &Builder, bundle: &Bundle, recipe: Recipe, has_traps
 }
 
 /// Takes each variable that lost its credentials from this machine, if that has the same URL.
-fn unmask(mut installation: Installation) -> Result<Installation, (Verdict, String)> {
+fn unmask(mut installation: Installation) -> Result<Product, (Verdict, String)> {
     let Installation { context, folders, .. } = &mut installation;
     for name in &folders.masked {
         let own = std::env::var(name).ok().filter(|own| Some(&*redact(own)) == context.get(name).as_deref());
@@ -51,5 +42,5 @@ fn unmask(mut installation: Installation) -> Result<Installation, (Verdict, Stri
         let lack = (Verdict::InfraError, format!("the bundle lacks the credentials in `env.{name}`\n{help}"));
         context.replace(name, Some(own.ok_or(lack)?));
     }
-    Ok(installation)
+    Ok(Product::Commands(installation.into()))
 }

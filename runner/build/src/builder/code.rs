@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use gfxmatrix_config::Error;
-use gfxmatrix_config::template::Template;
+use gfxmatrix_config::{Error, Template};
 use gfxmatrix_device::Ptx;
 use gfxmatrix_exec::parse_dependencies;
 use gfxmatrix_isa::{CodeObject, Kernel, Resources, Target};
@@ -26,9 +25,9 @@ pub(super) fn from(job: Building, worker: &mut Worker, unit: &Path, record: &mut
     let include = library::library(Building { extra: &[], ..job }, worker, record)?.include;
     let arguments = recipe.arguments(root, unit, &include, extra);
     let key = key(builder, &arguments, recipe);
-    let cached = builder
-        .cache
-        .get(&key, |inputs| Inputs::observe(inputs.files.keys(), &arguments, root).as_ref() == Some(inputs));
+    let is_current =
+        |it: &Inputs| Inputs::observe(it.files.keys().collect(), &arguments, root).as_ref() == Some(it);
+    let cached = builder.cache.get(&key, is_current);
     record.note_work(cached.is_some());
     let command = Command::new(&compiler.path, arguments, root);
     let (entry, code) = cached.map_or_else(|| compile(builder, worker, command, key), Ok)?;
@@ -81,7 +80,7 @@ fn compile(builder: &Builder, worker: &mut Worker, mut call: Command, key: Strin
     let read =
         |path| fs::read(path).map_err(|_| Failure::Rejected("the compiler wrote no code object".into()));
     let (code, files) = (read(&output)?, parse_dependencies(&String::from_utf8_lossy(&read(&rule)?)));
-    let inputs = Inputs::observe(files.iter(), &arguments, root)
+    let inputs = Inputs::observe(files.iter().collect(), &arguments, root)
         .ok_or_else(|| Error::Infrastructure("a source file vanished while it was compiled".to_owned()))?;
     let entry = Entry { key, inputs, code: builder.cache.put_code(&code)? };
     // The digest of a file that was saved meanwhile may not be of what the compiler read.

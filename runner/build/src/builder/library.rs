@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::template::Template;
-use gfxmatrix_config::{Error, Source};
+use gfxmatrix_config::{Error, Source, Template};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, LibrarySource, redact};
 use itertools::Itertools;

@@ -93,7 +93,7 @@ pub struct Builder<'m> {
 impl<'m> Builder<'m> {
     pub fn new(matrix: &'m Matrix, recipes: &[Recipe<'m>]) -> Result<Self> {
         let (cache, bundle) = (Cache::of(matrix)?, matrix.bundle.as_ref().map(Bundle::of).transpose()?);
-        let (watcher, recipes) = (Watcher::new(matrix, &cache.folder), recipes.to_vec());
+        let (watcher, recipes) = (Watcher::new(matrix, cache.folder.clone()), recipes.to_vec());
         let (runtime, suites_folder, fetched, libraries) = Default::default();
         Ok(Self { matrix, recipes, cache, bundle, runtime, suites_folder, fetched, libraries, watcher })
     }
@@ -108,23 +108,31 @@ impl<'m> Builder<'m> {
     }
 
     /// A rejected source is part of the result. An `Err` is the machine's fault.
-    pub fn build(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built> {
-        match &self.bundle {
-            Some(bundle) => bundled::take(self, bundle, recipe, false),
-            None => self.build_with(worker, recipe, Vec::new()),
-        }
-    }
-
-    /// The same code, with the checks of the diagnosis.
-    pub fn build_for_diagnosis(&self, worker: &mut Worker, recipe: Recipe) -> Result<Built> {
+    /// With `is_diagnosis`, the code gets the checks of the diagnosis.
+    pub fn build(&self, worker: &mut Worker, recipe: Recipe, is_diagnosis: bool) -> Result<Built> {
         if let Some(bundle) = &self.bundle {
-            return bundled::take(self, bundle, recipe, true);
+            return bundled::take(self, bundle, recipe, is_diagnosis);
         }
-        self.build_with(
-            worker,
-            recipe,
-            diagnosis::flags().chain([self.forced_header(diagnosis::HEADER)?]).collect(),
-        )
+        let mut extra = Vec::new();
+        if is_diagnosis {
+            extra.extend(diagnosis::flags().chain([self.forced_header(diagnosis::HEADER)?]));
+        }
+        let (started, mut record) =
+            (Instant::now(), Build { cached: true, nothing_to_build: true, ..recipe.record() });
+        if matches!(recipe.suite.kind, Kind::Kernel { .. }) && !recipe.has_hip_headers() {
+            extra.push(self.forced_header(KERNEL_PRELUDE)?);
+        }
+        let product = match (Building { builder: self, recipe, extra: &extra }).make(worker, &mut record) {
+            Ok(product) => Ok(product),
+            Err(Failure::Rejected(output)) => {
+                record.note_work(false);
+                Err((Verdict::BuildError, first_error(record.error.insert(redact(&output).into()))))
+            }
+            Err(Failure::Absent(cause)) => Err((Verdict::Unsupported, cause)),
+            Err(Failure::Other(error)) => return Err(error),
+        };
+        record.seconds = started.elapsed().as_secs_f64();
+        Ok(Built { record, product })
     }
 
     pub fn runtime(&self) -> Result<Runtime> {
@@ -144,25 +152,6 @@ impl<'m> Builder<'m> {
     fn forced_header(&self, text: &str) -> Result<String> {
         let path = self.cache.folder.join(format!("{}.h", crate::digest::digest(text.as_bytes())));
         self.cache.put_text(&path, text).map(|()| format!("--include={}", path.display()))
-    }
-
-    fn build_with(&self, worker: &mut Worker, recipe: Recipe, mut extra: Vec<String>) -> Result<Built> {
-        let (started, mut record) =
-            (Instant::now(), Build { cached: true, nothing_to_build: true, ..recipe.record() });
-        if matches!(recipe.suite.kind, Kind::Kernel { .. }) && !recipe.has_hip_headers() {
-            extra.push(self.forced_header(KERNEL_PRELUDE)?);
-        }
-        let product = match (Building { builder: self, recipe, extra: &extra }).make(worker, &mut record) {
-            Ok(product) => Ok(product),
-            Err(Failure::Rejected(output)) => {
-                record.note_work(false);
-                Err((Verdict::BuildError, first_error(record.error.insert(redact(&output).into()))))
-            }
-            Err(Failure::Absent(cause)) => Err((Verdict::Unsupported, cause)),
-            Err(Failure::Other(error)) => return Err(error),
-        };
-        record.seconds = started.elapsed().as_secs_f64();
-        Ok(Built { record, product })
     }
 }
 

@@ -3,14 +3,12 @@
 //! Build systems go by dates, and know only what their rules list. So their folder is kept only across changes
 //! that they are sure to notice.
 
-use crate::sources::possible_files;
-use gfxmatrix_config::Suite;
-use gfxmatrix_config::paths::resolve_dots;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{Error, Steps};
+use gfxmatrix_config::{Suite, resolve_dots};
 use gfxmatrix_process::Worker;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +18,7 @@ use super::watch::Watcher;
 use super::{Failure, Step, steps, variables};
 use crate::context::Context;
 use crate::json;
+use crate::sources::possible_files;
 use crate::sources::{Listing, Named, Stamp, Stamps, is_under, kinds, mentioned_by, name_of};
 
 /// It is empty while the steps run, so steps that were cut short leave no state.

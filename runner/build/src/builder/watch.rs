@@ -23,17 +23,9 @@ pub struct Watcher<'m> {
 }
 
 impl<'m> Watcher<'m> {
-    pub(super) fn new(matrix: &'m Matrix, cache: &Path) -> Self {
+    pub(super) fn new(matrix: &'m Matrix, cache: PathBuf) -> Self {
         let (installed, repositories, survey, programs) = Default::default();
-        Self {
-            matrix,
-            cache: cache.to_owned(),
-            installed,
-            repositories,
-            survey,
-            programs,
-            started: sources::now(),
-        }
+        Self { matrix, cache, installed, repositories, survey, programs, started: sources::now() }
     }
 
     /// It is taken before the first step or case runs.

@@ -65,7 +65,7 @@ pub enum Made {
 }
 
 /// The folders that the steps of a command suite and of its library have left.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Installed {
     pub build: PathBuf,
     pub source: PathBuf,

@@ -5,8 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::paths::resolve_dots;
-use gfxmatrix_config::{Error, Result};
+use gfxmatrix_config::{Error, Result, resolve_dots};
 use gfxmatrix_results::publish_with;
 use itertools::Itertools;
 

@@ -7,22 +7,20 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::paths::resolve_dots;
-use gfxmatrix_config::template::Values;
 use gfxmatrix_config::{
-    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, bail,
+    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, Values, bail,
+    resolve_dots,
 };
 use gfxmatrix_results::{Build, FindingKind, Verdict, publish, publish_with, redact};
 use itertools::Itertools;
 
 use crate::builder::{Builder, Built, Installation, Product};
 use crate::bundle::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
-use crate::sources;
-use crate::sources::{Stamp, is_under, kinds};
+use crate::sources::{self, Stamp, is_under, kinds};
 use crate::walk::Walk;
 use packer::{Packer, is_hidden};
 
-/// A recipe, and whether it is built with shift traps.
+/// A recipe, and whether it is built for the diagnosis.
 pub type Wanted<'m> = (Recipe<'m>, bool);
 
 /// Has `build` make all that the bundle needs, and writes that into `folder`. The plan's builds come back.
@@ -106,7 +104,8 @@ fn wanted_builds<'m>(plan: &Plan<'m>) -> Vec<Wanted<'m>> {
             wanted.push((recipe, true));
         }
     }
-    wanted.into_iter().unique_by(|(recipe, traps)| (recipe.place("").map(str::to_owned), *traps)).collect()
+    let key = |(recipe, is_diagnosis): &Wanted| (recipe.place("").map(str::to_owned), *is_diagnosis);
+    wanted.into_iter().unique_by(key).collect()
 }
 
 fn refuse_other_files(folder: &Path) -> Result<()> {
@@ -151,12 +150,8 @@ fn take_commands(packer: &mut Packer, recipe: Recipe, built: Installation) -> Re
 }
 
 /// What the suite's cases may run or read, and is not the same in the bundle.
-fn masked_input(
-    Packer { matrix, masked, .. }: &Packer,
-    recipe: Recipe,
-    needed: &[PathBuf],
-) -> Option<String> {
-    let suite = recipe.suite;
+fn masked_input(packer: &Packer, recipe: Recipe, needed: &[PathBuf]) -> Option<String> {
+    let (Packer { matrix, masked, .. }, suite) = (packer, recipe.suite);
     let Kind::Command(CommandSuite { build, .. }) = &suite.kind else { return None };
     let for_steps = build.commands.iter().flat_map(|line| sources::named_files(suite, line)).collect_vec();
     let is_built_from =

@@ -1,6 +1,5 @@
 //! Asks git how a working tree differs from its commit.
 
-use crate::digest::short_digest;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{Matrix, Source};
@@ -8,6 +7,7 @@ use itertools::Itertools;
 
 use super::listing::{Stamp, Stamps, name_of};
 use super::{Survey, ask_git, kinds};
+use crate::digest::short_digest;
 
 #[derive(Default)]
 struct Status {

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use gfxmatrix_config::paths::shorten;
+use gfxmatrix_config::shorten;
 use serde::{Deserialize, Serialize};
 
 use super::{file_digest, kinds};

@@ -11,8 +11,9 @@ mod survey;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::template::{Template, Values};
-use gfxmatrix_config::{Body, CaseSpec, Kind, Matrix, Plan, Source, Suite, Toolchain, Version};
+use gfxmatrix_config::{
+    Body, CaseSpec, Kind, Matrix, Plan, Source, Suite, Template, Toolchain, Values, Version,
+};
 use gfxmatrix_results::{Sources, ToolchainInfo};
 use gfxmatrix_suite::Value;
 use itertools::Itertools;
@@ -30,7 +31,7 @@ pub fn possible_files(suite: &Suite, case: &CaseSpec) -> Vec<PathBuf> {
         |value: &Value| if let Value::Text(text) = value { Some(suite.folder.join(text)) } else { None };
     let mut files: Vec<_> = case.parameters.0.values().filter_map(path).collect();
     match &case.body {
-        Body::Driver => {}
+        Body::Driver | Body::Instructions(_) => {}
         Body::Kernel(script) => files.extend(script.files()),
         Body::Command(command) => files.extend(named_files(suite, &command.words)),
     }

@@ -15,8 +15,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use gfxmatrix_config::template::{Template, Values};
-use gfxmatrix_config::{Kind, Matrix, Source};
+use gfxmatrix_config::{Kind, Matrix, Source, Template, Values};
 use serde::{Deserialize, Serialize};
 
 use super::edits::{self, Tracked};

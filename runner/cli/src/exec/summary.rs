@@ -2,7 +2,7 @@
 
 use gfxmatrix_exec::{Report, Ruling, diagnosis};
 use gfxmatrix_isa::Target;
-use gfxmatrix_report::{explanation, headline};
+use gfxmatrix_report::{count, explanation, headline};
 use gfxmatrix_results::{Finding, FindingIndex, Level};
 use itertools::Itertools;
 
@@ -74,55 +74,43 @@ impl Summary {
         let mut lines = Vec::from_iter(advice.map(str::to_owned));
         lines.extend(findings.iter().enumerate().map(|(at, found)| describe(found, at < MOST_EXPLAINED)));
         let told = findings.iter().chain(&self.suppressed.1).map(|found| &found.message).collect_vec();
-        for (call, count) in &total.failed_calls {
+        for (call, times) in &total.failed_calls {
             let is_told = told.iter().any(|message| message.starts_with(call));
-            lines.extend(
-                (!is_told).then(|| format!("note: {call}; seen {}", counted(*count, "time", "times"))),
-            );
+            lines.extend((!is_told).then(|| format!("note: {call}; seen {}", count(times, "time"))));
         }
         lines.extend(self.problems.iter().unique().cloned());
-        if let Some(kernel) = total.kernels.iter().find(|kernel| kernel.wave_size != target.wave_size()) {
-            lines.push(format!(
-                "warning: `{}` is built for {} lanes, and ran so",
-                kernel.name, kernel.wave_size
-            ));
+        if let Some(it) = total.kernels.iter().find(|kernel| kernel.wave_size != target.wave_size()) {
+            lines.push(format!("warning: `{}` is built for {} lanes, and ran so", it.name, it.wave_size));
         }
         if !total.hip_versions.is_empty() {
             lines.push(format!("ran under HIP {}", total.hip_versions.iter().join(" and ")));
         }
         if total.launches > 0 {
-            lines.push(format!("{} executed", counted(self.instructions, "instruction", "instructions")));
+            lines.push(format!("{} executed", count(self.instructions, "instruction")));
         }
         lines.extend((self.planned_runs > 1).then(|| self.describe_runs()));
         lines.push(match total.launches {
             0 => format!("no kernel was launched, so none was checked on {target}"),
-            launches => {
-                format!(
-                    "{} emulated on {target}, {}",
-                    counted(launches, "launch", "launches"),
-                    self.count(&findings)
-                )
-            }
+            all => format!("{} emulated on {target}, {}", count(all, "launch"), self.tally(&findings)),
         });
         lines
     }
 
     fn describe_runs(&self) -> String {
         let (runs, passes) = (self.endings.len(), self.endings.iter().filter(|it| it.code == 0).count());
-        let mut line = format!("{passes} of {} passed", counted(runs as u64, "run", "runs"));
-        line.extend(
-            (runs < self.planned_runs)
-                .then(|| format!(", and an interrupt left {} undone", self.planned_runs - runs)),
-        );
+        let mut line = format!("{passes} of {} passed", count(runs, "run"));
+        if let undone @ 1.. = self.planned_runs - runs {
+            line += &format!(", and an interrupt left {undone} undone");
+        }
         line.extend(self.worst().map(|it| format!("; --seed {} repeats one that did not", it.seed)));
         line
     }
 
-    fn count(&self, findings: &[Finding]) -> String {
+    fn tally(&self, findings: &[Finding]) -> String {
         let errors = findings.partition_point(|found| found.level == Level::Error);
-        let mut text = counted(errors as u64, "finding", "findings");
+        let mut text = count(errors, "finding");
         if let warnings @ 1.. = findings.len() - errors {
-            text += &format!(" and {}", counted(warnings as u64, "warning", "warnings"));
+            text += &format!(" and {}", count(warnings, "warning"));
         }
         if let suppressed @ 1.. = self.suppressed.1.len() {
             text += &format!(" ({suppressed} suppressed)");
@@ -132,19 +120,13 @@ impl Summary {
 }
 
 fn describe(finding: &Finding, with_stacks: bool) -> String {
-    let Finding { workgroup, wave, lane, count, .. } = finding;
+    let Finding { workgroup, wave, lane, .. } = finding;
     let site = match finding.kernel_name() {
         "" => "in a HIP call".to_owned(),
         kernel => format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}"),
     };
     let level = if finding.level == Level::Warning { "warning: " } else { "" };
-    let head = [
-        format!("{level}{}", headline(finding)),
-        format!("{site}; seen {}", counted(*count, "time", "times")),
-    ];
+    let times = count(finding.count, "time");
+    let head = [format!("{level}{}", headline(finding)), format!("{site}; seen {times}")];
     head.into_iter().chain(explanation(finding).into_iter().filter(|_| with_stacks)).join("\n    ")
-}
-
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

@@ -1,18 +1,16 @@
 //! `bisect`.
 
-use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Drivers, Error, Profile, Result};
+use gfxmatrix_config::{Drivers, Error, Result};
 use gfxmatrix_investigate::bisect::{Bisection, Conclusion, Record, Request, Revision, bisect, short};
 use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_results::{Status, percent};
-use itertools::chain;
 
 use super::{Destination, despite};
-use crate::arguments::{Emulation, Scope};
+use crate::arguments::Scope;
 use crate::output;
 
 const OLDER: &str = "Name an older one with --good.";
@@ -21,23 +19,8 @@ const RARER: &str = "Name another with --bad, or look for a rarer fault with --r
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Find the revision that cured the fault. The defaults of --good and --bad change places
-    #[arg(long)]
-    fixed: bool,
-    /// A git revision, or a listed version, with which the cell passes [default: the oldest]
-    #[arg(long, value_name = "REV")]
-    good: Option<String>,
-    /// One with which it fails [default: the version's own revision, or the last version]
-    #[arg(long, value_name = "REV")]
-    bad: Option<String>,
-    /// Attempts at each revision [default: enough for the failure rate that the bad end shows]
-    #[arg(long, value_name = "N")]
-    repeat: Option<NonZero<u32>>,
     #[command(flatten)]
-    emulation: Emulation,
-    /// Keep the runs of each revision in this folder
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    request: Request,
     /// Write the answer as JSON; without FILE, to standard output
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     json: Option<PathBuf>,
@@ -45,18 +28,14 @@ pub struct Arguments {
     scope: Scope,
 }
 
-pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
-    let Arguments { fixed, good, bad, repeat, emulation: Emulation { seed, checks }, out, json, scope } =
-        arguments;
+pub fn run(Arguments { request, json, scope }: Arguments, drivers: Drivers) -> Result<Status> {
     let matrix = load_matrix(&scope.matrix, drivers)?;
-    let Profile { selection, device, .. } = scope.profile(&matrix)?;
-    let device = device.unwrap_or_default();
-    let request = Request { selection, device, fixed, good, bad, repeat, seed, checks, out };
+    let profile = scope.profile(&matrix)?;
     catch_interrupts().map_err(Error::infrastructure)?;
-    let found = bisect(matrix, &request, &|name, record| output::note(format!("{name}  {}", state(record))))?;
-    let json = Destination(json.as_deref());
-    let shown = json.unless_stdout(|| output::line(answer(&found, fixed).join("\n")));
-    Ok(despite(json.write_json(&found).and(shown), found.status()))
+    let tell = |name: &str, record: &Record| output::note(format!("{}  {}", short(name), state(record)));
+    let found = bisect(matrix, &profile, &request, &tell)?;
+    let print = || output::line(answer(&found, request.fixed).join("\n"));
+    Ok(despite(Destination(json.as_deref()).answer(&found, print), found.status()))
 }
 
 fn state(Record { runs, failures, skipped, .. }: &Record) -> String {
@@ -88,30 +67,20 @@ fn answer(found: &Bisection, is_fix: bool) -> Vec<String> {
             ("The bad end cannot be tested:".into(), Some("Name another with --bad."))
         }
     };
-    let last_good = found.last_good.iter().map(|Revision { revision, record, .. }| {
-        format!("The last good one is {}, which passed {} times.", short(revision), record.runs)
-    });
-    let last_bad = found.last_bad.iter().map(|Revision { revision, record, .. }| {
-        format!(
-            "The last bad one is {}, which failed {} of {} attempts.",
-            short(revision),
-            record.failures,
-            record.runs
-        )
-    });
-    let chance = found.miss.map(|miss| {
-        format!(
-            "If the good one had this fault, the chance of its passes would be at most {}.",
-            percent(miss.max(1e-6))
-        )
-    });
-    chain!(
-        [title],
-        found.suspects.iter().flat_map(lines),
-        last_good,
-        last_bad,
-        chance,
-        help.map(str::to_owned)
-    )
-    .collect()
+    let mut text = vec![title];
+    text.extend(found.suspects.iter().flat_map(lines));
+    if let Some(Revision { revision, record: Record { runs, .. }, .. }) = &found.last_good {
+        text.push(format!("The last good one is {}, which passed {runs} times.", short(revision)));
+    }
+    if let Some(Revision { revision, record: Record { runs, failures, .. }, .. }) = &found.last_bad {
+        let name = short(revision);
+        text.push(format!("The last bad one is {name}, which failed {failures} of {runs} attempts."));
+    }
+    if let Some(miss) = found.miss.map(|miss| percent(miss.max(1e-6))) {
+        text.push(format!(
+            "If the good one had this fault, the chance of its passes would be at most {miss}."
+        ));
+    }
+    text.extend(help.map(str::to_owned));
+    text
 }

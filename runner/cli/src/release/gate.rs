@@ -67,8 +67,7 @@ pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
 
     let (page, json) = (gate_page(&decision), Destination(json.as_deref()));
     crate::reports::add_step_summary(&page);
-    let shown = json.unless_stdout(|| output::page(&page));
-    Ok(despite(json.write_json(&decision).and(shown), decision.status()))
+    Ok(despite(json.answer(&decision, || output::page(&page)), decision.status()))
 }
 
 /// A gate may run far from where the run was made, so its matrix is also sought here, and beside the program.

@@ -85,9 +85,8 @@ pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
             }
             history.add_runs(&runs, drop_others)
         }
-        Some(Action::Prune { keep: None, max_age: None }) => {
-            return prune(file, matrix.as_ref().map(limits).unwrap_or_default());
-        }
+
+        Some(Action::Prune { keep: None, max_age: None }) => return prune(file, limits(matrix.as_ref())),
         Some(Action::Prune { keep, max_age }) => return prune(file, (keep, max_age)),
         None => {
             // Until there is a file, the runs under `reports/` are the history.
@@ -106,9 +105,9 @@ pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
 }
 
 fn tell(Added { shards, unreadable, has_kept_others, .. }: &Added) -> Status {
-    shards
-        .iter()
-        .for_each(|it| output::note(format!("{} is a shard; add the merged run instead", it.display())));
+    for shard in shards {
+        output::note(format!("{} is a shard; add the merged run instead", shard.display()));
+    }
     unreadable.iter().for_each(|error| output::note(format_args!("error: {error}")));
     if *has_kept_others {
         output::note("warning: not every run could be added, so none was dropped");
@@ -124,8 +123,7 @@ fn show(history: &History, selection: Selection, last: Option<usize>, json: Dest
     if is_selective && found.trends.is_empty() {
         bail!(Usage, "the selection matches no cell of the history");
     }
-    json.write_json(&found)?;
-    json.unless_stdout(|| output::page(&history_page(&found.runs, found.older, &found.trends, is_selective)))
+    json.answer(&found, || output::page(&history_page(&found.runs, found.older, &found.trends, is_selective)))
 }
 
 /// Each folder is a run's, or holds runs at any depth. Links within it are not followed.
@@ -144,8 +142,9 @@ fn find_runs(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
 /// How many runs to keep, and for how long.
 type Limits = (Option<u32>, Option<Duration>);
 
-fn limits(matrix: &Matrix) -> Limits {
-    matrix.history.as_ref().map(|it| (it.keep.map(|it| it.0), it.max_age.map(|it| it.0))).unwrap_or_default()
+fn limits(matrix: Option<&Matrix>) -> Limits {
+    let settings = matrix.and_then(|matrix| matrix.history.as_ref());
+    settings.map(|it| (it.keep.map(|it| it.0), it.max_age.map(|it| it.0))).unwrap_or_default()
 }
 
 fn prune(file: &Path, (keep, max_age): Limits) -> Result<Status> {
@@ -160,14 +159,14 @@ fn prune(file: &Path, (keep, max_age): Limits) -> Result<Status> {
 
 /// Adds a run that has just ended, if the matrix has a `[history]`. The run stands even if this fails.
 pub fn remember(matrix: &Matrix, folder: &Path) {
-    let (keep, max_age) = limits(matrix);
+    let (keep, max_age) = limits(Some(matrix));
     let store = || {
         let mut history = History::create(&matrix.history_file())?;
         let added = history.add_runs(&[folder.to_owned()], false)?;
         history.prune(keep, max_age).map(|_| added.unreadable.first().map(ToString::to_string))
     };
-    if let Some(error) =
-        matrix.history.as_ref().and_then(|_| store().unwrap_or_else(|it| Some(it.to_string())))
+    if matrix.history.is_some()
+        && let Some(error) = store().unwrap_or_else(|it| Some(it.to_string()))
     {
         output::note(format_args!("warning: the run is not in the history: {error}"));
     }

@@ -52,16 +52,11 @@ impl Destination<'_> {
         output::unless_closed(written, path)
     }
 
-    /// Prints the usual answer, unless this takes its place.
-    fn unless_stdout(self, print: impl FnOnce() -> Result<()>) -> Result<()> {
-        if self.is_stdout() { Ok(()) } else { print() }
-    }
-
-    fn write_json(self, value: &impl serde::Serialize) -> Result<()> {
-        self.write(|sink| {
-            serde_json::to_writer_pretty(&mut *sink, value)?;
-            sink.write_all(b"\n")
-        })
+    /// Writes `value` as JSON, and prints the usual answer unless that takes its place.
+    fn answer(self, value: &impl serde::Serialize, print: impl FnOnce() -> Result<()>) -> Result<()> {
+        let printed = if self.is_stdout() { Ok(()) } else { print() };
+        self.write(|sink| serde_json::to_writer_pretty(&mut *sink, value).map(|()| writeln!(sink))?)
+            .and(printed)
     }
 }
 

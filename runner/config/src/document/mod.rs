@@ -78,18 +78,18 @@ impl From<Mistake> for Error {
 pub type Result<T> = std::result::Result<T, Mistake>;
 
 /// What reading a configuration asks of the machine.
-pub trait Resolver: Sync {
-    /// The compiler to take if none is named, or that of a ROCm folder.
-    fn default_compiler(&self) -> std::result::Result<Compiler, NoCompiler>;
-    fn compiler_in(&self, rocm: &Path) -> Option<Compiler>;
+#[derive(Clone, Copy)]
+pub struct Resolver {
+    /// The compiler to take if none is named.
+    pub default_compiler: fn() -> std::result::Result<Compiler, NoCompiler>,
     /// The error completes a sentence that starts with the compiler's name.
-    fn compiler_at(&self, path: &Path) -> std::result::Result<Compiler, String>;
-    /// What a path in a file from a bundle stands for. `None` for any other file.
-    fn bundled_path(&self, document: &Path, written: &str) -> Option<PathBuf>;
+    pub compiler_at: fn(&Path) -> std::result::Result<Compiler, String>,
+    /// What a path that is written in a document from a bundle stands for. `None` for any other document.
+    pub bundled_path: fn(&Path, &str) -> Option<PathBuf>,
 }
 
 struct Document {
-    resolver: &'static dyn Resolver,
+    resolver: Resolver,
     path: PathBuf,
     text: String,
 }
@@ -125,7 +125,7 @@ impl fmt::Debug for Node {
 
 impl Node {
     /// The top-level table of a file.
-    pub fn load(path: &Path, resolver: &'static dyn Resolver) -> Result<Self> {
+    pub fn load(path: &Path, resolver: Resolver) -> Result<Self> {
         let failed = |cause| Mistake::new(format!("cannot read {}: {cause}", for_display(path).display()));
         let text = text::read(path).map_err(failed)?;
         let (document, value) =
@@ -144,13 +144,7 @@ impl Node {
     }
 
     fn with(&self, span: Range<usize>, value: Value) -> Self {
-        Self {
-            document: self.document.clone(),
-            span,
-            value: value.into(),
-            key: self.key.clone(),
-            taken: Vec::new(),
-        }
+        Self { span, value: value.into(), taken: Vec::new(), ..self.clone() }
     }
 
     fn convert(&self, parsed: &Spanned<DeValue>) -> Result<Self> {
@@ -165,10 +159,8 @@ impl Node {
             DeValue::Array(items) => Value::Array(items.iter().map(|item| self.convert(item)).try_collect()?),
             DeValue::Table(table) => {
                 let entries = table.iter().sorted_by_key(|(key, _)| key.span().start).map(|(key, value)| {
-                    Ok((
-                        self.with(key.span(), Value::Text(key.get_ref().to_string())),
-                        Self { key: key.span(), ..self.clone() }.convert(value)?,
-                    ))
+                    let name = self.with(key.span(), Value::Text(key.get_ref().to_string()));
+                    Ok((name, Self { key: key.span(), ..self.clone() }.convert(value)?))
                 });
                 Value::Table(entries.collect::<Result<_>>()?)
             }
@@ -264,13 +256,13 @@ impl Node {
         Err(node.error(format!("`{first}` and `{second}` cannot go together")))
     }
 
-    pub fn resolver(&self) -> &'static dyn Resolver {
+    pub fn resolver(&self) -> Resolver {
         self.document.resolver
     }
 
     /// Whether its file came out of a bundle, so that all it describes has been built.
     pub fn is_bundled(&self) -> bool {
-        self.resolver().bundled_path(&self.document.path, ".").is_some()
+        (self.resolver().bundled_path)(&self.document.path, ".").is_some()
     }
 
     /// The folder of the document.
@@ -285,7 +277,7 @@ impl Node {
 
     /// The canonical form of a path that must exist.
     pub fn path(&self) -> Result<PathBuf> {
-        if let Some(path) = self.resolver().bundled_path(&self.document.path, self.text()?) {
+        if let Some(path) = (self.resolver().bundled_path)(&self.document.path, self.text()?) {
             return Ok(path);
         }
         let (written, path) = (self.text()?, self.written_path()?);

@@ -39,8 +39,6 @@ pub struct CaseSpec {
     pub timeout: Duration,
     pub sweep: Option<Sweep>,
     pub body: Body,
-    /// If it has these, they are its whole test, and nothing runs.
-    pub instructions: Option<Arc<InstructionCase>>,
 }
 
 /// What a case holds beside its parameters.
@@ -50,6 +48,8 @@ pub enum Body {
     Driver,
     Command(Arc<CommandCase>),
     Kernel(Arc<Script>),
+    /// They are its whole test, and nothing runs.
+    Instructions(Arc<InstructionCase>),
 }
 
 impl CaseSpec {
@@ -59,9 +59,7 @@ impl CaseSpec {
 
     /// Whether its tests can be listed before it runs.
     pub fn lists_tests(&self) -> bool {
-        self.command().is_some_and(|it| {
-            matches!(it.style, Style::Gtest { .. } | Style::Pytest { .. } | Style::Ctest { .. })
-        })
+        self.command().is_some_and(|it| !matches!(it.style, Style::Plain | Style::Junit { .. }))
     }
 
     /// Whether tests, whose names are not known yet, will take its place.
@@ -100,14 +98,11 @@ impl CaseReader<'_> {
     }
 
     pub fn expand(&mut self, case: &Node) -> Result<()> {
-        let (CaseKeys { name: template, timeout, parameters }, body, rules) = match self.kind {
-            _ if instructions::has_rules(case) => instructions::read(case, self.kind)
-                .map(|(keys, it)| (keys, Body::Driver, Some(Arc::new(it))))?,
-            Kind::Driver { .. } => (case.read()?, Body::Driver, None),
-            Kind::Command(_) => {
-                CommandCase::read(case).map(|(keys, it)| (keys, Body::Command(it.into()), None))?
-            }
-            _ => kernel::read(case, self.folder).map(|(keys, it)| (keys, Body::Kernel(it.into()), None))?,
+        let (CaseKeys { name: template, timeout, parameters }, body) = match self.kind {
+            _ if instructions::has_rules(case) => instructions::read(case, self.kind)?,
+            Kind::Driver { .. } => (case.read()?, Body::Driver),
+            Kind::Command(suite) => CommandCase::read(case, suite)?,
+            _ => kernel::read(case, self.folder)?,
         };
         let (timeout, mut axes, mut count) = (timeout.map_or(self.timeout, |it| it.0), Vec::new(), 1_usize);
         self.check_room(case, count)?;
@@ -126,7 +121,7 @@ impl CaseReader<'_> {
                 let help = naming_advice(&template.0, &axes);
                 return Err(template.node.error(format!("two cases are named `{name}`")).help(help));
             }
-            if rules.is_none()
+            if !matches!(body, Body::Instructions(_))
                 && let Err(error) = self.kind.prepare(&parameters, self.folder)
             {
                 return Err(case.get(&error.key).unwrap_or(case).error(format!("case `{name}`: {error}")));
@@ -135,8 +130,7 @@ impl CaseReader<'_> {
             if let Some(&Value::Integer(value)) = swept.map(|key| &parameters.0[key]) {
                 sweep = Some(Sweep { name: fill(&template, &parameters, swept)?, value });
             }
-            let (body, instructions) = (body.clone(), rules.clone());
-            self.cases.push(CaseSpec { name, parameters, timeout, sweep, body, instructions });
+            self.cases.push(CaseSpec { name, parameters, timeout, sweep, body: body.clone() });
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::steps::{self, Environment, StepKeys};
-use super::{Steps, Variables, cases};
+use super::{Body, Steps, Variables, cases};
 use crate::document::{Node, Result};
 use crate::globs::Globs;
 use crate::scene;
@@ -102,20 +102,15 @@ pub struct CommandSuite {
     pub build: Steps,
     /// If there are any, the steps are skipped while these stay the same.
     pub inputs: Vec<PathBuf>,
-    pub devices: Option<usize>,
+    devices: usize,
     pub env: Variables,
 }
 
 impl CommandSuite {
     pub(super) fn new(SuiteKeys { steps, inputs, devices }: SuiteKeys) -> Result<Self> {
         let (names, inputs) = (template::suite_names(), inputs.into_iter().map(|it| it.0).collect());
-        let devices = devices.map(|it| it.0 as usize);
-        Ok(Self {
-            build: Steps::new(&steps, &names)?,
-            inputs,
-            devices,
-            env: steps::variables(&steps.env, &names)?,
-        })
+        let (build, env) = (Steps::new(&steps, &names)?, steps::variables(&steps.env, &names)?);
+        Ok(Self { build, inputs, devices: devices.map_or(1, |it| it.0 as usize), env })
     }
 }
 
@@ -131,7 +126,7 @@ pub struct CommandCase {
     /// How many it leases.
     pub gpus: usize,
     /// How many the emulator presents.
-    pub devices: Option<usize>,
+    pub devices: usize,
     /// Its repeats on the emulator may run at the same time.
     pub may_overlap: bool,
     /// Its keys but the name and the parameters, as they were written.
@@ -178,17 +173,19 @@ impl<Rest> Limits<Rest> {
 }
 
 impl CommandCase {
-    pub(super) fn read(case: &Node) -> Result<(cases::CaseKeys, Self)> {
+    pub(super) fn read(case: &Node, suite: &CommandSuite) -> Result<(cases::CaseKeys, Body)> {
         let keys: CaseKeys = case.read()?;
         let cases::CaseKeys { name, parameters, .. } = &keys.limits.rest;
         let given: Vec<_> = parameters.0.iter().map(|(key, _)| key.as_str()).collect();
         let names = [&template::suite_names()[..], CASE_NAMES, &given].concat();
         let Some(style) = case.one_of(&["run", "gtest", "pytest", "ctest"])? else {
-            let unknown = parameters.0.first().map(|(key, _)| parameters.node.unknown(&key.node, &[]));
-            let unknown = unknown.map(|it| it.help("a case needs `run`, `gtest`, `pytest` or `ctest`"));
-            return Err(unknown.unwrap_or(
-                case.error("this case has nothing to run").help("add `run`, `gtest`, `pytest` or `ctest`"),
-            ));
+            let keys = "`run`, `gtest`, `pytest` or `ctest`";
+            return Err(match parameters.0.first() {
+                Some((key, _)) => {
+                    parameters.node.unknown(&key.node, &[]).help(format!("a case needs {keys}"))
+                }
+                None => case.error("this case has nothing to run").help(format!("add {keys}")),
+            });
         };
         let tables = [case.get("hardware"), case.get("emulator"), Some(case)];
         for (table, (key, styles)) in iproduct!(tables.into_iter().flatten(), STYLE_KEYS) {
@@ -219,7 +216,7 @@ impl CommandCase {
             limits: keys.limits.replaced_by(keys.emulator.as_ref()),
             hardware_limits: keys.limits.replaced_by(keys.hardware.as_ref()),
             gpus: keys.hardware.and_then(|it| it.rest.gpus).map_or(1, |it| it.0 as usize),
-            devices: keys.devices.map(|it| it.0 as usize),
+            devices: keys.devices.map_or(suite.devices, |it| it.0 as usize),
             may_overlap: keys.emulator.is_some_and(|it| it.rest.overlap == Some(true)),
             written,
         };
@@ -230,7 +227,7 @@ impl CommandCase {
             let used = given.iter().copied().filter(|key| is_used(key)).collect_vec();
             return Err(parameters.node.unknown(&key.node, &used));
         }
-        Ok((keys.limits.rest, read))
+        Ok((keys.limits.rest, Body::Command(read.into())))
     }
 
     pub fn limits_on(&self, is_on_gpu: bool) -> &Limits {

@@ -4,7 +4,7 @@ use gfxmatrix_isa::{Isa, mnemonics};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Kind, cases, steps};
+use super::{Body, Kind, cases, steps};
 use crate::document::{Node, Result};
 use crate::globs::Globs;
 use crate::suggest::advice;
@@ -61,7 +61,7 @@ pub(super) fn has_rules(case: &Node) -> bool {
     case.get("instructions").is_some_and(|node| node.items().iter().any(Node::is_table))
 }
 
-pub(super) fn read(case: &Node, kind: &Kind) -> Result<(cases::CaseKeys, InstructionCase)> {
+pub(super) fn read(case: &Node, kind: &Kind) -> Result<(cases::CaseKeys, Body)> {
     if let Some(node) = ["run", "gtest", "pytest", "ctest", "launch"].iter().find_map(|key| case.get(key)) {
         return Err(node.error("a case with `instructions` runs nothing").help("make it two cases"));
     }
@@ -82,5 +82,6 @@ pub(super) fn read(case: &Node, kind: &Kind) -> Result<(cases::CaseKeys, Instruc
         return Err(rule.node.error("this rule checks nothing").help("add `require` or `forbid`"));
     }
     let rules = instructions.into_iter().map(|rule| rule.value).collect();
-    Ok((common, InstructionCase { rules, file, otherwise: otherwise.map(|it| it.0) }))
+    let case = InstructionCase { rules, file, otherwise: otherwise.map(|it| it.0) };
+    Ok((common, Body::Instructions(case.into())))
 }

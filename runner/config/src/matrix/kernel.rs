@@ -9,7 +9,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::cases;
+use super::{Body, cases};
 use crate::document::{Node, Result, Value};
 use crate::globs::target_pattern;
 use crate::suggest::advice;
@@ -90,7 +90,7 @@ readable!(for WrittenArgument, |node| Ok(WrittenArgument(node.clone())), |genera
 }));
 
 /// Files are relative to `folder`.
-pub(super) fn read(case: &Node, folder: &Path) -> Result<(cases::CaseKeys, Script)> {
+pub(super) fn read(case: &Node, folder: &Path) -> Result<(cases::CaseKeys, Body)> {
     let CaseKeys { name, timeout, buffers, launch } = case.read()?;
     let buffers: Vec<_> = buffers.0.iter().map(|(name, keys)| keys.buffer(name, folder)).try_collect()?;
     let steps = launch.0.iter().map(|keys| keys.step(&keys.node, &buffers)).try_collect()?;
@@ -99,7 +99,7 @@ pub(super) fn read(case: &Node, folder: &Path) -> Result<(cases::CaseKeys, Scrip
         return Err(case.error("nothing checks this case's output").help(help));
     }
     let parameters = At { value: Table::default(), node: case.clone() };
-    Ok((cases::CaseKeys { name, timeout, parameters }, Script { buffers, steps }))
+    Ok((cases::CaseKeys { name, timeout, parameters }, Body::Kernel(Script { buffers, steps }.into())))
 }
 
 impl BufferKeys {

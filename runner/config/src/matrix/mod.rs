@@ -30,15 +30,16 @@ use serde::Deserialize;
 use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
 use crate::paths::for_display;
-use crate::selection::Coordinates;
+use crate::selection::{AXES, Coordinates};
 use crate::suggest::advice;
+use crate::test_id::TestId;
 use crate::values::{AnyTarget, At, Existing, List, Table, Time, Word};
 
 pub use cases::{Body, CaseSpec};
 pub use command::{CommandCase, CommandSuite, Style};
 pub use history::HistorySettings;
 pub use library::{Source, Version};
-pub use profile::Profile;
+pub use profile::{Checks, DeviceChoice, Emulation, Profile};
 pub use rules::{ExpectRule, PruneRule};
 pub use schema::{matrix_schema, suite_schema};
 pub use steps::{Steps, Variables};
@@ -119,12 +120,15 @@ pub struct BundleInfo {
     pub sources: Sources,
     pub selection: BTreeMap<String, Vec<String>>,
     pub toolchains: Vec<ToolchainInfo>,
-    pub times: crate::Times,
+    pub times: Times,
 }
+
+/// For a case's coordinates and one of its tests, the milliseconds that an attempt took.
+pub type Times = Vec<([String; AXES.len()], TestId, u64)>;
 
 impl Matrix {
     /// `argument` names the file, or the folder that holds `matrix.toml`.
-    pub fn load(argument: &Path, drivers: Drivers, resolver: &'static dyn Resolver) -> crate::Result<Self> {
+    pub fn load(argument: &Path, drivers: Drivers, resolver: Resolver) -> crate::Result<Self> {
         let file = if argument.is_dir() { argument.join("matrix.toml") } else { argument.to_owned() };
         let path = file.canonicalize().map_err(|cause| {
             let advice = "name a matrix with --matrix, or write one with `gfxmatrix init`";

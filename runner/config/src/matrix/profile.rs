@@ -5,11 +5,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::plan::DeviceChoice;
+use crate::document::{Node, Result};
+
 use crate::selection::Selection;
 use crate::values::{Count, Time, choose, readable};
-
-const CHECKS: [&str; 2] = ["all", "none"];
 
 /// Defaults for the flags of these names, which `--profile` takes.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -26,16 +25,45 @@ pub struct Profile {
     pub fail_fast: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct Checks(pub bool);
-readable!(for Checks, |node| Ok(Checks(choose(node, "set of checks", &CHECKS)? == "all")), {"enum": CHECKS});
-
-fn device_names() -> Vec<String> {
-    let values = DeviceChoice::value_variants().iter().filter_map(ValueEnum::to_possible_value);
-    values.map(|it| it.get_name().to_owned()).collect()
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum DeviceChoice {
+    /// A matching GPU, else the emulator.
+    #[default]
+    Auto,
+    Emulator,
+    /// Never falls back to the emulator, and raises every target's floor.
+    Hardware,
+    /// Each case twice: on the emulator, and on a matching GPU if there is one.
+    Both,
+    /// As `auto`, on a host that should have the GPUs: a case that suits one never falls back to the emulator.
+    Gpu,
+    /// As `both`, on such a host.
+    GpuAndEmulator,
 }
 
-readable!(for DeviceChoice, |node| {
-    let names = device_names();
-    DeviceChoice::from_str(choose(node, "device", &names.iter().collect_vec())?, false).map_err(|it| node.error(it))
-}, {"enum": device_names()});
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Checks {
+    All,
+    None,
+}
+readable!(for Checks, |node| flag_value(node, "set of checks"), {"enum": flag_values::<Self>()});
+readable!(for DeviceChoice, |node| flag_value(node, "device"), {"enum": flag_values::<Self>()});
+
+#[derive(clap::Args)]
+pub struct Emulation {
+    /// Fixes the wave schedules
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// The emulator's checks
+    #[arg(long, default_value = "all", ignore_case = true)]
+    pub checks: Checks,
+}
+
+fn flag_values<T: ValueEnum>() -> Vec<String> {
+    T::value_variants().iter().filter_map(T::to_possible_value).map(|it| it.get_name().to_owned()).collect()
+}
+
+fn flag_value<T: ValueEnum>(node: &Node, what: &str) -> Result<T> {
+    T::from_str(choose(node, what, &flag_values::<T>().iter().collect_vec())?, false)
+        .map_err(|it| node.error(it))
+}

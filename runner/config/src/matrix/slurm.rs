@@ -83,13 +83,9 @@ impl SlurmSettings {
         if gpu.is_some() && !arguments.iter().any(asks_for_gpu) {
             arguments.push("--gres=gpu:1".to_owned());
         }
-        let queue_timeout =
-            own.queue_timeout.or(common.queue_timeout).map_or(Duration::from_hours(1), |it| it.0);
-        Request {
-            arguments,
-            batch: own.batch.or(common.batch).map_or(200, |it| it.0 as usize),
-            queue_timeout,
-        }
+        let batch = own.batch.or(common.batch).map_or(200, |it| it.0 as usize);
+        let wait = own.queue_timeout.or(common.queue_timeout);
+        Request { arguments, batch, queue_timeout: wait.map_or(Duration::from_hours(1), |it| it.0) }
     }
 }
 

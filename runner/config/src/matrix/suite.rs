@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_suite::{Driver, ParameterError, Parameters};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -119,11 +120,6 @@ impl Kind {
 }
 
 impl Suite {
-    /// How many GPUs the emulator presents to its commands, if it says.
-    pub fn devices(&self) -> Option<usize> {
-        if let Kind::Command(suite) = &self.kind { suite.devices } else { None }
-    }
-
     pub fn commands(&self) -> impl Iterator<Item = &CommandCase> {
         self.cases.iter().filter_map(CaseSpec::command)
     }
@@ -163,12 +159,10 @@ impl Suite {
 
 fn extra_case_files(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.join(EXTRA_CASES).read_dir().into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-    files.retain(|file| {
+    let is_case_file = |file: &PathBuf| {
         // Editors and macOS leave hidden files with the same ending.
         let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         name.ends_with(".toml") && !name.starts_with('.')
-    });
-    files.sort();
-    files
+    };
+    entries.map(|entry| entry.path()).filter(is_case_file).sorted().collect()
 }

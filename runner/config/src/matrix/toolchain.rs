@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::steps::{self, Environment};
 use super::{MatrixFile, Suite, Variables};
-use crate::compiler::{Compiler, NoCompiler};
+use crate::compiler::{Compiler, IN_ROCM, NoCompiler};
 use crate::document::{Node, Resolver, Result};
 use crate::error::Error;
 use crate::suggest::advice;
@@ -87,15 +87,11 @@ impl Toolchain {
         let mut bound = self.stack.libraries.iter().filter(|own| library(own) == library(label)).peekable();
         bound.peek().is_none() || bound.any(|own| own == label)
     }
-
-    pub fn runtime_flag(&self) -> Option<String> {
-        self.stack.runtime.as_ref().map(|folder| format!("--rocm-path={}", folder.display()))
-    }
 }
 
-pub(super) fn resolve(file: &MatrixFile, resolver: &dyn Resolver) -> Result<Vec<Toolchain>> {
-    let (discovered, mut toolchains) =
-        (LazyCell::new(|| resolver.default_compiler()), Vec::<Toolchain>::new());
+pub(super) fn resolve(file: &MatrixFile, resolver: Resolver) -> Result<Vec<Toolchain>> {
+    let (discovered, mut toolchains) = (LazyCell::new(resolver.default_compiler), Vec::<Toolchain>::new());
+    let of_rocm = |rocm: &PathBuf| IN_ROCM.iter().find_map(|it| (resolver.compiler_at)(&rocm.join(it)).ok());
     let plain = file.toolchain.0.iter().map(|(name, keys)| (name, keys, Ok(Stack::default())));
     let stacks = file.stack.0.iter().map(|(name, it)| (name, &it.toolchain, it.stack()));
     for (name, keys, stack) in plain.chain(stacks) {
@@ -105,8 +101,7 @@ pub(super) fn resolve(file: &MatrixFile, resolver: &dyn Resolver) -> Result<Vec<
         let stack = stack?;
         let compiler = match keys.compiler.as_ref().map(|it| find_compiler(&it.node)) {
             Some(Ok(compiler)) => Ok(compiler),
-            None => (stack.runtime.as_deref().and_then(|rocm| resolver.compiler_in(rocm)))
-                .map_or_else(|| discovered.clone(), Ok),
+            None => stack.runtime.as_ref().and_then(of_rocm).map_or_else(|| discovered.clone(), Ok),
             Some(_) if stack.inner_compiler.is_some() => {
                 Err(NoCompiler(vec![format!("that of `{}` {BEHIND_LAUNCHER}", name.value)]))
             }
@@ -150,5 +145,5 @@ fn find_compiler(node: &Node) -> Result<Compiler> {
     let absent =
         |_| node.error(format!("`{name}` is not on PATH")).help("give its path, or leave `compiler` out");
     let path = if name.contains('/') { node.written_path()? } else { which::which(name).map_err(absent)? };
-    node.resolver().compiler_at(&path).map_err(|cause| node.error(format!("`{name}` {cause}")))
+    (node.resolver().compiler_at)(&path).map_err(|cause| node.error(format!("`{name}` {cause}")))
 }

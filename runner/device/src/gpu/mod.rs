@@ -86,6 +86,7 @@ pub struct Gpu {
     /// Free blocks, by their size.
     spare: HashMap<usize, Vec<u64>>,
     kernels: KernelUses,
+    launch_errors: Vec<DeviceError>,
 }
 
 fn block_bytes(bytes: usize) -> usize {
@@ -100,8 +101,8 @@ impl Gpu {
     pub fn open(runtime: Runtime, identity: Identity) -> Result<Self, RuntimeError> {
         runtime.enter()?;
         let events = [runtime.event()?, runtime.event()?];
-        let (modules, buffers, spare, kernels) = Default::default();
-        Ok(Self { runtime, identity, wave_size: 0, events, modules, buffers, spare, kernels })
+        let (modules, buffers, spare, kernels, launch_errors) = Default::default();
+        Ok(Self { runtime, identity, wave_size: 0, events, modules, buffers, spare, kernels, launch_errors })
     }
 
     pub fn identity(&self) -> &Identity {
@@ -217,14 +218,23 @@ impl Device for Gpu {
         launch: Launch,
         arguments: &Arguments,
     ) -> Result<(), DeviceError> {
-        let kept =
-            self.modules.get_mut(module.0).ok_or(DeviceError::Refused("the module is not loaded".into()))?;
-        let known = kept.functions.get(kernel).copied();
-        let function = known.map_or_else(|| self.runtime.function(&kept.loaded, kernel), Ok)?;
-        kept.functions.insert(kernel.to_owned(), function);
-        let seconds = self.runtime.launch((kernel, function), launch, arguments.bytes(), &self.events)?;
+        let mut run = || {
+            let kept = self
+                .modules
+                .get_mut(module.0)
+                .ok_or(DeviceError::Refused("the module is not loaded".into()))?;
+            let known = kept.functions.get(kernel).copied();
+            let function = known.map_or_else(|| self.runtime.function(&kept.loaded, kernel), Ok)?;
+            kept.functions.insert(kernel.to_owned(), function);
+            Ok(self.runtime.launch((kernel, function), launch, arguments.bytes(), &self.events)?)
+        };
+        let seconds = run().inspect_err(|error: &DeviceError| self.launch_errors.push(error.clone()))?;
         let used = self.kernels.entry(kernel.to_owned()).or_default();
         (used.launches, used.seconds) = (used.launches + 1, used.seconds + seconds);
         Ok(())
+    }
+
+    fn take_launch_errors(&mut self) -> Vec<DeviceError> {
+        std::mem::take(&mut self.launch_errors)
     }
 }

@@ -6,16 +6,17 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::thread;
 
+use gfxmatrix_build::sources;
 use gfxmatrix_config::Result;
 use gfxmatrix_device::{Identity, Vendor};
 use gfxmatrix_isa::Target;
 use gfxmatrix_process::Environment;
+use gfxmatrix_results::DeviceUse;
 
 use super::runtimes::{self, Listed, Lister, Miss, outlast_reset};
 use super::setup::{Setup, with_xnack, xnack_of};
-use super::state::State;
 use super::topology::{self, GpuNode, is_same_card};
-use super::visibility;
+use super::{state, visibility};
 
 /// One GPU, or one partition of it.
 #[derive(Clone, Debug)]
@@ -45,7 +46,7 @@ pub enum Standing {
 }
 
 /// What was found of one vendor.
-pub(super) struct Survey {
+pub(super) struct Discovered {
     pub vendor: Vendor,
     pub cards: Vec<Card>,
     /// Why there are no cards.
@@ -59,9 +60,8 @@ pub(super) struct Survey {
 /// Cards that none of these needs are not disturbed. Without any, all are asked.
 pub type Targets<'a> = Option<&'a [&'a Target]>;
 
-pub(super) struct Surveyor<'a> {
+pub(super) struct Discovery<'a> {
     pub lister: Lister<'a>,
-    pub state: &'a State,
     /// The ROCm folders of the matrix's stacks.
     pub stacks: &'a [PathBuf],
     pub targets: Targets<'a>,
@@ -81,6 +81,12 @@ impl Card {
         !matches!(self.standing, Standing::Withheld(_)) && self.matches(target)
     }
 
+    pub fn record(&self) -> DeviceUse {
+        let Identity { model, arch, runtime, .. } = self.identity.clone();
+        let (host, device, driver) = (sources::host_name(), self.id.clone(), self.driver.clone());
+        DeviceUse { host, device, model, arch, driver, runtime, ..DeviceUse::default() }
+    }
+
     /// Shows a process this card alone.
     pub(super) fn alone(&self, setup: &Setup) -> Environment {
         setup.environment(self.vendor, std::slice::from_ref(&self.entry))
@@ -92,13 +98,13 @@ impl Card {
     }
 }
 
-impl Surveyor<'_> {
-    pub fn survey(&self) -> Result<Survey> {
+impl Discovery<'_> {
+    pub fn survey(&self) -> Result<Discovered> {
         let vendor = self.lister.vendor;
         let allocation = visibility::allocation(vendor);
         let nodes = if vendor == Vendor::Amd { topology::gpu_nodes() } else { Vec::new() };
         let allocated = allocation.as_ref().map(Vec::len);
-        let mut survey = Survey { vendor, cards: Vec::new(), absence: None, is_broken: false, allocated };
+        let mut survey = Discovered { vendor, cards: Vec::new(), absence: None, is_broken: false, allocated };
         if !nodes.is_empty() {
             survey.cards = self.ask_about_each(&nodes, allocation.as_deref())?;
         } else if allocated == Some(0) {
@@ -110,7 +116,7 @@ impl Surveyor<'_> {
     }
 
     /// For NVIDIA, and for AMD where there is no topology.
-    fn ask_about_all(&self, survey: &mut Survey, allocation: Option<&[String]>) -> Result<()> {
+    fn ask_about_all(&self, survey: &mut Discovered, allocation: Option<&[String]>) -> Result<()> {
         let folders = runtimes::installed(survey.vendor, self.stacks).into_iter();
         let listed = self.lister.find(folders, &visibility::showing(survey.vendor, allocation))?;
         let (runtime, identities) = listed.unwrap_or_else(|(miss, cause)| {
@@ -133,7 +139,7 @@ impl Surveyor<'_> {
         let vendor = self.lister.vendor;
         let (id, driver, sickness) = match identity.is_emulated {
             true => (format!("emulated {} through HIP", identity.arch), "none".to_owned(), None),
-            false => (id.clone(), topology::driver_version(vendor), self.state.quarantine_of(&id)),
+            false => (id.clone(), topology::driver_version(vendor), state::quarantine_of(&id)),
         };
         let standing = sickness.map_or(Standing::Usable, Standing::Sick);
         Card { id, vendor, identity, other_arch: None, runtime: PathBuf::new(), driver, entry, standing }
@@ -179,11 +185,9 @@ impl Surveyor<'_> {
         let (card, miss) = self.ask_about(card, None)?;
         let (Standing::Sick(cause), Some(Miss::TimedOut)) = (&card.standing, miss) else { return Ok(card) };
         // If the folder is unusable, so is every lease, and that is reported.
-        let _ = self.state.quarantine(&card.id, cause);
-        Ok(Card {
-            standing: self.state.quarantine_of(&card.id).map_or(card.standing, Standing::Sick),
-            ..card
-        })
+        let _ = state::quarantine(&card.id, cause);
+        let standing = state::quarantine_of(&card.id).map_or(card.standing, Standing::Sick);
+        Ok(Card { standing, ..card })
     }
 
     /// Holds what a runtime says of a card against what the kernel driver says.
@@ -200,10 +204,9 @@ impl Surveyor<'_> {
             Ok(found) => found,
             Err((miss, cause)) => {
                 let explained = obstacle.map_or(cause.clone(), |obstacle| format!("{obstacle}; {cause}"));
-                let standing = if miss == Miss::TimedOut {
-                    Standing::Sick(cause)
-                } else {
-                    Standing::Withheld(explained)
+                let standing = match miss {
+                    Miss::TimedOut => Standing::Sick(cause),
+                    _ => Standing::Withheld(explained),
                 };
                 return Ok((Card { standing, ..card }, Some(miss)));
             }

@@ -9,7 +9,7 @@ use gfxmatrix_device::Identity;
 use gfxmatrix_process::{Lost, Worker};
 
 use super::pool::{Fault, Pool};
-use super::runtimes::{self, outlast_reset};
+use super::runtimes::outlast_reset;
 use super::setup::{Runtime, Setup};
 use super::topology::is_same_card;
 use crate::worker::{Call, Refusal};
@@ -140,7 +140,7 @@ impl Held {
                 && is_same_card(&found.address, &known.address)
                 && (&found.uuid, found.is_emulated) == (&known.uuid, known.is_emulated)
         };
-        let refusal = match self.worker.call(&Call::OpenGpu(runtimes::source(card.vendor, folder)), timeout) {
+        let refusal = match self.worker.call(&Call::OpenGpu(card.vendor, folder.clone()), timeout) {
             Ok(Ok(found)) if is_it(&found) => return Ok(Ok(found)),
             Ok(Ok(Identity { model, arch, address, .. })) => {
                 Refusal::Sick(format!("another device answers in its place: {model}, {arch}, at {address}"))

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
-use gfxmatrix_build::sources;
 use gfxmatrix_config::Result;
 use gfxmatrix_device::Identity;
 use gfxmatrix_exec::ObservedGpu;
@@ -37,14 +36,6 @@ pub struct Lease<'p> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         self.held.take().into_iter().for_each(|held| self.pool.take_back(held));
-    }
-}
-
-impl Card {
-    pub fn record(&self) -> DeviceUse {
-        let gfxmatrix_device::Identity { model, arch, runtime, .. } = self.identity.clone();
-        let (host, device, driver) = (sources::host_name(), self.id.clone(), self.driver.clone());
-        DeviceUse { host, device, model, arch, driver, runtime, ..DeviceUse::default() }
     }
 }
 

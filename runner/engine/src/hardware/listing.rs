@@ -7,8 +7,7 @@ use gfxmatrix_config::{Error, Matrix, Result, bail};
 use serde::Serialize;
 
 use super::discovery::{Card, Standing};
-use super::state::State;
-use super::{Need, Pool, Setup};
+use super::{Need, Pool, Setup, state};
 
 #[derive(Serialize)]
 pub struct Inventory {
@@ -65,8 +64,8 @@ impl Inventory {
 
 fn list(pool: &Pool, at: usize, card: &Card) -> Result<ListedDevice> {
     let need = Need { cards: vec![at], count: 1, setup: Setup::default() };
-    let is_sick = || pool.has_failed_probe(at) || pool.state.quarantine_of(&card.id).is_some();
-    let (health, cause) = match (&card.standing, pool.state.holder(&card.id)) {
+    let is_sick = || pool.has_failed_probe(at) || state::quarantine_of(&card.id).is_some();
+    let (health, cause) = match (&card.standing, state::holder(&card.id)) {
         (Standing::Withheld(cause), _) => (Health::Unavailable, Some(cause.clone())),
         (Standing::Sick(cause), _) => (Health::Sick, Some(cause.clone())),
         (_, Some(holder)) => (Health::Leased, Some(format!("leased to {holder}"))),
@@ -80,16 +79,15 @@ fn list(pool: &Pool, at: usize, card: &Card) -> Result<ListedDevice> {
 
 /// Ends the quarantine and the lease of these devices, or of all. Says of each what it had.
 pub fn clear_devices(named: &[String]) -> Result<Vec<String>> {
-    let state = State::new();
-    let marked = state.marked();
+    let marked = state::marked();
     if let Some(stray) = named.iter().find(|device| !marked.contains(device)) {
         let others = if marked.is_empty() { "no device has" } else { "these have: " };
         bail!(Usage, "`{stray}` has no quarantine or lease; {others}{}", marked.join(", "));
     }
     let clear = |device: &String| {
-        let lease = state.holder(device).map(|holder| format!("leased to {holder}"));
-        let had: Vec<_> = state.quarantine_of(device).into_iter().chain(lease).collect();
-        state.clear(device).map_err(|cause| Error::Infrastructure(state.explain(&cause)))?;
+        let lease = state::holder(device).map(|holder| format!("leased to {holder}"));
+        let had: Vec<_> = state::quarantine_of(device).into_iter().chain(lease).collect();
+        state::clear(device).map_err(|cause| Error::Infrastructure(state::explain(&cause)))?;
         Ok(format!("Cleared {device}, which was {}", had.join(", and ")))
     };
     if named.is_empty() { &marked } else { named }.iter().map(clear).collect()

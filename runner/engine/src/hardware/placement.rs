@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use gfxmatrix_config::{DeviceChoice, Plan, Planned, Result};
+use gfxmatrix_isa::Target;
 use gfxmatrix_results::{DeviceKind, DeviceUse, Evidence, Outcome, Verdict};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -28,7 +29,7 @@ pub struct Placement<'a> {
     pool: Pool,
     /// By recipe and number of GPUs.
     needs: HashMap<(usize, usize), Result<Need, String>>,
-    shortfalls: HashMap<&'a str, Option<String>>,
+
     /// The cards whose sickness some result records.
     reported: Mutex<HashSet<String>>,
 }
@@ -42,8 +43,7 @@ impl<'a> Placement<'a> {
     pub fn new(plan: &'a Plan<'a>, log: Option<&Path>) -> Result<Self> {
         let wishing = plan.cells.iter().filter(|it| it.wants_gpu).unique_by(|it| wish(it));
         let wishing = wishing.map(|planned| (planned, plan.recipes[planned.recipe])).collect_vec();
-        let specs = wishing.iter().map(|(_, recipe)| recipe.target).unique_by(|it| &it.name).collect_vec();
-        let targets = specs.iter().map(|spec| &spec.target).collect_vec();
+        let targets = wishing.iter().map(|(_, recipe)| &recipe.target.target).collect_vec();
         // A card that its runtimes are too old for looks the same as a reset, so only a run that needs it waits.
         let is_patient = wishing.iter().any(|(planned, recipe)| {
             planned.cell.device == DeviceKind::Hardware || recipe.target.evidence == Evidence::Hardware
@@ -55,9 +55,7 @@ impl<'a> Placement<'a> {
             let need = if is_posing { Err("the HIP runtime here is the emulator's".into()) } else { need };
             (wish(planned), need)
         });
-        let needs = needs.collect();
-        let shortfalls = specs.iter().map(|spec| (&*spec.name, pool.shortfall(Some(&spec.target)))).collect();
-        Ok(Self { plan, pool, needs, shortfalls, reported: Mutex::default() })
+        Ok(Self { plan, needs: needs.collect(), pool, reported: Mutex::default() })
     }
 
     pub fn of<'s>(&'s self, planned: &'s Planned) -> Assignment<'s> {
@@ -100,16 +98,15 @@ impl<'a> Placement<'a> {
             }
         };
         outcome.ran_on = Some(kind).filter(|kind| *kind != planned.cell.device);
-        outcome.missing_devices =
-            self.shortfalls.get(&*planned.cell.target).filter(|_| planned.wants_gpu).cloned().flatten();
-        if let Some(cause) = self.unused_gpu(planned) {
+        let target = &self.plan.recipes[planned.recipe].target.target;
+        outcome.missing_devices = planned.wants_gpu.then(|| self.pool.shortfall(Some(target))).flatten();
+        if let Some(cause) = self.unused_gpu(planned, target) {
             outcome.note(format!("{} did not run on its GPU: {cause}", planned.cell.target));
         }
     }
 
     /// Why a cell did without a GPU on a host that has its processor, or whose runtime is broken.
-    fn unused_gpu(&self, planned: &Planned) -> Option<&String> {
-        let target = &self.plan.recipes[planned.recipe].target.target;
+    fn unused_gpu(&self, planned: &Planned, target: &Target) -> Option<&String> {
         let lack = self.needs.get(&wish(planned)).filter(|_| planned.wants_gpu)?.as_ref().err()?;
         // Any other verdict has the cause as its message.
         let is_quiet =

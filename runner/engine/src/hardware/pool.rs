@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 
 use gfxmatrix_build::sources;
 use gfxmatrix_config::devices::{DeviceSettings, ExpectedGpus};
-use gfxmatrix_config::globs::Globs;
-use gfxmatrix_config::{CaseSpec, Error, Matrix, Recipe, Result};
+use gfxmatrix_config::{CaseSpec, Error, Globs, Matrix, Recipe, Result};
 use gfxmatrix_device::Vendor;
 use gfxmatrix_isa::Target;
 use gfxmatrix_process::interrupt;
@@ -18,12 +17,12 @@ use gfxmatrix_results::Verdict;
 use itertools::Itertools;
 use parking_lot::{Condvar, Mutex};
 
-use super::discovery::{Card, Standing, Survey, Surveyor, Targets};
+use super::discovery::{Card, Discovered, Discovery, Standing, Targets};
 use super::held::{Held, Unfit};
 use super::lease::Lease;
 use super::runtimes::{self, Lister};
 use super::setup::{Runtime, Setup};
-use super::state::{LEASE, State, TURN};
+use super::state::{self, LEASE, TURN};
 
 /// How often a waiting thread tries a lease that another runner holds.
 const POLL: Duration = Duration::from_millis(10);
@@ -56,9 +55,8 @@ pub(super) enum Fault {
 pub struct Pool {
     pub cards: Vec<Card>,
     pub settings: DeviceSettings,
-    pub(super) surveys: Vec<Survey>,
+    pub(super) surveys: Vec<Discovered>,
     pub(super) log: Option<PathBuf>,
-    pub(super) state: State,
     slots: Mutex<Vec<Slot>>,
     freed: Condvar,
     /// The last time that a card failed a probe, and later passed one.
@@ -82,11 +80,9 @@ impl Pool {
         let settings = matrix.map(|matrix| matrix.devices.clone()).unwrap_or_default();
         let toolchains = matrix.iter().flat_map(|matrix| &matrix.toolchains);
         let stacks: Vec<_> = toolchains.filter_map(|toolchain| toolchain.stack.runtime.clone()).collect();
-        let state = State::new();
         let survey = |vendor| {
-            let (lister, of_python) =
-                (Lister { vendor, timeout: settings.probe_timeout.0, log }, OnceLock::new());
-            Surveyor { lister, state: &state, stacks: &stacks, targets, is_patient: waits, of_python }
+            let lister = Lister { vendor, timeout: settings.probe_timeout.0, log };
+            Discovery { lister, stacks: &stacks, targets, is_patient: waits, of_python: OnceLock::new() }
                 .survey()
         };
         let is_used =
@@ -95,21 +91,19 @@ impl Pool {
             [Vendor::Amd, Vendor::Nvidia].into_iter().filter(is_used).map(survey).try_collect()?;
         let cards: Vec<_> = surveys.iter().flat_map(|survey| survey.cards.clone()).collect();
         let slot = |(index, card): (usize, &Card)| {
-            let retired = if let Standing::Sick(it) | Standing::Withheld(it) = &card.standing {
-                Some(it)
-            } else {
-                None
+            let retired = match &card.standing {
+                Standing::Usable => None,
+                Standing::Sick(cause) | Standing::Withheld(cause) => Some(cause.clone()),
             };
-            let retired = retired.cloned();
             Slot { idle: Some(Held::new(index)), retired, has_failed_probe: false, wanted: None }
         };
         let (slots, log) =
             (Mutex::new(cards.iter().enumerate().map(slot).collect()), log.map(Path::to_owned));
         let (freed, outage) = Default::default();
-        Ok(Self { cards, settings, surveys, log, state, slots, freed, outage })
+        Ok(Self { cards, settings, surveys, log, slots, freed, outage })
     }
 
-    fn survey_for(&self, target: &Target) -> Option<&Survey> {
+    fn survey_for(&self, target: &Target) -> Option<&Discovered> {
         self.surveys.iter().find(|survey| survey.vendor == Vendor::of(target))
     }
 
@@ -169,13 +163,12 @@ impl Pool {
 
     /// How the usable cards fall short of `[[devices.expect]]`, for one target's processor or for all.
     pub fn shortfall(&self, target: Option<&Target>) -> Option<String> {
-        let host = sources::host_name();
         let lack = |expected: &ExpectedGpus| {
             let (hosts, listed, count) = (&expected.host.0, &expected.target.0, expected.count.0 as usize);
             let applies = target.is_none_or(|target| target.base_processor() == listed.base_processor());
             // A job cannot see beyond its allocation.
             let count = self.survey_for(listed)?.allocated.map_or(count, |allocated| allocated.min(count));
-            let found = self.usable(listed);
+            let (found, host) = (self.usable(listed), sources::host_name());
             (applies && found < count && Globs::new(hosts).matches(&host))
                 .then(|| format!("{host} has {found} of the {count} {listed} GPUs that [devices] expects"))
         };
@@ -227,23 +220,23 @@ impl Pool {
         }
         let mut lock = || -> io::Result<Option<File>> {
             if !turns.contains_key(&at) {
-                turns.extend(self.state.try_lock(id, TURN)?.map(|turn| (at, turn)));
+                turns.extend(state::try_lock(id, TURN)?.map(|turn| (at, turn)));
             }
-            if turns.contains_key(&at) { self.state.try_lock(id, LEASE) } else { Ok(None) }
+            if turns.contains_key(&at) { state::try_lock(id, LEASE) } else { Ok(None) }
         };
         let (lock, limit) = (lock(), self.settings.lease_timeout.0);
         let since =
             slot.wanted.filter(|(_, last)| last.elapsed() < PAUSE).map_or_else(Instant::now, |it| it.0);
         let waited = slot.wanted.insert((since, Instant::now())).0.elapsed();
-        slot.retired = match (lock, self.state.quarantine_of(id)) {
+        slot.retired = match (lock, state::quarantine_of(id)) {
             (_, Some(quarantine)) => Some(quarantine),
-            (Err(cause), _) => Some(self.state.explain(&cause)),
+            (Err(cause), _) => Some(state::explain(&cause)),
             (Ok(Some(lock)), _) => {
                 slot.wanted = None;
                 return Some(Some(lock));
             }
             (Ok(None), _) => (waited > limit).then(|| {
-                let holder = self.state.holder(id).unwrap_or_else(|| "another runner".to_owned());
+                let holder = state::holder(id).unwrap_or_else(|| "another runner".to_owned());
                 format!("still leased to {holder} after {}", humantime::format_duration(limit))
             }),
         };
@@ -253,9 +246,8 @@ impl Pool {
     /// Takes a card out of this run.
     pub(super) fn retire(&self, at: usize, cause: &str, fault: Fault) {
         let Card { id, identity, .. } = &self.cards[at];
-        let is_marked =
-            fault == Fault::Card && !identity.is_emulated && self.state.quarantine(id, cause).is_ok();
-        let marked = self.state.quarantine_of(id).filter(|_| is_marked);
+        let is_marked = fault == Fault::Card && !identity.is_emulated && state::quarantine(id, cause).is_ok();
+        let marked = state::quarantine_of(id).filter(|_| is_marked);
         let slot = &mut self.slots.lock()[at];
         slot.retired = Some(marked.unwrap_or_else(|| cause.to_owned()));
         slot.has_failed_probe = fault != Fault::Elsewhere;

@@ -21,7 +21,7 @@ pub struct Gpus<'a> {
     pub need: &'a Need,
 }
 
-fn is_violent(verdict: Verdict) -> bool {
+fn is_abrupt(verdict: Verdict) -> bool {
     matches!(verdict, Verdict::Timeout | Verdict::Crash | Verdict::Hang)
 }
 
@@ -57,7 +57,7 @@ impl<'a> Gpus<'a> {
                     void(attempt, blame);
                     spoilt.push(done.len() + at);
                 }
-                if blame.is_some() || is_violent(attempt.verdict) {
+                if blame.is_some() || is_abrupt(attempt.verdict) {
                     troubled.insert(test.clone());
                     needs_other_gpu |= blame.is_none() || sickness.is_some();
                 }
@@ -89,7 +89,7 @@ fn gives_cause_to_probe(lease: &Lease, attempts: &Attempts) -> bool {
         || (any(&|it| it.verdict == Verdict::Skip) && !any(&|it| it.launched));
     is_first_failure
         || may_lack_device
-        || any(&|it| is_violent(it.verdict) || it.verdict == Verdict::InfraError)
+        || any(&|it| is_abrupt(it.verdict) || it.verdict == Verdict::InfraError)
 }
 
 /// Why an attempt says nothing about its test. One that ran a kernel may itself have caused the reset.

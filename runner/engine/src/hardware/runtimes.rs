@@ -10,20 +10,15 @@ use gfxmatrix_process::{Environment, Lost, Worker, interrupt};
 use itertools::Itertools;
 
 use super::topology;
-use crate::worker::{Call, Refusal, Source};
+use crate::worker::{Call, Refusal};
 
 /// Between two tries of a runtime that did not answer.
 const PAUSE: Duration = Duration::from_millis(500);
 /// Within `site-packages`: ROCm's own wheel, and the copy that comes with PyTorch.
 const IN_WHEELS: [&str; 2] = ["_rocm_sdk_core/lib", "torch/lib"];
 
-/// An empty folder leaves the search to the loader.
-pub(super) fn source(vendor: Vendor, folder: &Path) -> Source {
-    Source { vendor, libraries: vendor.library_files().iter().map(|name| folder.join(name)).collect() }
-}
-
 pub(super) fn is_in(vendor: Vendor, folder: &Path) -> bool {
-    source(vendor, folder).libraries.iter().any(|library| library.exists())
+    vendor.library_files().iter().any(|name| folder.join(name).exists())
 }
 
 /// The folders to try, the preferred one first. `stacks` holds ROCm folders.
@@ -69,7 +64,7 @@ impl Lister<'_> {
     pub fn list(self, folder: &Path, environment: &Environment) -> Result<Listed<Vec<Identity>>> {
         let mut worker = Worker::new(self.log, environment.clone(), Some(self.timeout));
         let unanswered = |lost| format!("{} did not list it: {lost}", self.vendor.library());
-        let (miss, cause) = match worker.call(&Call::ListGpus(source(self.vendor, folder)), self.timeout) {
+        let (miss, cause) = match worker.call(&Call::ListGpus(self.vendor, folder.into()), self.timeout) {
             Ok(Ok(devices)) => return Ok(Ok(devices)),
             Ok(Err(Refusal::Elsewhere(cause))) => (Miss::NoRuntime, cause),
             Ok(Err(refusal)) => (Miss::NoDevice, refusal.into_cause()),

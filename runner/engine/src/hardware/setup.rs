@@ -1,10 +1,10 @@
 //! What a case chooses for its own process, and so is no property of a card: the runtime and the XNACK mode.
 
-use gfxmatrix_process::Environment;
 use std::path::PathBuf;
 
 use gfxmatrix_config::{CaseSpec, Recipe};
 use gfxmatrix_device::Vendor;
+use gfxmatrix_process::Environment;
 
 use super::visibility;
 
@@ -29,7 +29,7 @@ pub(super) enum Runtime {
 impl Setup {
     pub fn of(recipe: Recipe, case: &CaseSpec) -> Self {
         let (target, stack) = (&recipe.target.target, &recipe.toolchain.stack);
-        let runtime = match stack.runtime.as_ref().filter(|_| !target.is_nvidia()) {
+        let runtime = match recipe.rocm() {
             None => Runtime::Host,
             Some(_) if !stack.launcher.is_empty() && case.command().is_some() => Runtime::BehindLauncher,
             Some(rocm) => Runtime::Stack(rocm.join("lib")),

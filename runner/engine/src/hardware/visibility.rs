@@ -1,10 +1,10 @@
 //! The variables that decide which devices a process sees, and as what.
 
-use gfxmatrix_process::Environment;
-use itertools::Itertools;
 use std::env;
 
 use gfxmatrix_device::Vendor;
+use gfxmatrix_process::Environment;
+use itertools::Itertools;
 
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 const CUDA: &str = "CUDA_VISIBLE_DEVICES";

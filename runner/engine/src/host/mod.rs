@@ -6,24 +6,24 @@ mod test_globs;
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::num::NonZero;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use gfxmatrix_build::{Builder, is_disk_full};
+use gfxmatrix_build::{Product, is_disk_full};
 use gfxmatrix_config::{Error, Plan, Planned, Result, TestId, bail};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, Event, Evidence, Expectation, Level, Outcome, Policy, Verdict};
 use parking_lot::Mutex;
 
 use crate::hardware::{Assignment, Gpus, Need, Placement};
-use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Update, Work};
+use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Turn, Update, Work};
 use crate::runners::command::Group;
 use crate::runners::{Setting, Shared, instructions};
-use crate::series::{Series, Tallies, Tally, Turn};
-use crate::share::Share;
-use crate::trial::{Program, Runnable, Trial, diagnosis};
+use crate::series::{Series, Tallies, Tally};
+use crate::share::{Share, key};
+use crate::trial::{Trial, diagnosis};
 use durations::Durations;
 use test_globs::TestGlobs;
 
@@ -35,14 +35,13 @@ const DISK_FULL: &str =
 
 pub struct Host<'a> {
     plan: &'a Plan<'a>,
-    builder: &'a Builder<'a>,
-    shared: Shared,
+    shared: &'a Shared<'a>,
     share: &'a Share,
     policy: Policy,
     logs: PathBuf,
     placement: Placement<'a>,
-    /// One for each recipe.
-    programs: Vec<OnceLock<Runnable>>,
+    /// For each recipe: its product, or what its cells get for want of one.
+    products: Vec<OnceLock<Result<Product, (Verdict, String)>>>,
     durations: Mutex<Durations>,
     globs: TestGlobs<'a>,
     warnings: Mutex<BTreeSet<String>>,
@@ -50,19 +49,13 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     /// Runs the recorder's plan.
-    pub fn run(
-        builder: &'a Builder,
-        share: &'a Share,
-        shared: Shared,
-        jobs: NonZero<usize>,
-        mut recorder: Recorder<'a>,
-    ) -> Result<()> {
-        let (plan, cache) = (recorder.plan, &builder.cache.folder);
+    pub fn run(shared: &'a Shared, share: &'a Share, jobs: usize, mut recorder: Recorder<'a>) -> Result<()> {
+        let (plan, cache) = (recorder.plan, &shared.builder.cache.folder);
         let logs = recorder.ledger.folder.join(recorder.part.path("logs"));
         fs::create_dir_all(&logs).map_err(Error::io(&logs))?;
         let host = Self {
             placement: Placement::new(plan, Some(&logs.join("workers.log")))?,
-            programs: plan.recipes.iter().map(|_| OnceLock::new()).collect(),
+            products: plan.recipes.iter().map(|_| OnceLock::new()).collect(),
             durations: Durations::load(cache).into(),
             globs: TestGlobs::of(plan.matrix),
             warnings: Mutex::default(),
@@ -70,7 +63,6 @@ impl<'a> Host<'a> {
             share,
             policy: recorder.ledger.header.policy.clone(),
             plan,
-            builder,
             logs,
         };
         let served = queue::serve(&host, &host.work(jobs), |update| match update {
@@ -93,7 +85,7 @@ impl<'a> Host<'a> {
     }
 
     /// GPUs have lanes of their own, so that neither kind of work waits for the other.
-    fn work(&self, jobs: NonZero<usize>) -> Work<'_> {
+    fn work(&self, jobs: usize) -> Work<'_> {
         let (mut needs, mut builds) = (Vec::<&Need>::new(), vec![Vec::new(); self.plan.recipes.len()]);
         for (cell, planned) in self.plan.cells.iter().enumerate() {
             let need = self.placement.of(planned).gpus().map(|gpus| gpus.need);
@@ -102,7 +94,7 @@ impl<'a> Host<'a> {
             builds[planned.recipe].push((cell, pool));
         }
         let gpus = needs.iter().map(|need| need.cards.len() / need.count);
-        let pools = [jobs.get().min(MOST_SLOTS)].into_iter().chain(gpus).collect();
+        let pools = [jobs.min(MOST_SLOTS)].into_iter().chain(gpus).collect();
         Work { policy: &self.policy, pools, builds, hunted: self.share.hunted() }
     }
 
@@ -110,19 +102,19 @@ impl<'a> Host<'a> {
     fn with_trial<T>(&self, cell: usize, work: impl FnOnce(Trial) -> T) -> Result<T, Box<Outcome>> {
         let planned @ Planned { case, cell, .. } = &self.plan.cells[cell];
         let (recipe, place) = (self.plan.recipes[planned.recipe], self.placement.of(planned));
-        let program = self.programs[planned.recipe].wait().as_ref().map_err(Clone::clone)?;
-        let settled = instructions::judge(case, recipe, &program.product).or_else(|| {
-            self.obstacle(planned, &place)
-                .map(|(verdict, cause)| Outcome::new(verdict, Evidence::Compiled, cause))
-        });
+        let product = self.products[planned.recipe].wait().as_ref();
+        let product = product.map_err(|(verdict, cause)| Outcome::new(*verdict, Evidence::None, cause))?;
+        let untried = |(verdict, cause)| Outcome::new(verdict, Evidence::Compiled, cause);
+        let settled = instructions::judge(case, recipe, product)
+            .or_else(|| self.obstacle(planned, &place).map(untried));
         settled.map_or(Ok(()), Err)?;
         let setting = Setting {
             expect: &|test| self.plan.test_cell(planned, test).expect,
             warn: &|text| _ = self.warnings.lock().insert(format!("in {} {}, {text}", cell.suite, cell.case)),
             keeps_files: place.gpus().is_some() || !self.policy.hunt.is_off(),
-            ..Setting::new(self.builder, &self.shared, recipe, case, &self.policy)
+            ..Setting::new(self.shared, recipe, case, &self.policy)
         };
-        Ok(work(Trial { setting, program, gpus: place.gpus() }))
+        Ok(work(Trial { setting, product, gpus: place.gpus() }))
     }
 
     fn obstacle(&self, Planned { cell, case, .. }: &Planned, at: &Assignment) -> Option<(Verdict, String)> {
@@ -180,12 +172,12 @@ impl Executor for Host<'_> {
     }
 
     fn build(&self, worker: &mut Worker, number: usize) -> Result<Option<Build>> {
-        let built = self.builder.build(worker, self.plan.recipes[number]);
-        if let Err(Error::Interrupted) = built {
-            return Err(Error::Interrupted);
-        }
-        let record = built.as_ref().ok().map(|built| built.record.clone());
-        self.programs[number].get_or_init(|| Program::new(built));
+        let (record, product) = match self.shared.builder.build(worker, self.plan.recipes[number], false) {
+            Ok(built) => (Some(built.record), built.product),
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            Err(error) => (None, Err((Verdict::InfraError, error.to_string()))),
+        };
+        self.products[number].get_or_init(|| product);
         Ok(record)
     }
 
@@ -211,11 +203,11 @@ impl Executor for Host<'_> {
         let is_on_gpu = self.placement.of(planned).gpus().is_some();
         series.may_overlap =
             !self.policy.hunt.is_off() || (!is_on_gpu && case.command().is_none_or(|case| case.may_overlap));
-        self.share.unfinished_of(cell).into_iter().for_each(|it| series.resume(group.tests(), it));
+        self.share.unfinished.get(&key(cell)).into_iter().for_each(|it| series.resume(group.tests(), it));
         series
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<()> {
+    fn attempt(&self, worker: &mut Worker, task: Task, turn: &Turn) -> Result<()> {
         gfxmatrix_process::echo(format_args!("--- {}", self.plan.cells[task.cell].cell));
         let attempt = |trial: Trial| {
             // In a hunt every device takes every case, so each lane prefers a device of its own.

@@ -26,11 +26,8 @@ pub struct Recorder<'a> {
 impl Recorder<'_> {
     /// The rest of a resumed run has fewer cells than the ledger.
     fn row(&self, cell: usize) -> usize {
-        if self.part.is_first() {
-            cell
-        } else {
-            self.ledger.number(&key(&self.plan.cells[cell].cell)).unwrap_or(cell)
-        }
+        let resumed = (self.part.number > 0).then(|| self.ledger.number(&key(&self.plan.cells[cell].cell)));
+        resumed.flatten().unwrap_or(cell)
     }
 
     /// These tests take the place of a cell, or join those that have. Gives their rows.
@@ -51,9 +48,8 @@ impl Recorder<'_> {
         };
         let (mut last_output, mut last_work) = (None, None);
         let is_own = |path: &Path| !path.ends_with(EVENTS);
-        for (row, (_, Tally { mut outcome, mut output, set_aside, work, .. })) in
-            rows.into_iter().zip(tallies)
-        {
+        for (row, (_, tally)) in rows.into_iter().zip(tallies) {
+            let Tally { mut outcome, mut output, set_aside, work, .. } = tally;
             let name = self.part.path(&format!("logs/case-{row}"));
             if !set_aside.is_empty() {
                 output = (set_aside + &output).into();
@@ -71,7 +67,7 @@ impl Recorder<'_> {
                 };
                 outcome.kept = Some(self.store(&mut last_work, work, name, copy)?);
             }
-            self.ledger.record(row, &self.part, outcome, &mut |cell, it| self.observer.finished(cell, it))?;
+            self.ledger.record(row, self.part.number, outcome, self.observer)?;
         }
         Ok(())
     }

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use gfxmatrix_config::globs::Globs;
-use gfxmatrix_config::{Matrix, Selection, TestId};
+use gfxmatrix_config::{Globs, Matrix, Selection, TestId};
 use gfxmatrix_results::Cell;
 use itertools::{chain, iproduct};
 use parking_lot::Mutex;

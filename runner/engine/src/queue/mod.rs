@@ -18,8 +18,10 @@ use itertools::iproduct;
 use parking_lot::{Condvar, Mutex};
 
 use crate::runners::Group;
-use crate::series::{Series, Tallies, Tally, Turn};
-use unit::{Clock, Slice, Unit};
+use crate::series::{Series, Tallies, Tally};
+use unit::{Clock, Unit};
+
+pub use unit::Turn;
 
 /// The pool that also builds.
 pub const JOB_SLOTS: usize = 0;
@@ -50,7 +52,7 @@ pub trait Executor: Sync {
         unreachable!("no group was listed")
     }
     /// Runs the rounds that the turn gives.
-    fn attempt(&self, _worker: &mut Worker, _task: Task, _turn: &dyn Turn) -> Result<()> {
+    fn attempt(&self, _worker: &mut Worker, _task: Task, _turn: &Turn) -> Result<()> {
         Ok(())
     }
 
@@ -306,7 +308,7 @@ impl<'a> Lane<'_, 'a> {
         let (Queue { executor, clock, state, .. }, id @ (cell, _)) = (self.queue, unit.id);
         let (updates, began, has_run) = (&self.updates, Instant::now(), false.into());
         let task = Task { cell, group: &unit.group, lane: self.number, threads };
-        executor.attempt(worker, task, &Slice { unit, clock, updates, began, length, has_run })?;
+        executor.attempt(worker, task, &Turn { unit, clock, updates, began, length, has_run })?;
         {
             let open = &mut state.lock().pools[self.pool].open;
             let Some(Open { lanes, .. }) = open.get_mut(&id) else { return Ok(()) };

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::Update;
 use crate::attempt::{Attempt, Attempts, Round};
 use crate::runners::Group;
-use crate::series::{Series, Tallies, Turn};
+use crate::series::{Series, Tallies};
 
 /// Passing attempts are journalled ever more rarely, between these bounds. A kill costs only their repetition.
 const CHECKPOINT_INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(300)];
@@ -90,17 +90,18 @@ impl State<'_> {
     }
 }
 
-pub(super) struct Slice<'s, 'a> {
-    pub unit: &'s Unit<'a>,
-    pub clock: &'s Clock,
-    pub updates: &'s mpsc::Sender<Update>,
-    pub began: Instant,
+/// One worker's access to a series. It claims rounds until there are none.
+pub struct Turn<'s, 'a> {
+    pub(super) unit: &'s Unit<'a>,
+    pub(super) clock: &'s Clock,
+    pub(super) updates: &'s mpsc::Sender<Update>,
+    pub(super) began: Instant,
     /// A hunt moves on to its next case after this time, and at least one round.
-    pub length: Duration,
-    pub has_run: std::cell::Cell<bool>,
+    pub(super) length: Duration,
+    pub(super) has_run: std::cell::Cell<bool>,
 }
 
-impl Slice<'_, '_> {
+impl Turn<'_, '_> {
     /// Journals the undeclared failures among `suspects` at once, and everything from time to time.
     /// The lock is held while sending, so that no checkpoint overtakes a later one.
     fn save(&self, state: &mut State, suspects: &[TestId], goes_on: bool) {
@@ -124,10 +125,8 @@ impl Slice<'_, '_> {
             _ = self.updates.send(Update::Results(self.unit.id.0, failed));
         }
     }
-}
 
-impl Turn for Slice<'_, '_> {
-    fn claim(&self) -> Option<Round> {
+    pub fn claim(&self) -> Option<Round> {
         let (series, time) =
             (&mut self.unit.state.lock().series, self.length.checked_sub(self.began.elapsed()));
         let is_over = self.has_run.replace(true) && time.is_none();
@@ -143,11 +142,12 @@ impl Turn for Slice<'_, '_> {
         Some(Round { count: (fitting as u32).clamp(1, round.count), ..round })
     }
 
-    fn is_due(&self, test: &TestId, round: Round) -> bool {
+    pub fn is_due(&self, test: &TestId, round: Round) -> bool {
         self.unit.state.lock().series.is_due(test, round.number)
     }
 
-    fn hear(&self, round: Round, test: &TestId, attempt: Attempt) {
+    /// One test has ended, while the round goes on. What `finish` gets replaces this.
+    pub fn hear(&self, round: Round, test: &TestId, attempt: Attempt) {
         let (state, tests) = (&mut *self.unit.state.lock(), [test.to_owned()]);
         let went_wrong = attempt.went_wrong();
         state.series.hear(round.number, test, attempt);
@@ -159,7 +159,7 @@ impl Turn for Slice<'_, '_> {
         _ = self.updates.send(Update::Results(self.unit.id.0, state.checkpoint(Some(&tests), self.clock)));
     }
 
-    fn finish(&self, round: Round, attempts: Attempts) {
+    pub fn finish(&self, round: Round, attempts: Attempts) {
         let suspects = attempts.iter().filter(|(_, it)| it.went_wrong()).map(|(test, _)| test.clone());
         let (suspects, state) = (Vec::from_iter(suspects), &mut *self.unit.state.lock());
         state.series.finish(round.number, attempts);

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use gfxmatrix_build::{Builder, short_digest, sources};
-use gfxmatrix_config::paths::for_display;
-use gfxmatrix_config::{Error, Plan, Result, Toolchain};
+use gfxmatrix_config::{Error, Plan, Result, Toolchain, for_display};
 use gfxmatrix_results::{Event, FORMAT, Header, Hunt, Journal, JournalError, Level, Policy};
 use itertools::Itertools;
 
@@ -51,11 +50,8 @@ pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) ->
     let mut part = Part::default();
     // Tests that are asked for by name get their rows at once, so one that has vanished stays `not-run`.
     for (number, planned) in plan.cells.iter().enumerate().filter(|(_, it)| !it.tests.is_empty()) {
-        ledger.split(
-            number,
-            planned.tests.iter().map(|it| plan.test_cell(planned, it)).collect(),
-            &mut Silent,
-        )?;
+        let tests = planned.tests.iter().map(|test| plan.test_cell(planned, test));
+        ledger.split(number, tests.collect(), &mut Silent)?;
     }
     let cells = (0..plan.cells.len()).map(|number| ledger.due(number).len()).sum();
     if options.resume {
@@ -70,7 +66,7 @@ pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) ->
     }
     observer.restart(plan.recipes.len(), cells);
     let recorder = Recorder { plan: &plan, ledger: &mut ledger, part, observer };
-    match Host::run(&builder, &share, Shared::new(options.runners), options.jobs, recorder) {
+    match Host::run(&Shared::new(&builder, options.runners), &share, options.jobs.get(), recorder) {
         Ok(()) | Err(Error::Interrupted) => ledger.end(&builder),
         Err(error) => Err(error),
     }

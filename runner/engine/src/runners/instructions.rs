@@ -5,10 +5,8 @@ use std::path::Path;
 use std::time::Instant;
 
 use gfxmatrix_build::Product;
-use gfxmatrix_config::globs::Globs;
 use gfxmatrix_config::instructions::{InstructionCase, InstructionRule, Mnemonic};
-use gfxmatrix_config::suggest::advice;
-use gfxmatrix_config::{CaseSpec, Recipe};
+use gfxmatrix_config::{CaseSpec, Globs, Recipe, advice};
 use gfxmatrix_isa::{Bundle, CodeObject, Function, Isa, Kernel, Target, Value, functions};
 use gfxmatrix_results::{Evidence, Outcome, Verdict};
 use itertools::Itertools;
@@ -31,7 +29,8 @@ struct Mnemonics {
 
 /// The outcome of a case with instruction rules, and `None` for any other. It has no attempts.
 pub fn judge(case: &CaseSpec, recipe: Recipe, product: &Product) -> Option<Outcome> {
-    let (case, started) = (case.instructions.as_ref()?, Instant::now());
+    let gfxmatrix_config::Body::Instructions(case) = &case.body else { return None };
+    let started = Instant::now();
     let (verdict, message) = check(case, recipe, product).map_or_else(|it| it, |held| (Verdict::Pass, held));
     let outcome = Outcome::new(verdict, Evidence::Compiled, message);
     Some(Outcome { seconds: started.elapsed().as_secs_f64(), ..outcome })

@@ -3,11 +3,11 @@
 mod code;
 pub(crate) mod command;
 pub(crate) mod instructions;
-mod peers;
 
 use std::num::NonZero;
+use std::sync::Arc;
 
-use gfxmatrix_build::{Builder, Product};
+use gfxmatrix_build::{Builder, Memo, Product};
 use gfxmatrix_config::{CaseSpec, Recipe, Result, TestId};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Expectation, FindingKind, Level, Policy};
@@ -17,7 +17,6 @@ use crate::attempt::{Attempt, Attempts, Round};
 use crate::hardware::Lease;
 use code::Code;
 use command::{Locks, Session};
-use peers::Peers;
 
 pub use command::{Group, Gtest, Listed, Unlisted};
 
@@ -53,15 +52,20 @@ impl<'a> Tests<'a> {
 pub type Choose = for<'a> fn(&'a Product, Setting<'a>, Option<&'a Lease<'a>>) -> Box<dyn Runner + 'a>;
 
 /// What the cases of one run have in common.
-pub struct Shared {
-    pub choose: Choose,
+pub struct Shared<'a> {
+    pub(crate) builder: &'a Builder<'a>,
+    pub(crate) choose: Choose,
+    /// Each is made when the first case of its recipe fails.
+    pub(crate) diagnosis_builds: Memo<Option<Arc<Product>>>,
     locks: Locks,
-    peers: Peers,
+    /// What each target has made of a case whose targets must agree.
+    peer_outputs: Memo<Option<Arc<tempfile::TempDir>>>,
 }
 
-impl Shared {
-    pub fn new(choose: Choose) -> Self {
-        Self { choose, locks: Locks::default(), peers: Peers::default() }
+impl<'a> Shared<'a> {
+    pub fn new(builder: &'a Builder<'a>, choose: Choose) -> Self {
+        let (diagnosis_builds, locks, peer_outputs) = Default::default();
+        Self { builder, choose, diagnosis_builds, locks, peer_outputs }
     }
 }
 
@@ -69,7 +73,7 @@ impl Shared {
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub builder: &'a Builder<'a>,
-    pub shared: &'a Shared,
+    pub shared: &'a Shared<'a>,
     pub recipe: Recipe<'a>,
     pub case: &'a CaseSpec,
     pub parameters: &'a Parameters,
@@ -86,14 +90,8 @@ pub struct Setting<'a> {
 
 impl<'a> Setting<'a> {
     /// The case as it is written, of which nothing is expected.
-    pub fn new(
-        builder: &'a Builder,
-        shared: &'a Shared,
-        recipe: Recipe<'a>,
-        case: &'a CaseSpec,
-        policy: &'a Policy,
-    ) -> Self {
-        let (parameters, threads) = (&case.parameters, NonZero::<usize>::MIN);
+    pub fn new(shared: &'a Shared, recipe: Recipe<'a>, case: &'a CaseSpec, policy: &'a Policy) -> Self {
+        let (builder, parameters, threads) = (shared.builder, &case.parameters, NonZero::<usize>::MIN);
         let (expect, warn, keeps_files) = (&|_: &TestId| None, &|_| (), false);
         Self { builder, shared, recipe, case, parameters, policy, expect, warn, keeps_files, threads }
     }

@@ -1,6 +1,6 @@
 //! Applies a run's levels and suppressions to findings, and folds repeats.
 
-use gfxmatrix_config::globs::Globs;
+use gfxmatrix_config::Globs;
 use gfxmatrix_results::{Finding, FindingIndex, Level, Outcome, Policy, Suppression};
 
 /// Adds those of `findings` that are not suppressed to `outcome`, and returns the first error among them.

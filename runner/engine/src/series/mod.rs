@@ -10,10 +10,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use gfxmatrix_config::TestId;
 use gfxmatrix_results::{Cause, Checkpoint, Expectation, Outcome, Policy, Verdict};
+use indexmap::IndexMap;
+use itertools::chain;
 
 use crate::attempt::{Attempt, Attempts, Round};
 
-pub use tally::{Rules, Tallies, Tally};
+pub use tally::{Tallies, Tally};
 
 /// What each test of a case had come to when it was cut short.
 pub type Unfinished = BTreeMap<TestId, Option<Outcome>>;
@@ -31,25 +33,17 @@ pub fn attempt_seed(seed: u64, attempt: u32) -> u64 {
     hash.as_bytes()[..6].iter().fold(0, |seed, byte| seed << 8 | u64::from(*byte))
 }
 
-/// One worker's access to a series. It claims rounds until there are none.
-pub trait Turn {
-    fn claim(&self) -> Option<Round>;
-    fn is_due(&self, test: &TestId, round: Round) -> bool;
-    /// One test has ended, while the round goes on. What `finish` gets replaces this.
-    fn hear(&self, round: Round, test: &TestId, attempt: Attempt);
-    fn finish(&self, round: Round, attempts: Attempts);
-}
-
 type Expect<'a> = Box<dyn Fn(&TestId) -> Option<Expectation> + Send + 'a>;
 
 pub struct Series<'a> {
-    rules: Rules<'a>,
+    policy: &'a Policy,
+    target: &'a str,
     /// What is expected of each test.
     expect: Expect<'a>,
     /// Its attempts may run beside each other.
     pub may_overlap: bool,
-    tallies: Tallies,
-    places: HashMap<TestId, usize>,
+    /// In the order of their first attempts.
+    tallies: IndexMap<TestId, Tally>,
     /// Every test has had an attempt in an earlier part of the run.
     is_resumed: bool,
     started: u32,
@@ -61,9 +55,8 @@ pub struct Series<'a> {
 
 impl<'a> Series<'a> {
     pub fn new(policy: &'a Policy, target: &'a str, expect: Expect<'a>) -> Self {
-        let (may_overlap, tallies, places, is_resumed, started, folded, waiting, heard) = Default::default();
-        let rules = Rules { policy, target };
-        Self { rules, expect, may_overlap, tallies, places, is_resumed, started, folded, waiting, heard }
+        let (may_overlap, tallies, is_resumed, started, folded, waiting, heard) = Default::default();
+        Self { policy, target, expect, may_overlap, tallies, is_resumed, started, folded, waiting, heard }
     }
 
     /// Goes on from the unfinished outcomes of a case. If `tests` is the whole case, all of them are its own.
@@ -72,17 +65,16 @@ impl<'a> Series<'a> {
         let ours = Vec::from_iter(tests.iter().filter_map(|it| Some((it, unfinished.get(it)?.as_ref()?))));
         self.is_resumed = ours.len() >= tests.len().max(1);
         for (test, outcome) in ours {
-            self.places.insert(test.to_owned(), self.tallies.len());
-            self.tallies.push((test.to_owned(), Tally::resumed(outcome.clone(), (self.expect)(test))));
+            self.tallies.insert(test.to_owned(), Tally::resumed(outcome.clone(), (self.expect)(test)));
         }
-        let first = self.tallies.iter().map(|(_, tally)| tally.counted.next).min();
+        let first = self.tallies.values().map(|tally| tally.counted.next).min();
         self.started = first.filter(|_| self.is_resumed).unwrap_or(0);
         self.folded = self.started;
     }
 
     /// How many attempts each test gets, unless an `[[expect]]` asks for more.
     fn repeat(&self) -> u32 {
-        let Policy { repeat, hunt, .. } = self.rules.policy;
+        let Policy { repeat, hunt, .. } = self.policy;
         if *repeat > 1 || hunt.is_off() { *repeat } else { u32::MAX }
     }
 
@@ -92,15 +84,14 @@ impl<'a> Series<'a> {
 
     /// Whether the test takes part in the attempt with this number.
     pub fn is_due(&self, test: &TestId, number: u32) -> bool {
-        let is_due = |tally: &Tally| !tally.counts(number) && tally.wants(number, self.repeat());
-        self.places.get(test).is_none_or(|at| is_due(&self.tallies[*at].1))
+        self.tallies.get(test).is_none_or(|tally| !tally.counts(number) && tally.wants(number, self.repeat()))
     }
 
     /// Whether any test wants an attempt beyond those that are folded.
     fn wants_more(&self) -> bool {
-        let is_stopped = self.places.get(&TestId::Whole).is_some_and(|at| self.tallies[*at].1.is_stopped);
+        let is_stopped = self.tallies.get(&TestId::Whole).is_some_and(|whole| whole.is_stopped);
         (self.folded == 0 && !self.is_resumed)
-            || !is_stopped && self.tallies.iter().any(|(_, tally)| tally.wants(self.folded, self.repeat()))
+            || !is_stopped && self.tallies.values().any(|tally| tally.wants(self.folded, self.repeat()))
     }
 
     /// Whether an attempt is still going, or is to come.
@@ -119,10 +110,10 @@ impl<'a> Series<'a> {
         while self.has_work() {
             let number = self.started;
             self.started += 1;
-            if !self.is_resumed || !self.tallies.iter().all(|(_, tally)| tally.counts(number)) {
-                let going = self.tallies.iter().filter(|(_, tally)| !tally.is_stopped);
-                let count = self.repeat().saturating_sub(going.map(|(_, it)| it.tried).min().unwrap_or(0));
-                let seed = attempt_seed(self.rules.policy.seed, number);
+            if !self.is_resumed || !self.tallies.values().all(|tally| tally.counts(number)) {
+                let going = self.tallies.values().filter(|tally| !tally.is_stopped);
+                let count = self.repeat().saturating_sub(going.map(|it| it.tried).min().unwrap_or(0));
+                let seed = attempt_seed(self.policy.seed, number);
                 return Some(Round { number, seed, count: count.max(1) });
             }
             self.finish(number, Attempts::new());
@@ -132,8 +123,8 @@ impl<'a> Series<'a> {
 
     /// The mean time of one attempt at all its tests. `None` before the first has ended.
     pub fn round_seconds(&self) -> Option<f64> {
-        let mean = |(_, it): &(_, Tally)| it.outcome.seconds / f64::from(it.outcome.runs.max(1));
-        self.tallies.iter().map(mean).reduce(|sum, seconds| sum + seconds)
+        let mean = |it: &Tally| it.outcome.seconds / f64::from(it.outcome.runs.max(1));
+        self.tallies.values().map(mean).reduce(|sum, seconds| sum + seconds)
     }
 
     pub fn hear(&mut self, number: u32, test: &TestId, attempt: Attempt) {
@@ -154,11 +145,8 @@ impl<'a> Series<'a> {
             let is_wanted = self.wants_more();
             let mut tallies = std::mem::take(&mut self.tallies);
             for (test, attempt) in attempts {
-                let place = *self.places.entry(test).or_insert_with_key(|test| {
-                    tallies.push((test.clone(), Tally::new((self.expect)(test))));
-                    tallies.len() - 1
-                });
-                self.enter(&mut tallies[place].1, self.folded, attempt, is_wanted);
+                let tally = tallies.entry(test).or_insert_with_key(|test| Tally::new((self.expect)(test)));
+                self.enter(tally, self.folded, attempt, is_wanted);
             }
             (self.tallies, self.folded) = (tallies, self.folded + 1);
         }
@@ -166,13 +154,13 @@ impl<'a> Series<'a> {
 
     fn enter(&self, tally: &mut Tally, number: u32, mut attempt: Attempt, is_wanted: bool) {
         // Crashes and timeouts are what a hunt counts, so they do not end a case.
-        attempt.is_last &= self.rules.policy.hunt.is_off();
+        attempt.is_last &= self.policy.hunt.is_off();
         let is_retry = attempt.gpu.as_ref().is_some_and(|gpu| gpu.is_retry);
         let is_due = tally.tried == 0 || is_retry || (is_wanted && tally.wants(number, self.repeat()));
         // A test may run once more than it must. If it only fails then, that still counts.
         let is_news = attempt.went_wrong() && tally.outcome.failures == 0;
         if !tally.counts(number) && (is_due || is_news) {
-            tally.fold(attempt, attempt_seed(self.rules.policy.seed, number), self.rules);
+            tally.fold(attempt, attempt_seed(self.policy.seed, number), self.policy, self.target);
         }
     }
 
@@ -183,10 +171,7 @@ impl<'a> Series<'a> {
         }
         let waiting =
             || self.waiting.iter().flat_map(|(number, all)| all.iter().map(move |it| (*number, it)));
-        let all = || {
-            let known = self.tallies.iter().map(|(test, _)| test);
-            known.chain(waiting().map(|(_, (test, _))| test)).chain(self.heard.keys()).collect()
-        };
+        let all = || chain!(self.tallies.keys(), waiting().map(|it| &it.1.0), self.heard.keys()).collect();
         let tests: Vec<&TestId> = tests.map_or_else(all, |tests| tests.iter().collect());
         let mut unfolded: HashMap<_, _> = tests.iter().map(|test| (*test, Vec::new())).collect();
         for (number, (test, attempt)) in waiting() {
@@ -195,8 +180,8 @@ impl<'a> Series<'a> {
         let save = |test: &TestId| {
             let mut unfolded = unfolded.remove(test)?;
             unfolded.extend(self.heard.get(test).into_iter().flatten().map(|(number, it)| (*number, it)));
-            let known = self.places.get(test).map(|at| self.tallies[*at].1.clone());
-            let mut tally = known.unwrap_or_else(|| Tally::new((self.expect)(test)));
+            let mut tally =
+                self.tallies.get(test).cloned().unwrap_or_else(|| Tally::new((self.expect)(test)));
             let mut ahead = tally.counted.ahead.clone();
             for (number, attempt) in unfolded {
                 self.enter(&mut tally, self.folded.max(number), attempt.clone(), true);
@@ -212,20 +197,18 @@ impl<'a> Series<'a> {
 
     /// Each test's outcome, in the order of their first attempts.
     pub fn take_tallies(&mut self) -> Tallies {
-        let (hunt, whole) =
-            (self.rules.policy.hunt, self.places.get(&TestId::Whole).map(|at| &self.tallies[*at].1));
+        let (hunt, whole) = (self.policy.hunt, self.tallies.get(&TestId::Whole));
         let sound_rounds = whole.map_or(0, |it| it.outcome.runs - it.outcome.failures);
-        for (_, tally) in &mut self.tallies {
+        for tally in self.tallies.values_mut() {
             if !tally.is_stopped && tally.tried < sound_rounds {
                 let mut absent =
                     Attempt::new(Verdict::Fail, "the result file of some attempts lacks this test");
                 absent.cause = Some(Cause::NotStarted);
-                tally.fold(absent, self.rules.policy.seed, self.rules);
+                tally.fold(absent, self.policy.seed, self.policy, self.target);
             }
             tally.outcome.timed = !(hunt.is_off() || hunt.until_failure && tally.has_unexpected_failure());
         }
-        self.places.clear();
-        std::mem::take(&mut self.tallies)
+        self.tallies.drain(..).collect()
     }
 }
 

@@ -34,13 +34,6 @@ pub struct Tally {
 /// Each test's outcome, in the order of their first attempts.
 pub type Tallies = Vec<(TestId, Tally)>;
 
-/// What all attempts at a case are judged under.
-#[derive(Clone, Copy)]
-pub struct Rules<'a> {
-    pub policy: &'a Policy,
-    pub target: &'a str,
-}
-
 impl Tally {
     pub fn new(expect: Option<Expectation>) -> Self {
         let outcome = Outcome::new(Verdict::Pass, Evidence::Compiled, "");
@@ -115,7 +108,7 @@ impl Tally {
             && matches!(self.outcome.shown_verdict(), Verdict::Fail | Verdict::Hang | Verdict::Crash)
     }
 
-    pub fn fold(&mut self, mut attempt: Attempt, seed: u64, Rules { policy, target }: Rules) {
+    pub fn fold(&mut self, mut attempt: Attempt, seed: u64, policy: &Policy, target: &str) {
         // A test that has passed and now skips has not had the attempts that were asked for.
         let has_passed = self.outcome.runs > 0 && self.outcome.failures == 0 && !attempt.is_set_aside;
         if attempt.verdict == Verdict::Skip
@@ -243,11 +236,7 @@ mod tests {
             for (seed, (verdict, overruns)) in (0..).zip(attempts) {
                 let findings =
                     if *overruns { serde_json::from_value(overrun.clone()).unwrap() } else { Vec::new() };
-                tally.fold(
-                    Attempt { findings, ..Attempt::new(*verdict, "") },
-                    seed,
-                    Rules { policy: &Policy::default(), target: "t" },
-                );
+                tally.fold(Attempt { findings, ..Attempt::new(*verdict, "") }, seed, &Policy::default(), "t");
             }
             tally.expect.is_some_and(|expect| expect.is_met_by(&tally.outcome))
         };
@@ -264,11 +253,7 @@ mod tests {
             for (expect, verdict) in [(Some(Expectation::default()), last), (None, Verdict::Flaky)] {
                 let mut tally = Tally::new(expect);
                 for (seed, verdict) in (0..).zip([Verdict::Fail, Verdict::Pass, last]) {
-                    tally.fold(
-                        Attempt::new(verdict, ""),
-                        seed,
-                        Rules { policy: &Policy::default(), target: "t" },
-                    );
+                    tally.fold(Attempt::new(verdict, ""), seed, &Policy::default(), "t");
                 }
                 assert_eq!(tally.outcome.verdict, verdict);
             }

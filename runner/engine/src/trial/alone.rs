@@ -4,14 +4,19 @@ use std::time::Duration;
 
 use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{Evidence, Outcome, Verdict};
+use gfxmatrix_results::{Evidence, Hunt, Outcome, Policy, Verdict};
 
 use super::{Trial, diagnosis};
-use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Update, Work};
+use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Turn, Update, Work};
 use crate::runners::Group;
-use crate::series::{Series, Tallies, Turn};
+use crate::series::{Series, Tallies};
 
 struct Alone<'a>(Trial<'a>, &'a TestId);
+
+/// `policy`, narrowed to the attempt with this seed.
+pub fn one_attempt(policy: &Policy, seed: u64) -> Policy {
+    Policy { seed, repeat: 1, hunt: Hunt::default(), ..policy.clone() }
+}
 
 /// The outcome of one test. If it does not get to run, the case answers.
 pub fn run_alone(trial: Trial, test: &TestId) -> Result<Outcome> {
@@ -47,7 +52,7 @@ impl Executor for Alone<'_> {
         Series::new(setting.policy, &setting.recipe.target.name, Box::new(setting.expect))
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &dyn Turn) -> Result<()> {
+    fn attempt(&self, worker: &mut Worker, task: Task, turn: &Turn) -> Result<()> {
         self.0.take_turn(worker, task.group, turn)
     }
 

@@ -1,12 +1,14 @@
 //! Runs a failure again to learn its cause: in the diagnosis build, or on the emulator after a GPU.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{Expectation, FindingKind, Hunt, Level, Policy, Rerun, Verdict};
+use gfxmatrix_results::{Expectation, FindingKind, Level, Policy, Rerun, Verdict};
 
-use super::{Setting, Tests, Trial, alone};
+use super::alone::{self, one_attempt};
+use super::{Setting, Tests, Trial};
 use crate::attempt::{Attempt, Attempts};
 use crate::series::{Tallies, Tally, findings};
 
@@ -41,13 +43,7 @@ fn rerun_on_emulator(trial: Trial, tallies: &mut Tallies) -> Result<()> {
         let seed = outcome.seed.unwrap_or_default();
         let key = (seed, trial.setting.case.lists_tests().then(|| test.clone()));
         if !reruns.contains_key(&key) {
-            let policy = &Policy {
-                seed,
-                repeat: 1,
-                hunt: Hunt::default(),
-                checks: checks.clone(),
-                ..trial.setting.policy.clone()
-            };
+            let policy = &Policy { checks: checks.clone(), ..one_attempt(trial.setting.policy, seed) };
             let setting = Setting { policy, expect, keeps_files: false, ..trial.setting };
             reruns.insert(key.clone(), alone::run_with(Trial { setting, gpus: None, ..trial }, test)?);
         }
@@ -84,11 +80,10 @@ fn rerun_for_diagnosis(trial: Trial, worker: &mut Worker, tallies: &mut Tallies)
 }
 
 fn for_diagnosis(trial: Trial, worker: &mut Worker, test: &TestId, seed: u64) -> Option<Attempts> {
-    let Setting { builder, recipe, .. } = trial.setting;
-    let build = || builder.build_for_diagnosis(worker, recipe).ok()?.product.ok();
-    let (product, is_due) =
-        (trial.program.for_diagnosis.get_or_init(build).as_ref()?, &|name: &TestId| name == test);
-    let runner = trial.runner(product, None);
+    let Setting { builder, shared, recipe, .. } = trial.setting;
+    let build = || builder.build(worker, recipe, true).ok()?.product.ok().map(Arc::new);
+    let product = &shared.diagnosis_builds.once(format!("{:?}", recipe.place("")), build)?;
+    let (runner, is_due) = ((shared.choose)(product, trial.setting, None), &|name: &TestId| name == test);
     let groups = runner.list(worker, is_due).ok()?;
     runner.attempt(worker, groups.first()?, Tests::once(seed, is_due)).ok()
 }

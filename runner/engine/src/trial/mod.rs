@@ -4,44 +4,24 @@ mod alone;
 pub(crate) mod diagnosis;
 
 use std::collections::HashSet;
-use std::sync::OnceLock;
 
-use gfxmatrix_build::{Built, Product};
+use gfxmatrix_build::Product;
 use gfxmatrix_config::{Error, Result, TestId};
 use gfxmatrix_process::Worker;
-use gfxmatrix_results::{Evidence, Outcome, Verdict};
+use gfxmatrix_results::Verdict;
 
 use crate::attempt::{Attempt, Attempts, Round};
 use crate::hardware::{Gpus, Lease};
+use crate::queue::Turn;
 use crate::runners::{Filter, Group, Runner, Setting, Tests, Unlisted};
-use crate::series::{Rules, Tally, Turn};
+use crate::series::Tally;
 
-pub use alone::run_alone;
-
-/// A built recipe.
-pub struct Program {
-    pub(crate) product: Product,
-    /// Built when the first case fails.
-    for_diagnosis: OnceLock<Option<Product>>,
-}
-
-/// A recipe's program, or the outcome that all its cells get for want of one.
-pub type Runnable = Result<Program, Box<Outcome>>;
-
-impl Program {
-    pub fn new(built: Result<Built>) -> Runnable {
-        let built = built.map_err(|error| (Verdict::InfraError, error.to_string()));
-        match built.and_then(|built| built.product) {
-            Ok(product) => Ok(Self { product, for_diagnosis: OnceLock::new() }),
-            Err((verdict, message)) => Err(Outcome::new(verdict, Evidence::None, message).into()),
-        }
-    }
-}
+pub use alone::{one_attempt, run_alone};
 
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
     pub setting: Setting<'a>,
-    pub program: &'a Program,
+    pub product: &'a Product,
     /// Without any, it runs on the emulator.
     pub gpus: Option<Gpus<'a>>,
 }
@@ -51,7 +31,7 @@ impl Trial<'_> {
     pub fn discover(&self, worker: &mut Worker, is_wanted: Filter) -> Result<Result<Vec<Group>, Box<Tally>>> {
         let (Setting { policy, recipe, case, .. }, mut groups) = (self.setting, None);
         let mut list = |lease: Option<&Lease>| {
-            match self.runner(&self.program.product, lease).list(worker, is_wanted) {
+            match self.runner(lease).list(worker, is_wanted) {
                 Ok(listed) => groups = Some(listed),
                 Err(Unlisted::Failed(attempt)) => return Ok(vec![(TestId::Whole, *attempt)]),
                 Err(Unlisted::Error(error)) => return blame_machine(&Group::Whole, error),
@@ -63,15 +43,15 @@ impl Trial<'_> {
             Some(gpus) => gpus.attempt(&mut None, |lease, _| list(Some(lease)))?,
             None => Ok(list(None)?),
         };
-        let (mut tally, rules) = (Tally::new(None), Rules { policy, target: &recipe.target.name });
+        let mut tally = Tally::new(None);
         let failures = failures.unwrap_or_else(|shortage| for_all(&Group::Whole, shortage));
-        failures.into_iter().for_each(|(_, attempt)| tally.fold(attempt, policy.seed, rules));
+        failures.into_iter().for_each(|(_, it)| tally.fold(it, policy.seed, policy, &recipe.target.name));
         Ok(groups.ok_or_else(|| tally.into()))
     }
 
     /// Runs the rounds that the turn gives. On a GPU they share a lease, for as long as it is sound.
-    pub fn take_turn(&self, worker: &mut Worker, group: &Group, turn: &dyn Turn) -> Result<()> {
-        let (product, mut lease) = (&self.program.product, None);
+    pub fn take_turn(&self, worker: &mut Worker, group: &Group, turn: &Turn) -> Result<()> {
+        let mut lease = None;
         while let Some(round) = turn.claim() {
             let mut attempt = |lease: Option<&Lease>, again: Option<&HashSet<TestId>>| {
                 let is_due =
@@ -84,9 +64,7 @@ impl Trial<'_> {
                     }
                 };
                 let tests = Tests { round: Round { count, ..round }, is_due, early };
-                self.runner(product, lease)
-                    .attempt(worker, group, tests)
-                    .or_else(|it| blame_machine(group, it))
+                self.runner(lease).attempt(worker, group, tests).or_else(|it| blame_machine(group, it))
             };
             let attempts = match self.gpus {
                 Some(gpus) => gpus.attempt(&mut lease, |lease, again| attempt(Some(lease), again))?,
@@ -97,17 +75,16 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn runner<'r>(&'r self, product: &'r Product, lease: Option<&'r Lease>) -> Box<dyn Runner + 'r> {
-        (self.setting.shared.choose)(product, self.setting, lease)
+    fn runner<'r>(&'r self, lease: Option<&'r Lease>) -> Box<dyn Runner + 'r> {
+        (self.setting.shared.choose)(self.product, self.setting, lease)
     }
 }
 
 /// Only an interrupt stays an error.
 fn blame_machine(group: &Group, error: Error) -> Result<Attempts> {
-    if let Error::Interrupted = error {
-        Err(error)
-    } else {
-        Ok(for_all(group, (Verdict::InfraError, error.to_string())))
+    match error {
+        Error::Interrupted => Err(error),
+        _ => Ok(for_all(group, (Verdict::InfraError, error.to_string()))),
     }
 }
 

@@ -1,19 +1,12 @@
 //! The worker's side of a GPU: it loads the vendor's runtime, and keeps a context on one device.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use gfxmatrix_device::{Gpu, Identity, Runtime, RuntimeError, Vendor};
 use serde::{Deserialize, Serialize};
 
-/// Where to look for a runtime. The first library that loads is taken.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Source {
-    pub vendor: Vendor,
-    pub libraries: Vec<PathBuf>,
-}
-
 /// The devices that a process sees.
-pub type Listing = Result<Vec<Identity>, Refusal>;
+type Listing = Result<Vec<Identity>, Refusal>;
 
 /// Why a device cannot be used.
 #[derive(Serialize, Deserialize)]
@@ -39,9 +32,14 @@ impl From<RuntimeError> for Refusal {
     }
 }
 
-pub(super) fn list(Source { vendor, libraries }: &Source) -> Listing {
-    let runtime = Runtime::open(*vendor, libraries).map_err(Refusal::Elsewhere)?;
-    devices(*vendor, &runtime, |error| Refusal::Silent(format!("{}: {error}", vendor.library())))
+/// The first of the vendor's libraries that loads is taken.
+fn load(vendor: Vendor, folder: &Path) -> Result<Runtime, Refusal> {
+    let libraries = Vec::from_iter(vendor.library_files().iter().map(|name| folder.join(name)));
+    Runtime::open(vendor, &libraries).map_err(Refusal::Elsewhere)
+}
+
+pub(super) fn list(vendor: Vendor, folder: &Path) -> Listing {
+    devices(vendor, &load(vendor, folder)?, |it| Refusal::Silent(format!("{}: {it}", vendor.library())))
 }
 
 /// There is at least one.
@@ -51,13 +49,12 @@ fn devices(vendor: Vendor, runtime: &Runtime, refuse: impl Fn(RuntimeError) -> R
 }
 
 /// Opens the one device that this process sees, unless it is open already, and probes it.
-pub(super) fn open(slot: &mut Option<Gpu>, source: &Source) -> Result<Identity, Refusal> {
-    let Source { vendor, libraries } = source;
+pub(super) fn open(slot: &mut Option<Gpu>, vendor: Vendor, folder: &Path) -> Result<Identity, Refusal> {
     let gpu = match slot {
         Some(gpu) => gpu,
         None => {
-            let runtime = Runtime::open(*vendor, libraries).map_err(Refusal::Elsewhere)?;
-            let identity = devices(*vendor, &runtime, Refusal::from)?.swap_remove(0);
+            let runtime = load(vendor, folder)?;
+            let identity = devices(vendor, &runtime, Refusal::from)?.swap_remove(0);
             slot.insert(Gpu::open(runtime, identity)?)
         }
     };

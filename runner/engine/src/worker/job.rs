@@ -5,10 +5,9 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gfxmatrix_config::Drivers;
-use gfxmatrix_config::paths::shorten;
+use gfxmatrix_config::{Drivers, shorten};
 use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Gpu, Module, Options};
-use gfxmatrix_exec::Ruling;
+use gfxmatrix_exec::{Problem, ProblemKind, Ruling};
 use gfxmatrix_findings::{Sources, stored_kind};
 use gfxmatrix_isa::Target;
 use gfxmatrix_kernel_suite::{Role, Script};
@@ -16,13 +15,12 @@ use gfxmatrix_results::{Finding, FindingKind, Level, Picture, Verdict};
 use gfxmatrix_suite::{self as suite, Failure, Parameters};
 use serde::{Deserialize, Serialize};
 
-use super::launches::{Recorded, problem};
 use crate::attempt::Attempt;
 
 /// Everything about an attempt but its seed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
-    pub task: Task,
+    pub task: Workload,
     pub target: String,
     pub code: PathBuf,
     pub checks: Vec<FindingKind>,
@@ -33,35 +31,24 @@ pub struct Job {
 
 impl Job {
     /// On one thread, with no checks.
-    pub fn new(task: Task, target: &str, code: &Path, root: &Path) -> Self {
+    pub fn new(task: Workload, target: &str, code: &Path, root: &Path) -> Self {
         let (threads, checks) = (NonZero::<usize>::MIN, Vec::new());
-        Self {
-            task,
-            target: target.to_owned(),
-            code: code.to_owned(),
-            checks,
-            threads,
-            root: root.to_owned(),
-        }
+        Self { task, target: target.into(), code: code.into(), checks, threads, root: root.into() }
     }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Task {
+pub enum Workload {
     /// The kind of suite, and its folder.
     Driver(String, PathBuf, Parameters),
     Kernel(Script, Role),
 }
 
-/// Keeps the last job's case and code, so that repeats only pay for running.
-pub(super) struct Jobs {
-    drivers: Drivers,
-    prepared: Option<Prepared>,
-}
-
 type Tried = Result<Attempt, DeviceError>;
+type Run<'a> = &'a mut dyn FnMut(&Prepared) -> Tried;
 type Case = Box<dyn Fn(&mut dyn Device, Module, &mut Vec<suite::Picture>) -> Result<(), Failure>>;
 
+/// A job's case and code.
 pub(super) struct Prepared {
     job: Job,
     case: Case,
@@ -70,26 +57,20 @@ pub(super) struct Prepared {
     checks: Checks,
 }
 
-impl Jobs {
-    pub fn new(drivers: Drivers) -> Self {
-        Self { drivers, prepared: None }
-    }
-
-    pub fn attempt(&mut self, job: &Job, run: impl FnOnce(&Prepared) -> Tried) -> Attempt {
-        let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
-            let kept = self.prepared.take().filter(|prepared| prepared.job == *job);
-            let prepared = kept.map_or_else(|| Prepared::new(job, self.drivers), Ok)?;
-            let attempt = run(&prepared)?;
-            self.prepared = Some(prepared);
-            Ok::<_, Box<dyn std::error::Error>>(attempt)
-        }));
-        let attempt = attempt.unwrap_or_else(|payload| {
-            let text =
-                payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-            Err(format!("a fault in gfxmatrix itself: {}", text.unwrap_or("a panic")).into())
-        });
-        attempt.unwrap_or_else(|error| Attempt::new(Verdict::InfraError, error))
-    }
+/// `last` keeps what was prepared, so that repeats only pay for running.
+pub(super) fn attempt(last: &mut Option<Prepared>, job: &Job, drivers: Drivers, run: Run) -> Attempt {
+    let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
+        let kept = last.take().filter(|prepared| prepared.job == *job);
+        let prepared = kept.map_or_else(|| Prepared::new(job, drivers), Ok)?;
+        let attempt = run(&prepared)?;
+        *last = Some(prepared);
+        Ok::<_, Box<dyn std::error::Error>>(attempt)
+    }));
+    let attempt = attempt.unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        Err(format!("a fault in gfxmatrix itself: {}", text.unwrap_or("a panic")).into())
+    });
+    attempt.unwrap_or_else(|error| Attempt::new(Verdict::InfraError, error))
 }
 
 impl Prepared {
@@ -97,13 +78,13 @@ impl Prepared {
         let code = std::fs::read(&job.code).map_err(gfxmatrix_config::Error::io(&job.code))?;
         let target = Target::parse_unlisted(&job.target)?;
         let case: Case = match job.task.clone() {
-            Task::Driver(kind, folder, parameters) => {
+            Workload::Driver(kind, folder, parameters) => {
                 let driver =
                     drivers.iter().find(|driver| driver.kind() == kind).ok_or("unknown kind of suite")?;
                 let case = driver.case(&parameters, &folder)?;
                 Box::new(move |device, module, pictures| case.run_and_show(device, module, pictures))
             }
-            Task::Kernel(script, role) => {
+            Workload::Kernel(script, role) => {
                 let steps = script.steps.iter().map(|step| step.resolve(&script.buffers, &target, &code));
                 let calls: Result<Vec<_>, _> = steps.collect();
                 Box::new(move |device, module, _| {
@@ -121,12 +102,8 @@ impl Prepared {
         let options = Options { seed, checks: self.checks, ..Options::default() };
         let mut device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
         let attempt = self.judge(&mut device);
-        Ok(Attempt {
-            findings: self.convert(device.take_findings()),
-            instructions: Some(device.executed_instructions()),
-            kernels: device.take_kernels(),
-            ..attempt
-        })
+        let (findings, instructions) = (self.convert(device.take_findings()), device.executed_instructions());
+        Ok(Attempt { findings, instructions: Some(instructions), kernels: device.take_kernels(), ..attempt })
     }
 
     pub fn run_on(&self, gpu: Option<&mut Gpu>) -> Tried {
@@ -139,21 +116,22 @@ impl Prepared {
 
     fn judge(&self, device: &mut dyn Device) -> Attempt {
         let (module, mut pictures) = (device.load(&self.code).map_err(Failure::from), Vec::new());
-        let mut device = Recorded { device, problems: Vec::new() };
-        let failure = module.and_then(|module| (self.case)(&mut device, module, &mut pictures)).err();
+        let failure = module.and_then(|module| (self.case)(device, module, &mut pictures)).err();
+        let mut problems = Vec::from_iter(device.take_launch_errors().iter().map(problem));
         let claimed = match &failure {
             None => Verdict::Pass,
             Some(Failure::Skip(_)) => Verdict::Skip,
             Some(Failure::Wrong(_)) => Verdict::Fail,
             Some(Failure::Device(error)) => {
-                device.problems.push(problem(error));
+                problems.push(problem(error));
                 Verdict::Fail
             }
         };
-        let Ruling { verdict, cause, .. } = Ruling::new(claimed, &device.problems, true);
+        let Ruling { verdict, cause, .. } = Ruling::new(claimed, &problems, true);
         let message = cause.map(|cause| cause.message.clone()).or(failure.map(|failure| failure.to_string()));
         let message = self.shorten_paths(&message.unwrap_or_default());
-        let pictures = pictures.into_iter().map(stored_picture).collect();
+        let encode = |suite::Picture { caption, png }| Picture { caption, png: BASE64_STANDARD.encode(png) };
+        let pictures = pictures.into_iter().map(encode).collect();
         Attempt { pictures, launched: true, ..Attempt::new(verdict, message) }
     }
 
@@ -172,6 +150,15 @@ impl Prepared {
     }
 }
 
-fn stored_picture(suite::Picture { caption, png }: suite::Picture) -> Picture {
-    Picture { caption, png: BASE64_STANDARD.encode(png) }
+fn problem(error: &DeviceError) -> Problem {
+    let kind = match error {
+        DeviceError::Refused(_) => ProblemKind::Refused,
+        DeviceError::Unsupported(_) => ProblemKind::Unsupported,
+        DeviceError::Fault(_) => ProblemKind::Fault,
+        DeviceError::Trap(_) => ProblemKind::Trap,
+        DeviceError::Hang(_) => ProblemKind::Hang,
+        DeviceError::Timeout(_) => ProblemKind::Timeout,
+        DeviceError::Infrastructure(_) => ProblemKind::Internal,
+    };
+    Problem::new(kind, error.to_string(), 0)
 }

@@ -2,50 +2,42 @@
 
 mod gpu;
 mod job;
-mod launches;
 
 use std::io;
+use std::path::PathBuf;
 
 use gfxmatrix_config::Drivers;
-use gfxmatrix_device::Identity;
+use gfxmatrix_device::Vendor;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::attempt::Attempt;
-use job::Jobs;
+use job::attempt;
 
-pub use gpu::{Listing, Refusal, Source};
-pub use job::{Job, Task};
+pub use gpu::Refusal;
+pub use job::{Job, Workload};
 
-/// Each is answered by the `Reply` of its kind.
+/// A folder is that of the vendor's runtime. An empty one leaves the search to the loader.
 #[derive(Serialize, Deserialize)]
 pub enum Call {
     /// With its seed.
     Attempt(Job, u64),
     AttemptOnGpu(Job),
-    ListGpus(Source),
-    OpenGpu(Source),
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Reply {
-    Attempt(Box<Attempt>),
-    Gpus(Listing),
-    Gpu(Result<Identity, Refusal>),
+    ListGpus(Vendor, PathBuf),
+    OpenGpu(Vendor, PathBuf),
 }
 
 /// Runs a worker. The caller must exit when this returns, since work may still be going on.
 pub fn serve(drivers: Drivers) -> io::Result<()> {
     let new_handler = move || {
-        let (mut jobs, mut gpu) = (Jobs::new(drivers), None);
+        let (mut last, mut gpu) = (None, None);
         move |call| match call {
-            Call::Attempt(job, seed) => Reply::Attempt(jobs.attempt(&job, |it| it.run(seed)).into()),
+            Call::Attempt(job, seed) => json!(attempt(&mut last, &job, drivers, &mut |it| it.run(seed))),
             Call::AttemptOnGpu(job) => {
-                Reply::Attempt(jobs.attempt(&job, |it| it.run_on(gpu.as_mut())).into())
+                json!(attempt(&mut last, &job, drivers, &mut |it| it.run_on(gpu.as_mut())))
             }
-            Call::ListGpus(source) => Reply::Gpus(gpu::list(&source)),
-            Call::OpenGpu(source) => Reply::Gpu(gpu::open(&mut gpu, &source)),
+            Call::ListGpus(vendor, folder) => json!(gpu::list(vendor, &folder)),
+            Call::OpenGpu(vendor, folder) => json!(gpu::open(&mut gpu, vendor, &folder)),
         }
     };
-    gfxmatrix_process::serve(new_handler, |call| matches!(call, Call::ListGpus(_) | Call::OpenGpu(_)))
+    gfxmatrix_process::serve(new_handler, |call| matches!(call, Call::ListGpus(..) | Call::OpenGpu(..)))
 }

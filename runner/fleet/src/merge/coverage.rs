@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::selection::{Filter, coordinates};
-use gfxmatrix_config::{DeviceChoice, Drivers, Plan, Result, Selection, bail};
+use gfxmatrix_config::{DeviceChoice, Drivers, Filter, Plan, Result, Selection, bail, coordinates};
 use gfxmatrix_engine::changes;
 use gfxmatrix_engine::share::{Whole, WholeCase, place};
 use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Header, Shard};

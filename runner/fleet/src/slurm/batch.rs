@@ -19,7 +19,7 @@ const STOP_POLL: Duration = Duration::from_secs(1);
 
 /// What all jobs of a run have in common.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stage {
+pub(super) struct Staging {
     pub bundle: PathBuf,
     pub cache: PathBuf,
     /// The targets whose GPUs the cluster has.
@@ -29,7 +29,7 @@ pub(super) struct Stage {
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
     #[serde(flatten)]
-    pub(super) stage: Stage,
+    pub(super) stage: Staging,
     /// Each with those of its tests that are done.
     pub(super) cells: Vec<(Key, HashSet<TestId>)>,
     /// What earlier jobs had come to, of each cell's tests.
@@ -76,7 +76,7 @@ impl Batch {
             }
             interrupt::raise();
         });
-        to.restart(plan.recipes.len(), plan.cells.len());
+
         run(plan, &RunOptions { out: Some(folder.to_owned()), resume: false, share, ..options }, to).map(drop)
     }
 }

@@ -4,7 +4,7 @@
 mod batch;
 mod client;
 mod job;
-mod pool;
+
 mod queue;
 
 use std::ffi::OsString;
@@ -20,7 +20,7 @@ use gfxmatrix_exec::Runtime;
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::redact;
 
-use batch::Stage;
+use batch::Staging;
 use client::Client;
 use queue::Queue;
 
@@ -32,13 +32,8 @@ pub const BATCH_FLAG: &str = "slurm-batch";
 const STAGE: &str = "slurm";
 
 /// As `run`. Resuming also takes up the jobs that are still in the queue.
-/// `arguments` are those of the command line that asked for this plan, and each job gets them too.
-pub fn run_on_slurm(
-    plan: &Plan,
-    options: &RunOptions,
-    arguments: &[OsString],
-    observer: &mut dyn Observer,
-) -> Result<PathBuf> {
+/// Each job gets the arguments of this process, which asked for the plan.
+pub fn run_on_slurm(plan: &Plan, options: &RunOptions, observer: &mut dyn Observer) -> Result<PathBuf> {
     client::require_commands()?;
     let mut gpus = plan.matrix.slurm.targets();
     if gpus.is_empty() && (plan.device == DeviceChoice::Hardware || plan.is_promised_gpus) {
@@ -55,10 +50,10 @@ pub fn run_on_slurm(
     if !(0..plan.cells.len()).all(|number| ledger.is_done(number)) {
         let given = plan.matrix.bundle.as_ref().map(|bundle| bundle.folder.clone());
         let bundle = given.unwrap_or_else(|| run.join(STAGE).join("bundle"));
-        let (stage, ledger) = (Stage { bundle, cache: run.join(STAGE).join("cache"), gpus }, &mut ledger);
+        let (stage, ledger) = (Staging { bundle, cache: run.join(STAGE).join("cache"), gpus }, &mut ledger);
         let (plan, run, command) = (&plan, &*run, Vec::new());
         let mut queue = Queue { plan, run, stage, command, client, ledger, observer, last_part: 0 };
-        match queue.set_stage(arguments, options) {
+        match queue.stage_bundle(options) {
             Err(Error::Interrupted) => {}
             staged => staged.and_then(|()| queue.run())?,
         }
@@ -74,16 +69,14 @@ pub fn run_on_slurm(
 
 impl Queue<'_> {
     /// Builds here, once, so that nodes need no compiler and later edits cannot reach a waiting job.
-    fn set_stage(&mut self, arguments: &[OsString], options: &RunOptions) -> Result<()> {
-        let (plan, Stage { bundle, cache, .. }, logs) = (self.plan, &self.stage, self.run.join("logs"));
+    fn stage_bundle(&mut self, options: &RunOptions) -> Result<()> {
+        let (plan, Staging { bundle, cache, .. }, logs) = (self.plan, &self.stage, self.run.join("logs"));
         [cache, &logs].iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(Error::io(folder)))?;
         if !Manifest::is_in(bundle) {
-            gfxmatrix_engine::build(plan, Some(bundle), options.jobs, self.observer)?;
+            gfxmatrix_engine::build(plan, Some(bundle), options.jobs.get(), self.observer)?;
         }
         let (manifest, id) = Manifest::read(bundle)?;
-        for (index, bundled) in
-            plan.recipes.iter().filter_map(|recipe| manifest.find(*recipe, false)).enumerate()
-        {
+        for (index, bundled) in plan.recipes.iter().filter_map(|it| manifest.find(*it, false)).enumerate() {
             self.ledger.take_build(bundled.record.clone())?;
             write_build_log(&bundled.record, &logs, index)?;
         }
@@ -96,8 +89,8 @@ impl Queue<'_> {
         let program = Some(bundle.join(PROGRAM)).filter(is_runnable).map_or_else(std::env::current_exe, Ok);
         let program = program.map_err(Error::io(bundle))?;
         // A glob may spell out a URL, and the masked one matches the same cases.
-        let masked = |it: &OsString| it.to_str().map_or(it.clone(), |it| redact(it).into_owned().into());
-        self.command = [program.into_os_string()].into_iter().chain(arguments.iter().map(masked)).collect();
+        let masked = |it: OsString| it.to_str().map_or(it.clone(), |it| redact(it).into_owned().into());
+        self.command = [program.into()].into_iter().chain(std::env::args_os().skip(1).map(masked)).collect();
         self.command.push(format!("--{BATCH_FLAG}").into());
         Ok(())
     }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use gfxmatrix_build::check_out;
 use gfxmatrix_build::sources::{ask_git, tracking_repository};
-use gfxmatrix_config::template::{Template, Values};
-use gfxmatrix_config::{Error, Matrix, Result, Source, Version, bail};
+use gfxmatrix_config::{Error, Matrix, Result, Source, Template, Values, Version, bail};
 
 pub(super) struct Repository {
     /// A URL, or the top of a working tree.

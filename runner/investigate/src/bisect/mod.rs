@@ -8,31 +8,38 @@ mod trials;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gfxmatrix_config::{DeviceChoice, Error, Matrix, Result, Selection, bail};
+use gfxmatrix_config::{Emulation, Error, Matrix, Profile, Result, bail};
 use gfxmatrix_results::{Evidence, FindingKind, Level, Rate, Status};
+use itertools::Itertools;
 use serde::Serialize;
 
 use commits::Repository;
-use search::{Search, Turn};
+use search::{Boundary, Search, Tell};
 use subject::Subject;
 use trials::Trials;
 
 pub use search::Record;
+pub(crate) use subject::too_many;
 
-#[derive(Clone, Debug, Default)]
+// The comments on the fields are the help text.
+#[derive(clap::Args)]
 pub struct Request {
-    pub selection: Selection,
-    pub device: DeviceChoice,
-    /// The good end is the newer, and the first good revision is sought.
+    /// Find the revision that cured the fault. The defaults of --good and --bad change places
+    #[arg(long)]
     pub fixed: bool,
-    /// A git revision or a listed version. The defaults are the oldest and the newest.
+    /// A git revision, or a listed version, with which the cell passes [default: the oldest]
+    #[arg(long, value_name = "REV")]
     pub good: Option<String>,
+    /// One with which it fails [default: the version's own revision, or the last version]
+    #[arg(long, value_name = "REV")]
     pub bad: Option<String>,
-    /// Attempts at each revision. By default, they follow from how often the fault shows.
+    /// Attempts at each revision [default: enough for the failure rate that the bad end shows]
+    #[arg(long, value_name = "N")]
     pub repeat: Option<NonZero<u32>>,
-    pub seed: u64,
-    pub checks: bool,
-    /// Keeps each run here.
+    #[command(flatten)]
+    pub emulation: Emulation,
+    /// Keep the runs of each revision in this folder
+    #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
 }
 
@@ -89,12 +96,12 @@ pub fn short(revision: &str) -> &str {
     if revision.contains('@') { revision } else { revision.get(..12).unwrap_or(revision) }
 }
 
-/// `tell` hears of each revision when its attempts end.
-pub fn bisect(mut matrix: Matrix, request: &Request, tell: &dyn Fn(&str, &Record)) -> Result<Bisection> {
+/// `flags` select the cell and its device.
+pub fn bisect(mut matrix: Matrix, flags: &Profile, request: &Request, tell: Tell) -> Result<Bisection> {
     if matrix.bundle.is_some() {
         bail!(Usage, "bisect must build, so it needs a matrix and not a bundle");
     }
-    let mut subject = Subject::find(&matrix, request)?;
+    let mut subject = Subject::find(&matrix, flags, request)?;
     // Any failure is bad, declared or not. The shift diagnosis changes no verdict, and costs a build.
     matrix.expects.clear();
     matrix.checks.insert(FindingKind::Shift, Level::Off);
@@ -109,15 +116,15 @@ pub fn bisect(mut matrix: Matrix, request: &Request, tell: &dyn Fn(&str, &Record
             if line.is_empty() {
                 bail!(Usage, "the {new} end must have commits that the {old} end lacks");
             }
-            subject.free_from_label(&mut matrix, &label, request.device)?;
+            subject.free_from_label(&mut matrix, &label)?;
             (Some(repository), line)
         }
         versions => (None, versions.iter().map(|version| version.label.clone()).collect()),
     };
     let scratch = tempfile::tempdir().map_err(Error::io(&std::env::temp_dir()))?;
     let folder = request.out.clone().unwrap_or_else(|| scratch.path().to_owned());
-    let trials = Trials { matrix, subject, repository, request, folder, tell, order: Vec::new(), cell: None };
-    let mut search = Search::new(trials, request.repeat.map(NonZero::get));
+    let trials = Trials { matrix, subject, repository, request, folder, order: Vec::new(), cell: None };
+    let mut search = Search::new(trials, request.repeat.map(NonZero::get), tell);
     let mut found = (search.find(&line)?, line);
     while let Some(inner) = search.enter_merge(&found)? {
         found = inner;
@@ -134,12 +141,12 @@ fn in_order<T, Line: AsMut<[T]>>(mut line: Line, is_fix: bool) -> Line {
 }
 
 /// A line of revisions, and where it turns bad.
-type Found = (Turn, Vec<String>);
+type Found = (Boundary, Vec<String>);
 
-impl Search<Trials<'_>> {
+impl Search<'_, Trials<'_>> {
     /// If a merge is to blame, searches the branch that it took in. If that is sound, the merge stays to blame.
     fn enter_merge(&mut self, (turn, line): &Found) -> Result<Option<Found>> {
-        let (Turn::Between(Some(good), bad), Some(repository)) = (turn, &self.probe.repository) else {
+        let (Boundary::Between(Some(good), bad), Some(repository)) = (turn, &self.probe.repository) else {
             return Ok(None);
         };
         let is_fix = self.probe.request.fixed;
@@ -151,7 +158,7 @@ impl Search<Trials<'_>> {
                 continue;
             }
             let branch = in_order(branch, is_fix);
-            if let turn @ Turn::Between(good, _) = self.find(&branch)?
+            if let turn @ Boundary::Between(good, _) = self.find(&branch)?
                 && (good.is_some() || !is_fix)
             {
                 return Ok(Some((turn, branch)));
@@ -164,13 +171,15 @@ impl Search<Trials<'_>> {
         let last = line.len() - 1;
         let is_untestable = self.record(&line[last]).skipped.is_some();
         let (conclusion, good, mut suspects) = match turn {
-            Turn::Between(good, bad) if good.map(|it| it + 1) == Some(bad) => {
+            Boundary::Between(good, bad) if good.map(|it| it + 1) == Some(bad) => {
                 (Conclusion::Found, good, bad..=bad)
             }
-            Turn::Between(good, bad) => (Conclusion::Ambiguous, good, good.map_or(0, |good| good + 1)..=bad),
-            Turn::FirstIsBad => (Conclusion::GoodEndFails, None, 0..=0),
-            Turn::LastIsNotBad if is_untestable => (Conclusion::BadEndUntestable, None, last..=last),
-            Turn::LastIsNotBad => (Conclusion::BadEndPasses, None, last..=last),
+            Boundary::Between(good, bad) => {
+                (Conclusion::Ambiguous, good, good.map_or(0, |good| good + 1)..=bad)
+            }
+            Boundary::FirstIsBad => (Conclusion::GoodEndFails, None, 0..=0),
+            Boundary::LastIsNotBad if is_untestable => (Conclusion::BadEndUntestable, None, last..=last),
+            Boundary::LastIsNotBad => (Conclusion::BadEndPasses, None, last..=last),
         };
         let describe = |revision: &String| {
             let description = self.probe.repository.as_ref().map(|it| it.describe(revision)).transpose()?;
@@ -178,7 +187,7 @@ impl Search<Trials<'_>> {
             Ok::<_, Error>(Revision { revision: revision.clone(), description, record })
         };
         let (bad, is_fix) = (*suspects.end(), self.probe.request.fixed);
-        let has_fix = is_fix && matches!(turn, Turn::Between(..));
+        let has_fix = is_fix && matches!(turn, Boundary::Between(..));
         if has_fix {
             suspects = good.unwrap_or(0)..=bad - 1;
         }
@@ -193,11 +202,8 @@ impl Search<Trials<'_>> {
             last_good: good.filter(|_| !is_fix).map(|good| describe(&line[good])).transpose()?,
             last_bad: has_fix.then(|| describe(&line[bad])).transpose()?,
             miss: good.map(miss),
-            suspects: in_order(line[suspects].to_vec(), is_fix)
-                .iter()
-                .map(describe)
-                .collect::<Result<_, _>>()?,
-            tried: self.probe.order.iter().map(describe).collect::<Result<_, _>>()?,
+            suspects: in_order(line[suspects].to_vec(), is_fix).iter().map(describe).try_collect()?,
+            tried: self.probe.order.iter().map(describe).try_collect()?,
         })
     }
 }

@@ -30,21 +30,23 @@ pub struct Record {
 pub(super) trait Probe {
     /// Makes up to `count` attempts. Batches with different numbers share no schedule.
     fn attempt(&mut self, revision: &str, batch: u64, count: u32) -> Result<Record>;
-    /// Hears that the attempts at a revision have ended, for now.
-    fn judged(&mut self, revision: &str, record: &Record);
 }
+
+/// Hears that the attempts at a revision have ended, for now.
+pub type Tell<'a> = &'a dyn Fn(&str, &Record);
 
 /// Places in the line.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Turn {
+pub(super) enum Boundary {
     /// The last good one and the first bad one. Those between the two were skipped.
     Between(Option<usize>, usize),
     FirstIsBad,
     LastIsNotBad,
 }
 
-pub(super) struct Search<P> {
+pub(super) struct Search<'a, P> {
     pub probe: P,
+    tell: Tell<'a>,
     pub records: HashMap<String, Record>,
     /// The user's number of attempts at each revision.
     fixed: Option<u32>,
@@ -52,9 +54,9 @@ pub(super) struct Search<P> {
     needed: u32,
 }
 
-impl<P: Probe> Search<P> {
-    pub fn new(probe: P, fixed: Option<u32>) -> Self {
-        Self { probe, records: HashMap::new(), fixed, needed: fixed.unwrap_or(1) }
+impl<'a, P: Probe> Search<'a, P> {
+    pub fn new(probe: P, fixed: Option<u32>, tell: Tell<'a>) -> Self {
+        Self { probe, tell, records: HashMap::new(), fixed, needed: fixed.unwrap_or(1) }
     }
 
     pub fn record(&self, revision: &str) -> Record {
@@ -78,7 +80,7 @@ impl<P: Probe> Search<P> {
             };
         }
         if record.batches > before {
-            self.probe.judged(revision, &record);
+            (self.tell)(revision, &record);
             self.records.insert(revision.to_owned(), record.clone());
         }
         Ok(record)
@@ -99,14 +101,14 @@ impl<P: Probe> Search<P> {
     }
 
     /// `line` goes from good to bad, and is not empty.
-    pub fn find(&mut self, line: &[String]) -> Result<Turn> {
+    pub fn find(&mut self, line: &[String]) -> Result<Boundary> {
         let mut bad = line.len() - 1;
         if self.sample(&line[bad], 1, self.fixed.unwrap_or(MOST_WITHOUT_FAILURE))?.failures == 0 {
-            return Ok(Turn::LastIsNotBad);
+            return Ok(Boundary::LastIsNotBad);
         }
         self.measure(&line[bad])?;
         if self.is_bad(&line[0])? {
-            return Ok(Turn::FirstIsBad);
+            return Ok(Boundary::FirstIsBad);
         }
         while bad > 0 {
             let known = |at: &usize| self.records.get(&line[*at]);
@@ -120,7 +122,7 @@ impl<P: Probe> Search<P> {
                     self.measure(&line[bad])?;
                     match good {
                         Some(good) if self.is_bad(&line[good])? => good,
-                        _ => return Ok(Turn::Between(good, bad)),
+                        _ => return Ok(Boundary::Between(good, bad)),
                     }
                 }
             };
@@ -128,7 +130,7 @@ impl<P: Probe> Search<P> {
                 bad = next;
             }
         }
-        Ok(Turn::FirstIsBad)
+        Ok(Boundary::FirstIsBad)
     }
 }
 
@@ -150,14 +152,12 @@ mod tests {
             };
             Ok(Record { runs: count, failures: (0..count).filter(fails).count() as u32, ..Record::default() })
         }
-
-        fn judged(&mut self, _: &str, _: &Record) {}
     }
 
-    fn find(rates: impl IntoIterator<Item = Option<f64>>, seed: u64) -> (Turn, usize) {
+    fn find(rates: impl IntoIterator<Item = Option<f64>>, seed: u64) -> (Boundary, usize) {
         let rates = Vec::from_iter(rates);
         let line: Vec<_> = (0..rates.len()).map(|at| at.to_string()).collect();
-        let mut search = Search::new(Dice(rates, seed), None);
+        let mut search = Search::new(Dice(rates, seed), None, &|_, _| ());
         (search.find(&line).unwrap(), search.records.len())
     }
 
@@ -166,7 +166,7 @@ mod tests {
         for (bad, broken) in itertools::iproduct!(1..30_usize, 0..29) {
             let (turn, tried) = find((0..30).map(|at| (at != broken).then_some(f64::from(at >= bad))), 0);
             let good = (0..bad).rfind(|at| *at != broken);
-            assert_eq!(turn, Turn::Between(good, bad + usize::from(bad == broken)));
+            assert_eq!(turn, Boundary::Between(good, bad + usize::from(bad == broken)));
             assert!(tried <= 9, "{tried} revisions were tried");
         }
     }
@@ -175,15 +175,15 @@ mod tests {
     fn a_rare_fault_is_not_missed() {
         for seed in 0..100 {
             let (turn, _) = find((0..30).map(|at| Some(if at >= 11 { 0.05 } else { 0.0 })), seed);
-            assert_eq!(turn, Turn::Between(Some(10), 11), "seed {seed}");
+            assert_eq!(turn, Boundary::Between(Some(10), 11), "seed {seed}");
         }
     }
 
     #[test]
     fn ends_that_are_not_as_claimed_are_told_apart() {
-        assert_eq!(find([Some(0.0); 4], 0).0, Turn::LastIsNotBad);
-        assert_eq!(find([Some(0.0), None], 0).0, Turn::LastIsNotBad);
-        assert_eq!(find([Some(1.0); 4], 0).0, Turn::FirstIsBad);
-        assert_eq!(find([Some(1.0)], 0).0, Turn::FirstIsBad);
+        assert_eq!(find([Some(0.0); 4], 0).0, Boundary::LastIsNotBad);
+        assert_eq!(find([Some(0.0), None], 0).0, Boundary::LastIsNotBad);
+        assert_eq!(find([Some(1.0); 4], 0).0, Boundary::FirstIsBad);
+        assert_eq!(find([Some(1.0)], 0).0, Boundary::FirstIsBad);
     }
 }

@@ -1,7 +1,6 @@
 //! Works out from the command line which cell to try, and on which versions.
 
-use gfxmatrix_config::globs::Globs;
-use gfxmatrix_config::{DeviceChoice, Error, Matrix, Plan, Result, Selection, Version, bail};
+use gfxmatrix_config::{DeviceChoice, Error, Globs, Matrix, Plan, Profile, Result, Selection, Version, bail};
 use itertools::Itertools;
 
 use super::Request;
@@ -13,40 +12,42 @@ pub(super) struct Subject {
     pub suite: usize,
     /// Its `library` is still open.
     pub selection: Selection,
+    pub device: DeviceChoice,
     /// From good to bad. With only one, its history is searched.
     pub versions: Vec<Version>,
 }
 
-pub(super) fn too_many(what: &str, flags: &str, names: &[String]) -> Error {
-    let listed = names.iter().take(MOST_LISTED).join("\n  ");
-    Error::Usage(format!("{} {what} match; pick one with {flags}. Among them:\n  {listed}", names.len()))
+pub(crate) fn too_many(what: &str, flags: &str, names: impl ExactSizeIterator<Item = String>) -> Error {
+    let (count, listed) = (names.len(), names.take(MOST_LISTED).join("\n  "));
+    Error::Usage(format!("{count} {what} match; pick one with {flags}. Among them:\n  {listed}"))
 }
 
 impl Subject {
-    pub fn find(matrix: &Matrix, request: &Request) -> Result<Self> {
-        if matches!(request.device, DeviceChoice::Both | DeviceChoice::GpuAndEmulator) {
+    pub fn find(matrix: &Matrix, flags: &Profile, request: &Request) -> Result<Self> {
+        let (mut selection, device) = (flags.selection.clone(), flags.device.unwrap_or_default());
+        if matches!(device, DeviceChoice::Both | DeviceChoice::GpuAndEmulator) {
             bail!(Usage, "bisect tries one cell; choose --device emulator or hardware");
         }
         let ends = [&request.good, &request.bad];
         let is_label = |end: &&String| matrix.versions().any(|version| version.label == **end);
         let named_ends = ends.into_iter().flatten().filter(is_label).cloned().collect_vec();
-        let mut selection = request.selection.clone();
+
         let named = [&selection.library[..], &named_ends].concat();
         if !named_ends.is_empty() {
             selection.library = named.clone();
         }
-        let plan = Plan::new(matrix, &selection, request.device)?;
+        let plan = Plan::new(matrix, &selection, device)?;
         let places = plan.cells().map(|cell| (&cell.suite, &cell.case, &cell.target)).unique().collect_vec();
         let [(suite, _, target)] = places[..] else {
             let names = places.iter().map(|(suite, case, target)| format!("{suite} {case} on {target}"));
-            return Err(too_many("cells", "--suite, --case and --target", &names.collect_vec()));
+            return Err(too_many("cells", "--suite, --case and --target", names));
         };
         let at = matrix.suites.iter().position(|it| it.name == *suite).unwrap_or_default();
         if matrix.suites[at].library.is_none() {
             bail!(Usage, "suite `{suite}` has no `library`, so there is nothing to search");
         }
 
-        let globs = Globs::new(&request.selection.library);
+        let globs = Globs::new(&flags.selection.library);
         let is_wanted = |it: &&Version| named.contains(&it.label) || (!it.canary && globs.matches(&it.label));
         let mut versions: Vec<_> = matrix.suites[at].versions.iter().filter(is_wanted).cloned().collect();
         if versions.is_empty() {
@@ -64,13 +65,13 @@ impl Subject {
             }
         }
         let selection = Selection { suite: vec![suite.clone()], target: vec![target.clone()], ..selection };
-        Ok(Self { suite: at, selection, versions })
+        Ok(Self { suite: at, selection, device, versions })
     }
 
     /// Each commit gets a label of its own. So this settles now what the matrix says of the version's label.
-    pub fn free_from_label(&mut self, matrix: &mut Matrix, label: &str, device: DeviceChoice) -> Result<()> {
+    pub fn free_from_label(&mut self, matrix: &mut Matrix, label: &str) -> Result<()> {
         self.selection.library = vec![label.to_owned()];
-        let plan = Plan::new(matrix, &self.selection, device)?;
+        let plan = Plan::new(matrix, &self.selection, self.device)?;
         self.selection.toolchain = plan.cells().map(|cell| cell.toolchain.clone()).collect();
         matrix.toolchains.iter_mut().for_each(|toolchain| toolchain.stack.libraries.clear());
         matrix.includes.clear();

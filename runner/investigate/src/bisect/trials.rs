@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use gfxmatrix_config::{Error, Matrix, Plan, Result, Selection};
+use gfxmatrix_config::{Checks, Error, Matrix, Plan, Result, Selection};
 use gfxmatrix_engine::{RunOptions, Silent, run};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::{CaseResult, Cause, Cell, Evidence, Journal, Run, Verdict};
@@ -22,7 +22,7 @@ pub(super) struct Trials<'a> {
     pub request: &'a Request,
     /// Where the runs go.
     pub folder: PathBuf,
-    pub tell: &'a dyn Fn(&str, &Record),
+
     /// The revisions, in the order of their first attempts.
     pub order: Vec<String>,
     /// The first that executed, and its evidence.
@@ -45,29 +45,25 @@ impl Probe for Trials<'_> {
             self.matrix.suites[self.subject.suite].versions = vec![version];
         }
         let selection = Selection { library: vec![label], ..self.subject.selection.clone() };
-        let plan = match Plan::new(&self.matrix, &selection, self.request.device) {
+        let plan = match Plan::new(&self.matrix, &selection, self.subject.device) {
             Err(Error::Usage(_)) => return skip("the matrix has no such cell for it".to_owned()),
             plan => plan?,
         };
         let toolchains = plan.cells().map(|it| it.toolchain.clone()).collect_vec();
         if toolchains.len() > 1 {
-            return Err(too_many("toolchains", "--toolchain", &toolchains));
+            return Err(too_many("toolchains", "--toolchain", toolchains.into_iter()));
         }
         let number = self.order.iter().position(|tried| tried == revision).unwrap_or_default() + 1;
         let name = short(revision).replace(|it: char| !it.is_alphanumeric() && !"@.-".contains(it), "_");
         let options = RunOptions {
             out: Some(self.folder.join(format!("{number:02}-{name}-{}", batch + 1))),
-            seed: self.request.seed.wrapping_add(batch),
+            seed: self.request.emulation.seed.wrapping_add(batch),
             repeat: NonZero::new(count).unwrap_or(NonZero::<u32>::MIN),
-            checks: self.request.checks,
+            checks: self.request.emulation.checks == Checks::All,
             ..RunOptions::default()
         };
         let run = Journal::read(&run(plan, &options, &mut Silent)?)?;
         if interrupt::is_raised() { Err(Error::Interrupted) } else { self.judge(&run) }
-    }
-
-    fn judged(&mut self, revision: &str, record: &Record) {
-        (self.tell)(short(revision), record);
     }
 }
 
@@ -78,7 +74,7 @@ impl Trials<'_> {
         if tests.len() > 1 {
             tests.sort_by_key(|test| !test.outcome.verdict.is_failure());
             let names = tests.iter().map(|test| format!("{}: {}", test.cell.case, test.outcome.verdict));
-            return Err(too_many("tests", "--case", &names.collect_vec()));
+            return Err(too_many("tests", "--case", names));
         }
         let Some(result @ CaseResult { cell, outcome, .. }) = tests.first().or(whole.first()) else {
             return skip("it has no such test".to_owned());

@@ -7,7 +7,7 @@ use ply_rs_bw::parser::{ParseError, Parser, Reader};
 use ply_rs_bw::ply::{DefaultElement, Encoding, Header};
 
 use crate::Mesh;
-use crate::scene::MOST_TRIANGLES;
+use crate::geometry::MOST_TRIANGLES;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Mesh, String> {
     let (header_text, data) = split(bytes)?;

@@ -98,8 +98,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
     loop {
         let event =
             reader.read_event().map_err(|it| format!("line {}: {it}", line(reader.error_position())))?;
-        let text = match (event, tests.last_mut()) {
-            (Event::Start(element), last) => {
+        let text = match event {
+            Event::Start(element) => {
                 depth += 1;
                 let name = String::from_utf8_lossy(element.local_name().as_ref()).to_lowercase();
                 writer = writer.or_else(|| tool(&name, &element));
@@ -107,7 +107,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
                 if name == "testcase" {
                     case_depth = Some(depth);
                     tests.push(begin(&element));
-                } else if let Some(test) = last.filter(|_| case_depth == Some(depth - 1)) {
+                } else if let Some(test) = tests.last_mut().filter(|_| case_depth == Some(depth - 1)) {
                     is_explaining = add_verdict(test, &name, &element);
                 } else if case_depth.is_none() {
                     add_verdict(&mut outside, &name, &element);
@@ -117,18 +117,16 @@ pub(super) fn read(bytes: &[u8]) -> Result<Results, String> {
                 }
                 continue;
             }
-            (Event::End(_), _) => {
+            Event::End(_) => {
                 (case_depth, is_explaining) = (case_depth.filter(|open| *open != depth), false);
                 depth = depth.saturating_sub(1);
                 continue;
             }
-            (Event::Eof, _) if depth > 0 => return Err("it ends before its elements do".to_owned()),
-            (Event::Eof, _) => break,
-            (Event::Text(text), _) if is_explaining => String::from_utf8_lossy(&text).into_owned(),
-            (Event::CData(text), _) if is_explaining => String::from_utf8_lossy(&text).into_owned(),
-            (Event::GeneralRef(name), _) if is_explaining => {
-                unescaped(format!("&{};", String::from_utf8_lossy(&name)).as_bytes())
-            }
+            Event::Eof if depth > 0 => return Err("it ends before its elements do".to_owned()),
+            Event::Eof => break,
+            Event::Text(text) if is_explaining => String::from_utf8_lossy(&text).into_owned(),
+            Event::CData(text) if is_explaining => String::from_utf8_lossy(&text).into_owned(),
+            Event::GeneralRef(name) if is_explaining => unescaped(&[b"&", &*name, b";"].concat()),
             _ => continue,
         };
         if let Some(test) = tests.last_mut() {

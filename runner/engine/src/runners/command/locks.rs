@@ -1,68 +1,55 @@
 //! Named resources that only one command may use at a time, across all targets of a run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, RwLock};
 
 /// The type and id of one of CTest's resources, and a number of its slots.
-pub(super) type Claim = ((String, String), u64);
+pub(super) type Reservation = ((String, String), u64);
 /// How many slots of each are in use.
 pub(super) type Slots = HashMap<(String, String), u64>;
 
 #[derive(Default)]
 pub struct Locks {
-    state: Mutex<State>,
+    used: Mutex<Slots>,
     released: Condvar,
-}
-
-#[derive(Default)]
-struct State {
-    held: HashSet<String>,
-    slots: Slots,
-    running: usize,
-    /// A command runs alone, or waits for the others to end so that it can.
-    is_reserved: bool,
+    /// Each command shares it, but for one that runs alone.
+    machine: RwLock<()>,
 }
 
 impl Locks {
     /// Waits until `choose` finds room beside the slots in use. It must do so if none are.
     pub fn hold_slots<T>(
         &self,
-        choose: impl Fn(&Slots) -> Option<Vec<Claim>>,
-        work: impl FnOnce(&[Claim]) -> T,
+        choose: impl Fn(&Slots) -> Option<Vec<Reservation>>,
+        work: impl FnOnce(&[Reservation]) -> T,
     ) -> T {
-        let mut state = self.state.lock();
+        let mut used = self.used.lock();
         let chosen = loop {
-            match choose(&state.slots) {
+            match choose(&used) {
                 Some(chosen) => break chosen,
-                None => self.released.wait(&mut state),
+                None => self.released.wait(&mut used),
             }
         };
-        chosen.iter().for_each(|(it, count)| *state.slots.entry(it.clone()).or_default() += count);
-        drop(state);
+        chosen.iter().for_each(|(resource, count)| *used.entry(resource.clone()).or_default() += count);
+        drop(used);
+
         let done = work(&chosen);
-        let mut state = self.state.lock();
-        chosen.into_iter().for_each(|(resource, count)| *state.slots.entry(resource).or_default() -= count);
+
+        let mut used = self.used.lock();
+        chosen.into_iter().for_each(|(resource, count)| *used.entry(resource).or_default() -= count);
         self.released.notify_all();
         done
     }
 
-    /// `alone` keeps every other command out.
+    /// A name is a resource of no type, with one slot. `alone` keeps every other command out.
     pub fn hold<T>(&self, names: &[String], alone: bool, work: impl FnOnce() -> T) -> T {
-        let is_taken = |it: &mut State| it.is_reserved || names.iter().any(|name| it.held.contains(name));
-        let mut state = self.state.lock();
-        self.released.wait_while(&mut state, is_taken);
-        state.held.extend(names.iter().cloned());
-        state.is_reserved = alone;
-        state.running += 1;
-        self.released.wait_while(&mut state, |state| alone && state.running > 1);
-        drop(state);
-        let done = work();
-        let mut state = self.state.lock();
-        state.held.retain(|name| !names.contains(name));
-        state.is_reserved &= !alone;
-        state.running -= 1;
-        self.released.notify_all();
-        done
+        let claims = Vec::from_iter(names.iter().map(|name| ((String::new(), name.clone()), 1)));
+        let is_free = |used: &Slots| claims.iter().all(|(name, _)| used.get(name).is_none_or(|it| *it == 0));
+        let run = |_: &[Reservation]| {
+            let _held = (alone.then(|| self.machine.write()), (!alone).then(|| self.machine.read()));
+            work()
+        };
+        self.hold_slots(|used| is_free(used).then(|| claims.clone()), run)
     }
 }

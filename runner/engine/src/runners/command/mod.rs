@@ -14,8 +14,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use gfxmatrix_build::Installation;
-use gfxmatrix_config::paths::read_file;
-use gfxmatrix_config::{CommandCase, Error, Result, Style, TestId};
+use gfxmatrix_config::{CommandCase, Error, Result, Style, TestId, read_file};
 use gfxmatrix_process::{Exit, Invocation, Lost, Progress, Ran, Worker};
 use gfxmatrix_results::{Cause, Verdict};
 use itertools::Itertools;
@@ -157,7 +156,7 @@ impl Session<'_> {
         self.setting.shared.locks.hold(&[&self.case.locks, locks].concat(), alone, work)
     }
 
-    /// On a GPU, a violent end leads to a probe at once, so that no more tests are sent to a sick device.
+    /// On a GPU, an abrupt end leads to a probe at once, so that no more tests are sent to a sick device.
     fn run_process(&self, worker: &mut Worker, job: Invocation, tell: &dyn Fn(Progress)) -> Result<Ran> {
         if let Some(sickness) = self.lease.and_then(Lease::sickness) {
             return Ok(Ran::ended(Exit::Broken(sickness)));

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gfxmatrix_build::sources::Stamp;
-use gfxmatrix_config::template::Template;
-use gfxmatrix_config::{Result, TestId};
+use gfxmatrix_config::{Result, Template, TestId};
 use gfxmatrix_exec::Report;
 use gfxmatrix_process::{Exit, Ran, Worker};
 use gfxmatrix_results::{Cause, Verdict};

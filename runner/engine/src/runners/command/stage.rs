@@ -4,9 +4,8 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gfxmatrix_build::context::Context;
-use gfxmatrix_config::paths::read_file;
-use gfxmatrix_config::{Error, Result, scene};
+use gfxmatrix_build::Context;
+use gfxmatrix_config::{Error, Result, read_file, scene};
 use gfxmatrix_exec::Settings;
 use gfxmatrix_process::{Invocation, Watch, Worker};
 use gfxmatrix_results::Verdict;
@@ -75,7 +74,7 @@ impl<'a> Stage<'a> {
             target: recipe.target.name.clone(),
             checks: setting.checks(),
             seed: tests.round.seed,
-            devices: self.session.case.devices.or(recipe.suite.devices()).unwrap_or(1),
+            devices: self.session.case.devices,
             jobs: setting.threads.get(),
             report: self.file(EVENTS),
             trace: None,

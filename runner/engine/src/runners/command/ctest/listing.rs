@@ -1,10 +1,8 @@
 //! Asks CTest for a build folder's tests, in the configuration that was built.
 
-use gfxmatrix_config::paths::read_file;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::template::{Template, Values};
-use gfxmatrix_config::{Error, Kind, Style};
+use gfxmatrix_config::{Error, Kind, Style, Template, Values, read_file};
 use gfxmatrix_process::Worker;
 use itertools::Itertools;
 use serde::Deserialize;

@@ -9,7 +9,7 @@ mod resources;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gfxmatrix_build::context::Context;
+use gfxmatrix_build::Context;
 use gfxmatrix_config::{Error, Result, TestId};
 use gfxmatrix_exec::Report;
 use gfxmatrix_process::{Exit, Lost, Patterns, Ran, Worker};
@@ -18,7 +18,7 @@ use itertools::{Itertools, chain};
 use serde::Deserialize;
 
 use super::judge::{Claim, claim, with_output};
-use super::locks::Slots;
+
 use super::{Attempts, EVENTS, Session, Stage, Unlisted};
 use crate::attempt::Attempt;
 use pattern::translate;
@@ -263,14 +263,8 @@ impl Test {
             stage.context.replace("CTEST_RESOURCE_GROUP_COUNT", None);
             return self.run(worker, stage, may_linger);
         };
-        let specification = match Specification::read(&file) {
-            Ok(specification) if specification.allocate(groups, &Slots::new()).is_some() => specification,
-            Ok(_) => {
-                return Ok(not_started(
-                    Verdict::Fail,
-                    "its RESOURCE_GROUPS need more than the specification has",
-                ));
-            }
+        let specification = match Specification::read(&file, groups) {
+            Ok(specification) => specification,
             Err(cause) => return Ok(not_started(Verdict::Fail, cause)),
         };
         let run = |allocated: &[_]| {

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gfxmatrix_build::context::Context;
+use gfxmatrix_build::Context;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::runners::command::locks::{Claim, Slots};
+use crate::runners::command::locks::{Reservation, Slots};
 use crate::runners::command::{MOST_FILE_BYTES, read_file};
 
 #[derive(Deserialize)]
@@ -24,10 +24,11 @@ struct Requirement {
 }
 
 /// Each resource, and how many slots it has.
-pub(super) struct Specification(Vec<Claim>);
+pub(super) struct Specification(Vec<Reservation>);
 
 impl Specification {
-    pub fn read(path: &Path) -> Result<Self, String> {
+    /// It must have room for `groups`.
+    pub fn read(path: &Path, groups: &[ResourceGroup]) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct File {
             local: Vec<BTreeMap<String, Vec<Entry>>>,
@@ -43,12 +44,13 @@ impl Specification {
         let resources = file.local.into_iter().flatten().flat_map(|(kind, entries)| {
             entries.into_iter().map(move |entry| ((kind.clone(), entry.id), entry.slots.unwrap_or(1).into()))
         });
-        Ok(Self(resources.collect()))
+        let own = Some(Self(resources.collect())).filter(|it| it.allocate(groups, &Slots::new()).is_some());
+        own.ok_or_else(|| "its RESOURCE_GROUPS need more than the specification has".to_owned())
     }
 
     /// A resource and a number of slots for each requirement, in their order, if there is room for all.
-    pub fn allocate(&self, groups: &[ResourceGroup], used: &Slots) -> Option<Vec<Claim>> {
-        let free = |(it, slots): &Claim| slots.saturating_sub(used.get(it).copied().unwrap_or(0));
+    pub fn allocate(&self, groups: &[ResourceGroup], used: &Slots) -> Option<Vec<Reservation>> {
+        let free = |(it, slots): &Reservation| slots.saturating_sub(used.get(it).copied().unwrap_or(0));
         let needs = groups.iter().flat_map(|group| &group.requirements).enumerate();
         let needs = needs.sorted_by_key(|(_, need)| Reverse(need.slots)).collect_vec();
         let placed = self.place(&needs, &mut self.0.iter().map(free).collect_vec())?;
@@ -56,7 +58,7 @@ impl Specification {
     }
 
     /// Tries the resource with the most room first, and only one of those that have the same.
-    fn place(&self, needs: &[(usize, &Requirement)], free: &mut [u64]) -> Option<Vec<(usize, Claim)>> {
+    fn place(&self, needs: &[(usize, &Requirement)], free: &mut [u64]) -> Option<Vec<(usize, Reservation)>> {
         let Some(((number, need), later)) = needs.split_first() else { return Some(Vec::new()) };
         let fitting = (0..free.len()).filter(|at| self.0[*at].0.0 == need.kind && free[*at] >= need.slots);
         let candidates =
@@ -71,7 +73,7 @@ impl Specification {
 }
 
 /// Tells a test what `allocate` gave it.
-pub(super) fn announce(groups: &[ResourceGroup], allocated: &[Claim], context: &mut Context) {
+pub(super) fn announce(groups: &[ResourceGroup], allocated: &[Reservation], context: &mut Context) {
     context.set("CTEST_RESOURCE_GROUP_COUNT", groups.len());
     let mut allocated = allocated.iter();
     for (number, group) in groups.iter().enumerate() {

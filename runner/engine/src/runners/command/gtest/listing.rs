@@ -1,8 +1,8 @@
 //! The tests of a gtest program, and how to ask for just one of them.
 
-use gfxmatrix_config::paths::read_file;
 use std::collections::HashMap;
 
+use gfxmatrix_config::read_file;
 use gfxmatrix_process::Worker;
 use itertools::{Itertools, iproduct};
 use serde::Deserialize;

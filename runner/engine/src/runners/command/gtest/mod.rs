@@ -7,7 +7,7 @@ mod pytest;
 
 use std::collections::{HashMap, HashSet};
 
-use gfxmatrix_build::context::Context;
+use gfxmatrix_build::Context;
 use gfxmatrix_config::{Result, TestId};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::Verdict;
@@ -81,10 +81,9 @@ pub(super) fn run(session: &Session, worker: &mut Worker, tests: &[Test]) -> Res
     let (disabled, tests): (Vec<_>, Vec<_>) = due.partition(|test| test.is_disabled);
     let (ambiguous, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| test.shard.is_some());
     // A known failure makes the exit code 1, which would hide any other reason for that code.
-    let (others, known): (Vec<_>, Vec<_>) = tests.into_iter().partition(|test| {
-        (session.setting.expect)(&TestId::named(&test.name))
-            .is_none_or(|expect| expect.verdict == [Verdict::Pass])
-    });
+    let expect = |test: &Test| (session.setting.expect)(&TestId::named(&test.name));
+    let is_known = |test: &&Test| expect(test).is_some_and(|it| it.verdict != [Verdict::Pass]);
+    let (known, others): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_known);
     let mut done: Tried =
         disabled.into_iter().map(|it| (it, Attempt::new(Verdict::Skip, "disabled"))).collect();
     // pytest cannot repeat a test within one process.
@@ -161,7 +160,7 @@ impl Runner<'_> {
             return Ok(tests.iter().map(|test| (*test, trouble.attempt())).collect());
         }
         let (mut attempts, is_traced) = self.halve(tests)?;
-        if !is_traced && trouble.is_violent {
+        if !is_traced && trouble.is_abrupt {
             trouble.blame_likeliest(&mut attempts);
         }
         Ok(attempts)

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::Report;
-use gfxmatrix_process::{Exit, Invocation, OutsideFailure, Progress, Ran, TestRun};
+use gfxmatrix_process::{Exit, OutsideFailure, Progress, Ran, TestRun};
 use gfxmatrix_results::{Cause, Finding, Level, Verdict};
 use itertools::Itertools;
 
@@ -34,7 +34,7 @@ pub(super) struct Trouble {
     /// The program does not say when its tests begin and end, so this may have happened within one.
     pub may_be_a_tests_own: bool,
     /// Neither failed tests nor the time that many tests take could explain how the process ended.
-    pub is_violent: bool,
+    pub is_abrupt: bool,
 }
 
 impl Trouble {
@@ -223,7 +223,7 @@ impl Record<'_> {
             exit: ran.exit.clone(),
             failures: ran.outside_failures.clone(),
             may_be_a_tests_own: is_quiet && (has_events || self.is_premature),
-            is_violent: !matches!(ran.exit, Exit::Code(0 | 1) | Exit::TimedOut(_)),
+            is_abrupt: !matches!(ran.exit, Exit::Code(0 | 1) | Exit::TimedOut(_)),
         };
         let attempts = if let ([test], 1) = (asked, rounds) {
             let mut attempt = self.alone(runs.first(), own, &outside);
@@ -312,17 +312,14 @@ impl Runner<'_> {
         let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.file(name));
         let [result_file, running_file, flag_file] = &files;
         stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
-        let plugin = pytest::is_used(session)
-            .then(|| pytest::ask_for(&mut stage, &mut words, tests.iter().map(|it| &*it.own_name)))
-            .transpose()?;
+        let plugin =
+            pytest::is_used(session).then(|| pytest::ask_for(&mut stage, &mut words, tests)).transpose()?;
         if plugin.is_none() {
             stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
             words.extend(ask_for(&mut stage, tests, rounds, flag_file)?);
         }
-        let job = Invocation {
-            timed_tests: tests.len() * rounds,
-            ..stage.invocation(words, session.folder(), true)
-        };
+        let mut job = stage.invocation(words, session.folder(), true);
+        job.timed_tests = tests.len() * rounds;
         let by_name: HashMap<_, _> = tests.iter().map(|test| (test.own_name.as_str(), *test)).collect();
         let tell = |Progress { tests, report }| {
             for run in tests.iter().filter(|_| is_first_try) {

@@ -1,7 +1,6 @@
 //! Starts pytest with the plugin that lists its tests, picks those that are asked for, and prints gtest's lines.
 
 use std::fs;
-use std::path::Path;
 
 use gfxmatrix_config::{Error, Result, Style};
 use gfxmatrix_process::{TestRun, Worker};
@@ -12,6 +11,7 @@ use tempfile::TempDir;
 use crate::runners::command::{Listed, MOST_LISTING_BYTES, Session, Stage, failure, read_file};
 
 const PLUGIN: &str = include_str!("gfxmatrix_pytest.py");
+const TESTS: &str = "tests.json";
 /// How the plugin heads an error outside a test's own code.
 const ERRORS: [(&str, Cause); 2] =
     [("pytest: error in setup", Cause::NotStarted), ("pytest: error in teardown", Cause::OutsideTest)];
@@ -28,15 +28,11 @@ fn load_plugin(stage: &mut Stage, words: &mut Vec<String>, variable: &str) -> Re
     fs::write(path("gfxmatrix_pytest.py"), PLUGIN).map_err(Error::io(folder.path()))?;
     let own = stage.context.get("PYTHONPATH").filter(|own| !own.is_empty());
     stage.context.set("PYTHONPATH", own.into_iter().chain([folder.path().display().to_string()]).join(":"));
-    stage.context.set(variable, tests_file(folder.path()).display());
+    stage.context.set(variable, folder.path().join(TESTS).display());
     // With a cache of its own, no earlier run can make `--last-failed` or `--stepwise` hide a test.
     let cache = format!("--override-ini=cache_dir={}", path("cache").display());
     words.extend(["-p", "gfxmatrix_pytest", "--maxfail=0", &cache].map(str::to_owned));
     Ok(folder)
-}
-
-fn tests_file(folder: &Path) -> std::path::PathBuf {
-    folder.join("tests.json")
 }
 
 pub fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<String>> {
@@ -45,19 +41,15 @@ pub fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<String>> {
     words.extend(["--collect-only", "-qq"].map(str::to_owned));
     // pytest prints why it failed to standard output, so that stays in the message.
     stage.succeed(worker, stage.invocation(words, session.folder(), false))?;
-    let listing = read_file(&tests_file(plugin.path()), MOST_LISTING_BYTES);
+    let listing = read_file(&plugin.path().join(TESTS), MOST_LISTING_BYTES);
     let listing = listing.map_err(|_| failure("the command did not start pytest with our arguments"))?;
     serde_json::from_slice(&listing).map_err(failure)
 }
 
-pub fn ask_for<'t>(
-    stage: &mut Stage,
-    words: &mut Vec<String>,
-    names: impl Iterator<Item = &'t str>,
-) -> Result<TempDir> {
+pub fn ask_for(stage: &mut Stage, words: &mut Vec<String>, tests: &[&super::Test]) -> Result<TempDir> {
     let plugin = load_plugin(stage, words, "GFXMATRIX_PYTEST_RUN")?;
-    let names = serde_json::Value::from_iter(names).to_string();
-    fs::write(tests_file(plugin.path()), names).map_err(Error::io(plugin.path()))?;
+    let names = serde_json::Value::from_iter(tests.iter().map(|test| &*test.own_name)).to_string();
+    fs::write(plugin.path().join(TESTS), names).map_err(Error::io(plugin.path()))?;
     Ok(plugin)
 }
 
