@@ -176,6 +176,7 @@ pub fn run(arguments: ExecArguments, drivers: Drivers) -> Result<u8> {
 /// Gives the command's own exit code, and what its processes did.
 fn run_once(foreground: &mut Foreground, command: Command, file: &Path) -> Result<(u8, Report)> {
     let unwatched = exec::Unwatched::listen(file);
+    unwatched.keep_up();
     let (status, later_events) = foreground.run(command)?;
     let mut report = Report::read(file).map_err(convert)?;
     later_events.into_iter().for_each(|event| report.add(event));

@@ -3,6 +3,7 @@
 //! Each such process connects to a socket. From 6.16 on, Linux keeps the exit status of a socket's peer. Unlike a
 //! tracer, this is in no debugger's or sanitizer's way.
 
+use std::cell::OnceCell;
 use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
@@ -38,17 +39,24 @@ struct Info {
 
 /// Without the socket, such processes still have their signal handlers.
 #[derive(Default)]
-pub struct Unwatched(Option<(Arc<UnixListener>, JoinHandle<Vec<Event>>)>);
+pub struct Unwatched {
+    listener: Option<Arc<UnixListener>>,
+    thread: OnceCell<Option<JoinHandle<Vec<Event>>>>,
+}
 
 impl Unwatched {
     pub fn listen(report: &Path) -> Self {
         let variable = [REPORT_VARIABLE.as_bytes(), b"=", report.as_os_str().as_bytes()].concat();
         let address = SocketAddr::from_abstract_name(&variable[variable.len().saturating_sub(NAME_BYTES)..]);
-        let listen = |address| {
-            let listener = Arc::new(UnixListener::bind_addr(&address)?);
-            Ok((listener.clone(), thread::Builder::new().spawn(move || deaths(&listener))?))
-        };
-        Self(address.and_then(listen).ok())
+        let listener = address.and_then(|it| UnixListener::bind_addr(&it)).ok().map(Arc::new);
+        Self { listener, thread: OnceCell::new() }
+    }
+
+    /// Only a few thousand connections can wait, so a command that lasts needs a thread that takes them as they come.
+    /// For one that ends at once, that thread would cost a fifth of its time.
+    pub fn keep_up(&self) {
+        let Some(listener) = self.listener.clone() else { return };
+        self.thread.get_or_init(|| thread::Builder::new().spawn(move || deaths(&listener)).ok());
     }
 
     /// Adds the deaths by signal of which neither `report` nor any of the `others` has heard.
@@ -64,10 +72,10 @@ impl Unwatched {
 
     #[expect(unsafe_code)]
     fn finish(&mut self) -> Vec<Event> {
-        let Some((listener, thread)) = self.0.take() else { return Vec::new() };
+        let Some(listener) = self.listener.take() else { return Vec::new() };
         // SAFETY: the call takes no pointer. After it, `accept` fails once no connection is left.
         unsafe { libc::shutdown(listener.as_raw_fd(), libc::SHUT_RD) };
-        thread.join().unwrap_or_default()
+        self.thread.take().flatten().map_or_else(|| deaths(&listener), |it| it.join().unwrap_or_default())
     }
 }
 
@@ -77,7 +85,7 @@ impl Drop for Unwatched {
     }
 }
 
-/// Only a few thousand connections can wait, so they are taken as they come, and kept until their peer has ended.
+/// Keeps each connection until its peer has ended.
 fn deaths(listener: &UnixListener) -> Vec<Event> {
     let (mut peers, mut deaths) = (Vec::new(), Vec::new());
     let mut is_alive = |(process, peer): &(i32, UnixStream)| match exit_status(peer) {

@@ -10,12 +10,13 @@ use std::process::{self, Child, ExitStatus, Output};
 use std::time::{Duration, Instant};
 
 use gfxmatrix_exec::Event;
+use rustix::event::PollFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use signal_hook::consts::SIGTERM;
 
 use crate::leftovers::LONGEST_WAIT;
-use crate::linux::REAPING_TIME;
+use crate::linux::{REAPING_TIME, wait_for};
 use crate::server::{Request, send};
 use crate::supervise::{Command, Environment, Exit, Invocation, Ran, RunReply, Watch, change_environment};
 use crate::transcript::Progress;
@@ -185,6 +186,10 @@ impl Process {
         matches!(self.child.try_wait(), Ok(None))
     }
 
+    fn has_input(&self) -> bool {
+        !self.socket.buffer().is_empty() || wait_for(self.socket.get_ref(), PollFlags::IN, POLL)
+    }
+
     fn receive(&mut self, mut progress: io::Result<()>, timeout: Duration) -> Result<Vec<u8>, Lost> {
         let (started, mut reply) = (Instant::now(), Vec::new());
         let whole =
@@ -196,6 +201,7 @@ impl Process {
                     return Err(self.wait(GRACE).map_or(Lost::Broken(error), Lost::Died));
                 }
                 _ if started.elapsed() >= timeout => return Err(Lost::TimedOut(timeout)),
+                _ if !self.has_input() => {}
                 _ => progress = self.socket.read_until(b'\n', &mut reply).and_then(|_| whole(&reply)),
             }
         }

@@ -77,6 +77,11 @@ pub(crate) fn wait_for_news(output: &File, mut child_ends: &UnixStream, time: Du
     }
 }
 
+/// Whether `socket` came to be `ready` in time. A blocked read would also wake whenever the peer reads.
+pub(crate) fn wait_for(socket: &UnixStream, ready: PollFlags, time: Duration) -> bool {
+    poll(&mut [PollFd::new(socket, ready)], time.try_into().ok().as_ref()).is_ok_and(|count| count > 0)
+}
+
 /// A field of a `stat` file, counted from the state. The name before that, in parentheses, may hold anything.
 pub(crate) fn stat_field(stat: &str, index: usize) -> Option<&str> {
     stat.rsplit_once(')')?.1.split_whitespace().nth(index)

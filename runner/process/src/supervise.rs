@@ -137,14 +137,14 @@ impl Ran {
 /// While processes may linger, one that ends need not be this command's. Such ends are added to `held`.
 pub(crate) fn run(job: &Invocation, ends: &UnixStream, held: &mut Vec<Event>, tell: Tell) -> Ran {
     let (started, mut seen) = (Instant::now(), Seen::default());
-    let unwatched = job.watch.report().map(Unwatched::listen).unwrap_or_default();
+    seen.unwatched = job.watch.report().map(Unwatched::listen).unwrap_or_default();
     seen.transcript.output.unechoed = job.is_echoed.then(Vec::new);
     let watched = seen.watch(job, ends, tell);
     let mut exit = watched.unwrap_or_else(|it| Exit::Broken(format!("cannot watch the command: {it}")));
     let may_linger = job.may_linger && !matches!(exit, Exit::TimedOut(_) | Exit::Broken(_));
     let is_stuck = !may_linger && !linux::kill_descendants();
     (0..MOST_CHUNKS_AFTER_EXIT).all(|_| matches!(seen.read(), Ok(Some(1..))));
-    let Seen { mut transcript, search, mut later_events, process, .. } = seen;
+    let Seen { mut transcript, search, mut later_events, process, unwatched, .. } = seen;
     transcript.finish();
     transcript.output.take_unechoed(true).map(RunReply::Printed).into_iter().for_each(tell);
     let Transcript { output, mut report, mut tests, outside_failures, .. } = transcript;
@@ -194,6 +194,7 @@ struct Seen {
     transcript: Transcript,
     search: Search,
     later_events: Vec<Event>,
+    unwatched: Unwatched,
 }
 
 impl Seen {
@@ -261,6 +262,9 @@ impl Seen {
                 drop(writer.take());
                 status = ended.code().map(Exit::Code).or(ended.signal().map(Exit::Signal));
             }
+            if started.elapsed() >= TICK {
+                self.unwatched.keep_up();
+            }
             let is_closed = self.read()? == Some(0);
             if let Some(lines) = self.transcript.output.take_unechoed(self.has_events) {
                 tell(RunReply::Printed(lines));
@@ -281,6 +285,7 @@ impl Seen {
 
     /// What the command has left running would block on a full pipe.
     fn read_for(&mut self, time: Duration) {
+        self.unwatched.keep_up();
         let until = Instant::now() + time;
         while Instant::now() < until {
             if !matches!(self.read(), Ok(Some(1..))) {
