@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, TryLockError};
 use std::thread::Thread;
 use std::time::Instant;
 
@@ -80,16 +80,23 @@ pub fn within<T>(act: impl FnOnce(&mut Runtime) -> T) -> Result<T> {
 }
 
 pub fn with<T>(act: impl FnOnce(&mut Runtime) -> Result<T>) -> Result<T> {
+    let (mut slot, _inside) = enter()?;
+    act(slot.as_mut().ok_or(Status::NotInitialized)?)
+}
+
+/// Locks the runtime, and starts it if need be. Hundreds of calls would each get a copy of this.
+#[inline(never)]
+fn enter() -> Result<(MutexGuard<'static, Option<Runtime>>, aborts::Inside)> {
     require(!IS_LOST.load(Ordering::Relaxed), Status::NotInitialized)?;
     let mut slot = {
         let _next = lock(&NEXT_IN_LINE);
         lock(&RUNTIME)
     };
-    let _inside = aborts::Inside::enter();
-    act(match &mut *slot {
-        Some(runtime) => runtime,
-        empty => empty.insert(Runtime::new()?),
-    })
+    let inside = aborts::Inside::enter();
+    if slot.is_none() {
+        *slot = Some(Runtime::new()?);
+    }
+    Ok((slot, inside))
 }
 
 impl Runtime {

@@ -23,6 +23,7 @@ macro_rules! api {
         #[allow(unsafe_code, unused_parens)]
         const _: () = {
             #[unsafe(export_name = concat!("emulated_", stringify!($name)))]
+            #[inline(never)]
             extern "C" fn exported($($argument: $type),*) -> <($($answer)?) as $crate::api::export::Answer>::C {
                 $crate::origin::enter(stringify!($name));
                 let traced = $crate::trace::is_on()
@@ -108,6 +109,14 @@ impl Answer for Result {
 
 /// No panic may unwind into C. `traced` is the call with its arguments, if there is a trace.
 pub fn guard<A: Answer>(name: &str, traced: Option<String>, call: impl FnOnce() -> A) -> A::C {
+    // A box would not do: memory that runs out counts as our fault only under the device's lock.
+    let mut call = Some(call);
+    guard_any(name, traced, &mut || call.take().map_or_else(A::after_panic, |call| call()))
+}
+
+/// Compiled once for each type of answer, and not for each export.
+#[inline(never)]
+fn guard_any<A: Answer>(name: &str, traced: Option<String>, call: &mut dyn FnMut() -> A) -> A::C {
     let answer = catch_unwind(AssertUnwindSafe(|| A::forced().unwrap_or_else(call))).unwrap_or_else(|_| {
         report::problem(ProblemKind::Internal, report::our_fault(&format!("the runtime panicked in {name}")));
         A::after_panic()

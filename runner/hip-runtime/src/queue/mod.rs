@@ -39,6 +39,15 @@ pub fn submit_as(
     is_synchronous: bool,
     make: impl FnOnce(&mut Runtime) -> Result<Work>,
 ) -> Result {
+    let mut make = Some(make);
+    submit_any(stream, is_synchronous, &mut |it| make.take().ok_or(Status::Unknown)?(it))
+}
+
+type Make<'a> = &'a mut dyn FnMut(&mut Runtime) -> Result<Work>;
+
+/// Compiled once, and not for each caller.
+#[inline(never)]
+fn submit_any(stream: Handle, is_synchronous: bool, make: Make) -> Result {
     let _visit = Visit::begin();
     let queued = with(|it| {
         let stream = it.streams.resolve(stream)?;
