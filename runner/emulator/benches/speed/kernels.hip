@@ -215,3 +215,70 @@ BENCHMARK(256) transpose(const float* a, float* out, int n) {
         out[(left + y + j) * n + top + x] = tile[x][y + j];
     }
 }
+
+// A counting sort of each 1,024 keys by their top six bits, which it outputs. Atomics in LDS give each key
+// its rank.
+BENCHMARK(256) rank(const word* keys, word* out) {
+    SHARED word counts[64], starts[64], sorted[1024];
+    word item = __builtin_amdgcn_workitem_id_x(), first = __builtin_amdgcn_workgroup_id_x() * 1024;
+    word digits[4], ranks[4], start = 0;
+    if (item < 64) {
+        counts[item] = 0;
+    }
+    sync_threads();
+    for (word k = 0; k < 4; k++) {
+        digits[k] = keys[first + 256 * k + item] >> 26;
+        ranks[k] = __scoped_atomic_fetch_add(&counts[digits[k]], 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+    }
+    sync_threads();
+    if (item == 0) {
+        for (word digit = 0; digit < 64; digit++) {
+            starts[digit] = start;
+            start += counts[digit];
+        }
+    }
+    sync_threads();
+    for (word k = 0; k < 4; k++) {
+        sorted[starts[digits[k]] + ranks[k]] = digits[k];
+    }
+    sync_threads();
+    for (word k = 0; k < 4; k++) {
+        out[first + 256 * k + item] = sorted[256 * k + item];
+    }
+}
+
+// Appends the odd values to a list, in any order. The first word counts them.
+BENCHMARK(256) compact(const word* a, word* out) {
+    word value = a[global_index(256)];
+    if (value & 1) {
+        out[1 + __scoped_atomic_fetch_add(out, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)] = value;
+    }
+}
+
+// Each workgroup sums 2,048 values into its own word, and the last to end adds those up. So workgroups share
+// data. The first word gets the total, and the second counts the workgroups.
+BENCHMARK(256) total(const word* a, word* out, word groups) {
+    SHARED word part[256];
+    word item = __builtin_amdgcn_workitem_id_x(), group = __builtin_amdgcn_workgroup_id_x(), sum = 0;
+    for (int k = 0; k < 8; k++) {
+        sum += a[group * 2048 + k * 256 + item];
+    }
+    part[item] = sum;
+    for (word half = 128; half; half /= 2) {
+        sync_threads();
+        if (item < half) {
+            part[item] += part[item + half];
+        }
+    }
+    if (item) {
+        return;
+    }
+    out[2 + group] = part[0];
+    if (__scoped_atomic_fetch_add(out + 1, 1, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_DEVICE) == groups - 1) {
+        sum = 0;
+        for (word other = 0; other < groups; other++) {
+            sum += out[2 + other];
+        }
+        out[0] = sum;
+    }
+}

@@ -139,3 +139,41 @@ void transpose(const float* a, const float* unused, float* out, word items, int 
         }
     }
 }
+
+void rank(const word* keys, const word* unused, word* out, word items, word n) {
+    for (word first = 0; first < 4 * items; first += 1024) {
+        word next[65] = {0};
+        for (word i = first; i < first + 1024; i++) {
+            next[1 + (keys[i] >> 26)]++;
+        }
+        for (word digit = 0; digit < 64; digit++) {
+            next[digit + 1] += next[digit];
+        }
+        for (word i = first; i < first + 1024; i++) {
+            out[first + next[keys[i] >> 26]++] = keys[i] >> 26;
+        }
+    }
+}
+
+// Without a branch, since mispredictions would flatter the emulator.
+void compact(const word* a, const word* unused, word* out, word items, word n) {
+    word count = 0;
+    for (word i = 0; i < items; i++) {
+        out[1 + count] = a[i];
+        count += a[i] & 1;
+    }
+    out[1 + count] = 0;
+    out[0] = count;
+}
+
+void total(const word* a, const word* unused, word* out, word items, word groups) {
+    for (word group = 0; group < groups; group++) {
+        word sum = 0;
+        for (word i = 0; i < 2048; i++) {
+            sum += a[group * 2048 + i];
+        }
+        out[2 + group] = sum;
+        out[0] += sum;
+    }
+    out[1] = groups;
+}

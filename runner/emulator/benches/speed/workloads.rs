@@ -10,7 +10,8 @@ const NO_NODE: u32 = u32::MAX;
 
 /// The shapes that libraries are made of. The headline is their geometric mean.
 pub const TYPICAL: [&str; 5] = ["stream", "stencil", "reduce", "bodies", "matrix"];
-pub const OTHERS: [&str; 7] = ["gather", "histogram", "scan", "transpose", "alu", "sgemm", "tree"];
+pub const OTHERS: [&str; 10] =
+    ["gather", "histogram", "scan", "transpose", "rank", "compact", "total", "alu", "sgemm", "tree"];
 /// Those that are also run on all cores.
 pub const LARGE: [&str; 4] = ["alu", "tree", "stream", "bodies"];
 
@@ -23,14 +24,29 @@ pub struct Workload {
     pub output_words: usize,
     /// The last argument.
     pub size: Option<u32>,
-    /// The output is floats, which the kernel and C may add in different orders.
-    is_approximate: bool,
+    agreement: Agreement,
+}
+
+/// How the kernel's output must agree with C's.
+enum Agreement {
+    Exact,
+    /// It is floats, which the two may add in different orders.
+    Approximate,
+    InAnyOrder,
 }
 
 impl Workload {
     fn exact(name: &'static str, launch: Launch, inputs: Vec<Vec<u32>>, output_words: u32) -> Self {
         let output_words = output_words as usize;
-        Self { name, launch, inputs, takes_halves: false, output_words, size: None, is_approximate: false }
+        Self {
+            name,
+            launch,
+            inputs,
+            takes_halves: false,
+            output_words,
+            size: None,
+            agreement: Agreement::Exact,
+        }
     }
 
     fn sized(self, size: u32) -> Self {
@@ -38,7 +54,7 @@ impl Workload {
     }
 
     fn approximate(self) -> Self {
-        Self { is_approximate: true, ..self }
+        Self { agreement: Agreement::Approximate, ..self }
     }
 
     /// A large one has enough workgroups for many threads.
@@ -77,6 +93,11 @@ impl Workload {
             "histogram" => work(each_takes(16), vec![words()], 256),
             "scan" => work(each_takes(1), vec![words()], COUNT),
             "transpose" => work(plane([SIDE / 32; 2], [32, 8]), vec![floats(1, COUNT)], COUNT).sized(SIDE),
+            "rank" => work(each_takes(4), vec![words()], COUNT),
+            "compact" => {
+                Self { agreement: Agreement::InAnyOrder, ..work(each_takes(1), vec![words()], COUNT + 2) }
+            }
+            "total" => work(each_takes(8), vec![words()], 2 + COUNT / 2048).sized(COUNT / 2048),
             "alu" => work(Launch::new(groups, 64), vec![], 2 * 64 * groups).sized(1000),
             "sgemm" => {
                 let factor = |seed| random(seed, 128 * 128, |it| (it.below(999) as f32 / 7.0).to_bits());
@@ -99,7 +120,16 @@ impl Workload {
             let (a, b) = (f32::from_bits(*a), f32::from_bits(*b));
             (a - b).abs() <= 1e-3 * (1.0 + a.abs())
         };
-        if self.is_approximate { expected.iter().zip(got).all(is_near) } else { expected == got }
+        let sorted = |words: &[u32]| {
+            let mut words = words.to_vec();
+            words.sort_unstable();
+            words
+        };
+        match self.agreement {
+            Agreement::Exact => expected == got,
+            Agreement::Approximate => expected.iter().zip(got).all(is_near),
+            Agreement::InAnyOrder => sorted(expected) == sorted(got),
+        }
     }
 }
 
