@@ -45,15 +45,18 @@ wide! {
 
 /// Starts loading the values into the host's cache.
 #[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    prefetch_bytes(values.as_ptr().cast(), size_of_val(values));
+}
+
+#[inline(always)]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub fn prefetch<T: bytemuck::Pod>(values: &[T]) {
+pub fn prefetch_bytes(start: *const i8, count: usize) {
     #[cfg(target_arch = "x86_64")]
-    for line in bytemuck::cast_slice::<T, u8>(values).chunks(64) {
-        // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().cast())
-        };
+    for line in (0..count).step_by(64).map(|offset| start.wrapping_add(offset)) {
+        // SAFETY: every x86-64 processor has the instruction, which changes nothing and never faults.
+        unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line) };
     }
 }
 

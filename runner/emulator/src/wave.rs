@@ -61,8 +61,8 @@ impl Wave {
     pub fn restart(&mut self, start: &Self) {
         self.scalars[..USED_SCALARS].copy_from_slice(&start.scalars[..USED_SCALARS]);
         let (first, end) = (row_of(0, self.halves), row_of(ID_REGISTERS.into(), self.halves));
-        self.rows.truncate(end);
-        self.rows[first..].copy_from_slice(&start.rows[first..end]);
+        self.rows[first..end].copy_from_slice(&start.rows[first..end]);
+        self.rows[end..].fill(Row::ZERO);
     }
 
     /// Makes room for this many, so that adding them copies nothing.
@@ -73,7 +73,11 @@ impl Wave {
     /// Registers are added as decoded code first names them.
     #[inline(always)]
     pub fn provide_registers(&mut self, count: u16) {
-        let rows = row_of(count.into(), self.halves);
+        self.provide_rows(row_of(count.into(), self.halves));
+    }
+
+    #[inline(always)]
+    pub fn provide_rows(&mut self, rows: usize) {
         if self.rows.len() < rows {
             self.rows.extend(std::iter::repeat_n(Row::ZERO, rows - self.rows.len()));
         }
@@ -88,9 +92,10 @@ impl Wave {
         prefetch(&self.scalars[sgpr::VCC.into()..=ZERO.into()]);
     }
 
-    /// All but the sink.
-    pub fn kept_scalars(&self) -> &[u32] {
-        &self.scalars[..SINK.into()]
+    /// Whether their registers are equal, but for the sink and the working rows.
+    pub fn has_state_of(&self, other: &Self) -> bool {
+        let (scalars, rows) = (..usize::from(SINK), row_of(0, self.halves)..);
+        self.scalars[scalars] == other.scalars[scalars] && self.rows[rows.clone()] == other.rows[rows]
     }
 
     #[inline(always)]

@@ -3,7 +3,6 @@
 //! A shadow byte has a bit set for each defined bit, so that fresh zeroed pages mean "never written".
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -16,7 +15,7 @@ use crate::execute::memory::{
     Access, Data, Kind, Readable, Space, Spaces, Transfer, Writable, with_constant_size,
 };
 use crate::lanes;
-use crate::memory::{Buffer, BufferId, PAGE_BYTES, Place, by_page};
+use crate::memory::{Buffer, BufferId, LINE_BYTES, PAGE_BYTES, Place, by_page, runs_in_line};
 use crate::wave::Wave;
 use crate::{Finding, FindingKind, MemoryPlace};
 
@@ -49,9 +48,12 @@ impl Shadow {
 pub struct Definedness<'a>(&'a Sparse<u8, PAGE_BYTES>);
 
 impl Definedness<'_> {
+    /// For some bytes of the line with this number.
     #[inline(always)]
-    pub fn covers(self, range: Range<usize>) -> bool {
-        self.0.is_all(range, DEFINED)
+    pub fn covers(self, line: usize, bytes: u128) -> bool {
+        let start = line * LINE_BYTES;
+        let hull = start + bytes.trailing_zeros() as usize..start + 1 + bytes.ilog2() as usize;
+        self.0.is_all(hull, DEFINED) || runs_in_line(line, bytes).all(|run| self.0.is_all(run, DEFINED))
     }
 }
 
@@ -255,6 +257,7 @@ impl WaveChecks<'_, '_> {
             define_all(shadow, access, transfer);
         } else if let Some(shadow) = self.global_shadow(transfer.buffer) {
             define_all(shadow, access, transfer);
+            shadow.release(transfer.offsets.of(lanes::first(access.lanes)), DEFINED);
         }
     }
 

@@ -35,6 +35,21 @@ impl Usage {
     pub const ALL: [Self; 6] =
         [Self::Read, Self::Write, Self::Poll, Self::Signal, Self::Update, Self::Exchange];
 
+    #[inline(always)]
+    pub(crate) fn of(access: &Access, changes: bool) -> Self {
+        match access.kind {
+            Kind::Load { .. } if access.policy.is_coherent => Self::Poll,
+            Kind::Load { .. } => Self::Read,
+            Kind::Store { .. } if access.policy.is_coherent => Self::Signal,
+            Kind::Store { .. } => Self::Write,
+            Kind::Atomic { dst: Some(_), .. } if changes => Self::Exchange,
+            Kind::Atomic { dst: Some(_), .. } => Self::Poll,
+            // Only a swap leaves its operand whatever was there.
+            Kind::Atomic { update, .. } if [1, 3].map(|old| update(old, 2, 0)) == [2; 2] => Self::Signal,
+            Kind::Atomic { .. } => Self::Update,
+        }
+    }
+
     pub fn writes(self) -> bool {
         !matches!(self, Self::Read | Self::Poll)
     }
@@ -43,8 +58,8 @@ impl Usage {
 const WHOLE_PAGE: [u128; PAGE_LINES] = [u128::MAX; _];
 
 struct Page {
-    /// A bit for each byte. `None` stands for all of them.
-    lines: Option<Box<[u128; PAGE_LINES]>>,
+    /// A bit for each byte.
+    lines: Box<[u128; PAGE_LINES]>,
     /// Instructions, each with a bit for the lines that it touched.
     users: Vec<(Position, u32)>,
 }
@@ -56,6 +71,8 @@ struct Bytes {
     indices: FxHashMap<u64, usize>,
     pages: Vec<Page>,
     recent: Option<(u64, usize)>,
+    /// Pages that have been added whole, by their numbers, and one user of each.
+    whole: Vec<(u64, Position)>,
 }
 
 impl Bytes {
@@ -64,9 +81,9 @@ impl Bytes {
         let (number, line) = (address / PAGE_BYTES as u64, address as usize % PAGE_BYTES / LINE_BYTES);
         let index = match self.recent {
             Some((recent, index)) if recent == number => index,
-            _ => self.find_page(number, &[0; _]),
+            _ => self.find_page(number),
         };
-        let Page { lines: Some(lines), users } = &mut self.pages[index] else { return };
+        let Page { lines, users } = &mut self.pages[index];
         if bytes & !lines[line] != 0 {
             lines[line] |= bytes;
             match users.iter().position(|(user, _)| user.pc == by.pc) {
@@ -76,29 +93,33 @@ impl Bytes {
         }
     }
 
-    /// A new one gets these bytes.
-    fn find_page(&mut self, number: u64, lines: &[u128; PAGE_LINES]) -> usize {
+    fn find_page(&mut self, number: u64) -> usize {
         let index = *self.indices.entry(number).or_insert(self.pages.len());
         if index == self.pages.len() {
-            self.pages
-                .push(Page { lines: (*lines != WHOLE_PAGE).then(|| Box::new(*lines)), users: Vec::new() });
+            self.pages.push(Page { lines: Box::new([0; _]), users: Vec::new() });
         }
         self.recent = Some((number, index));
         index
     }
 
     fn ranges(&self) -> Vec<Range<u64>> {
-        let (mut pages, mut ranges) = (Vec::from_iter(&self.indices), Vec::<Range<u64>>::new());
-        pages.sort_unstable();
+        let whole = self.whole.iter().map(|(number, _)| (*number, None));
+        let mut pages =
+            Vec::from_iter(self.indices.iter().map(|(number, at)| (*number, Some(*at))).chain(whole));
+        pages.sort();
+        let mut ranges = Vec::<Range<u64>>::new();
         for (number, index) in pages {
-            let page = number * PAGE_BYTES as u64;
-            for run in runs(self.pages[*index].lines.as_deref().unwrap_or(&WHOLE_PAGE))
-                .map(|run| page + run.start as u64..page + run.end as u64)
-            {
-                match ranges.last_mut().filter(|last| last.end == run.start) {
-                    Some(last) => last.end = run.end,
-                    None => ranges.push(run),
+            let mut add = |run: Range<usize>| {
+                let [start, end] =
+                    [run.start, run.end].map(|offset| number * PAGE_BYTES as u64 + offset as u64);
+                match ranges.last_mut().filter(|last| last.end >= start) {
+                    Some(last) => last.end = last.end.max(end),
+                    None => ranges.push(start..end),
                 }
+            };
+            match index {
+                Some(index) => runs(&self.pages[index].lines).for_each(add),
+                None => add(0..PAGE_BYTES),
             }
         }
         ranges
@@ -130,9 +151,12 @@ impl Footprint {
         by: Position,
     ) {
         let bytes = usage.map_or(&mut self.changed, |usage| &mut self.by_usage[usage as usize]);
-        let index = bytes.find_page(address / PAGE_BYTES as u64, lines);
+        if *lines == WHOLE_PAGE {
+            return bytes.whole.push((address / PAGE_BYTES as u64, by));
+        }
+        let index = bytes.find_page(address / PAGE_BYTES as u64);
         let page = &mut bytes.pages[index];
-        page.lines.iter_mut().flat_map(|own| own.iter_mut()).zip(lines).for_each(|(own, new)| *own |= new);
+        page.lines.iter_mut().zip(lines).for_each(|(own, new)| *own |= new);
         page.users.reserve_exact(1);
         page.users.push((by, u32::MAX));
     }
@@ -148,26 +172,24 @@ impl Footprint {
 
     /// The memory that it takes up itself.
     pub fn own_bytes(&self) -> usize {
-        let pages = self.by_usage.iter().chain([&self.changed]).flat_map(|bytes| &bytes.pages);
-        pages
-            .map(|page| {
-                size_of_val(page)
-                    + size_of_val(&page.users[..])
-                    + page.lines.as_deref().map_or(0, size_of_val)
-            })
-            .sum()
+        let of_page =
+            |page: &Page| size_of_val(page) + size_of_val(&page.users[..]) + size_of_val(&*page.lines);
+        let sets = self.by_usage.iter().chain([&self.changed]);
+        sets.map(|bytes| bytes.pages.iter().map(of_page).sum::<usize>() + size_of_val(&bytes.whole[..])).sum()
     }
 
     pub fn has_changed_memory(&self) -> bool {
-        !self.changed.pages.is_empty()
+        !self.changed.pages.is_empty() || !self.changed.whole.is_empty()
     }
 
     /// An instruction that used this address in that way, or else one near it.
     pub fn site(&self, usage: Usage, address: u64) -> Option<Site> {
-        let bytes = &self.by_usage[usage as usize];
-        let users = &bytes.pages[*bytes.indices.get(&(address / PAGE_BYTES as u64))?].users;
+        let (bytes, number) = (&self.by_usage[usage as usize], address / PAGE_BYTES as u64);
         let line = address as usize % PAGE_BYTES / LINE_BYTES;
-        let (position, _) = users.iter().find(|(_, lines)| lines >> line & 1 != 0).or(users.first())?;
+        let position = match bytes.indices.get(&number).map(|index| &bytes.pages[*index].users) {
+            Some(users) => &users.iter().find(|(_, lines)| lines >> line & 1 != 0).or(users.first())?.0,
+            None => &bytes.whole.iter().find(|(whole, _)| *whole == number)?.1,
+        };
         Some(Sources::new(&self.code).site(&self.dispatch.kernel.name, *position))
     }
 }
@@ -193,17 +215,7 @@ impl WaveChecks<'_, '_> {
         split(access, transfer, stores.then(|| memory.contents(transfer.buffer)), segments);
         let base = memory.address_of(transfer.buffer);
         for segment in segments {
-            let usage = match access.kind {
-                Kind::Load { .. } if access.policy.is_coherent => Usage::Poll,
-                Kind::Load { .. } => Usage::Read,
-                Kind::Store { .. } if access.policy.is_coherent => Usage::Signal,
-                Kind::Store { .. } => Usage::Write,
-                Kind::Atomic { dst: Some(_), .. } if segment.changed == 0 => Usage::Poll,
-                Kind::Atomic { dst: Some(_), .. } => Usage::Exchange,
-                // Only a swap leaves its operand whatever was there.
-                Kind::Atomic { update, .. } if [1, 3].map(|old| update(old, 2, 0)) == [2; 2] => Usage::Signal,
-                Kind::Atomic { .. } => Usage::Update,
-            };
+            let usage = Usage::of(access, segment.changed != 0);
             by_usage[usage as usize].add(base + segment.start as u64, segment.bytes, by);
             if segment.changed != 0 {
                 changed.add(base + segment.start as u64, segment.changed, by);

@@ -36,6 +36,7 @@ pub use diagnosis::Mark;
 pub use footprint::{Footprint, Usage};
 pub use hooks::{WaveChecks, is_scalar_query};
 pub use order::Moment;
+pub use replays::Replays;
 pub use steering::{Steering, Watch};
 pub use suspects::{Doubt, Evidence, Pair, Suspect};
 pub use waits::Waits;
@@ -340,7 +341,7 @@ struct WaveState {
     defined: DefinedRegisters,
     defined_scratch: Vec<u8>,
     waits: Waits,
-    replays: replays::Replays,
+    replays: Replays,
     watch: Option<Box<watch::Watch>>,
     stale_polls: StalePolls,
 }

@@ -37,10 +37,33 @@ impl<T: Copy + PartialEq, const PAGE: usize> Sparse<T, PAGE> {
         self.pages.get_mut(slot.wrapping_sub(1))?.get_mut(start % PAGE..start % PAGE + count)
     }
 
+    #[inline(always)]
+    fn is_shared(&self, page: usize) -> bool {
+        [0, self.uniform].contains(&self.slots[page])
+    }
+
+    /// Frees the page of this index, if it has come to hold nothing but `value`.
+    pub fn release(&mut self, index: usize, value: T) {
+        let (page, slot) = (index / PAGE, self.slots[index / PAGE] as usize);
+        // Pages mostly fill from their start.
+        let is_plain = |values: &[T]| {
+            values.len() == PAGE
+                && values.rchunks(64).all(|part| part.iter().fold(true, |all, it| all & (*it == value)))
+        };
+        if self.is_shared(page) || !is_plain(&self.pages[slot - 1]) {
+            return;
+        }
+        if self.uniform == 0 {
+            self.uniform = slot as u32;
+        } else if self.pages[self.uniform as usize - 1][0] == value {
+            (self.slots[page], self.pages[slot - 1]) = (self.uniform, Box::default());
+        }
+    }
+
     /// For a range within one page, which gets memory of its own if it has none.
     fn provide(&mut self, part: Range<usize>) -> &mut [T] {
         let page = part.start / PAGE;
-        if [0, self.uniform].contains(&self.slots[page]) {
+        if self.is_shared(page) {
             self.slots[page] = self.add(self.at(part.start), PAGE.min(self.len - page * PAGE));
         }
         &mut self.pages[self.slots[page] as usize - 1][part.start % PAGE..][..part.len()]
@@ -81,7 +104,8 @@ impl<T: Copy + PartialEq, const PAGE: usize> Sparse<T, PAGE> {
     pub fn write(&mut self, start: usize, values: &[T]) {
         for part in by_page(start..start + values.len(), PAGE) {
             let from = &values[part.start - start..part.end - start];
-            if self.slots[part.start / PAGE] != 0 || from.iter().any(|value| *value != self.blank) {
+            let old = self.at(part.start);
+            if !self.is_shared(part.start / PAGE) || from.iter().any(|value| *value != old) {
                 self.provide(part).copy_from_slice(from);
             }
         }
@@ -99,7 +123,7 @@ impl<T: Copy + PartialEq, const PAGE: usize> Sparse<T, PAGE> {
     fn fill_pages(&mut self, range: Range<usize>, value: T) {
         for part in by_page(range, PAGE) {
             let page = part.start / PAGE;
-            let is_shared = [0, self.uniform].contains(&self.slots[page]);
+            let is_shared = self.is_shared(page);
             if is_shared && value == self.at(part.start) {
                 continue;
             }
@@ -146,6 +170,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn pages_that_fill_with_one_value_share_their_memory() {
+        let mut sparse = Sparse::<u8, 8>::new(80, 0);
+        for start in (0..80).step_by(4).chain([0]) {
+            sparse.write(start, &[7; 4]);
+            sparse.release(start, 7);
+        }
+        assert!(sparse.is_all(0..80, 7));
+        assert_eq!(sparse.pages.iter().map(|page| page.len()).sum::<usize>(), 8);
+    }
+
+    #[test]
     fn it_holds_what_a_plain_array_would() {
         const LEN: usize = 45;
         for seed in 0..200 {
@@ -159,6 +194,7 @@ mod tests {
                     0 => sparse.write(start, &plain[range]),
                     _ => sparse.fill(range, value),
                 }
+                sparse.release(start, value);
                 let mut seen = [9; LEN];
                 sparse.read(0, &mut seen);
                 assert_eq!(seen, plain, "seed {seed}");

@@ -52,7 +52,11 @@ impl Waits {
     /// Says whether it is sure not to lack a wait.
     pub fn follow_any_lanes(&mut self, op: &Op, counts_stores_apart: bool) -> bool {
         let used = if only_reads_count(op) { &op.footprint.reads } else { &op.touched };
-        let is_sure = !self.awaits_any(used);
+        let is_sure = match &op.action {
+            Action::Memory(access) => (self.awaited.intersection(used).iter())
+                .all(|register| !access_reads_bits(op, access, register, self.awaited_bits(register))),
+            _ => !self.awaits_any(used),
+        };
         match &op.action {
             Action::Memory(access) => self.issue(op, access, [1; 3], counts_stores_apart, (0, 1)),
             Action::Alu(_) if op.instruction.format == Format::Lds => self.issue_permute(op, 0),
@@ -72,6 +76,14 @@ impl Waits {
         (self.completed, self.waited_stores) = Default::default();
         self.recount();
         is_sure
+    }
+
+    fn loads_into(&self, register: Register) -> impl DoubleEndedIterator<Item = &Outstanding> {
+        self.queues.iter().flatten().filter(move |entry| entry.fills.contains(register))
+    }
+
+    fn awaited_bits(&self, register: Register) -> u32 {
+        self.loads_into(register).fold(0, |bits, entry| bits | !entry.spares)
     }
 
     /// The clocks of the stores to LDS that may be unfinished.
@@ -233,23 +245,24 @@ fn only_reads_count(op: &Op) -> bool {
 /// Whether an instruction that names `register` as a source uses any of these of its bits.
 fn reads_bits(op: &Op, wave: &mut Wave, register: Register, bits: u32) -> bool {
     match &op.action {
-        Action::Memory(access) => {
-            RegisterSet::of(op.instruction.address_operands()).contains(register)
-                || access.data_bits() & bits != 0
-        }
+        Action::Memory(access) => access_reads_bits(op, access, register, bits),
         Action::Alu(alu) => affects_result(op, alu, wave, register, bits),
         _ => true,
     }
+}
+
+fn access_reads_bits(op: &Op, access: &MemoryOp, register: Register, bits: u32) -> bool {
+    bits == u32::MAX
+        || RegisterSet::of(op.instruction.address_operands()).contains(register)
+        || access.data_bits() & bits != 0
 }
 
 impl WaveChecks<'_, '_> {
     #[cold]
     pub(super) fn check_wait(&mut self, op: &Op, wave: &mut Wave) {
         let (waits, lane) = (&self.state.waits, lanes::first(wave.exec()));
-        let loads =
-            |register| waits.queues.iter().flatten().filter(move |entry| entry.fills.contains(register));
         let is_read = |register: &Register| {
-            let bits = loads(*register).fold(0, |bits, entry| bits | !entry.spares);
+            let bits = waits.awaited_bits(*register);
             bits == u32::MAX || reads_bits(op, wave, *register, bits)
         };
         let read = waits.awaited.intersection(&op.footprint.reads).iter().find(is_read);
@@ -259,7 +272,7 @@ impl WaveChecks<'_, '_> {
         let Some((register, verb)) = read.or(written.map(|register| (register, "overwritten"))) else {
             return;
         };
-        let load = loads(register).next_back().map_or(0, |entry| entry.pc);
+        let load = waits.loads_into(register).next_back().map_or(0, |entry| entry.pc);
         let register = register.name(self.shared.dispatch.model.isa.capabilities());
         self.shared.log.report(FindingKind::MissingWait, self.position(lane), |log| Description {
             place: None,

@@ -44,21 +44,17 @@ pub fn build(g: &Graph, opcode: Opcode, sources: [Pair; 4], active: Value) -> Op
         V_ADD_F16 => in_halves(ADDPS, a, b),
         V_SUB_F16 => in_halves(ADDPS, a, g.flip(b, 1 << 15)),
         V_MUL_F16 => in_halves(MULPS, a, b),
-        V_ADD_F64 | V_MUL_F64 | V_FMA_F64 => {
-            let [a, b, c, _] = sources.map(|source| doubles(g, source));
-            let [first, second] = [0, 1].map(|at| match opcode {
-                V_FMA_F64 => g.node(Node::Fma(FMADD231PS.doubled(), [a[at], b[at], c[at]])),
-                V_ADD_F64 => g.binary(ADDPS.doubled(), a[at], b[at]),
-                _ => g.binary(MULPS.doubled(), a[at], b[at]),
-            });
-            return Some(([EVEN_WORDS, ODD_WORDS].map(|words| g.binary(words, first, second)), None));
-        }
+        _ if let Some(pair) = in_doubles(g, opcode, sources) => return Some((pair, None)),
         V_RNDNE_F32 => g.unary(ROUNDPS.with(8), a),
         V_FLOOR_F32 => g.unary(ROUNDPS.with(9), a),
         V_CEIL_F32 => g.unary(ROUNDPS.with(10), a),
         V_TRUNC_F32 => g.unary(ROUNDPS.with(11), a),
         V_RCP_F32 => flushed(g, g.binary(DIVPS, float(g, 1.0), flushed(g, a))),
         V_SQRT_F32 => g.unary(SQRTPS, flushed(g, a)),
+        V_RSQ_F32 => {
+            let (value, is_doubtful) = reciprocal_root(g, a);
+            unless(is_doubtful, value)?
+        }
         V_MIN_F32 | V_MIN_NUM_F32 | V_MINIMUM_F32 => unless(any_nan(a, b), min(a, b))?,
         V_MAX_F32 | V_MAX_NUM_F32 | V_MAXIMUM_F32 => unless(any_nan(a, b), max(a, b))?,
         V_MIN3_F32 | V_MIN3_NUM_F32 => of_three(min(min(a, b), c))?,
@@ -94,12 +90,59 @@ pub fn build(g: &Graph, opcode: Opcode, sources: [Pair; 4], active: Value) -> Op
             unless(is_nan, g.or(magnitude, g.keep(g.xor(b, c), SIGN)))?
         }
         V_CMP_CLASS_F32 => return Some(([zero; 2], Some(is_of_class(g, a, b)))),
-        _ => convert(g, opcode, a, b)?,
+        _ => convert(g, opcode, sources[0], b)?,
     };
     Some(([value, zero], None))
 }
 
-fn convert(g: &Graph, opcode: Opcode, a: Value, b: Value) -> Option<Value> {
+/// Those whose result is an f64.
+fn in_doubles(g: &Graph, opcode: Opcode, sources: [Pair; 4]) -> Option<Pair> {
+    let ([a, b, c, _], word) = (sources.map(|source| doubles(g, source)), sources[0][0]);
+    let binary = |vex: Vex, a, b| g.binary(vex.doubled(), a, b);
+    let four = |at: usize| {
+        // The lanes that `doubles` puts there, in the low half.
+        let from = |vex, word| g.unary(vex, g.unary(PERMQ.with([0x08, 0x0d][at]), word));
+        let root = || g.unary(SQRTPS.doubled(), a[at]);
+        Some(match opcode {
+            V_FMA_F64 => g.node(Node::Fma(FMADD231PS.doubled(), [a[at], b[at], c[at]])),
+            V_ADD_F64 => binary(ADDPS, a[at], b[at]),
+            V_MUL_F64 => binary(MULPS, a[at], b[at]),
+            V_RCP_F64 => binary(DIVPS, double(g, 1.0), a[at]),
+            V_RSQ_F64 => binary(DIVPS, double(g, 1.0), root()),
+            V_SQRT_F64 => root(),
+            V_RNDNE_F64 => g.unary(ROUNDPD.with(8), a[at]),
+            V_FLOOR_F64 => g.unary(ROUNDPD.with(9), a[at]),
+            V_CEIL_F64 => g.unary(ROUNDPD.with(10), a[at]),
+            V_TRUNC_F64 => g.unary(ROUNDPD.with(11), a[at]),
+            V_CVT_F64_F32 => from(CVTPS2PD, word),
+            V_CVT_F64_I32 => from(CVTDQ2PD, word),
+            V_CVT_F64_U32 => binary(ADDPS, from(CVTDQ2PD, g.flip(word, SIGN)), double(g, SIGN.into())),
+            _ => return None,
+        })
+    };
+    let (first, second) = (four(0)?, four(1)?);
+    Some([EVEN_WORDS, ODD_WORDS].map(|words| g.binary(words, first, second)))
+}
+
+/// One step of Newton's method, from both ends of its error. Also flags the lanes in which the two round apart.
+fn reciprocal_root(g: &Graph, a: Value) -> (Value, Value) {
+    let estimate = g.binary(DIVPS, float(g, 1.0), g.unary(SQRTPS, a));
+    let (root, negative) = (g.binary(MULPS, a, estimate), g.flip(estimate, SIGN));
+    let rest = fma(g, a, estimate, g.flip(root, SIGN));
+    // This is 1 - a * estimate², to within 2^-44.
+    let residue = fma(g, rest, negative, fma(g, root, negative, float(g, 1.0)));
+    let half = g.binary(MULPS, estimate, float(g, 0.5));
+    let [low, high] = [-1.0, 1.0]
+        .map(|sign| fma(g, half, g.binary(ADDPS, residue, float(g, sign * 2f32.powi(-42))), estimate));
+    let is_normal = g.above(g.constant(INFINITY - (1 << 23)), g.sub(a, g.constant(1 << 23)));
+    (low, g.not(g.and(g.equal(low, high), is_normal)))
+}
+
+fn convert(g: &Graph, opcode: Opcode, whole @ [a, _]: Pair, b: Value) -> Option<Value> {
+    let from_doubles = |convert: &dyn Fn(Value) -> Value| {
+        let [first, second] = doubles(g, whole).map(convert);
+        g.unary(PERMQ.with(0xd8), g.binary(PERM2F128.with(0x20), first, second))
+    };
     let part = |low, bits| g.unary(CVTDQ2PS, g.field(a, low, bits, false));
     let two_to_31 = float(g, SIGN as f32);
     Some(match opcode {
@@ -120,6 +163,11 @@ fn convert(g: &Graph, opcode: Opcode, a: Value, b: Value) -> Option<Value> {
             let low = g.unary(CVTTPS2DQ, g.binary(SUBPS, a, g.and(is_large, two_to_31)));
             g.or(g.or(low, g.keep(is_large, SIGN)), g.sign(low))
         }
+        V_CVT_F32_F64 => from_doubles(&|four| g.unary(CVTPD2PS, four)),
+        V_CVT_I32_F64 => from_doubles(&|four| {
+            let is_nan = g.binary(CMPPS.doubled().with(PREDICATES[usize::from(UNORDERED)]), four, four);
+            g.unary(CVTTPD2DQ, g.binary(MINPS.doubled(), g.without(four, is_nan), double(g, i32::MAX.into())))
+        }),
         V_CVT_F32_F16 => widen(g, a),
         V_CVT_F16_F32 => narrow(g, a),
         V_CVT_F32_BF16 => g.left(a, 16),
@@ -131,6 +179,10 @@ fn convert(g: &Graph, opcode: Opcode, a: Value, b: Value) -> Option<Value> {
 
 fn float(g: &Graph, value: f32) -> Value {
     g.constant(value.to_bits())
+}
+
+fn double(g: &Graph, value: f64) -> Value {
+    g.node(Node::Constant(bytemuck::cast([value; 4])))
 }
 
 fn fma(g: &Graph, a: Value, b: Value, c: Value) -> Value {

@@ -87,6 +87,17 @@ fn word(g: &Graph, opcode: Opcode, [a, b, c, d]: [Value; 4]) -> Option<Value> {
         V_MBCNT_HI_U32_B32 if g.known(a) == Some(u32::MAX) => {
             g.add(g.sub(g.binary(PMAXUD, c, g.constant(32)), g.constant(32)), b)
         }
+        V_MBCNT_LO_U32_B32 => g.add(count_ones(g, g.without(a, g.shift(Left, g.constant(u32::MAX), c))), b),
+        V_MBCNT_HI_U32_B32 => {
+            let lane = g.sub(g.binary(PMAXUD, c, g.constant(32)), g.constant(32));
+            g.add(count_ones(g, g.without(a, g.shift(Left, g.constant(u32::MAX), lane))), b)
+        }
+        V_BCNT_U32_B32 => g.add(count_ones(g, a), b),
+        V_FFBL_B32 => g.or(count_ones(g, g.without(g.sub(a, g.constant(1)), a)), g.is(a, 0)),
+        V_FFBH_U32 => {
+            let filled = [1, 2, 4, 8, 16].into_iter().fold(a, |bits, count| g.or(bits, g.right(bits, count)));
+            g.or(count_ones(g, g.not(filled)), g.is(a, 0))
+        }
         V_ADD_U32 | V_ADD_I32 | V_ADD_U16 | V_ADD_I16 => g.add(a, b),
         V_SUB_U32 | V_SUB_I32 | V_SUB_U16 | V_SUB_I16 => g.sub(a, b),
         V_SUBREV_U32 | V_SUBREV_U16 => g.sub(b, a),
@@ -112,6 +123,13 @@ fn word(g: &Graph, opcode: Opcode, [a, b, c, d]: [Value; 4]) -> Option<Value> {
         V_MED3_U32 => median(PMINUD, PMAXUD),
         _ => return None,
     })
+}
+
+fn count_ones(g: &Graph, a: Value) -> Value {
+    let pairs = g.sub(a, g.keep(g.right(a, 1), 0x5555_5555));
+    let nibbles = g.add(g.keep(pairs, 0x3333_3333), g.keep(g.right(pairs, 2), 0x3333_3333));
+    let bytes = g.keep(g.add(nibbles, g.right(nibbles, 4)), 0x0f0f_0f0f);
+    g.right(g.mul(bytes, g.constant(0x0101_0101)), 24)
 }
 
 /// Bit by bit.

@@ -18,26 +18,33 @@ use std::marker::PhantomData;
 
 use gfxmatrix_isa::sgpr;
 
-pub use executable::{Callee, Executable, Host};
+pub use executable::{Callee, Chain, Ending, Executable, Host, Shortcut, Tried};
 
 use crate::BackEnd;
 use crate::execute::control::Control;
+use crate::execute::cross_lane::{CrossLaneOp, Shuffle};
+use crate::execute::operand::{Uniform, Words};
 use crate::execute::vector::{Origin, VectorOp};
 use crate::execute::{Action, Alu, Op};
 use crate::registers::{Register, RegisterSet};
 use crate::simd::Simd;
 use crate::wave::{DPP_REGISTER, Wave, row_of};
+use executable::{Function, Link};
 use lane_loop::{Detour, MOST_MASKS};
 use scalar::Template;
 use vector::{Translation, mask_register};
 use x86::Operand::Register as In;
-use x86::integer::{CMP, LOAD, TEST};
-use x86::{Assembler, Condition, Label, Operand, R12, RAX, RBP, RBX, RDI, RDX, RSI};
+use x86::integer::{ADD, CMP, LOAD, STORE, TEST};
+use x86::{Assembler, Condition, Label, Operand, R8, R12, RAX, RBP, RBX, RCX, RDI, RDX, RSI};
 
-/// Where the function keeps its three arguments.
+/// Where the function keeps its arguments, and the instructions executed in the functions that have led to it.
 const WAVE: u8 = RBX;
 const ROWS: u8 = RBP;
 const CONTEXT: u8 = R12;
+const ROW_COUNT: u8 = R12 + 1;
+const EXECUTED: u8 = R12 + 2;
+/// No link is followed after so many.
+const MOST_EXECUTED: i32 = 1 << 16;
 const SCALARS_AT: usize = std::mem::offset_of!(Wave, scalars);
 
 /// The run at which code is compiled, or 0 for none.
@@ -67,6 +74,7 @@ struct Run {
 pub struct Compiler<H> {
     host: PhantomData<H>,
     code: Assembler,
+    body: usize,
     halves: usize,
     run: Option<Run>,
     exits: Vec<Label>,
@@ -81,15 +89,18 @@ impl<H: Host> Compiler<H> {
     /// `None` if this host cannot run the code.
     pub fn new(halves: usize) -> Option<Self> {
         let mut code = Assembler::default();
-        // Three words leave the stack aligned for a call.
-        for (kept, argument) in [(WAVE, RDI), (ROWS, RSI), (CONTEXT, RDX)] {
+        // Five words leave the stack aligned for a call.
+        for (kept, argument) in [(WAVE, RDI), (ROWS, RSI), (CONTEXT, RDX), (ROW_COUNT, RCX)] {
             code.push(kept);
             code.integer(LOAD, true, kept, In(argument));
         }
+        code.push(EXECUTED);
+        code.set(EXECUTED, 0);
         let (stop, rows, (host, run, exits, detours, shuffles)) =
             (code.label(), Some(row_of(0, halves)), Default::default());
         (cfg!(unix) && Simd::detect().is_wide()).then_some(Self {
             host,
+            body: code.len(),
             code,
             halves,
             run,
@@ -101,17 +112,49 @@ impl<H: Host> Compiler<H> {
         })
     }
 
+    pub fn halves(&self) -> usize {
+        self.halves
+    }
+
     /// Each call has a fixed goal, which even hosts that guard against Spectre predict.
     pub fn call<C: Callee<H>>(&mut self, argument: usize) {
         self.end_run();
-        self.code.integer(LOAD, true, RDI, In(CONTEXT));
-        self.code.integer(LOAD, true, RSI, In(WAVE));
-        self.code.set(RDX, argument as u64);
-        self.code.set(RAX, executable::thunk::<H, C> as *const () as u64);
-        self.code.call_register(RAX);
+        self.call_at(executable::thunk::<H, C> as *const (), argument as u64);
         self.code.integer(LOAD, true, ROWS, In(RAX));
         self.code.integer(TEST, true, RAX, In(RAX));
         self.code.jump(Some(Condition::Equal), self.stop);
+    }
+
+    /// The shortcut also gets the sum of `terms` and `constant`. If it declines, the code of `otherwise` runs.
+    pub fn try_first<S: Shortcut<H>>(
+        &mut self,
+        [first, second]: [u64; 2],
+        (terms, constant): ([Words; 2], u64),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        self.end_run();
+        let (after, code) = (self.code.label(), &mut self.code);
+        code.set(RCX, constant);
+        for term in terms {
+            scalar::load(code, RAX, term);
+            code.integer(ADD, true, RCX, In(RAX));
+        }
+        code.set(R8, second);
+        self.call_at(executable::try_thunk::<H, S> as *const (), first);
+        self.code.with_number(CMP, false, In(RAX), Tried::Done as i32);
+        self.code.jump(Some(Condition::Equal), after);
+        self.code.jump(Some(Condition::Above), self.stop);
+        otherwise(self);
+        self.end_run();
+        self.code.bind(after);
+    }
+
+    fn call_at(&mut self, function: *const (), argument: u64) {
+        self.code.integer(LOAD, true, RDI, In(CONTEXT));
+        self.code.integer(LOAD, true, RSI, In(WAVE));
+        self.code.set(RDX, argument);
+        self.code.set(RAX, function as u64);
+        self.code.call_register(RAX);
     }
 
     /// As `call`, unless all lanes are active.
@@ -130,18 +173,42 @@ impl<H: Host> Compiler<H> {
         self.code.jump(Some(condition), label);
     }
 
-    /// Says whether it is a shuffle. `before` may add code that sees the registers as the instruction does.
-    pub fn add_shuffle(&mut self, op: &Op, before: impl FnOnce(&mut Self)) -> bool {
+    /// As `add`, for an instruction that crosses lanes. `before` may add code that sees the registers as it does.
+    pub fn add_cross_lane(&mut self, op: &Op, before: impl FnOnce(&mut Self)) -> bool {
         let Action::Alu(Alu::CrossLane(cross_lane)) = &op.action else { return false };
-        let Some(shuffle) = cross_lane.shuffle() else { return false };
+        match *cross_lane {
+            CrossLaneOp::Read { dst, source, lane } => {
+                before(self);
+                let word = self.lane_at(source, lane);
+                self.code.integer(LOAD, false, RDX, word);
+                self.code.integer(STORE, false, RDX, scalar_at(dst, false));
+            }
+            CrossLaneOp::Write { dst, value, lane } => {
+                before(self);
+                let word = self.lane_at(dst, Some(lane));
+                scalar::load(&mut self.code, RDX, value.words());
+                self.code.integer(STORE, false, RDX, word);
+            }
+            _ if let Some(shuffle) = cross_lane.shuffle() => self.add_shuffle(&shuffle, before),
+            _ => return false,
+        }
+        true
+    }
+
+    fn lane_at(&mut self, register: i32, lane: Option<Uniform>) -> Operand {
+        self.end_run();
+        self.rows = self.rows.map(|rows| rows.max(row_of(register + 1, self.halves)));
+        scalar::lane_at(&mut self.code, row_of(register, self.halves), lane, self.halves)
+    }
+
+    fn add_shuffle(&mut self, shuffle: &Shuffle, before: impl FnOnce(&mut Self)) {
         // One loop may read the last shuffle's register while it fills the next one's.
         let spare = DPP_REGISTER + self.shuffles % 2;
         self.shuffles += 1;
-        self.current_run().translations.iter_mut().for_each(|it| it.offer(&shuffle, spare));
+        self.current_run().translations.iter_mut().for_each(|it| it.offer(shuffle, spare));
         self.end_run();
         before(self);
-        self.current_run().translations.iter_mut().for_each(|it| it.take(&shuffle, spare));
-        true
+        self.current_run().translations.iter_mut().for_each(|it| it.take(shuffle, spare));
     }
 
     fn current_run(&mut self) -> &mut Run {
@@ -178,7 +245,7 @@ impl<H: Host> Compiler<H> {
                 self.exits.push(exit);
                 true
             }
-            _ => self.add_shuffle(op, |_| {}),
+            _ => self.add_cross_lane(op, |_| {}),
         }
     }
 
@@ -240,16 +307,33 @@ impl<H: Host> Compiler<H> {
         self.rows = self.rows.zip(rows).map(|(before, now)| before.max(now));
     }
 
-    pub fn finish(mut self) -> Option<Executable<H>> {
+    pub fn finish(self) -> Option<Executable<H>> {
+        Executable::new(self.function(0, &[])?)
+    }
+
+    /// An exit gets a link if it has a count of the instructions executed by then.
+    fn function(mut self, number: usize, counts: &[u32]) -> Option<Function> {
         self.end_run();
         let (mut code, interpret) = (self.code, !self.detours.is_empty());
-        let count = self.exits.len() as u64;
-        for (number, exit) in
+        let (links, count) = (Box::from_iter(counts.iter().map(|_| Link::none())), self.exits.len());
+        for (exit, label) in
             [(count, code.label()), (count + 1, self.stop)].into_iter().chain((0..).zip(self.exits))
         {
-            code.bind(exit);
-            code.set(RAX, number);
-            [CONTEXT, ROWS, WAVE].into_iter().for_each(|kept| code.pop(kept));
+            code.bind(label);
+            if let Some(link) = links.get(exit) {
+                let unlinked = code.label();
+                code.set(RAX, std::ptr::from_ref(link) as u64);
+                code.integer(CMP, true, ROW_COUNT, Operand::at(RAX, Link::ROWS_AT));
+                code.jump(Some(Condition::Below), unlinked);
+                code.with_number(CMP, true, In(EXECUTED), MOST_EXECUTED);
+                code.jump(Some(Condition::AboveOrEqual), unlinked);
+                code.with_number(ADD, true, In(EXECUTED), counts[exit] as i32);
+                code.jump_through(Operand::at(RAX, 0));
+                code.bind(unlinked);
+            }
+            code.set(RAX, (number as u64) << 32 | exit as u64);
+            code.integer(LOAD, true, RDX, In(EXECUTED));
+            [EXECUTED, ROW_COUNT, CONTEXT, ROWS, WAVE].into_iter().for_each(|kept| code.pop(kept));
             code.clear_upper_halves();
             code.ret();
         }
@@ -264,6 +348,14 @@ impl<H: Host> Compiler<H> {
             code.bind(subroutine);
             rare::emit_subroutine(&mut code);
         }
-        Executable::new(&code.finish(), self.rows?)
+        Some(Function { code: code.finish(), body: self.body, rows: self.rows?, links })
+    }
+
+    /// `counts` has the instructions executed at each branch, and then at the end. Its callees need `registers`.
+    pub fn finish_into(self, chain: &mut Chain<H>, number: usize, counts: &[u32], registers: u16) {
+        let needed = row_of(registers.into(), self.halves);
+        if let Some(function) = self.function(number, counts) {
+            chain.insert(number, Function { rows: function.rows.max(needed), ..function });
+        }
     }
 }

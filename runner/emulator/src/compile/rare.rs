@@ -1,5 +1,7 @@
 //! Lets compiled code leave an instruction's rare cases, such as NaNs, to the interpreter.
 
+use std::sync::LazyLock;
+
 use gfxmatrix_isa::Opcode::{self, *};
 
 use super::x86::integer::{LEA, LOAD as MOVE, STORE as SAVE};
@@ -8,7 +10,7 @@ use crate::lanes::Row;
 use crate::semantics::{self, MOST_INPUTS, Operands, Variant};
 
 /// All have sources and a result of one word.
-pub const OPCODES: [Opcode; 16] = [
+pub const OPCODES: [Opcode; 17] = [
     V_MIN_F32,
     V_MIN_NUM_F32,
     V_MINIMUM_F32,
@@ -22,6 +24,7 @@ pub const OPCODES: [Opcode; 16] = [
     V_MED3_F32,
     V_MED3_NUM_F32,
     V_LDEXP_F32,
+    V_RSQ_F32,
     V_DIV_SCALE_F32,
     V_DIV_FMAS_F32,
     V_DIV_FIXUP_F32,
@@ -41,8 +44,9 @@ extern "C" fn interpret(registers: &mut Registers, request: u64) {
     for (row, source) in rows.iter_mut().zip(sources) {
         row.0[..8].copy_from_slice(&registers[source]);
     }
-    let definition = semantics::vector(OPCODES[opcode], Variant::Plain).expect("it has been lowered");
-    (definition.run)(
+    static DEFINITIONS: LazyLock<[&semantics::Vector; OPCODES.len()]> =
+        LazyLock::new(|| OPCODES.map(|it| semantics::vector(it, Variant::Plain).expect("each is defined")));
+    (DEFINITIONS[opcode].run)(
         &mut rows,
         &Operands { inputs: [0, 1, 2, 3].map(|row| [row; 2]), output: [0; 2] },
         u32::MAX,

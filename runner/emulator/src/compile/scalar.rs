@@ -1,14 +1,16 @@
 //! Emits the common scalar instructions. They work on the wave's registers in memory.
 
 use gfxmatrix_isa::Opcode::*;
+use gfxmatrix_isa::sgpr;
 
-use super::scalar_at;
 use super::x86::Condition::{self, *};
 use super::x86::Operand::Register;
 use super::x86::integer::*;
-use super::x86::{Assembler, R8, RAX, RCX, RDX, Shift};
-use crate::execute::operand::Words;
+use super::x86::{Assembler, Operand, R8, RAX, RCX, RDX, Shift};
+use super::{ROWS, scalar_at};
+use crate::execute::operand::{Uniform, Words};
 use crate::execute::scalar::{DirectScalar, Function, ScalarOp};
+use crate::lanes::{ROW_LANES, Row};
 use crate::semantics;
 use crate::wave::{SINK, ZERO};
 
@@ -23,6 +25,12 @@ pub enum Template {
     Select,
     /// It gives the first source if the condition holds, and otherwise the second.
     Extreme(Condition),
+    Magnitude,
+    ShiftAndAdd(u8),
+    /// The condition compares the bit with zero.
+    TestBit(Condition),
+    CountOnes,
+    FirstOne,
 }
 
 impl Template {
@@ -56,6 +64,15 @@ impl Template {
             S_MIN_U32 => Self::Extreme(Below),
             S_MAX_I32 => Self::Extreme(GreaterOrEqual),
             S_MAX_U32 => Self::Extreme(AboveOrEqual),
+            S_ABS_I32 => Self::Magnitude,
+            S_LSHL1_ADD_U32 => Self::ShiftAndAdd(1),
+            S_LSHL2_ADD_U32 => Self::ShiftAndAdd(2),
+            S_LSHL3_ADD_U32 => Self::ShiftAndAdd(3),
+            S_LSHL4_ADD_U32 => Self::ShiftAndAdd(4),
+            S_BITCMP0_B32 | S_BITCMP0_B64 => Self::TestBit(Equal),
+            S_BITCMP1_B32 | S_BITCMP1_B64 => Self::TestBit(NotEqual),
+            S_BCNT1_I32_B32 | S_BCNT1_I32_B64 => Self::CountOnes,
+            S_FF1_I32_B32 | S_FF1_I32_B64 => Self::FirstOne,
             _ => return None,
         })
     }
@@ -82,6 +99,9 @@ impl Template {
     /// Gives the condition that stands for SCC. RCX stays as it is.
     fn compute(self, is_wide: bool, code: &mut Assembler) -> Condition {
         match self {
+            Self::Bitwise([false, true, false, false]) => {}
+            Self::Bitwise([false, false, false, true]) => code.integer(AND, is_wide, RAX, Register(RCX)),
+            Self::Bitwise([false, true, true, true]) => code.integer(OR, is_wide, RAX, Register(RCX)),
             Self::Bitwise([one, a, b, both]) => {
                 code.integer(LOAD, is_wide, R8, Register(RAX));
                 if !a {
@@ -122,6 +142,30 @@ impl Template {
                 code.move_if(condition, false, RAX, R8);
                 return condition;
             }
+            Self::Magnitude => {
+                code.set(R8, 0);
+                code.integer(SUB, false, R8, Register(RAX));
+                code.move_if(GreaterOrEqual, false, RAX, R8);
+            }
+            Self::ShiftAndAdd(count) => {
+                code.shift(Shift::Left, true, RAX, Some(count));
+                code.integer(ADD, true, RAX, Register(RCX));
+                code.integer(LOAD, true, R8, Register(RAX));
+                code.shift(Shift::Right, true, R8, Some(32));
+                return NotEqual;
+            }
+            Self::TestBit(condition) => {
+                code.shift(Shift::Right, is_wide, RAX, None);
+                code.with_number(AND, false, Register(RAX), 1);
+                return condition;
+            }
+            Self::CountOnes => code.count(POPCNT, is_wide, RAX),
+            Self::FirstOne => {
+                // It carries if there is none, and the result is then -1.
+                code.count(TZCNT, is_wide, RAX);
+                code.integer(SBB, false, R8, Register(R8));
+                code.integer(OR, false, RAX, Register(R8));
+            }
         }
         code.integer(TEST, is_wide, RAX, Register(RAX));
         NotEqual
@@ -133,4 +177,18 @@ pub fn load(code: &mut Assembler, register: u8, source: Words) {
         [(ZERO, low), (_, high)] => code.set(register, u64::from(high) << 32 | u64::from(low)),
         [(low, _), (high, _)] => code.integer(LOAD, high != ZERO, register, scalar_at(low, high != ZERO)),
     }
+}
+
+/// Gives the word of one lane in the register that starts at `row`. Without a lane, it is the first active one.
+pub fn lane_at(code: &mut Assembler, row: usize, lane: Option<Uniform>, halves: usize) -> Operand {
+    match lane {
+        Some(lane) => load(code, RAX, lane.words()),
+        None => {
+            code.integer(LOAD, halves == 2, RAX, scalar_at(sgpr::EXEC, halves == 2));
+            code.count(TZCNT, halves == 2, RAX);
+        }
+    }
+    code.with_number(AND, false, Register(RAX), (halves * ROW_LANES) as i32 - 1);
+    code.shift(Shift::Left, false, RAX, Some(2));
+    Operand::Memory { base: ROWS, index: Some(RAX), offset: (row * size_of::<Row>()) as i32 }
 }

@@ -105,7 +105,7 @@ fn compare(ops: &[&Op], setting: &Setting, random: &mut Random) {
             let Action::Alu(alu) = &op.action else { unreachable!() };
             alu.run(&mut expected).unwrap();
         }
-        assert_eq!(code.run(&mut actual, &mut ()), 0);
+        assert_eq!(code.run(&mut actual, &mut ()).exit, 0);
         let shown =
             || format!("{:?}, {:#?}", setting.isa, Vec::from_iter(ops.iter().map(|op| &op.instruction)));
         assert_eq!(actual.scalars[..DISCARD.into()], expected.scalars[..DISCARD.into()], "{}", shown());

@@ -82,7 +82,8 @@ instructions! {
     SQRTPS 0 1 0x51, FMADD231PS 1 2 0xb8, CMPPS 0 1 0xc2, ROUNDPS 1 3 0x08,
     CVTDQ2PS 0 1 0x5b, CVTTPS2DQ 2 1 0x5b, CVTPH2PS 1 2 0x13, CVTPS2PH 1 3 0x1d,
     BLENDVPS 1 3 0x4a, PBLENDD 1 3 0x02, PSHUFD 1 1 0x70, SHUFPS 0 1 0xc6, UNPCKLPS 0 1 0x14, UNPCKHPS 0 1 0x15,
-    PERMD 1 2 0x36, PACKUSDW 1 2 0x2b, PMOVZXWD 1 2 0x33,
+    CVTPS2PD 0 1 0x5a, CVTPD2PS 1 1 0x5a, CVTDQ2PD 2 1 0xe6, CVTTPD2DQ 1 1 0xe6, ROUNDPD 1 3 0x09,
+    PERM2F128 1 3 0x06, PERMD 1 2 0x36, PACKUSDW 1 2 0x2b, PMOVZXWD 1 2 0x33,
 }
 pub const PERMQ: Vex = Vex::new(1, 3, 0x00).doubled();
 pub const MOVD: Vex = Vex { bits: 1, ..Vex::new(1, 1, 0x6e) };
@@ -102,6 +103,9 @@ pub mod integer {
     pub const LOAD: &[u8] = &[0x8b];
     pub const LEA: &[u8] = &[0x8d];
     pub const IMUL: &[u8] = &[0x0f, 0xaf];
+    /// For `count`.
+    pub const POPCNT: &[u8] = &[0x0f, 0xb8];
+    pub const TZCNT: &[u8] = &[0x0f, 0xbc];
 }
 
 /// What a jump, a `set` or a `cmov` tests.
@@ -199,6 +203,12 @@ impl Assembler {
         self.operands(register, operand, None);
     }
 
+    /// It replaces the register by a count of its bits.
+    pub fn count(&mut self, opcode: &[u8], is_wide: bool, register: u8) {
+        self.code.push(0xf3);
+        self.integer(opcode, is_wide, register, Operand::Register(register));
+    }
+
     /// One of the operations from `ADD` to `CMP`, with a number for its second operand.
     pub fn with_number(&mut self, opcode: &[u8], is_wide: bool, operand: Operand, number: i32) {
         self.integer(&[0x81], is_wide, opcode[0] >> 3, operand);
@@ -248,6 +258,14 @@ impl Assembler {
 
     pub fn call_register(&mut self, register: u8) {
         self.integer(&[0xff], false, 2, Operand::Register(register));
+    }
+
+    pub fn jump_through(&mut self, operand: Operand) {
+        self.integer(&[0xff], false, 4, operand);
+    }
+
+    pub fn len(&self) -> usize {
+        self.code.len()
     }
 
     pub fn push(&mut self, register: u8) {

@@ -196,8 +196,8 @@ mod tests {
             general.run(&mut expected);
             general.narrowed().unwrap().run(&mut actual);
             assert_eq!(
-                actual.kept_scalars(),
-                expected.kept_scalars(),
+                actual.scalars[..SINK.into()],
+                expected.scalars[..SINK.into()],
                 "table {table}, constants {constants}"
             );
         }

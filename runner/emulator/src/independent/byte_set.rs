@@ -1,8 +1,6 @@
 //! A set of one buffer's bytes, which takes memory only for the pages that it has some of.
 
-use std::ops::Range;
-
-use crate::memory::{LINE_BYTES, PAGE_BYTES, PAGE_LINES, by_line};
+use crate::memory::{LINE_BYTES, PAGE_BYTES, PAGE_LINES};
 
 /// An instruction of one wave. They compare in the order of dispatch.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,10 +40,6 @@ impl ByteSet {
     #[inline(always)]
     pub fn line(&self, line: usize) -> u128 {
         self.place_of(line / PAGE_LINES).map_or(0, |place| self.pages[place].lines[line % PAGE_LINES])
-    }
-
-    pub fn contains(&self, range: Range<usize>) -> bool {
-        by_line(range).all(|(line, bytes)| bytes & !self.line(line) == 0)
     }
 
     /// `on_new` gets the start of a page that the set had nothing of.

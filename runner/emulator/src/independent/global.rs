@@ -10,41 +10,15 @@ use rustc_hash::FxHashMap;
 
 use super::backup::Backup;
 use super::byte_set::{ByteSet, User};
-use crate::checks::{Definedness, DeviceChecks};
+use super::doubt::{Care, Doubt, Order, require};
+use crate::checks::{Definedness, DeviceChecks, Usage};
 use crate::lanes;
-use crate::memory::{BufferId, Cells, LazyGarbage, SharedMemory, by_line};
+use crate::memory::{BufferId, Cells, LINE_BYTES, LazyGarbage, SharedMemory, by_line, runs_in_line};
 use crate::semantics::atomic::Update;
 
-const MOST_RESTARTS: usize = 4;
 /// For each buffer, on all threads together.
-pub const MOST_ADDITIONS: usize = 1 << 19;
+const MOST_ADDITIONS: usize = 1 << 19;
 const RECENT_BUFFERS: usize = 16;
-
-/// Why an attempt is given up.
-#[derive(Clone, Copy)]
-pub enum Doubt {
-    /// Another may do, if it tracks this buffer.
-    Untracked(BufferId),
-    Final,
-}
-
-pub fn require(condition: bool) -> Result<(), Doubt> {
-    if condition { Ok(()) } else { Err(Doubt::Final) }
-}
-
-/// The buffers to track.
-#[derive(Default)]
-pub struct Tracking(Vec<BufferId>);
-
-impl Tracking {
-    pub fn add(&mut self, buffer: BufferId) {
-        self.0.push(buffer);
-    }
-
-    fn has(&self, buffer: BufferId) -> bool {
-        self.0.len() >= MOST_RESTARTS || self.0.contains(&buffer)
-    }
-}
 
 /// What the threads of an attempt share.
 #[derive(Clone, Copy)]
@@ -52,7 +26,7 @@ pub struct Device<'a> {
     pub memory: &'a SharedMemory<'a>,
     pub checks: &'a DeviceChecks,
     pub backup: &'a Backup,
-    pub tracking: &'a Tracking,
+    pub care: &'a Care,
     pub wants_footprint: bool,
     pub own_buffers: [BufferId; 3],
 }
@@ -90,6 +64,8 @@ pub struct Use {
     /// For a footprint: bytes whose stores have all left them as they were.
     pub unchanged: ByteSet,
     pub additions: Vec<Addition>,
+    /// For a footprint, if the seed orders the atomics: their bytes by usage, and those that they have changed.
+    pub exchanges: Vec<(Option<Usage>, ByteSet)>,
 }
 
 const READ: u8 = 1;
@@ -100,6 +76,18 @@ impl Use {
     /// For what cannot be told apart without tracking.
     pub fn doubt(&self) -> Doubt {
         if self.is_tracked { Doubt::Final } else { Doubt::Untracked(self.buffer) }
+    }
+
+    /// If they are too many to keep, they must be made as they come.
+    pub fn limit_additions(&self) -> Result<(), Doubt> {
+        if self.additions.len() <= MOST_ADDITIONS { Ok(()) } else { Err(Doubt::Unordered(Order::Workgroups)) }
+    }
+
+    /// Only one kind of atomic gives the same result in any order.
+    #[inline(always)]
+    pub fn add_counter(&mut self, opcode: Opcode) -> Result<(), Doubt> {
+        let is_same = *self.counter.get_or_insert(opcode) == opcode;
+        if is_same { Ok(()) } else { Err(Doubt::Unordered(Order::Workgroups)) }
     }
 
     #[inline(always)]
@@ -126,7 +114,8 @@ struct Line {
     /// Other waves of this one, since the last barrier.
     others: [u128; 2],
     own: [u128; 2],
-    turn: u32,
+    /// Whose those are: the round, and the wave.
+    turn: (u32, u32),
 }
 
 pub struct GlobalRecord<'a> {
@@ -134,31 +123,39 @@ pub struct GlobalRecord<'a> {
     buffers: Vec<Buffer<'a>>,
     places: FxHashMap<BufferId, usize>,
     recent: [(BufferId, usize); RECENT_BUFFERS],
-    /// Those that the current workgroup has touched, by buffer and number.
-    lines: FxHashMap<(BufferId, usize), Line>,
-    /// The current wave's, and the first since the last barrier.
-    turn: u32,
-    first_turn: u32,
+    /// Those that the current workgroup has touched, and their places by buffer and number.
+    lines: Vec<Line>,
+    line_places: FxHashMap<(usize, usize), usize>,
+    /// Counts the current workgroup's barriers.
+    round: u32,
     pub user: User,
 }
 
 impl<'a> GlobalRecord<'a> {
     pub fn new(device: Device<'a>) -> Self {
-        let (buffers, places, lines, user) = Default::default();
-        Self { device, buffers, places, recent: [(BufferId::MAX, 0); _], lines, turn: 0, first_turn: 0, user }
+        let (buffers, places, lines, line_places, user) = Default::default();
+        Self { device, buffers, places, recent: [(BufferId::MAX, 0); _], lines, line_places, round: 0, user }
     }
 
-    pub fn start_workgroup(&mut self, number: u64) {
+    /// Whatever has been done so far counts as another workgroup's from now on.
+    #[inline(always)]
+    pub fn turn_to(&mut self, workgroup: u64) {
         self.lines.clear();
-        (self.user.workgroup, self.turn, self.first_turn) = (number, 0, 0);
-    }
-
-    pub fn start_turn(&mut self, wave: usize) {
-        (self.user.wave, self.turn) = (wave, self.turn + 1);
+        self.line_places.clear();
+        (self.user.workgroup, self.round) = (workgroup, 0);
     }
 
     pub fn pass_barrier(&mut self) {
-        self.first_turn = self.turn + 1;
+        self.round += 1;
+    }
+
+    #[inline(always)]
+    pub fn order(&self) -> Order {
+        self.device.care.order
+    }
+
+    pub fn tracks(&self, buffer: BufferId) -> bool {
+        self.device.care.tracks(buffer)
     }
 
     pub fn into_uses(self) -> Vec<Use> {
@@ -176,9 +173,9 @@ impl<'a> GlobalRecord<'a> {
 
     #[inline(never)]
     fn find_slowly(&mut self, buffer: BufferId) -> usize {
-        let Device { memory, checks, tracking, wants_footprint, own_buffers, .. } = self.device;
+        let Device { memory, checks, care, wants_footprint, own_buffers, .. } = self.device;
         let place = *self.places.entry(buffer).or_insert_with(|| {
-            let (layout, is_tracked) = (memory.layout.buffer(buffer), tracking.has(buffer));
+            let (layout, is_tracked) = (memory.layout.buffer(buffer), care.tracks(buffer));
             let [read, written, counted, unchanged] = [(); 4].map(|()| ByteSet::new(layout.padded_bytes()));
             self.buffers.push(Buffer {
                 used: Use {
@@ -191,6 +188,7 @@ impl<'a> GlobalRecord<'a> {
                     counted,
                     unchanged,
                     additions: Vec::new(),
+                    exchanges: Vec::new(),
                 },
                 records_reads: is_tracked || wants_footprint && !own_buffers.contains(&buffer),
                 is_host_visible: checks.is_host_visible(buffer),
@@ -206,16 +204,49 @@ impl<'a> GlobalRecord<'a> {
     /// Notes a read, if it does not matter which bytes it takes.
     #[inline(always)]
     pub fn reads_anywhere(&mut self, place: usize) -> bool {
-        let Buffer { used, records_reads, defined, unwritten, .. } = &mut self.buffers[place];
-        !*records_reads && defined.is_none() && unwritten.is_none() && used.add_ways(READ).is_ok()
+        let buffer = &mut self.buffers[place];
+        !buffer.records_reads && buffer.has_only_values() && buffer.used.add_ways(READ).is_ok()
+    }
+
+    /// For an atomic that is no plain counter.
+    fn touch_atom(&mut self, place: usize, range: Range<usize>, opcode: Opcode) -> Result<(), Doubt> {
+        let layout = self.device.memory.layout.buffer(self.buffers[place].used.buffer);
+        require(
+            layout.fine_grained.around(range.start).is_empty() && range.start.is_multiple_of(range.len()),
+        )?;
+        self.touch(place, range, Verb::Count(opcode))
     }
 
     pub fn defer(&mut self, place: usize, addition: Addition, opcode: Opcode) -> Result<(), Doubt> {
-        let (offset, used) = (addition.offset, &self.buffers[place].used);
-        let is_coarse = self.device.memory.layout.buffer(used.buffer).fine_grained.around(offset).is_empty();
-        require(is_coarse && offset.is_multiple_of(addition.bytes) && used.additions.len() < MOST_ADDITIONS)?;
-        self.touch(place, offset..offset + addition.bytes, Verb::Count(opcode))?;
-        self.buffers[place].used.additions.push(addition);
+        self.touch_atom(place, addition.offset..addition.offset + addition.bytes, opcode)?;
+        let used = &mut self.buffers[place].used;
+        used.additions.push(addition);
+        used.limit_additions()
+    }
+
+    /// For an atomic that the seed has ordered, so that it may meet any other.
+    pub fn exchange(
+        &mut self,
+        place: usize,
+        range: Range<usize>,
+        usage: Usage,
+        changes: bool,
+    ) -> Result<(), Doubt> {
+        self.touch_atom(place, range.clone(), Opcode::ATOMIC_SWAP_B32)?;
+        if !self.device.wants_footprint {
+            return Ok(());
+        }
+        let Use { buffer, exchanges, .. } = &mut self.buffers[place].used;
+        for usage in [Some(usage), None].into_iter().take(1 + usize::from(changes)) {
+            let at = exchanges.iter().position(|(known, _)| *known == usage).unwrap_or_else(|| {
+                exchanges
+                    .push((usage, ByteSet::new(self.device.memory.layout.buffer(*buffer).padded_bytes())));
+                exchanges.len() - 1
+            });
+            for (line, bytes) in by_line(range.clone()) {
+                *exchanges[at].1.line_mut(line, &self.user, drop) |= bytes;
+            }
+        }
         Ok(())
     }
 
@@ -259,68 +290,94 @@ impl<'a> GlobalRecord<'a> {
         }
     }
 
+    /// The same for a row of lanes whose `bytes` follow each other.
+    #[inline(always)]
+    pub fn note_changes_in_row(&mut self, place: usize, start: usize, bytes: usize, changing: u32) {
+        if changing != u32::MAX || !self.buffers[place].used.unchanged.pages.is_empty() {
+            self.note_runs(place, start, bytes, changing);
+        }
+    }
+
+    #[inline(never)]
+    fn note_runs(&mut self, place: usize, start: usize, bytes: usize, changing: u32) {
+        for (lanes, changes) in [(!changing, false), (changing, true)] {
+            for run in runs_in_line(0, lanes.into()) {
+                self.note_change(place, start + bytes * run.start..start + bytes * run.end, changes);
+            }
+        }
+    }
+
     pub fn cells(&self, buffer: BufferId) -> Cells<'a> {
         self.device.memory.cells(buffer)
     }
 
     /// The current wave's place in the orders that barriers allow: its workgroup, its round, and its number.
     pub fn moment(&self) -> (u64, u32, usize) {
-        (self.user.workgroup, self.first_turn, self.user.wave)
+        (self.user.workgroup, self.round, self.user.wave)
     }
 
-    /// Lanes that take the same bytes, or the next ones, make one range.
+    /// Neighbouring lanes in one line are recorded together.
     #[inline(always)]
     pub fn touch_each(
         &mut self,
         place: usize,
-        mut offsets: impl Iterator<Item = usize>,
-        bytes: usize,
+        offsets: impl Iterator<Item = usize>,
+        size: usize,
         verb: Verb,
     ) -> Result<(), Doubt> {
-        let mut next = offsets.next();
-        while let Some(start) = next.take() {
-            let mut end = start + bytes;
-            for offset in offsets.by_ref() {
-                if offset != end && offset + bytes != end {
-                    next = Some(offset);
-                    break;
-                }
-                end = offset + bytes;
+        let (all, mut line, mut bytes) = (u128::from(lanes::low_bits(size as u32)), 0, 0);
+        for offset in offsets {
+            let (number, within) = (offset / LINE_BYTES, offset % LINE_BYTES);
+            if number != line && bytes != 0 {
+                self.touch_line(place, line, std::mem::take(&mut bytes), verb)?;
             }
-            self.touch(place, start..end, verb)?;
+            (line, bytes) = (number, bytes | all << within);
+            if within + size > LINE_BYTES {
+                self.touch_line_apart(place, line + 1, all >> (LINE_BYTES - within), verb)?;
+            }
         }
-        Ok(())
+        if bytes == 0 { Ok(()) } else { self.touch_line(place, line, bytes, verb) }
     }
 
     #[inline(always)]
     pub fn touch(&mut self, place: usize, range: Range<usize>, verb: Verb) -> Result<(), Doubt> {
+        for (line, bytes) in by_line(range) {
+            self.touch_line(place, line, bytes, verb)?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn touch_line_apart(&mut self, place: usize, line: usize, bytes: u128, verb: Verb) -> Result<(), Doubt> {
+        self.touch_line(place, line, bytes, verb)
+    }
+
+    #[inline(always)]
+    fn touch_line(&mut self, place: usize, line: usize, bytes: u128, verb: Verb) -> Result<(), Doubt> {
         if self.buffers[place].used.is_tracked && !matches!(verb, Verb::Count(_)) {
-            self.track(place, range.clone(), verb)?;
+            self.track(place, line, bytes, verb)?;
         }
         let (Device { memory, backup, .. }, buffer) = (&self.device, &mut self.buffers[place]);
-        require(verb == Verb::Write || buffer.has_values(range.clone()))?;
+        require(verb == Verb::Write || buffer.has_only_values() || buffer.has_values(line, bytes))?;
         let (id, used, user) = (buffer.used.buffer, &mut buffer.used, &self.user);
         let save = |start| backup.save(memory, id, start);
         match verb {
             Verb::Read | Verb::ScalarRead => {
                 used.add_ways(READ)?;
                 if buffer.records_reads {
-                    by_line(range).for_each(|(line, bytes)| *used.read.line_mut(line, user, drop) |= bytes);
+                    *used.read.line_mut(line, user, drop) |= bytes;
                 }
             }
             Verb::Write => {
                 require(!buffer.is_host_visible).and(used.add_ways(WRITTEN))?;
-                for (line, bytes) in by_line(range) {
-                    let written = used.written.line_mut(line, user, save);
-                    if std::mem::replace(written, *written | bytes) & bytes != 0 && !used.is_tracked {
-                        return Err(used.doubt());
-                    }
+                let written = used.written.line_mut(line, user, save);
+                if std::mem::replace(written, *written | bytes) & bytes != 0 && !used.is_tracked {
+                    return Err(used.doubt());
                 }
             }
             Verb::Count(opcode) => {
-                require(!buffer.is_host_visible && *used.counter.get_or_insert(opcode) == opcode)?;
-                used.add_ways(COUNTED)?;
-                by_line(range).for_each(|(line, bytes)| *used.counted.line_mut(line, user, save) |= bytes);
+                require(!buffer.is_host_visible).and(used.add_counter(opcode)).and(used.add_ways(COUNTED))?;
+                *used.counted.line_mut(line, user, save) |= bytes;
             }
         }
         Ok(())
@@ -328,40 +385,41 @@ impl<'a> GlobalRecord<'a> {
 
     /// Call before the access is in the buffer's sets.
     #[inline(never)]
-    fn track(&mut self, place: usize, range: Range<usize>, verb: Verb) -> Result<(), Doubt> {
-        let (used, writes) = (&mut self.buffers[place].used, verb == Verb::Write);
-        for (number, bytes) in by_line(range) {
-            let written = used.written.line(number);
-            let line = self.lines.entry((used.buffer, number)).or_insert_with(|| Line {
-                foreign: [used.read.line(number), written],
-                others: [0; 2],
-                own: [0; 2],
-                turn: self.turn,
-            });
-            if line.turn != self.turn {
-                let has_met = line.turn < self.first_turn;
-                line.others = [0, 1].map(|way| if has_met { 0 } else { line.others[way] | line.own[way] });
-                (line.own, line.turn) = ([0; 2], self.turn);
-            }
-            let [read_by_others, written_by_others] = [0, 1].map(|way| line.foreign[way] | line.others[way]);
-            let forbidden = match verb {
-                Verb::Write => read_by_others | written_by_others,
-                Verb::ScalarRead => written,
-                _ => written_by_others,
-            };
-            require(bytes & forbidden == 0)?;
-            line.own[usize::from(writes)] |= bytes;
+    fn track(&mut self, place: usize, number: usize, bytes: u128, verb: Verb) -> Result<(), Doubt> {
+        let (used, turn) = (&self.buffers[place].used, (self.round, self.user.wave as u32));
+        let at = *self.line_places.entry((place, number)).or_insert(self.lines.len());
+        if at == self.lines.len() {
+            let foreign = [used.read.line(number), used.written.line(number)];
+            self.lines.push(Line { foreign, others: [0; 2], own: [0; 2], turn });
         }
-        Ok(())
+        let line = &mut self.lines[at];
+        if line.turn != turn {
+            let has_met = line.turn.0 != turn.0;
+            line.others = [0, 1].map(|way| if has_met { 0 } else { line.others[way] | line.own[way] });
+            (line.own, line.turn) = ([0; 2], turn);
+        }
+        let written_by_others = line.foreign[1] | line.others[1];
+        let forbidden = match verb {
+            Verb::Write => line.foreign[0] | line.others[0] | written_by_others,
+            Verb::ScalarRead => used.written.line(number),
+            _ => written_by_others,
+        };
+        line.own[usize::from(verb == Verb::Write)] |= bytes;
+        require(bytes & forbidden == 0)
     }
 }
 
 impl Buffer<'_> {
     #[inline(always)]
-    fn has_values(&self, range: Range<usize>) -> bool {
-        let is_filled = |it: &LazyGarbage| !it.is_pending(range.start) && !it.is_pending(range.end - 1);
-        self.defined.is_none_or(|defined| defined.covers(range.clone()))
-            && self.unwritten.is_none_or(is_filled)
-            || self.used.written.contains(range)
+    fn has_only_values(&self) -> bool {
+        self.defined.is_none() && self.unwritten.is_none()
+    }
+
+    #[inline(never)]
+    fn has_values(&self, line: usize, bytes: u128) -> bool {
+        let (start, old) = (line * LINE_BYTES, bytes & !self.used.written.line(line));
+        old == 0
+            || self.unwritten.is_none_or(|it| !it.is_pending(start))
+                && self.defined.is_none_or(|defined| defined.covers(line, old))
     }
 }

@@ -2,12 +2,15 @@
 
 use gfxmatrix_isa::Opcode::{self, *};
 
-use super::global::{Addition, Doubt, GlobalRecord, Verb, require};
+use super::doubt::{Doubt, Order, require};
+use super::global::{Addition, GlobalRecord, Verb};
 use super::local::LocalRecord;
+use super::scratch::Scratch;
+use crate::checks::Usage;
 use crate::execute::memory::{
     Access, Data, Kind, Observer, Policy, Space, Spaces, Transfer, with_constant_size,
 };
-use crate::lanes;
+use crate::lanes::{self, ROW_LANES};
 use crate::wave::Wave;
 
 /// They give the same result in any order.
@@ -35,18 +38,23 @@ const COUNTERS: [Opcode; 18] = [
 /// Their rounding depends on the order, so they wait until all workgroups have run, and the seed then orders them.
 const SUMS: [Opcode; 4] = [ATOMIC_ADD_F32, ATOMIC_ADD_F64, ATOMIC_PK_ADD_F16, ATOMIC_PK_ADD_BF16];
 
+const UNORDERED: Doubt = Doubt::Unordered(Order::Workgroups);
+
 pub struct Records<'a> {
     pub global: GlobalRecord<'a>,
     pub lds: LocalRecord,
-    /// The current wave's. Without checks it holds zeros, and needs no record.
-    pub scratch: Option<LocalRecord>,
+    /// The current wave's, and its size for each lane.
+    pub scratch: Scratch,
+    pub scratch_bytes: usize,
     pub opcode: Opcode,
+    /// The access is on neither side of a barrier, so it must go where barriers do not matter.
+    pub is_at_barrier: bool,
     pub doubt: Option<Doubt>,
 }
 
 impl Records<'_> {
     #[inline(always)]
-    fn verb(&self, kind: Kind, policy: Policy) -> Option<Verb> {
+    pub fn verb(&self, kind: Kind, policy: Policy) -> Option<Verb> {
         match kind {
             Kind::Load { .. } => Some(if policy.is_scalar { Verb::ScalarRead } else { Verb::Read }),
             _ if policy.is_scalar => None,
@@ -63,7 +71,7 @@ impl Records<'_> {
     }
 
     fn defer(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) -> Result<(), Doubt> {
-        let Kind::Atomic { update, dst: None, .. } = access.kind else { return Err(Doubt::Final) };
+        let Kind::Atomic { update, dst: None, .. } = access.kind else { return Err(UNORDERED) };
         let buffer = self.global.find(transfer.buffer);
         lanes::each(access.lanes).try_for_each(|lane| {
             let (offset, [operand, _]) = (transfer.offsets.of(lane), access.operands(wave, lane));
@@ -71,6 +79,50 @@ impl Records<'_> {
                 Addition { moment: self.global.moment(), offset, bytes: access.bytes, operand, update };
             self.global.defer(buffer, addition, self.opcode)
         })
+    }
+
+    /// Makes a global atomic whose turn the seed has chosen.
+    fn exchange(&mut self, access: &Access, transfer: &Transfer, wave: &mut Wave) -> Result<(), Doubt> {
+        let Kind::Atomic { update, .. } = access.kind else { return Err(Doubt::Final) };
+        let (buffer, cells) = (self.global.find(transfer.buffer), self.global.cells(transfer.buffer));
+        let usages = [false, true].map(|changes| Usage::of(access, changes));
+        for lane in lanes::each(access.lanes) {
+            let (offset, [first, second], mut old) =
+                (transfer.offsets.of(lane), access.operands(wave, lane), [0; 8]);
+            cells.copy_to(offset, &mut old[..access.bytes]);
+            let old = u64::from_le_bytes(old);
+            let new = update(old, first, second) & lanes::low_bits(8 * access.bytes as u32);
+            self.global.exchange(
+                buffer,
+                offset..offset + access.bytes,
+                usages[usize::from(new != old)],
+                new != old,
+            )?;
+            cells.copy_from(offset, &new.to_le_bytes()[..access.bytes]);
+            access.return_value(wave, lane, old);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn access_scratch(&mut self, access: &Access, transfer: &Transfer, wave: &mut Wave) -> Result<(), Doubt> {
+        // The transfer has each lane's memory after that of the one before.
+        let mut offsets = transfer.offsets.relative;
+        for lane in 0..2 * ROW_LANES {
+            let offset = &mut offsets[lane / ROW_LANES].0[lane % ROW_LANES];
+            *offset = offset.wrapping_sub((lane as u32).wrapping_mul(self.scratch_bytes as u32));
+        }
+        self.scratch.access(access, (&offsets, 0), self.scratch_bytes, wave)
+    }
+
+    #[inline(always)]
+    fn touch_lds(&mut self, verb: Option<Verb>, access: &Access, transfer: &Transfer) -> Result<(), Doubt> {
+        let effect = self.lds.effect(verb);
+        let (lanes, bytes) = transfer.offsets.coalesced(access.lanes, access.bytes);
+        let offsets = || lanes::each(lanes).map(|lane| transfer.offsets.of(lane));
+        let (Some(first), Some(last)) = (offsets().min(), offsets().max()) else { return Ok(()) };
+        let within = offsets().map(|offset| offset - first);
+        with_constant_size!(bytes, BYTES => self.lds.touch_each::<BYTES>(first..last + bytes, within, effect), 4 32 8 16 12 2 1)
     }
 
     fn note_changes(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) {
@@ -95,7 +147,8 @@ impl Records<'_> {
     ) -> Result<(), Doubt> {
         // A coherent load or store is meant for someone else, who may be outside the launch.
         let verb = verb.filter(|verb| !access.policy.is_coherent || matches!(verb, Verb::Count(_)));
-        let (verb, buffer) = (verb.ok_or(Doubt::Final)?, self.global.find(transfer.buffer));
+        let doubt = if access.is_atomic() && !access.policy.is_scalar { UNORDERED } else { Doubt::Final };
+        let (verb, buffer) = (verb.ok_or(doubt)?, self.global.find(transfer.buffer));
         if matches!(verb, Verb::Read | Verb::ScalarRead) && self.global.reads_anywhere(buffer) {
             return Ok(());
         }
@@ -111,32 +164,28 @@ impl Observer for Records<'_> {
     const SEES_DATA: bool = false;
 
     #[inline(always)]
-    fn admits(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) -> bool {
-        let verb = self.verb(access.kind, access.policy);
-        let record = match (access.space, &mut self.scratch) {
-            (Space::Global, _) if SUMS.contains(&self.opcode) => {
-                let outcome = self.defer(access, transfer, wave);
-                self.note(outcome);
-                return false;
+    fn admits(&mut self, access: &Access, transfer: &Transfer, wave: &mut Wave) -> bool {
+        let (verb, is_atomic) =
+            (self.verb(access.kind, access.policy), access.is_atomic() && !access.policy.is_scalar);
+        let (outcome, is_done) = match access.space {
+            Space::Lds if self.is_at_barrier => (Err(Doubt::Final), true),
+            Space::Global if self.is_at_barrier && self.global.tracks(transfer.buffer) => {
+                (Err(Doubt::Final), true)
             }
-            (Space::Global, _) => {
+            Space::Global if is_atomic && self.global.order() == Order::Workgroups => {
+                (self.exchange(access, transfer, wave), true)
+            }
+            Space::Global if SUMS.contains(&self.opcode) => (self.defer(access, transfer, wave), true),
+            Space::Global => {
                 if verb == Some(Verb::Write) && self.global.wants_footprint() {
                     self.note_changes(access, transfer, wave);
                 }
-                let outcome = self.touch_global(verb, access, transfer);
-                return self.note(outcome);
+                (self.touch_global(verb, access, transfer), false)
             }
-            (Space::Lds, _) => &mut self.lds,
-            (Space::Scratch, Some(scratch)) => scratch,
-            (Space::Scratch, None) => return true,
+            Space::Lds => (self.touch_lds(verb, access, transfer), false),
+            Space::Scratch => (self.access_scratch(access, transfer, wave), true),
         };
-        let effect = record.effect(verb);
-        let (lanes, bytes) = transfer.offsets.coalesced(access.lanes, access.bytes);
-        let offsets = || lanes::each(lanes).map(|lane| transfer.offsets.of(lane));
-        let hull = offsets().min().unwrap_or(0)..offsets().max().map_or(0, |last| last + bytes);
-        let within = offsets().map(|offset| offset - hull.start);
-        let is_alone = with_constant_size!(bytes, BYTES => record.touch_each::<BYTES>(hull.clone(), within, effect), 4 32 8 16 12 2 1);
-        self.note(require(is_alone))
+        self.note(outcome) && !is_done
     }
 
     fn is_lds_marker(&mut self, _: u32) -> bool {

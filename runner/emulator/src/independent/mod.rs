@@ -1,25 +1,30 @@
 //! Runs a launch as independent workgroups: one after another, and on any number of threads.
 //!
 //! Cheap records show whether the waves kept out of each other's way, and did nothing that a check might object to.
-//! If so, every schedule gives no finding, and this result but for the rounding of float atomics.
+//! If so, only the order of their atomics can matter, and the seed chooses that.
 //! At the first doubt memory is put back, and the launch runs under the seeded schedule with the full checks.
 //! `docs/design/speed.md` has the argument.
 
 mod backup;
 mod blocks;
 mod byte_set;
+mod calls;
+mod compare;
+mod doubt;
 mod global;
 mod guard;
 mod local;
 mod rows;
+mod scratch;
 mod settle;
 mod spread;
+mod words;
 mod worker;
 mod workgroup;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checks::{DeviceChecks, Footprint};
 use crate::launch::{Work, spawn_for_waves};
@@ -28,7 +33,8 @@ use crate::program::Program;
 use crate::{BackEnd, Checks, Options};
 use backup::Backup;
 use blocks::Blocks;
-use global::{Device, Doubt, Tracking, Use};
+use doubt::{Care, Doubt, Order};
+use global::{Device, Use};
 use worker::Worker;
 
 /// A smaller launch gains less than it costs to lower its code a second time.
@@ -44,7 +50,7 @@ pub struct Launch<'a> {
     pub work: Work<'a>,
     pub options: Options,
     pub threads: usize,
-    /// Drawn from the seed, for the order of float atomics.
+    /// Drawn from the seed, for the order of atomics.
     pub order: u64,
     /// No footprint includes these.
     pub own_buffers: [BufferId; 3],
@@ -63,9 +69,7 @@ impl Launch<'_> {
             BackEnd::Interpreter => false,
             BackEnd::Eager => true,
         };
-        // Which accesses may be replayed depends on more than a wave's path.
-        let has_replays = self.is_checked() && dispatch.model.isa.capabilities().replay_counter;
-        is_large && !has_replays && !dispatch.kernel.is_clustered
+        is_large && !dispatch.kernel.is_clustered
     }
 }
 
@@ -75,6 +79,8 @@ pub struct Attempts {
     pub successes: u64,
     /// For each kernel that has failed, by its address: how many launches were last skipped, and how many still are.
     failures: FxHashMap<u64, (u32, u32)>,
+    /// The kernels whose LDS must be recorded byte by byte.
+    exact: FxHashSet<u64>,
     backup: Backup,
     /// One for each thread, by the module's address and the wave size.
     lowered: FxHashMap<(u64, u32), Vec<(Program, Blocks)>>,
@@ -131,16 +137,18 @@ impl Attempts {
         let lowered = self.lowered.entry((code.own.base, dispatch.wave_size())).or_default();
         let new = || (Program::new(&code.own, dispatch, launch.options), Blocks::new(launch.options));
         lowered.resize_with(lowered.len().max(threads), new);
-        let mut tracking = Tracking::default();
+        let mut care = Care::default();
+        care.is_lds_exact = self.exact.contains(&kernel);
         loop {
             let device = Device {
                 memory: &SharedMemory::new(memory, false),
                 checks,
                 backup: &self.backup,
-                tracking: &tracking,
+                care: &care,
                 wants_footprint: footprint.is_some(),
                 own_buffers: launch.own_buffers,
             };
+            let threads = if care.order == Order::Workgroups { 1 } else { threads };
             match attempt(launch, device, &mut lowered[..threads]) {
                 Ok((executed, uses)) => {
                     settle::commit(uses, launch, &mut self.backup, memory, checks, footprint);
@@ -150,8 +158,10 @@ impl Attempts {
                 }
                 Err(doubt) => {
                     self.backup.restore(memory);
-                    let Doubt::Untracked(buffer) = doubt else { break };
-                    tracking.add(buffer);
+                    if !care.learn(doubt) {
+                        break;
+                    }
+                    self.exact.extend(care.is_lds_exact.then_some(kernel));
                 }
             }
         }

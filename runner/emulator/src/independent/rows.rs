@@ -1,82 +1,37 @@
-//! The memory accesses of compiled code, a row of lanes at a time. Each size and space has a function of its own, and
+//! The vector accesses of compiled code, a row of lanes at a time. Each size and space has a function of its own, and
 //! lanes that are evenly spaced make one range. A row that leaves its buffer goes to the interpreter.
 
 use gfxmatrix_isa::{Opcode, sgpr};
 
-use super::global::{Verb, require};
-use super::spread::{Shape, Spread};
+use super::global::Verb;
+use super::spread::{Shape, Spread, WORD_OFFSETS};
 use super::workgroup::{InWorkgroup, SECOND_PIECE, WINDOWS, Window, Workgroup, index_and_pc};
-use crate::compile::{Callee, Compiler};
-use crate::execute::memory::{Kind, Linear, MemoryOp, OCTET, OCTET_BYTES, Piece, Space, with_constant_size};
-use crate::execute::{Action, Op};
+use crate::compile::Callee;
+use crate::execute::memory::{Kind, Linear, MemoryOp, OCTET, OCTET_BYTES, Piece};
+use crate::execute::{Action, Op, SHARED_APERTURE};
 use crate::lanes::{self, ROW_LANES, Row};
 use crate::memory::Cells;
 use crate::wave::{Wave, row_of};
 
-const LOAD: u8 = 0;
-const STORE: u8 = 1;
+pub const LOAD: u8 = 0;
+pub const STORE: u8 = 1;
 /// Of words, with no result.
-const ADD: u8 = 2;
+pub const ADD: u8 = 2;
+/// Any other atomic on words.
+pub const UPDATE: u8 = 3;
 
-const WORD_OFFSETS: Row = Row::word_offsets(ROW_LANES);
-
-struct VectorAccess<const BYTES: usize, const WHAT: u8, const IN_LDS: bool>;
-struct ScalarLoad<const WORDS: usize>;
-
-/// Says whether the access is of such a kind.
-pub fn add_call(compiler: &mut Compiler<InWorkgroup>, op: &Op, access: &MemoryOp, site: usize) -> bool {
-    let (Some(Linear { space, words, .. }), bytes) = (access.linear, access.pieces[0].bytes) else {
-        return false;
-    };
-    let is_sum = op.instruction.opcode == Opcode::ATOMIC_ADD_U32
-        && matches!(access.kind, Kind::Atomic { dst: None, .. });
-    match (access.kind, space) {
-        (Kind::Load { .. }, _) if access.policy.is_scalar && bytes == 4 && !access.policy.is_coherent => {
-            with_constant_size!(words, WORDS => compiler.call::<ScalarLoad<WORDS>>(site), 1 2 3 4 8 16)
-        }
-        _ if access.policy.is_scalar => return false,
-        (_, Space::Lds) if is_sum => compiler.call::<VectorAccess<4, ADD, true>>(site),
-        (_, Space::Global) if is_sum => compiler.call::<VectorAccess<4, ADD, false>>(site),
-        (Kind::Load { .. }, Space::Lds) => {
-            with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, LOAD, true>>(site))
-        }
-        // Lanes may overlap, so the whole wave stores one piece before the next.
-        (Kind::Store { .. }, Space::Lds) => {
-            for site in (0..access.pieces.len()).map(|piece| site | (piece * SECOND_PIECE)) {
-                with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, STORE, true>>(site))
-            }
-        }
-        _ if access.policy.is_coherent => return false,
-        (Kind::Load { .. }, Space::Global) => {
-            with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, LOAD, false>>(site))
-        }
-        (Kind::Store { .. }, Space::Global) => {
-            with_constant_size!(bytes, BYTES => compiler.call::<VectorAccess<BYTES, STORE, false>>(site))
-        }
-        _ => return false,
-    }
-    true
-}
+pub struct VectorAccess<const BYTES: usize, const WHAT: u8, const IN_LDS: bool>;
 
 #[inline(always)]
-fn parts(op: &Op) -> Option<(&MemoryOp, &Linear)> {
+pub fn parts(op: &Op) -> Option<(&MemoryOp, &Linear)> {
     let Action::Memory(access) = &op.action else { return None };
     Some((access, access.linear.as_ref()?))
-}
-
-impl Window<'_> {
-    /// Where these bytes start in it.
-    #[inline(always)]
-    fn find(&self, address: u64, bytes: usize) -> Option<usize> {
-        let offset = address.wrapping_sub(self.address) as usize;
-        (offset < self.cells.len() && bytes <= self.cells.len() - offset).then_some(offset)
-    }
 }
 
 /// Points an instruction's window at the address, if that is in a buffer.
 #[cold]
 #[inline(never)]
-fn move_window(group: &mut Workgroup, index: usize, address: u64, reads: bool) {
+pub fn move_window(group: &mut Workgroup, index: usize, address: u64, reads: bool) {
     let window = &mut group.windows[index % WINDOWS];
     let Ok(place) = group.memory.layout.locate_in_arena(address, 1) else { return };
     let (reach, buffer) = (
@@ -89,28 +44,8 @@ fn move_window(group: &mut Workgroup, index: usize, address: u64, reads: bool) {
         origin: reach.start,
         buffer,
         is_input: reads && group.records.global.reads_anywhere(buffer),
+        recent: [0; 2],
     };
-}
-
-impl<const WORDS: usize> Callee<InWorkgroup> for ScalarLoad<WORDS> {
-    #[inline(always)]
-    fn call(group: &mut Workgroup, wave: &mut Wave, site: usize) -> bool {
-        let (index, pc) = index_and_pc(site);
-        let Some((access, linear)) = parts(group.program.op(index)) else { return false };
-        let (address, window) = (linear.scalar_address(wave), &group.windows[index % WINDOWS]);
-        let Some(offset) = window.find(address, 4 * WORDS) else {
-            move_window(group, index, address, true);
-            return group.interpret(wave, site);
-        };
-        let registers = &mut wave.scalars[usize::from(access.pieces[0].register as u8)..][..WORDS];
-        window.cells.copy_to(offset, bytemuck::cast_slice_mut(registers));
-        window.is_input || {
-            let (record, start) = (&mut group.records.global, window.origin + offset);
-            (record.user.pc, record.user.lane) = (pc, lanes::first(wave.exec()));
-            let outcome = record.touch(window.buffer, start..start + 4 * WORDS, Verb::ScalarRead);
-            group.records.note(outcome)
-        }
-    }
 }
 
 /// The bytes that a row reaches, from its lowest address on.
@@ -165,20 +100,44 @@ fn interpret_row(group: &mut Workgroup, wave: &mut Wave, site: usize, half: usiz
     goes_on
 }
 
+#[inline(always)]
+fn update_words(lds: &mut [u8], offsets: &Row, op: &MemoryOp, (half, lanes): (usize, u32), wave: &mut Wave) {
+    let Kind::Atomic { update, second, dst } = op.kind else { return };
+    let row = |register| row_of(register, wave.halves) + half;
+    let (first, mut olds) = (&wave.rows[row(op.pieces[0].register)], Row::ZERO);
+    let second = second.map_or(&Row::ZERO, |register| &wave.rows[row(register)]);
+    for lane in lanes::each(lanes.into()).map(|lane| lane % ROW_LANES) {
+        let word = &mut lds[offsets.0[lane] as usize..][..4];
+        olds.0[lane] = bytemuck::pod_read_unaligned(word);
+        let new = update(olds.0[lane].into(), first.0[lane].into(), second.0[lane].into());
+        word.copy_from_slice(&(new as u32).to_le_bytes());
+    }
+    if let Some(dst) = dst.map(row) {
+        wave.rows[dst].merge(&olds, lanes, u32::MAX);
+    }
+}
+
 impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES, WHAT, IN_LDS> {
     const WORDS: usize = BYTES.div_ceil(4);
-    const VERB: Verb = [Verb::Read, Verb::Write, Verb::Count(Opcode::ATOMIC_ADD_U32)][WHAT as usize];
+    /// That of an update depends on its opcode.
+    const VERB: Verb = match WHAT {
+        LOAD => Verb::Read,
+        STORE => Verb::Write,
+        _ => Verb::Count(Opcode::ATOMIC_ADD_U32),
+    };
+    /// Each lane's bytes follow those of the lane before.
+    const PACKED: (Shape, u32) = (Shape::Stride(BYTES as u32), u32::MAX);
 
     /// `None` if nothing has happened. Otherwise, whether it has raised no doubt.
     #[inline(always)]
     fn row(group: &mut Workgroup, wave: &mut Wave, site: usize, half: usize, lanes: u32) -> Option<bool> {
         let vector = parts(group.program.op(index_and_pc(site).0))?.1.vector;
-        let (low, high) =
-            (vector.row(wave, 0, half), if IN_LDS { &Row::ZERO } else { vector.row(wave, 1, half) });
+        let (low, high) = (vector.row(wave, 0, half), vector.row(wave, 1, half));
         // Everything that follows is compiled a second time for these constants.
         if BYTES >= 4
+            && WHAT <= STORE
             && lanes == u32::MAX
-            && let Some(least) = Spread::of_words(low, high)
+            && let Some(least) = Spread::of_words(low, Some(high), false, group.simd)
         {
             let spread = Spread { least, span: 4 * (ROW_LANES as u32 - 1), shape: Shape::Stride(4) };
             return Self::perform(group, wave, site, (half, u32::MAX), spread, &WORD_OFFSETS);
@@ -213,13 +172,19 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
         let each = || lanes::each(leaders.into()).map(|lane| offsets.0[lane % ROW_LANES] as usize);
         let is_one_range = matches!(shape, Shape::Stride(stride) if stride as usize <= BYTES);
         if IN_LDS {
+            (linear.vector.words != 2 || spread.least >> 32 == SHARED_APERTURE >> 32).then_some(())?;
             let start = |piece: &Piece| address.wrapping_add(piece.offset) as u32 as usize;
             access.pieces.iter().all(|piece| start(piece) + bytes <= group.lds.len()).then_some(())?;
-            let effect = group.records.lds.effect(Some(Self::VERB));
+            let mut verb = Some(Self::VERB);
+            if WHAT == UPDATE {
+                group.records.opcode = group.program.op(index).instruction.opcode;
+                verb = group.records.verb(access.kind, access.policy);
+            }
+            let effect = group.records.lds.effect(verb);
             let piece = usize::from(site & SECOND_PIECE != 0);
             for piece in if WHAT == STORE { &access.pieces[piece..=piece] } else { &access.pieces[..] } {
                 let (start, record) = (start(piece), &mut group.records.lds);
-                let is_alone = match size {
+                let outcome = match size {
                     _ if is_one_range => record.touch(start..start + bytes, effect),
                     OCTET_BYTES => record.touch_each::<OCTET_BYTES>(start..start + bytes, each(), effect),
                     _ if leaders == u32::MAX => record.touch_each::<BYTES>(
@@ -229,8 +194,12 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                     ),
                     _ => record.touch_each::<BYTES>(start..start + bytes, each(), effect),
                 };
-                if !group.records.note(require(is_alone)) {
+                if !group.records.note(outcome) {
                     return Some(false);
+                }
+                if WHAT == UPDATE {
+                    update_words(&mut group.lds[start..start + bytes], offsets, access, (half, lanes), wave);
+                    continue;
                 }
                 let reach = Reach::Lds(&mut group.lds[start..start + bytes]);
                 Self::transfer(
@@ -247,11 +216,14 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
         // Only an aligned atomic is indivisible.
         let is_aligned = || each().fold(address as usize, |bits, offset| bits | offset).is_multiple_of(BYTES);
         (address.saturating_add(bytes as u64) <= end && (WHAT != ADD || is_aligned())).then_some(())?;
-        let window = &group.windows[index % WINDOWS];
+        let window = &mut group.windows[index % WINDOWS];
         let Some(offset) = window.find(address, bytes) else {
             move_window(group, index, address, WHAT == LOAD);
             return None;
         };
+        if is_one_range {
+            window.prefetch_after(offset..offset + bytes, half);
+        }
         if WHAT != LOAD || !window.is_input {
             let (record, start) = (&mut group.records.global, window.origin + offset);
             (record.user.pc, record.user.lane) = (pc, ROW_LANES * half + lanes::first(lanes.into()));
@@ -265,7 +237,9 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                     wave,
                     first,
                 );
-                if is_one_range && (changing == 0 || changing == lanes) {
+                if (shape, lanes) == Self::PACKED {
+                    record.note_changes_in_row(window.buffer, start, BYTES, changing);
+                } else if is_one_range && (changing == 0 || changing == lanes) {
                     record.note_change(window.buffer, start..start + bytes, changing != 0);
                 } else {
                     let offset = |lane: usize| start + offsets.0[lane % ROW_LANES] as usize;
@@ -304,11 +278,13 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
         wave: &Wave,
         first: usize,
     ) -> u32 {
-        let (mut old, mut changing) = (Row::ZERO, 0);
-        if BYTES == 4 && (shape, lanes) == (Shape::Stride(4), u32::MAX) {
-            cells.copy_to(0, bytemuck::bytes_of_mut(&mut old));
-            for (lane, (old, new)) in old.0.iter().zip(&wave.rows[first].0).enumerate() {
-                changing |= u32::from(old != new) << lane;
+        let mut changing = 0;
+        if (shape, lanes) == Self::PACKED {
+            let (mut old, new) =
+                ([[0; BYTES]; ROW_LANES], Self::pack(&wave.rows[first..], wave.halves, kind));
+            cells.copy_to(0, old.as_flattened_mut());
+            for lane in 0..ROW_LANES {
+                changing |= u32::from(Self::words(old[lane]) != Self::words(new[lane])) << lane;
             }
             return changing;
         }
@@ -327,6 +303,23 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
         for (word, value) in words.iter_mut().enumerate().take(Self::WORDS) {
             *value = rows[word * halves].0[lane % ROW_LANES] >> low;
         }
+        words
+    }
+
+    /// All lanes' data.
+    #[inline(always)]
+    fn pack(rows: &[Row], halves: usize, kind: Kind) -> [[u8; BYTES]; ROW_LANES] {
+        let (mut packed, rows) = ([[0; BYTES]; ROW_LANES], &rows[..(Self::WORDS - 1) * halves + 1]);
+        for (lane, bytes) in packed.iter_mut().enumerate() {
+            bytes.copy_from_slice(&bytemuck::bytes_of(&Self::stored(rows, halves, lane, kind))[..BYTES]);
+        }
+        packed
+    }
+
+    #[inline(always)]
+    fn words(bytes: [u8; BYTES]) -> [u32; 4] {
+        let mut words = [0; 4];
+        bytemuck::bytes_of_mut(&mut words)[..BYTES].copy_from_slice(&bytes);
         words
     }
 
@@ -349,6 +342,21 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
             (LOAD, _) if BYTES >= 4 && is_words => {
                 for word in 0..Self::WORDS {
                     reach.read(4 * word, bytemuck::bytes_of_mut(&mut rows[word * halves]));
+                }
+            }
+            (LOAD, _) if (shape, lanes) == Self::PACKED => {
+                let (mut packed, mut loaded) = ([[0; BYTES]; ROW_LANES], [Row::ZERO; 4]);
+                reach.read(0, packed.as_flattened_mut());
+                for (lane, bytes) in packed.into_iter().enumerate() {
+                    for (row, word) in loaded.iter_mut().zip(Self::words(bytes)).take(Self::WORDS) {
+                        row.0[lane] = word;
+                    }
+                }
+                if BYTES < 4 {
+                    loaded[0].update(|word| kind.shape(BYTES, word));
+                }
+                for word in 0..Self::WORDS {
+                    rows[word * halves].merge(&loaded[word], u32::MAX, !kept);
                 }
             }
             (LOAD, Shape::Stride(0)) => {
@@ -381,7 +389,9 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                     }
                 },
             ),
-            (STORE, _) if BYTES == 4 && is_words => reach.write(0, bytemuck::bytes_of(&rows[0])),
+            (STORE, _) if (shape, lanes) == Self::PACKED => {
+                reach.write(0, Self::pack(rows, halves, kind).as_flattened())
+            }
             (STORE, Shape::ConsecutiveInOctets) => {
                 for (octet, offset) in octets() {
                     reach.write(offset, bytemuck::cast_slice(&rows[0].0[octet]));
@@ -410,9 +420,9 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
 
     #[inline(always)]
     fn read(reach: &Reach, offset: usize, kind: Kind) -> [u32; 4] {
-        let mut bytes = [[0; 4]; 4];
-        reach.read(offset, &mut bytes.as_flattened_mut()[..BYTES]);
-        let [first, second, third, fourth] = bytemuck::cast(bytes);
+        let mut bytes = [0; BYTES];
+        reach.read(offset, &mut bytes);
+        let [first, second, third, fourth] = Self::words(bytes);
         [if BYTES < 4 { kind.shape(BYTES, first) } else { first }, second, third, fourth]
     }
 }

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::Launch;
 use super::backup::{Backup, PageBytes};
 use super::byte_set::{Page, User};
-use super::global::{Addition, Doubt, MOST_ADDITIONS, Use, require};
+use super::doubt::{Doubt, require};
+use super::global::{Addition, Use};
 use crate::checks::{DeviceChecks, Footprint, Usage};
 use crate::memory::{BufferId, LINE_BYTES, Memory, PAGE_BYTES, PAGE_LINES, Place, runs};
 use crate::position::Position;
@@ -24,13 +25,13 @@ pub fn merge(uses: impl Iterator<Item = Use>) -> Result<Vec<Use>, Doubt> {
                 own.add_ways(other.ways)?;
                 let meets = |a: &Use, b: &Use| a.written.meets(&b.written) || a.written.meets(&b.read);
                 require(!meets(own, &other) && !meets(&other, own))?;
-                require(other.counter.is_none_or(|counter| *own.counter.get_or_insert(counter) == counter))?;
+                other.counter.map_or(Ok(()), |counter| own.add_counter(counter))?;
                 own.read.extend(other.read);
                 own.written.extend(other.written);
                 own.counted.extend(other.counted);
                 own.unchanged.extend(other.unchanged);
                 own.additions.extend(other.additions);
-                require(own.additions.len() <= MOST_ADDITIONS)?;
+                own.limit_additions()?;
             }
         }
     }
@@ -56,7 +57,7 @@ pub fn commit(
         if checks.definedness(buffer).is_none() {
             continue;
         }
-        let bytes = pages.iter().flat_map(|page| page.lines).map(|line| line.count_ones() as usize).sum();
+        let bytes = pages.iter().flat_map(|page| runs(&page.lines)).map(|run| run.len()).sum();
         if bytes == memory.buffer(buffer).bytes {
             checks.wrote(memory, Place { buffer, offset: 0 }, bytes);
             continue;
@@ -106,6 +107,9 @@ fn leave_footprint(used: &Use, launch: Launch, backup: &Backup, memory: &Memory,
         footprint.add_page(usage, memory.address_of(used.buffer) + page.start as u64, lines, by);
     };
     used.read.pages.iter().for_each(|page| add(Some(Usage::Read), page, &page.lines));
+    for (usage, set) in &used.exchanges {
+        set.pages.iter().for_each(|page| add(*usage, page, &page.lines));
+    }
     let mut add_writes = |usage, page: &Page, changed| {
         add(Some(usage), page, &page.lines);
         if changed != [0; _] {
@@ -117,7 +121,7 @@ fn leave_footprint(used: &Use, launch: Launch, backup: &Backup, memory: &Memory,
         add_writes(Usage::Write, page, std::array::from_fn(|line| page.lines[line] & !unchanged(line)));
     }
     let bytes = if used.counter.is_some_and(|opcode| opcode.name().ends_with("64")) { 8 } else { 4 };
-    for page in &used.counted.pages {
+    for page in used.counted.pages.iter().filter(|_| used.exchanges.is_empty()) {
         let now = &memory.contents(used.buffer)[page.start..];
         let changed =
             backup.with_page(used.buffer, page.start, |old| changed_counters(page, old, now, bytes));

@@ -1,10 +1,14 @@
 //! How the addresses of one row of lanes lie to each other.
 
+use super::compare::follows_steps;
 use crate::execute::memory::Pattern;
 use crate::lanes::{ROW_LANES, Row};
+use crate::simd::Simd;
 
 /// Lanes further apart than this count as scattered, so that no span overflows.
 const LONGEST_STRIDE: u32 = 1 << 20;
+
+pub const WORD_OFFSETS: Row = Row::word_offsets(ROW_LANES);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -36,11 +40,21 @@ fn has_stride(low: &Row, high: &Row, first: usize, stride: u32, active: &Row) ->
 }
 
 impl Spread {
-    /// The commonest by far: a whole row of consecutive words. Gives the first address.
+    /// The commonest by far: a whole row of consecutive words, or of one address. Gives the first.
     #[inline(always)]
-    pub fn of_words(low: &Row, high: &Row) -> Option<u64> {
-        (has_stride(low, high, 0, 4, &Row::splat(u32::MAX)) && low.0[0] < low.0[ROW_LANES - 1])
-            .then(|| u64::from(high.0[0]) << 32 | u64::from(low.0[0]))
+    pub fn of_words(low: &Row, high: Option<&Row>, is_shared: bool, simd: Simd) -> Option<u64> {
+        let is_even = match is_shared {
+            true => follows_steps(low, &Row::ZERO, simd),
+            false => {
+                low.0[0] <= u32::MAX - WORD_OFFSETS.0[ROW_LANES - 1]
+                    && follows_steps(low, &WORD_OFFSETS, simd)
+            }
+        };
+        let upper = match high {
+            Some(high) => follows_steps(high, &Row::ZERO, simd).then_some(high.0[0])?,
+            None => 0,
+        };
+        is_even.then_some(u64::from(upper) << 32 | u64::from(low.0[0]))
     }
 
     /// For some `lanes` that take `bytes` each. `None` if their high words differ.

@@ -1,28 +1,69 @@
 //! One thread of an attempt. It runs a workgroup's waves one after another, each as far as the next barrier.
+//! If the order of atomics matters, a wave also stops before each of them, and the seed chooses who goes on.
 
-use super::blocks::{BlockId, Blocks, Goal};
-use super::global::{Device, Doubt, Use, require};
-use super::workgroup::{Scratch, Workgroup};
+use super::blocks::{BlockId, Blocks, Pause};
+use super::doubt::{Care, Doubt, Order, require};
+use super::global::{Device, Use};
+use super::local::LocalRecord;
+use super::scratch::Scratch;
+use super::workgroup::Workgroup;
 use super::{Launch, Queue};
-use crate::launch::Work;
+use crate::lanes;
+use crate::launch::{Lottery, Work};
 use crate::program::Program;
-use crate::simd::Simd;
 use crate::wave::Wave;
 
 /// In instructions. A wave that goes on for longer may be waiting for another, or may never end.
-const LONGEST_WAVE: u64 = 1 << 21;
+const LONGEST_WAVE: u64 = 1 << 25;
+/// From then on, one that comes back to an earlier state is taken to be waiting.
+const LONG_WAVE: u64 = 1 << 20;
+/// The seed chooses among so many, if it orders workgroups.
+const MOST_WORKGROUPS: usize = 32;
 
 /// A wave, and what goes with it.
-struct Resident {
+struct ResidentWave {
     registers: Wave,
-    index: usize,
     block: BlockId,
     executed: u64,
     scratch: Scratch,
+    /// Its state after that many instructions, for Brent's cycle search.
+    earlier: Option<Box<(u64, BlockId, Wave)>>,
+}
+
+impl ResidentWave {
+    #[cold]
+    fn may_be_waiting(&mut self) -> bool {
+        match self.earlier.as_deref().filter(|(executed, ..)| self.executed < 2 * executed) {
+            Some((_, block, registers))
+                if *block == self.block && registers.has_state_of(&self.registers) =>
+            {
+                return true;
+            }
+            Some(_) => {}
+            None => self.earlier = Some(Box::new((self.executed, self.block, self.registers.clone()))),
+        }
+        self.executed > LONGEST_WAVE
+    }
+}
+
+/// A workgroup that has started.
+struct Resident {
+    number: u64,
+    /// Those that have paused.
+    waves: Vec<Option<Box<ResidentWave>>>,
+    /// A bit for each wave that may run, and for each that is at the barrier with this address.
+    ready: u64,
+    waiting: u64,
+    barrier: Option<u64>,
+    /// Among the waves that may run, if the seed orders them.
+    lottery: Option<Lottery>,
+    lds: Vec<u8>,
+    record: LocalRecord,
 }
 
 pub struct Worker<'a> {
     launch: Launch<'a>,
+    care: &'a Care,
     blocks: &'a mut Blocks,
     entry: BlockId,
     group: Workgroup<'a>,
@@ -30,7 +71,7 @@ pub struct Worker<'a> {
     templates: ([u32; 3], Vec<Wave>),
     /// The last wave to end lends its registers to the next, so that they stay in the host's cache.
     #[expect(clippy::vec_box, reason = "they move often, and are large")]
-    spare: Vec<Box<Resident>>,
+    spare: Vec<Box<ResidentWave>>,
     executed: u64,
 }
 
@@ -42,115 +83,169 @@ impl<'a> Worker<'a> {
         blocks: &'a mut Blocks,
     ) -> Self {
         blocks.prepare();
-        let group = Workgroup::new(launch, device, program);
-        Self {
-            launch,
-            blocks,
-            entry: 0,
-            group,
-            templates: Default::default(),
-            spare: Vec::new(),
-            executed: 0,
-        }
+        let (group, (templates, spare)) = (Workgroup::new(launch, device, program), Default::default());
+        Self { launch, care: device.care, blocks, entry: 0, group, templates, spare, executed: 0 }
     }
 
     /// Gives the instructions that it has executed. `after_turn` gets their count so far.
     pub fn run(mut self, queue: &Queue, after_turn: &mut dyn FnMut(u64)) -> Result<(u64, Vec<Use>), Doubt> {
-        let mut waiting = Vec::new();
-        for number in std::iter::from_fn(|| queue.take()).flatten().take_while(|_| !queue.is_closed()) {
-            Simd::detect().call(
-                #[inline(always)]
-                || self.run_workgroup(number, &mut waiting, after_turn),
-            )?;
-            require(self.launch.options.instruction_limit.is_none_or(|limit| self.executed <= limit))?;
+        let dispatch = self.launch.work.dispatch;
+        let room =
+            if self.care.order == Order::Workgroups { dispatch.residency().min(MOST_WORKGROUPS) } else { 1 };
+        let mut numbers = std::iter::from_fn(|| queue.take()).flatten();
+        let mut residents = Vec::from_iter(numbers.by_ref().take(room).map(|number| {
+            let (lds, record) =
+                (vec![0; dispatch.lds_bytes()], LocalRecord::new(dispatch.lds_bytes(), self.care));
+            let waves = Vec::from_iter((0..dispatch.waves_per_workgroup()).map(|_| None));
+            Resident { number, waves, ready: 0, waiting: 0, barrier: None, lottery: None, lds, record }
+        }));
+        let mut lottery = Lottery::new(self.launch.order, u64::MAX, residents.len());
+        while let Some(at) = lottery.draw().filter(|_| !queue.is_closed()) {
+            let (resident, before) = (&mut residents[at], self.executed);
+            while !queue.is_closed() {
+                self.group.simd.call(
+                    #[inline(always)]
+                    || self.run_workgroup(resident, after_turn),
+                )?;
+                require(self.launch.options.instruction_limit.is_none_or(|limit| self.executed <= limit))?;
+                if resident.ready == 0 {
+                    let Some(next) = numbers.next() else { break };
+                    resident.number = next;
+                }
+                if room > 1 {
+                    lottery.enter(at, self.executed - before);
+                    break;
+                }
+            }
         }
         Ok((self.executed, self.group.records.global.into_uses()))
     }
 
+    /// As far as its end, when no wave is ready, or until another workgroup may have a turn.
     #[inline(always)]
     fn run_workgroup(
         &mut self,
-        number: u64,
-        waiting: &mut Vec<Option<Box<Resident>>>,
+        resident: &mut Resident,
         after_turn: &mut dyn FnMut(u64),
     ) -> Result<(), Doubt> {
-        self.start_workgroup(number)?;
+        self.turn_to(resident)?;
         let ids = self.launch.work.dispatch.workgroup_ids(self.group.id);
-        waiting.resize_with(self.templates.1.len(), || None);
-        for round in 0.. {
-            let mut barrier = None;
-            for (index, slot) in waiting.iter_mut().enumerate() {
-                let resident = if round == 0 { Some(self.start_wave(index, ids)) } else { slot.take() };
-                let Some(mut resident) = resident else { continue };
-                match self.take_turn(&mut resident)? {
-                    Some(pc) => {
-                        require(*barrier.get_or_insert(pc) == pc)?;
-                        *slot = Some(resident);
-                    }
-                    None => self.spare.push(resident),
+        self.swap_lds(resident);
+        while resident.ready != 0 {
+            let drawn = resident.lottery.as_mut().and_then(Lottery::draw);
+            let (index, before) = (drawn.unwrap_or(lanes::first(resident.ready)), self.executed);
+            let mut wave = match resident.waves[index].take() {
+                Some(wave) => wave,
+                None => self.start_wave(index, ids),
+            };
+            let pause = self.take_turn(index, &mut wave)?;
+            after_turn(self.executed);
+            if pause == Pause::End {
+                self.spare.push(wave);
+            } else {
+                resident.waves[index] = Some(wave);
+            }
+            match pause {
+                Pause::Atomic => {
+                    resident.lottery.iter_mut().for_each(|it| it.enter(index, self.executed - before));
+                    if self.care.order == Order::Workgroups { break } else { continue }
                 }
-                after_turn(self.executed);
+                Pause::Barrier(pc) => {
+                    require(*resident.barrier.get_or_insert(pc) == pc)?;
+                    resident.waiting |= 1 << index;
+                }
+                Pause::End => {}
             }
-            if barrier.is_none() {
-                break;
+            resident.ready &= !(1 << index);
+            if resident.ready == 0 && resident.barrier.take().is_some() {
+                resident.ready = std::mem::take(&mut resident.waiting);
+                if let Some(lottery) = &mut resident.lottery {
+                    lanes::each(resident.ready).for_each(|index| lottery.enter(index, 0));
+                }
+                self.group.records.global.pass_barrier();
+                self.group.records.lds.pass_barrier();
             }
-            self.group.records.global.pass_barrier();
-            self.group.records.lds.pass_barrier();
         }
+        self.swap_lds(resident);
         Ok(())
     }
 
     #[inline(always)]
-    fn start_workgroup(&mut self, number: u64) -> Result<(), Doubt> {
-        let Work { dispatch, block_address, .. } = self.launch.work;
-        self.group.start(number);
-        let extents = dispatch.extents_of(self.group.id);
+    fn swap_lds(&mut self, resident: &mut Resident) {
+        if self.launch.work.dispatch.lds_bytes() != 0 {
+            std::mem::swap(&mut self.group.lds, &mut resident.lds);
+            std::mem::swap(&mut self.group.records.lds, &mut resident.record);
+        }
+    }
+
+    /// It starts the workgroup, unless that is under way.
+    #[inline(always)]
+    fn turn_to(&mut self, resident: &mut Resident) -> Result<(), Doubt> {
+        let Work { dispatch, block_address, garbage, .. } = self.launch.work;
+        let id = dispatch.workgroup_id(resident.number);
+        self.group.id = id;
+        self.group.records.global.turn_to(resident.number);
+        let extents = dispatch.extents_of(id);
         if extents != self.templates.0 {
             let template = |index| dispatch.wave_template(block_address, extents, index);
-            self.templates = (extents, (0..dispatch.waves_in(self.group.id)).map(template).collect());
-            self.entry = self.blocks.entry(&self.templates.1[0], &mut self.group)?;
+            self.templates = (extents, (0..dispatch.waves_in(id)).map(template).collect());
+            self.entry =
+                self.blocks.entry(&self.templates.1[0], self.care.order != Order::Nobody, &mut self.group)?;
+        }
+        if resident.ready == 0 {
+            resident.ready = lanes::low_bits(self.templates.1.len() as u32);
+            let lottery = || Lottery::new(self.launch.order, resident.number, self.templates.1.len());
+            resident.lottery = (self.care.order != Order::Nobody).then(lottery);
+            // With checks, no wave gets to read the garbage.
+            resident.record.reset(self.launch.is_checked());
+            if !self.launch.is_checked() && !resident.lds.is_empty() {
+                garbage.with(id).fill(0, &mut resident.lds);
+            }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn start_wave(&mut self, index: usize, ids: [(u8, u32); 3]) -> Box<Resident> {
+    fn start_wave(&mut self, index: usize, ids: [(u8, u32); 3]) -> Box<ResidentWave> {
         let (dispatch, template) = (self.launch.work.dispatch, &self.templates.1[index]);
-        let mut resident = self.spare.pop().unwrap_or_else(|| {
-            let scratch = Scratch::new(dispatch.scratch_per_wave(), self.launch.is_checked());
-            Box::new(Resident { registers: template.clone(), index, block: 0, executed: 0, scratch })
+        let mut wave = self.spare.pop().unwrap_or_else(|| {
+            let (registers, scratch) = (template.clone(), Scratch::new(self.launch.is_checked()));
+            Box::new(ResidentWave { registers, block: 0, executed: 0, scratch, earlier: None })
         });
-        (resident.index, resident.block, resident.executed) = (index, self.entry, 0);
-        resident.registers.restart(template);
+        (wave.block, wave.executed, wave.earlier) = (self.entry, 0, None);
+        wave.registers.restart(template);
         for (register, id) in ids {
-            resident.registers.set_scalar(register, id);
+            wave.registers.set_scalar(register, id);
         }
         if self.group.has_scratch_addresses {
-            dispatch.set_hardware_ids(&mut resident.registers, self.group.id, index);
+            dispatch.set_hardware_ids(&mut wave.registers, self.group.id, index);
         }
-        resident.scratch.reset();
-        resident
+        wave.scratch.reset();
+        wave
     }
 
-    /// Gives the address of the barrier that the wave has come to, unless it has ended.
     #[inline(always)]
-    fn take_turn(&mut self, resident: &mut Resident) -> Result<Option<u64>, Doubt> {
-        self.group.records.global.start_turn(resident.index);
-        self.group.swap_scratch(&mut resident.scratch);
-        let barrier = loop {
-            let (instructions, goal) =
-                self.blocks.run(resident.block, &mut resident.registers, &mut self.group)?;
-            (resident.executed, self.executed) =
-                (resident.executed + instructions, self.executed + instructions);
-            require(resident.executed <= LONGEST_WAVE)?;
-            let Some(Goal { block, barrier }) = goal else { break None };
-            resident.block = block;
-            if barrier.is_some() {
-                break barrier;
+    fn swap_scratch(&mut self, wave: &mut ResidentWave) {
+        if self.group.records.scratch_bytes != 0 {
+            std::mem::swap(&mut self.group.records.scratch, &mut wave.scratch);
+        }
+    }
+
+    #[inline(always)]
+    fn take_turn(&mut self, index: usize, wave: &mut ResidentWave) -> Result<Pause, Doubt> {
+        self.group.records.global.user.wave = index;
+        self.swap_scratch(wave);
+        let pause = loop {
+            let (instructions, pause) =
+                self.blocks.run(&mut wave.block, &mut wave.registers, &mut self.group)?;
+            (wave.executed, self.executed) = (wave.executed + instructions, self.executed + instructions);
+            require(wave.executed < LONG_WAVE || pause == Some(Pause::End) || !wave.may_be_waiting())?;
+            if let Some(pause) = pause {
+                break pause;
             }
         };
-        self.group.swap_scratch(&mut resident.scratch);
+        self.swap_scratch(wave);
         self.group.records.lds.end_turn();
-        Ok(barrier)
+        Ok(pause)
     }
 }

@@ -1,41 +1,26 @@
 //! What the waves of a thread's current workgroup work on, and how they execute an instruction that is not compiled.
 
+use std::ops::Range;
+
 use gfxmatrix_isa::Opcode;
 
 use super::Launch;
-use super::global::{Device, Doubt, GlobalRecord, require};
+use super::doubt::{Doubt, require};
+use super::global::{Device, GlobalRecord};
 use super::guard::Records;
 use super::local::LocalRecord;
+use super::scratch::Scratch;
 use crate::compile::{Callee, Host};
 use crate::execute::control::Control;
-use crate::execute::memory::{Global, Spaces, Transfer};
-use crate::execute::{Action, Alu};
-use crate::memory::{BufferId, Cells, LazyGarbage, SharedMemory};
+use crate::execute::memory::{Global, Space, Spaces, Transfer};
+use crate::execute::{Action, Alu, Op};
+use crate::memory::{BufferId, Cells, LINE_BYTES, LazyGarbage, SharedMemory};
 use crate::program::Program;
 use crate::simd::Simd;
 use crate::wave::Wave;
 use crate::{FindingKind, lanes};
 
 pub const WINDOWS: usize = 256;
-
-/// One wave's private memory. Without checks it holds zeros, and needs no record.
-#[derive(Default)]
-pub struct Scratch(Vec<u8>, Option<LocalRecord>);
-
-impl Scratch {
-    pub fn new(bytes: usize, is_checked: bool) -> Self {
-        Self(vec![0; bytes], (is_checked && bytes != 0).then(|| LocalRecord::new(bytes)))
-    }
-
-    #[inline(always)]
-    pub fn reset(&mut self) {
-        match self {
-            Self(_, Some(record)) => record.reset(true),
-            Self(bytes, None) if bytes.is_empty() => {}
-            Self(bytes, None) => bytes.fill(0),
-        }
-    }
-}
 
 /// The stretch of a buffer that an instruction last went to.
 #[derive(Clone, Copy, Default)]
@@ -47,6 +32,25 @@ pub struct Window<'a> {
     pub buffer: BufferId,
     /// Reads need not be recorded.
     pub is_input: bool,
+    /// Where each half of a wave last went in it.
+    pub recent: [usize; 2],
+}
+
+impl Window<'_> {
+    /// Where these bytes start in it.
+    #[inline(always)]
+    pub fn find(&self, address: u64, bytes: usize) -> Option<usize> {
+        let offset = address.wrapping_sub(self.address) as usize;
+        (offset < self.cells.len() && bytes <= self.cells.len() - offset).then_some(offset)
+    }
+
+    /// The next workgroup is likely to go on from these bytes, and a loop with the same stride.
+    #[inline(always)]
+    pub fn prefetch_after(&mut self, Range { start, end }: Range<usize>, half: usize) {
+        let stride = start.wrapping_sub(std::mem::replace(&mut self.recent[half % 2], start));
+        self.cells.prefetch(end + LINE_BYTES);
+        self.cells.prefetch(start.wrapping_add(stride.wrapping_mul(3)));
+    }
 }
 
 pub struct Workgroup<'a> {
@@ -59,8 +63,9 @@ pub struct Workgroup<'a> {
     pub lds: Vec<u8>,
     pub records: Records<'a>,
     pub has_scratch_addresses: bool,
-    /// The current wave's.
-    scratch: Vec<u8>,
+    pub simd: Simd,
+    /// Where each instruction last went when it was interpreted. It is compiled for that.
+    pub spaces: [Space; WINDOWS],
     transfer: Box<Transfer>,
 }
 
@@ -72,6 +77,8 @@ impl Host for InWorkgroup {
 
 /// In a site: the call is for the second of an instruction's two addresses.
 pub const SECOND_PIECE: usize = 1 << 31;
+/// In a site: the wave has signalled a barrier, and has yet to wait for it.
+pub const AT_BARRIER: usize = 1 << 30;
 
 /// An instruction's index in the program, and its address, as one argument.
 pub fn site(index: usize, pc: u64) -> usize {
@@ -80,7 +87,7 @@ pub fn site(index: usize, pc: u64) -> usize {
 
 #[inline(always)]
 pub fn index_and_pc(site: usize) -> (usize, u64) {
-    (site % SECOND_PIECE, site as u64 >> 32)
+    (site % AT_BARRIER, site as u64 >> 32)
 }
 
 pub struct Interpret;
@@ -105,46 +112,36 @@ impl Callee<InWorkgroup> for CheckLanes {
 
 impl<'a> Workgroup<'a> {
     pub fn new(launch: Launch<'a>, device: Device<'a>, program: &'a mut Program) -> Self {
-        let lds_bytes = launch.work.dispatch.lds_bytes();
-        let (global, lds) = (GlobalRecord::new(device), LocalRecord::new(lds_bytes));
+        let (global, lds) = (GlobalRecord::new(device), LocalRecord::new(0, device.care));
+        let (scratch, scratch_bytes) = (Scratch::default(), launch.work.dispatch.scratch_per_lane());
         Self {
             launch,
             has_scratch_addresses: program.setting.has().addressable_scratch,
+            simd: Simd::detect(),
             program,
             id: [0; 3],
             memory: device.memory,
             windows: [Window::default(); _],
-            lds: vec![0; lds_bytes],
-            records: Records { global, lds, scratch: None, opcode: Opcode::S_NOP, doubt: None },
-            scratch: Vec::new(),
+            lds: Vec::new(),
+            records: Records {
+                global,
+                lds,
+                scratch,
+                scratch_bytes,
+                opcode: Opcode::S_NOP,
+                is_at_barrier: false,
+                doubt: None,
+            },
+            spaces: [Space::Global; _],
             transfer: Box::new(Transfer::EMPTY),
-        }
-    }
-
-    #[inline(always)]
-    pub fn start(&mut self, number: u64) {
-        self.id = self.launch.work.dispatch.workgroup_id(number);
-        self.records.global.start_workgroup(number);
-        // With checks, no wave gets to read the garbage.
-        self.records.lds.reset(self.launch.is_checked());
-        if !self.launch.is_checked() && !self.lds.is_empty() {
-            self.launch.work.garbage.with(self.id).fill(0, &mut self.lds);
-        }
-    }
-
-    /// Takes a wave's for its turn, and then gives it back.
-    #[inline(always)]
-    pub fn swap_scratch(&mut self, Scratch(bytes, record): &mut Scratch) {
-        if !bytes.is_empty() || !self.scratch.is_empty() {
-            std::mem::swap(&mut self.scratch, bytes);
-            std::mem::swap(&mut self.records.scratch, record);
         }
     }
 
     /// Says whether it has raised no doubt. A jump changes the wave's `pc`.
     #[inline(never)]
     pub fn interpret(&mut self, wave: &mut Wave, site: usize) -> bool {
-        let outcome = Simd::detect().call(
+        self.records.is_at_barrier = site & AT_BARRIER != 0;
+        let outcome = self.simd.call(
             #[inline(always)]
             || self.execute(wave, index_and_pc(site)),
         );
@@ -155,10 +152,7 @@ impl<'a> Workgroup<'a> {
     fn execute(&mut self, wave: &mut Wave, (index, pc): (usize, u64)) -> Result<(), Doubt> {
         let (op, dispatch) = (self.program.op(index), self.launch.work.dispatch);
         match &op.action {
-            Action::Alu(alu) => {
-                require(!op.is_watched || !reads_inactive_lanes(alu, wave, &self.launch))?;
-                require(alu.run(wave).is_ok())
-            }
+            Action::Alu(_) => compute(op, wave, &self.launch),
             Action::Memory(access) => {
                 let user = &mut self.records.global.user;
                 (user.pc, user.lane, self.records.opcode) =
@@ -166,11 +160,14 @@ impl<'a> Workgroup<'a> {
                 let mut spaces = Spaces {
                     global: Global::Shared(self.memory),
                     lds: &mut self.lds,
-                    scratch: &mut self.scratch,
+                    scratch: &mut [],
                     unwritten_scratch: &mut LazyGarbage::default(),
                     scratch_per_lane: dispatch.scratch_per_lane(),
                 };
-                require(access.run(wave, &mut spaces, &mut self.transfer, Some(&mut self.records)).is_ok())
+                let routes = access.run(wave, &mut spaces, &mut self.transfer, Some(&mut self.records));
+                let used = routes.map_err(|_| Doubt::Final)?.iter().position(|lanes| *lanes != 0);
+                used.into_iter().for_each(|space| self.spaces[index % WINDOWS] = Space::ALL[space]);
+                Ok(())
             }
             Action::Control(control) => {
                 // Few waves ask where they run.
@@ -184,6 +181,14 @@ impl<'a> Workgroup<'a> {
             Action::Ray(_) | Action::Staged(_) | Action::Sync(_) => Err(Doubt::Final),
         }
     }
+}
+
+/// For an ALU instruction.
+#[inline(always)]
+pub fn compute(op: &Op, wave: &mut Wave, launch: &Launch) -> Result<(), Doubt> {
+    let Action::Alu(alu) = &op.action else { return Err(Doubt::Final) };
+    require(!op.is_watched || !reads_inactive_lanes(alu, wave, launch))?;
+    require(alu.run(wave).is_ok())
 }
 
 fn reads_inactive_lanes(alu: &Alu, wave: &Wave, launch: &Launch) -> bool {

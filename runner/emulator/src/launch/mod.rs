@@ -13,6 +13,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 pub use hostcall::{Hostcall, Printer};
+pub use schedule::Lottery;
 use schedule::Schedule;
 use threads::Share;
 pub use threads::{run_on_threads, spawn_for_waves, useful_threads};

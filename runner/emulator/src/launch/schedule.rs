@@ -148,3 +148,24 @@ impl Schedule {
         );
     }
 }
+
+/// Gives turns to a few numbered runners, as the schedule does to waves that run apart.
+pub struct Lottery(Schedule, Pace);
+
+impl Lottery {
+    /// `key` tells apart the lotteries of one seed.
+    pub fn new(seed: u64, key: u64, runners: usize) -> Self {
+        let mut schedule = Schedule::new(seed ^ SplitMix(key).next_word(), 0);
+        let pace = schedule.start_workgroup(0, runners);
+        Self(schedule, pace)
+    }
+
+    pub fn draw(&mut self) -> Option<usize> {
+        if let Task::Run(WaveId { index, .. }) = self.0.next()? { Some(index) } else { None }
+    }
+
+    /// Enters a runner again, which has executed `instructions` in its turn.
+    pub fn enter(&mut self, index: usize, instructions: u64) {
+        self.0.resume(WaveId { slot: 0, index }, &mut self.1, instructions, false);
+    }
+}

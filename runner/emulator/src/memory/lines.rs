@@ -19,13 +19,15 @@ pub fn by_line(range: Range<usize>) -> impl Iterator<Item = (usize, u128)> {
 /// The bytes of a page that are in the set, as ranges in their order. Two of them may meet.
 pub fn runs(lines: &[u128; PAGE_LINES]) -> impl Iterator<Item = Range<usize>> {
     let whole = lines.iter().take_while(|bits| **bits == u128::MAX).count();
-    let rest = lines.iter().enumerate().skip(whole).flat_map(|(line, &(mut bits))| {
-        std::iter::from_fn(move || {
-            let start = (bits != 0).then(|| bits.trailing_zeros())?;
-            let end = start + (bits >> start).trailing_ones();
-            bits &= u128::MAX.checked_shl(end).unwrap_or(0);
-            Some(line * LINE_BYTES + start as usize..line * LINE_BYTES + end as usize)
-        })
-    });
+    let rest = lines.iter().enumerate().skip(whole).flat_map(|(line, bytes)| runs_in_line(line, *bytes));
     (whole != 0).then_some(0..whole * LINE_BYTES).into_iter().chain(rest)
+}
+
+pub fn runs_in_line(line: usize, mut bytes: u128) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let start = (bytes != 0).then(|| bytes.trailing_zeros())?;
+        let end = start + (bytes >> start).trailing_ones();
+        bytes &= u128::MAX.checked_shl(end).unwrap_or(0);
+        Some(line * LINE_BYTES + start as usize..line * LINE_BYTES + end as usize)
+    })
 }

@@ -15,7 +15,7 @@ use std::sync::Mutex;
 use arena::Arena;
 pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
-pub use lines::{LINE_BYTES, PAGE_LINES, by_line, runs};
+pub use lines::{LINE_BYTES, PAGE_LINES, by_line, runs, runs_in_line};
 pub use mapped::Mapped;
 pub use shared::{Cells, SharedMemory};
 pub use undo::Undo;

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 use std::sync::{Mutex, MutexGuard};
 
 use super::wave_sync::{RESOURCES, Resource};
-use super::{BufferId, Layout, Memory, Readable, Writable};
+use super::{BufferId, LINE_BYTES, Layout, Memory, Readable, Writable};
+use crate::simd::prefetch_bytes;
 
 pub struct SharedMemory<'a> {
     pub layout: &'a Layout,
@@ -118,6 +119,12 @@ impl Cells<'_> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// Starts loading a line into the host's cache. Any offset will do, since that reads nothing.
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize) {
+        prefetch_bytes(self.0.as_ptr().wrapping_add(offset).cast(), LINE_BYTES);
     }
 
     /// As one wide copy, for independent workgroups only.

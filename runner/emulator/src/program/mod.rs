@@ -100,6 +100,14 @@ impl Program {
         })
     }
 
+    /// As `plain_op`, for waves with this MODE. Indexing changes only vector instructions.
+    pub fn op_under(&mut self, mode: u32, code: &Code, pc: u64) -> Option<usize> {
+        let index = self.plain_op(code, pc)?;
+        let is_exempt =
+            mode & self.modes == INDEX_MODE && !indexing::follows_index_mode(&self.ops[index].instruction);
+        (self.is_plain_mode(mode) || is_exempt).then_some(index)
+    }
+
     /// The instruction at `pc`.
     #[inline(always)]
     pub fn fetch(&mut self, code: &Code, pc: u64, wave: &mut Wave) -> Result<&Op, Stop> {

@@ -69,7 +69,7 @@ impl Program {
         let superblock = &self.superblocks[index];
         for part in &superblock.parts {
             let exit = match part {
-                Part::Compiled(code, exits) => exits.get(code.run(wave, &mut ())).copied(),
+                Part::Compiled(code, exits) => exits.get(code.run(wave, &mut ()).exit as usize).copied(),
                 Part::Interpreted(steps) => self.interpret(steps, wave)?,
             };
             if exit.is_some() {

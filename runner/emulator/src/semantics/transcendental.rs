@@ -73,9 +73,9 @@ pub fn define_shortcuts<T: Float>(table: &mut Table) {
 fn series<const N: usize>(terms: &[f64; N], x: f64) -> f64 {
     let (mut sums, square) = ([terms[N - 1], terms[N - 2]], x * x);
     for at in 2..N {
-        sums[at % 2] = sums[at % 2] * square + terms[N - 1 - at];
+        sums[at % 2] = sums[at % 2].mul_add(square, terms[N - 1 - at]);
     }
-    sums[(N - 1) % 2] + sums[N % 2] * x
+    sums[N % 2].mul_add(x, sums[(N - 1) % 2])
 }
 
 /// NaN, unless all values within `error` round alike.

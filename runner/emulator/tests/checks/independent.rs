@@ -14,14 +14,16 @@ const BUFFER_BYTES: usize = 40 << 10;
 
 /// As `Access` in the kernel. Most keep to a part of the buffer, with bytes of their own for each lane.
 fn random_access(random: &mut Random, step: u32, workgroups: u32) -> [u32; 8] {
-    let (verb, space) = (random.below(11) as u32, random.below(3) as u32);
+    // Two buffers, LDS and scratch, and then flat addresses of LDS, scratch and the first buffer.
+    let (verb, space) = (random.below(11) as u32, random.pick(&[0, 0, 1, 1, 2, 2, 3, 4, 5, 6]));
+    let is_local = (2..6).contains(&space);
     let size = [1, 2, 4, 8, 16, 1, 2, 4, 8, 16, 4][verb as usize];
     let (width, lane) = (random.pick(&[8, 16, 128, 128]), random.pick(&[size, size, size, size, 4, 0, 20]));
     let row = random.pick(&[width * lane, width * lane, width * lane + 16, 0]);
     let reach = (WORKGROUP / width - 1) * row + (width - 1) * lane + size;
     let group = if random.one_in(6) { reach - 1 } else { random.pick(&[reach, reach, reach, reach + 4, 0]) };
-    let part = if space == 2 || workgroups > 4 || random.one_in(3) { 0 } else { step * 8192 };
-    let start = part + random.pick(&[0, 0, 0, 0, 4, 1, 128, 4000 * u32::from(space != 2)]);
+    let part = if is_local || workgroups > 4 || random.one_in(3) { 0 } else { step * 8192 };
+    let start = part + random.pick(&[0, 0, 0, 0, 4, 1, 128, 4000 * u32::from(!is_local)]);
     let noise = random.bits() as u32;
     let lanes = random.pick(&[u32::MAX, u32::MAX, u32::MAX, 0xffff, 0x0ff0_0000, 1, noise]);
     [16 * space + verb, start, group, row, lane, width, lanes, random.below(2) as u32]
@@ -74,12 +76,12 @@ fn run(
 #[test]
 fn random_accesses_end_as_under_the_schedule() {
     let (mut random, mut independent, mut faulty) = (Random(1), 0, 0);
-    for kernels in
-        ["gfx942", "gfx1100:wave64", "gfx1201"].map(|name| Kernels::build("independent.hip", name, &[]))
+    for kernels in ["gfx90a", "gfx942", "gfx1100:wave64", "gfx1250"]
+        .map(|name| Kernels::build("independent.hip", name, &[]))
     {
         for seed in 0..240 {
             // Only a long launch gets to start its other threads.
-            let workgroups = if seed % 12 == 0 { 200 } else { 3 };
+            let workgroups = if seed % 8 == 0 { 200 } else { 3 };
             let table = Vec::from_iter(
                 (0..1 + random.below(3) as u32).map(|step| random_access(&mut random, step, workgroups)),
             );
@@ -96,7 +98,9 @@ fn random_accesses_end_as_under_the_schedule() {
             let ((expected, _), (actual, is_independent)) =
                 (on(BackEnd::Interpreter, 1), on(BackEnd::Eager, 1));
             let shown = format!("{} with seed {seed}: {table:?}", kernels.target);
-            let (spread, is_still_independent) = on(BackEnd::Eager, 3);
+            // Code that is compiled late knows where its flat addresses have gone.
+            let (spread, is_still_independent) =
+                on(if workgroups > 3 { BackEnd::Adaptive } else { BackEnd::Eager }, 3);
             assert!(spread == actual && is_still_independent == is_independent, "threads matter on {shown}");
             assert_eq!(
                 (&actual.findings, &actual.footprint),
@@ -166,4 +170,34 @@ fn a_late_doubt_puts_back_more_pages_than_memory_holds() {
         );
     }
     assert!(gpu.download::<u64>(words, count as usize).into_iter().eq(2..count + 2));
+}
+
+#[test]
+fn indexed_registers_and_long_waves_raise_no_doubt() {
+    const ROUNDS: u64 = 600_000;
+    for kernels in ["gfx942", "gfx1201"].map(|name| Kernels::build("independent.hip", name, &[])) {
+        let options = Options { back_end: BackEnd::Eager, ..Options::default() };
+        let mut gpu = Gpu::with_options(&kernels.target, &kernels.code, options);
+        let (index, out) = (gpu.upload("index", &[9, 9]), gpu.upload("out", &Vec::from_iter(0..32)));
+        gpu.run("picks_register", Launch::new(1, 32), &[index, out]);
+        assert!(gpu.download::<u32>(out, 32).into_iter().eq((0..32).map(|item| 9 * item + 5)));
+        gpu.run("runs_long", Launch::new(1, 32), &[out, ROUNDS]);
+        let step = |state: u32, _| state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        assert_eq!(gpu.download::<u32>(out, 2)[1], (0..ROUNDS).fold(1, step));
+        assert!(gpu.emulator.executed_instructions() > 1 << 21);
+        assert_eq!(gpu.emulator.independent_launches(), 2, "{}", kernels.target);
+    }
+}
+
+#[test]
+fn only_an_input_may_be_read_between_a_signal_and_its_wait() {
+    let kernels = Kernels::build("independent.hip", "gfx1201", &[]);
+    let options = Options { back_end: BackEnd::Eager, ..Options::default() };
+    for has_input in [true, false] {
+        let mut gpu = Gpu::with_options(&kernels.target, &kernels.code, options);
+        let [input, words, out] = ["input", "words", "out"].map(|name| gpu.upload(name, &[0; 64]));
+        gpu.launch("reads_inside_barrier", Launch::new(1, 64), &[input * u64::from(has_input), words, out])
+            .unwrap();
+        assert_eq!(gpu.emulator.independent_launches(), u64::from(has_input));
+    }
 }

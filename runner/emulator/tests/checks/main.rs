@@ -7,6 +7,7 @@ mod idioms;
 mod independent;
 mod limits;
 mod livelock;
+mod ordered;
 mod ordering;
 mod patterns;
 mod polls;

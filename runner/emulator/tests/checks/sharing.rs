@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use gfxmatrix_emulator::FindingKind::{MissingWait, Race, StaleRead};
-use gfxmatrix_emulator::{Checks, Launch, Options};
+use gfxmatrix_emulator::{BackEnd, Checks, Launch, Options};
 
 use crate::{Kernels, Outcome, line, place, seeded};
 
@@ -76,11 +76,14 @@ fn a_write_races_with_every_read_since_the_barrier() {
 #[test]
 fn a_seed_fixes_the_schedule_whatever_the_checks() {
     let kernels = Kernels::build("sharing.hip", "gfx1100", &[]);
-    let order = |seed, checks| {
-        run(&kernels, "order_of_arrival", Launch::new(4, 32), Options { checks, ..seeded(seed) }).clean()[..4]
-            .to_vec()
-    };
-    assert!(SEEDS.into_iter().all(|seed| order(seed, Checks::ALL) == order(seed, Checks::NONE)));
-    let orders: HashSet<_> = (0..200).map(|seed| order(seed, Checks::NONE)).collect();
-    assert_eq!(orders.len(), 4 * 3 * 2, "every order of four workgroups occurs");
+    for back_end in [BackEnd::Interpreter, BackEnd::Eager] {
+        let order = |seed, checks| {
+            let (options, zeros) =
+                (Options { checks, back_end, ..seeded(seed) }, [("words", Some(&[0; 4][..])); 3]);
+            kernels.run_once(options, "order_of_arrival", Launch::new(4, 32), &zeros).clean()
+        };
+        assert!(SEEDS.into_iter().all(|seed| order(seed, Checks::ALL) == order(seed, Checks::NONE)));
+        let orders: HashSet<_> = (0..200).map(|seed| order(seed, Checks::NONE)).collect();
+        assert_eq!(orders.len(), 4 * 3 * 2, "every order of four workgroups occurs");
+    }
 }

@@ -15,7 +15,7 @@ use crate::execute::memory::{Access, Space, Spaces, Transfer};
 use crate::lanes;
 use crate::memory::{BufferId, Place};
 use crate::position::WaveId;
-use crate::wave::{Wave, row_of};
+use crate::wave::Wave;
 
 /// All in instructions. A watch that runs out doubles the next one's length.
 const FIRST_PAUSE: u64 = 20_000;
@@ -35,6 +35,8 @@ pub struct Livelock {
     watch: Option<Watch>,
     /// When the current watch began, or the last one.
     began: u64,
+    /// The bytes that it has seen stored. Each costs about as much as an instruction.
+    stored: u64,
     resume_at: Option<u64>,
     doublings: u32,
     /// What was seen while proving, once the proof is complete.
@@ -119,12 +121,9 @@ impl Livelock {
             watch.waves.insert(id, start(1));
             return;
         };
-        let registers = row_of(0, wave.halves)..;
         cycle.edges += 1;
         cycle.repeats = cycle.repeats
-            || cycle.changes.is_empty()
-                && (cycle.start.pc, cycle.start.kept_scalars()) == (wave.pc, wave.kept_scalars())
-                && cycle.start.rows[registers.clone()] == wave.rows[registers];
+            || cycle.changes.is_empty() && cycle.start.pc == wave.pc && cycle.start.has_state_of(wave);
         if !cycle.repeats && cycle.edges.is_power_of_two() {
             *cycle = start(cycle.edges);
         }
@@ -177,6 +176,7 @@ impl Livelock {
     }
 
     fn note_store(&mut self, id: WaveId, access: &Access, transfer: &Transfer, spaces: &Spaces) {
+        self.stored += u64::from(access.lanes.count_ones()) * access.bytes as u64;
         // Where lanes overlap, the last one's bytes stay.
         let mut written = FxHashSet::default();
         for lane in lanes::each(access.lanes.reverse_bits()).map(|bit| 63 - bit) {
@@ -218,11 +218,12 @@ impl Livelock {
     pub fn is_proved(&mut self, slot: usize, barrier: &Barrier, progress: Progress, evictions: u64) -> bool {
         let now = progress.executed;
         let Some(watch) = &mut self.watch else {
-            let resume_at =
-                *self.resume_at.get_or_insert(now + FIRST_PAUSE + PAUSE_FACTOR * (now - self.began));
+            let resume_at = *self
+                .resume_at
+                .get_or_insert(now + FIRST_PAUSE + PAUSE_FACTOR * (now - self.began + self.stored));
             if now >= resume_at && !progress.is_dispatching {
-                (self.watch, self.began, self.resume_at) =
-                    (Some(Watch { evictions, ..Watch::default() }), now, None);
+                (self.watch, self.began, self.stored, self.resume_at) =
+                    (Some(Watch { evictions, ..Watch::default() }), now, 0, None);
             }
             return false;
         };

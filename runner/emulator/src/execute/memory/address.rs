@@ -57,8 +57,8 @@ pub struct Buffer {
 
 #[derive(Clone, Copy)]
 pub struct VectorPart {
-    register: i32,
-    words: u8,
+    pub register: i32,
+    pub words: u8,
 }
 
 /// An address that is the sum of a lane's own part and one for the whole wave.
@@ -88,6 +88,20 @@ impl Linear {
         (!descriptor.is_scratch() && descriptor.is_linear()).then_some((start.wrapping_add(self.offset), end))
     }
 
+    /// What the wave's part is the sum of, unless it has a descriptor.
+    pub fn terms(&self) -> Option<([Words; 2], u64)> {
+        self.buffer.is_none().then_some(([self.base, self.scalar_offset], self.offset))
+    }
+
+    /// As `base`, for an access to scratch. `None` if its descriptor is of another kind.
+    #[inline(always)]
+    pub fn scratch_base(&self, wave: &Wave) -> Option<u64> {
+        let Some((register, layout)) = self.buffer else { return Some(self.base(wave)?.0) };
+        let descriptor = Descriptor::read(wave, register, layout);
+        let (start, _) = start_of(&descriptor, u64::from(self.scalar_offset.read(wave) as u32));
+        descriptor.is_scratch().then(|| within_lane(start, wave).wrapping_add(self.offset))
+    }
+
     #[inline(always)]
     pub fn scalar_address(&self, wave: &Wave) -> u64 {
         self.base.read(wave).wrapping_add(self.scalar_offset.read(wave)).wrapping_add(self.offset) & !3
@@ -97,6 +111,12 @@ impl Linear {
 #[inline(always)]
 fn start_of(descriptor: &Descriptor, scalar_offset: u64) -> (u64, Element) {
     (descriptor.base() + scalar_offset, Element { index: None, lane: 0, offset: 0, scalar_offset })
+}
+
+/// In scratch, the scalar parts count bytes of the whole wave, and the lanes interleave within them.
+#[inline(always)]
+fn within_lane(start: u64, wave: &Wave) -> u64 {
+    u64::from(start as u32) >> wave.size().trailing_zeros()
 }
 
 impl Addressing {
@@ -262,12 +282,7 @@ impl Buffer {
         let descriptor = self.descriptor(wave);
         let (start, origin) = start_of(&descriptor, u64::from(self.scalar_offset.read(wave) as u32));
         if descriptor.is_scratch() && self.index.is_none() {
-            // The scalar parts count bytes of the whole wave, and the lanes interleave within them.
-            self.vector.add_to(
-                wave,
-                (u64::from(start as u32) / wave.size() as u64).wrapping_add(self.offset),
-                addresses,
-            );
+            self.vector.add_to(wave, within_lane(start, wave).wrapping_add(self.offset), addresses);
             routes.lanes[Space::Scratch as usize] = wave.exec();
             return Ok(());
         }

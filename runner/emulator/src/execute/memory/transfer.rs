@@ -58,9 +58,9 @@ pub trait Observer {
     /// Otherwise it is only asked whether it `admits` an access, and told of those that are `dropped`.
     const SEES_DATA: bool = true;
 
-    /// The access happens only if so.
+    /// The access happens only if so. Otherwise the observer may have made it.
     #[inline(always)]
-    fn admits(&mut self, _: &Access, _: &Transfer, _: &Wave) -> bool {
+    fn admits(&mut self, _: &Access, _: &Transfer, _: &mut Wave) -> bool {
         true
     }
 
@@ -264,7 +264,9 @@ impl<O: Observer> Execution<'_, '_, O> {
 
     #[inline(always)]
     fn perform(&mut self, access: &Access) {
-        if self.observer.as_mut().is_some_and(|observer| !observer.admits(access, self.transfer, self.wave)) {
+        if let Some(observer) = &mut self.observer
+            && !observer.admits(access, self.transfer, self.wave)
+        {
             return;
         }
         match access.kind {

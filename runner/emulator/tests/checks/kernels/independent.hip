@@ -53,6 +53,11 @@ follow_table(const Access* __restrict table, u64 count, char* first, char* secon
         ((unsigned*)lds)[word] = word;
     }
     unsigned value = (GROUP * 128 + THREAD) * 2654435761;
+    // Its second half stays unwritten.
+    __attribute__((aligned(16))) char own[128];
+    for (unsigned word = 0; word < 16; word++) {
+        ((unsigned*)own)[word] = value + word;
+    }
     for (u64 step = 0; step < count; step++) {
         Access it = table[step];
         if (step == 0 || it.barrier) {
@@ -62,9 +67,14 @@ follow_table(const Access* __restrict table, u64 count, char* first, char* secon
         }
         unsigned offset = it.start + THREAD / it.width * it.row + THREAD % it.width * it.lane;
         if (it.lanes >> THREAD % 32 & 1) {
-            char* global = (it.what / 16 ? second : first) + (offset + GROUP * it.group);
-            value = 31 * value + (it.what / 32 ? touch(lds + offset, it.what % 16, value)
-                                               : touch(global, it.what % 16, value));
+            unsigned verb = it.what % 16, space = it.what / 16;
+            char* global = (space == 1 ? second : first) + (offset + GROUP * it.group);
+            char* flat = space == 4 ? lds + offset : space == 5 ? own + offset % 128 : global;
+            asm("" : "+v"(flat));
+            value = 31 * value + (space < 2    ? touch(global, verb, value)
+                                  : space == 2 ? touch(lds + offset, verb, value)
+                                  : space == 3 ? touch(own + offset % 128, verb < 10 ? verb : 0, value)
+                                               : touch(flat, verb, value));
         }
     }
     out[GROUP * 128 + THREAD] = value;
@@ -110,3 +120,39 @@ step_pages(u64* words, u64 count, u64 overruns) {
         words[index] += 1 + (index == count - 1 && overruns ? words[count] : 0);
     }
 }
+
+// The compiler keeps the array in registers, and indexes them.
+KERNEL
+picks_register(const int* __restrict index, int* out) {
+    Words<16> words;
+    for (int word = 0; word < 16; word++) {
+        words[word] = out[THREAD] * word;
+    }
+    words[index[0]] += 5;
+    out[THREAD] = words[index[1]];
+}
+
+KERNEL
+runs_long(unsigned* out, u64 rounds) {
+    unsigned state = THREAD;
+#pragma nounroll
+    for (u64 round = 0; round < rounds; round++) {
+        state = state * 1664525 + 1013904223;
+    }
+    out[THREAD] = state;
+}
+
+#ifdef __GFX12__
+// Between its signal and its wait, it reads the input, or without one what the first wave has written.
+KERNEL
+reads_inside_barrier(const int* input, int* words, int* out) {
+    words[THREAD] = 1;
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier_signal(-1);
+    int seen = 0;
+    const int* place = input ? input + THREAD : words + THREAD % 32;
+    asm volatile("global_load_b32 %0, %1, off\ns_wait_loadcnt 0" : "=v"(seen) : "v"(place) : "memory");
+    __builtin_amdgcn_s_barrier_wait(-1);
+    out[THREAD] = seen;
+}
+#endif

@@ -1,0 +1,57 @@
+//! Why an attempt is given up, and what the next one does differently.
+
+use crate::memory::BufferId;
+
+const MOST_TRACKED: usize = 4;
+
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    /// Another attempt may do, if it tracks this buffer.
+    Untracked(BufferId),
+    /// Or if it records each byte of LDS.
+    Coarse,
+    /// Or if the seed orders that much.
+    Unordered(Order),
+    Final,
+}
+
+#[inline(always)]
+pub fn require(condition: bool) -> Result<(), Doubt> {
+    if condition { Ok(()) } else { Err(Doubt::Final) }
+}
+
+/// Who the seed chooses among before each atomic.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Order {
+    #[default]
+    Nobody,
+    /// Those of one workgroup, which is enough for atomics in LDS.
+    Waves,
+    /// These too, so the launch has one thread.
+    Workgroups,
+}
+
+/// What an attempt has learnt from those before it.
+#[derive(Default)]
+pub struct Care {
+    tracked: Vec<BufferId>,
+    pub is_lds_exact: bool,
+    pub order: Order,
+}
+
+impl Care {
+    /// Says whether another attempt may do better.
+    pub fn learn(&mut self, doubt: Doubt) -> bool {
+        match doubt {
+            Doubt::Untracked(buffer) => self.tracked.push(buffer),
+            Doubt::Coarse => self.is_lds_exact = true,
+            Doubt::Unordered(order) if order > self.order => self.order = order,
+            Doubt::Unordered(_) | Doubt::Final => return false,
+        }
+        true
+    }
+
+    pub fn tracks(&self, buffer: BufferId) -> bool {
+        self.tracked.len() >= MOST_TRACKED || self.tracked.contains(&buffer)
+    }
+}
