@@ -1,6 +1,9 @@
 //! Shows each access to the record of its space, and stops those that raise a doubt.
 
+use std::hash::BuildHasher;
+
 use gfxmatrix_isa::Opcode::{self, *};
+use rustc_hash::FxBuildHasher;
 
 use super::doubt::{Doubt, Order, require};
 use super::global::{Addition, GlobalRecord, Verb};
@@ -38,6 +41,7 @@ const COUNTERS: [Opcode; 18] = [
 /// Their rounding depends on the order, so they wait until all workgroups have run, and the seed then orders them.
 const SUMS: [Opcode; 4] = [ATOMIC_ADD_F32, ATOMIC_ADD_F64, ATOMIC_PK_ADD_F16, ATOMIC_PK_ADD_BF16];
 
+const LOOKS: usize = 251;
 const UNORDERED: Doubt = Doubt::Unordered(Order::Workgroups);
 
 pub struct Records<'a> {
@@ -49,6 +53,8 @@ pub struct Records<'a> {
     pub opcode: Opcode,
     /// The access is on neither side of a barrier, so it must go where barriers do not matter.
     pub is_at_barrier: bool,
+    /// Hashes of what atomics that changed nothing have lately seen, and who.
+    pub looks: [Option<u64>; LOOKS],
     pub doubt: Option<Doubt>,
 }
 
@@ -86,6 +92,7 @@ impl Records<'_> {
         let Kind::Atomic { update, .. } = access.kind else { return Err(Doubt::Final) };
         let (buffer, cells) = (self.global.find(transfer.buffer), self.global.cells(transfer.buffer));
         let usages = [false, true].map(|changes| Usage::of(access, changes));
+        let (mut has_changed, mut seen) = (false, (0, 0));
         for lane in lanes::each(access.lanes) {
             let (offset, [first, second], mut old) =
                 (transfer.offsets.of(lane), access.operands(wave, lane), [0; 8]);
@@ -100,8 +107,12 @@ impl Records<'_> {
             )?;
             cells.copy_from(offset, &new.to_le_bytes()[..access.bytes]);
             access.return_value(wave, lane, old);
+            (has_changed, seen) = (has_changed || new != old, (offset, old));
         }
-        Ok(())
+        // A wave that looks twice and sees the same may be waiting, and only the schedule lets the others catch up.
+        let key = FxBuildHasher.hash_one((self.global.user.workgroup, self.global.user.wave, buffer, seen));
+        let only_looks = !has_changed && usages[0] == Usage::Poll;
+        require(!only_looks || self.looks[key as usize % LOOKS].replace(key) != Some(key))
     }
 
     #[inline(always)]
@@ -173,7 +184,7 @@ impl Observer for Records<'_> {
                 (Err(Doubt::Final), true)
             }
             Space::Global if is_atomic && self.global.order() == Order::Workgroups => {
-                (self.exchange(access, transfer, wave), true)
+                (require(!self.is_at_barrier).and_then(|()| self.exchange(access, transfer, wave)), true)
             }
             Space::Global if SUMS.contains(&self.opcode) => (self.defer(access, transfer, wave), true),
             Space::Global => {

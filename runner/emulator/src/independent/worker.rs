@@ -17,7 +17,7 @@ use crate::wave::Wave;
 const LONGEST_WAVE: u64 = 1 << 25;
 /// From then on, one that comes back to an earlier state is taken to be waiting.
 const LONG_WAVE: u64 = 1 << 20;
-/// The seed chooses among so many, if it orders workgroups.
+/// The seed chooses among so many of a larger grid, if it orders workgroups.
 const MOST_WORKGROUPS: usize = 32;
 
 /// A wave, and what goes with it.
@@ -90,8 +90,14 @@ impl<'a> Worker<'a> {
     /// Gives the instructions that it has executed. `after_turn` gets their count so far.
     pub fn run(mut self, queue: &Queue, after_turn: &mut dyn FnMut(u64)) -> Result<(u64, Vec<Use>), Doubt> {
         let dispatch = self.launch.work.dispatch;
-        let room =
-            if self.care.order == Order::Workgroups { dispatch.residency().min(MOST_WORKGROUPS) } else { 1 };
+        // Workgroups may count on running together only if they all fit on the device.
+        let room = match self.care.order {
+            Order::Workgroups if dispatch.workgroup_count() <= dispatch.residency() as u64 => {
+                dispatch.residency()
+            }
+            Order::Workgroups => dispatch.residency().min(MOST_WORKGROUPS),
+            _ => 1,
+        };
         let mut numbers = std::iter::from_fn(|| queue.take()).flatten();
         let mut residents = Vec::from_iter(numbers.by_ref().take(room).map(|number| {
             let (lds, record) =
@@ -101,7 +107,7 @@ impl<'a> Worker<'a> {
         }));
         let mut lottery = Lottery::new(self.launch.order, u64::MAX, residents.len());
         while let Some(at) = lottery.draw().filter(|_| !queue.is_closed()) {
-            let (resident, before) = (&mut residents[at], self.executed);
+            let resident = &mut residents[at];
             while !queue.is_closed() {
                 self.group.simd.call(
                     #[inline(always)]
@@ -113,7 +119,7 @@ impl<'a> Worker<'a> {
                     resident.number = next;
                 }
                 if room > 1 {
-                    lottery.enter(at, self.executed - before);
+                    lottery.enter(at);
                     break;
                 }
             }
@@ -133,7 +139,7 @@ impl<'a> Worker<'a> {
         self.swap_lds(resident);
         while resident.ready != 0 {
             let drawn = resident.lottery.as_mut().and_then(Lottery::draw);
-            let (index, before) = (drawn.unwrap_or(lanes::first(resident.ready)), self.executed);
+            let index = drawn.unwrap_or(lanes::first(resident.ready));
             let mut wave = match resident.waves[index].take() {
                 Some(wave) => wave,
                 None => self.start_wave(index, ids),
@@ -147,7 +153,7 @@ impl<'a> Worker<'a> {
             }
             match pause {
                 Pause::Atomic => {
-                    resident.lottery.iter_mut().for_each(|it| it.enter(index, self.executed - before));
+                    resident.lottery.iter_mut().for_each(|it| it.enter(index));
                     if self.care.order == Order::Workgroups { break } else { continue }
                 }
                 Pause::Barrier(pc) => {
@@ -160,7 +166,7 @@ impl<'a> Worker<'a> {
             if resident.ready == 0 && resident.barrier.take().is_some() {
                 resident.ready = std::mem::take(&mut resident.waiting);
                 if let Some(lottery) = &mut resident.lottery {
-                    lanes::each(resident.ready).for_each(|index| lottery.enter(index, 0));
+                    lanes::each(resident.ready).for_each(|index| lottery.enter(index));
                 }
                 self.group.records.global.pass_barrier();
                 self.group.records.lds.pass_barrier();

@@ -130,6 +130,7 @@ impl<'a> Workgroup<'a> {
                 scratch_bytes,
                 opcode: Opcode::S_NOP,
                 is_at_barrier: false,
+                looks: [None; _],
                 doubt: None,
             },
             spaces: [Space::Global; _],

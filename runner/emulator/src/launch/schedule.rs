@@ -164,8 +164,8 @@ impl Lottery {
         if let Task::Run(WaveId { index, .. }) = self.0.next()? { Some(index) } else { None }
     }
 
-    /// Enters a runner again, which has executed `instructions` in its turn.
-    pub fn enter(&mut self, index: usize, instructions: u64) {
-        self.0.resume(WaveId { slot: 0, index }, &mut self.1, instructions, false);
+    /// Its work in the last turn does not count, so that a slow runner may still be first.
+    pub fn enter(&mut self, index: usize) {
+        self.0.resume(WaveId { slot: 0, index }, &mut self.1, 0, false);
     }
 }

@@ -9,7 +9,7 @@ use gfxmatrix_testing::Gpu;
 
 use crate::Kernels;
 
-const WORKGROUPS: u32 = 16;
+const WORKGROUPS: u32 = 40;
 const ITEMS: usize = 256 * WORKGROUPS as usize;
 
 #[derive(Debug, PartialEq)]
@@ -89,5 +89,14 @@ fn float_atomics_that_are_too_many_to_keep_are_made_at_once() {
     let ending =
         run(&Kernels::build("ordered.hip", "gfx942", &[]), "adds_many_floats", Options::default(), 2);
     assert!(ending.is_independent);
-    assert_eq!(ending.words, [(130.0 * WORKGROUPS as f32).to_bits(); 256]);
+    assert_eq!(ending.words, [(60.0 * WORKGROUPS as f32).to_bits(); 256]);
+}
+
+#[test]
+fn waves_that_wait_or_overtake_a_barrier_are_left_to_the_schedule() {
+    let kernels = Kernels::build("ordered.hip", "gfx1201", &[]);
+    let met = run(&kernels, "meets_at_counter", Options::default(), 1);
+    assert!(!met.is_independent && met.out == [1; ITEMS]);
+    let counted = run(&kernels, "counts_inside_barrier", Options::default(), 1);
+    assert!(!counted.is_independent && counted.out.iter().any(|missing| *missing != 0));
 }

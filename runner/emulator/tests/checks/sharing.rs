@@ -74,6 +74,14 @@ fn a_write_races_with_every_read_since_the_barrier() {
 }
 
 #[test]
+fn other_bytes_of_its_word_hide_no_race() {
+    let kernels = Kernels::build("sharing.hip", "gfx942", &[]);
+    for (seed, kernel) in (0..24).flat_map(|seed| [(seed, "shares_byte"), (seed, "overwrites_read_byte")]) {
+        run(&kernels, kernel, Launch::new(1, 256), seeded(seed)).first(Race);
+    }
+}
+
+#[test]
 fn a_seed_fixes_the_schedule_whatever_the_checks() {
     let kernels = Kernels::build("sharing.hip", "gfx1100", &[]);
     for back_end in [BackEnd::Interpreter, BackEnd::Eager] {

@@ -67,20 +67,23 @@ struct Word {
     write: Touch,
     /// The latest reads of two different waves, so that one is always by a wave other than a writer's.
     reads: [Touch; 2],
+    /// If only some of its bytes have been touched at once since the last barrier, each has a word of its own from
+    /// this index on, and those decide. Otherwise 0.
+    parts: u32,
 }
 
 impl Word {
     #[inline(always)]
-    fn record_read(&mut self, touch: Touch, settled: u32) {
-        let bytes = if self.reads[0].wave != touch.wave {
+    fn record_read(&mut self, touch: Touch) {
+        if self.reads[0].wave != touch.wave {
             self.reads[1] = self.reads[0];
-            0
-        } else if self.reads[0].clock > settled {
-            self.reads[0].bytes
-        } else {
-            0
-        };
-        self.reads[0] = Touch { bytes: bytes | touch.bytes, ..touch };
+        }
+        self.reads[0] = touch;
+    }
+
+    #[inline(always)]
+    fn record(&mut self, touch: Touch, writes: bool) {
+        if writes { self.write = touch } else { self.record_read(touch) }
     }
 }
 
@@ -104,6 +107,8 @@ struct Conflict {
 #[derive(Default)]
 pub struct Races {
     words: Vec<Word>,
+    /// The words that have parts. Those come last in `words`.
+    split: Vec<usize>,
     /// For words that atomics have changed since the last barrier: the store and the atomic that they built on.
     displaced: FxHashMap<usize, [Touch; 2]>,
     settled: u32,
@@ -118,9 +123,9 @@ pub struct Races {
 impl Races {
     pub fn start_workgroup(&mut self, waves: usize, lds_bytes: usize, order: &Order) {
         if waves > 1 {
-            self.words.resize(lds_bytes.div_ceil(4), Word::default());
             self.unwaited.arriving.clear();
             self.synchronise(order);
+            self.words.resize(lds_bytes.div_ceil(4), Word::default());
         }
     }
 
@@ -130,6 +135,8 @@ impl Races {
 
     pub fn synchronise(&mut self, order: &Order) {
         self.displaced.clear();
+        self.words.truncate(self.words.len() - 4 * self.split.len());
+        self.split.drain(..).for_each(|index| self.words[index].parts = 0);
         self.unwaited.pass_barrier();
         (self.settled, self.is_deferring) = (order.settled(), true);
         self.deferred.clear();
@@ -148,10 +155,7 @@ impl Races {
         for span in spans {
             for start in span.clone().step_by(16) {
                 for (index, touch) in touch.by_word(start, (span.end - start).min(16)) {
-                    match writes {
-                        true => self.words[index].write = touch,
-                        false => self.words[index].record_read(touch, self.settled),
-                    }
+                    self.record(index, touch, writes);
                 }
             }
         }
@@ -182,17 +186,52 @@ impl Races {
         }
     }
 
+    /// The indices that decide about this touch of a word: its own, or those of its parts. The caller records it there.
+    #[inline(always)]
+    fn deciding(&mut self, index: usize, touch: Touch, writes: bool) -> impl Iterator<Item = usize> + use<> {
+        let (first, parts) = match (self.words[index].parts, touch.bytes) {
+            (0, WHOLE_WORD) => (index, 1),
+            _ => (self.parts_of(index, touch, writes), touch.bytes),
+        };
+        lanes::each(parts.into()).map(move |part| first + part)
+    }
+
+    #[inline(never)]
+    fn parts_of(&mut self, index: usize, touch: Touch, writes: bool) -> usize {
+        let (whole, first) = (self.words[index], self.words.len());
+        if whole.parts == 0 {
+            self.words.extend([whole; 4]);
+            if let Some(displaced) = self.displaced.remove(&index) {
+                self.displaced.extend((first..first + 4).map(|part| (part, displaced)));
+            }
+            self.words[index].parts = first as u32;
+            self.split.push(index);
+        }
+        // It still shows that the word is in use, and its last store.
+        self.words[index].record(touch, writes);
+        self.words[index].parts as usize
+    }
+
+    #[inline(always)]
+    fn record(&mut self, index: usize, touch: Touch, writes: bool) {
+        self.deciding(index, touch, writes).for_each(|index| self.words[index].record(touch, writes));
+    }
+
     fn record_deferred_reads(&mut self) {
-        let mut rows = self.deferred_offsets.drain(..);
-        for DeferredRead { touch, lanes, size } in self.deferred.drain(..) {
+        let (mut reads, mut offsets) =
+            (std::mem::take(&mut self.deferred), std::mem::take(&mut self.deferred_offsets));
+        let mut rows = offsets.drain(..);
+        for DeferredRead { touch, lanes, size } in reads.drain(..) {
             for ((_, lanes), offsets) in lanes::rows(lanes).zip(&mut rows) {
                 for offset in lanes::each(lanes.into()).map(|lane| offsets.0[lane] as usize) {
                     for (index, touch) in touch.by_word(offset, size.into()) {
-                        self.words[index].record_read(touch, self.settled);
+                        self.record(index, touch, false);
                     }
                 }
             }
         }
+        drop(rows);
+        (self.deferred, self.deferred_offsets) = (reads, offsets);
     }
 
     /// Records a write for as long as it covers whole words that nothing has touched since the last barrier.
@@ -226,11 +265,13 @@ impl Races {
                 continue;
             }
             for (index, touch) in touch.by_word(offset, lds.access.bytes) {
-                let conflict = self.touch_word(index, touch, (lds, lane), order, shared);
-                if let Some(conflict) = conflict
-                    && gravest.is_none_or(|(known, ..)| conflict.is_certain() && !known.is_certain())
-                {
-                    gravest = Some((conflict, lane, offset.max(4 * index)));
+                for part in self.deciding(index, touch, lds.writes) {
+                    let conflict = self.touch_word(part, touch, (lds, lane), order, shared);
+                    if let Some(conflict) = conflict
+                        && gravest.is_none_or(|(known, ..)| conflict.is_certain() && !known.is_certain())
+                    {
+                        gravest = Some((conflict, lane, offset.max(4 * index)));
+                    }
                 }
             }
         }
@@ -248,7 +289,7 @@ impl Races {
         order: &mut Order,
         shared: &mut Shared,
     ) -> Option<Conflict> {
-        let Word { write, reads } = self.words[index];
+        let Word { write, reads, .. } = self.words[index];
         let mut meet = |write: Touch| match conflicts(write, touch, order, shared) {
             true if lds.writes => overwrite(write, touch, (lds, lane), order, shared),
             true => read(write, touch, order, shared),
@@ -267,11 +308,10 @@ impl Races {
                 displaced[usize::from(write.is_atomic)] = write;
             }
         }
+        self.words[index].record(touch, lds.writes);
         if !lds.writes {
-            self.words[index].record_read(touch, self.settled);
             return conflict;
         }
-        self.words[index].write = touch;
         for read in reads {
             if !conflict.is_some_and(Conflict::is_certain)
                 && !touch.arrives
@@ -288,9 +328,7 @@ impl Races {
 #[inline(always)]
 fn conflicts(earlier: Touch, now: Touch, order: &mut Order, shared: &mut Shared) -> bool {
     let (wave, other) = (now.wave.into(), earlier.wave.into());
-    !order.knows(wave, other, earlier.clock)
-        && earlier.bytes & now.bytes != 0
-        && !order.was_told(wave, other, earlier.clock, shared.releases)
+    !order.knows(wave, other, earlier.clock) && !order.was_told(wave, other, earlier.clock, shared.releases)
 }
 
 /// `None` if a load or an atomic is meant to meet this write. Otherwise, whether it may be a poll.

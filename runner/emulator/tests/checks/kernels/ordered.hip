@@ -53,10 +53,38 @@ shares_tickets(int* words, int* out) {
     out[add(words, 1) % 1024] = ITEM;
 }
 
+// Each workgroup waits a while for all the others, and outputs whether they came.
+KERNEL
+meets_at_counter(int* words, int* out) {
+    int tries = 0, none = -1;
+    if (THREAD == 0) {
+        add(words, 1);
+        while (!__hip_atomic_compare_exchange_strong(words, &none, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                                     __HIP_MEMORY_SCOPE_AGENT) &&
+               none < 40 && ++tries < 2000) {
+            none = -1;
+        }
+    }
+    out[ITEM] = tries < 2000;
+}
+
+#ifdef __GFX12__
+// It takes for granted that the barrier orders what comes between its signal and its wait.
+KERNEL
+counts_inside_barrier(int* words, int* out) {
+    __builtin_amdgcn_s_barrier_signal(-1);
+    asm volatile("" ::: "memory");
+    asm volatile("" ::"v"(add(words + GROUP, 1)) : "memory");
+    __builtin_amdgcn_s_barrier_wait(-1);
+    asm volatile("" ::: "memory");
+    out[ITEM] = add(words + GROUP, 256) % 256;
+}
+#endif
+
 #ifdef __gfx942__
 KERNEL
 adds_many_floats(int* words, int* out) {
-    for (int round = 0; round < 130; round++) {
+    for (int round = 0; round < 60; round++) {
         __builtin_amdgcn_global_atomic_fadd_f32((__attribute__((address_space(1))) float*)words + THREAD, 1);
     }
     out[ITEM] = 0;

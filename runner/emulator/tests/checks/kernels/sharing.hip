@@ -181,3 +181,29 @@ order_of_arrival(int* data, int* flags, int* out) {
         out[add(flags, 1)] = GROUP;
     }
 }
+
+// The first wave uses two bytes of a word, and the second writes one of those.
+KERNEL
+shares_byte(int* data, int* flags, int* out) {
+    SHARED volatile u8 bytes[4];
+    bytes[THREAD % 4] = 0;
+    barrier();
+    if (THREAD < 2 || THREAD == 64) {
+        bytes[THREAD ? 3 : 0] = THREAD + 1;
+    }
+    barrier();
+    out[THREAD] = bytes[3];
+}
+
+// Three waves each read a byte of their own, and the last writes the first one's.
+KERNEL
+overwrites_read_byte(int* data, int* flags, int* out) {
+    SHARED volatile u8 bytes[4];
+    bytes[THREAD % 4] = 0;
+    barrier();
+    if (THREAD == 192) {
+        bytes[0] = 1;
+    } else if (THREAD % 64 == 0) {
+        out[THREAD] = bytes[THREAD / 64];
+    }
+}
