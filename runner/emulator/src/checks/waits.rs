@@ -252,9 +252,7 @@ fn reads_bits(op: &Op, wave: &mut Wave, register: Register, bits: u32) -> bool {
 }
 
 fn access_reads_bits(op: &Op, access: &MemoryOp, register: Register, bits: u32) -> bool {
-    bits == u32::MAX
-        || RegisterSet::of(op.instruction.address_operands()).contains(register)
-        || access.data_bits() & bits != 0
+    RegisterSet::of(op.instruction.address_operands()).contains(register) || access.data_bits() & bits != 0
 }
 
 impl WaveChecks<'_, '_> {

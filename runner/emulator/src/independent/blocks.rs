@@ -80,7 +80,6 @@ struct Block {
     registers: u16,
     /// Counts down to its compilation, and then stays 0.
     runs_left: u32,
-    pauses_at_atomics: bool,
 }
 
 pub struct Blocks {
@@ -242,21 +241,18 @@ fn admits(op: &Op, point: &mut Point, program: &Program, is_checked: bool) -> bo
 impl Block {
     fn new(mut point: Point, group: &mut Workgroup, options: Options) -> Self {
         let (mut instructions, mut exits, mut count) = (Vec::new(), Vec::new(), 0);
-        let (start, pauses_at_atomics) = ((point.pc, point.mode), point.pauses_at_atomics);
+        let start = (point.pc, point.mode);
         let way = loop {
             let Some(index) = group.program.op_under(point.mode, group.launch.work.code, point.pc) else {
                 count += 1;
                 break Way::Indexed;
             };
             let (op, pc) = (group.program.op(index), point.pc);
-            if pauses_at_atomics
-                && matches!(op.action, Action::Memory(MemoryOp { kind: Kind::Atomic { .. }, .. }))
-            {
-                // The block after the pause starts with the atomic.
-                if !std::mem::take(&mut point.has_paused) {
-                    point.has_paused = true;
-                    break Way::Fixed(Some(Pause::Atomic));
-                }
+            let is_atomic = matches!(op.action, Action::Memory(MemoryOp { kind: Kind::Atomic { .. }, .. }));
+            // The block after the pause starts with the atomic.
+            if is_atomic && point.pauses_at_atomics && !std::mem::take(&mut point.has_paused) {
+                point.has_paused = true;
+                break Way::Fixed(Some(Pause::Atomic));
             }
             if !admits(op, &mut point, group.program, options.checks != Checks::NONE) {
                 break Way::Doubt;
@@ -294,7 +290,7 @@ impl Block {
         let needs = |site: &usize| group.program.op(index_and_pc(*site).0).touched.vector_count();
         let registers = instructions.iter().map(needs).max().unwrap_or(0);
         let runs_left = runs_before_compiling(options.back_end);
-        Self { instructions, exits, start, registers, runs_left, pauses_at_atomics }
+        Self { instructions, exits, start, registers, runs_left }
     }
 
     /// Gives the number of its exit.
@@ -318,13 +314,14 @@ impl Block {
 
     fn compile(&self, Workgroup { program, spaces, .. }: &Workgroup) -> Option<Compiler<InWorkgroup>> {
         let mut compiler = Compiler::new(program.setting.halves())?;
+        let is_ordered = self.exits[0].point.pauses_at_atomics;
         for &site in &self.instructions {
             let op = program.op(index_and_pc(site).0);
             let is_compiled = match &op.action {
                 Action::Memory(_) if site & AT_BARRIER != 0 => false,
                 Action::Memory(access) => {
                     let space = spaces[index_and_pc(site).0 % spaces.len()];
-                    add_call(&mut compiler, (op, access), space, self.pauses_at_atomics, site)
+                    add_call(&mut compiler, (op, access), space, is_ordered, site)
                 }
                 Action::Alu(_) if op.is_watched => {
                     compiler.add_cross_lane(op, |it| it.call_if_partial::<CheckLanes>(site))

@@ -88,18 +88,24 @@ impl Callee<InWorkgroup> for ScratchAccess {
         if linear.vector.words == 0 && scratch.access_rows(&access, base as u32 as usize, size, wave) {
             return true;
         }
-        let (mut offsets, mut strays) = ([Row::ZERO; 2], 0);
+        let (mut offsets, is_flat) = ([Row::ZERO; 2], linear.vector.words == 2);
         for (half, lanes) in lanes::rows(lanes) {
-            offsets[half] = *linear.vector.row(wave, 0, half);
-            let (high, active) = (linear.vector.row(wave, 1, half), Row::spread(lanes));
-            for lane in 0..ROW_LANES {
-                strays |= (high.0[lane] ^ (PRIVATE_APERTURE >> 32) as u32) & active.0[lane];
+            if is_flat && !is_private(linear.vector.row(wave, 1, half), lanes) {
+                return group.interpret(wave, site);
             }
-        }
-        if linear.vector.words == 2 && strays != 0 {
-            return group.interpret(wave, site);
+            offsets[half] = *linear.vector.row(wave, 0, half);
         }
         let outcome = scratch.access(&access, (&offsets, base as u32), size, wave);
         group.records.note(outcome)
     }
+}
+
+/// Whether these lanes' flat addresses, with these high words, all lie in scratch.
+#[inline(always)]
+fn is_private(high: &Row, lanes: u32) -> bool {
+    let (active, mut strays) = (Row::spread(lanes), 0);
+    for lane in 0..ROW_LANES {
+        strays |= (high.0[lane] ^ (PRIVATE_APERTURE >> 32) as u32) & active.0[lane];
+    }
+    strays == 0
 }
