@@ -71,9 +71,13 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     if (replaces) {
         call_hook(0, 0);
     }
-    // The program may be static, and then says none of this itself. A child of `vfork` has not done so yet.
-    if (replaces && ignores_children()) {
-        announce_self();
+    if (replaces && own_process() != home_process) {
+        announce(own_process());
+    }
+    int child;
+    const int spawns = !replaces && at != IMPLIED;
+    if (spawns && !words[0]) {
+        words[0] = (Word)&child;
     }
     if (real == real_execve || real == real_posix_spawn) {
         report_use((char*)words[!replaces]);
@@ -87,6 +91,8 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     if (at != IMPLIED && (int)outcome != 0) {
         failed_in = own_process();
         report_doubt(failed_in, 1);
+    } else if (spawns) {
+        announce(*(int*)words[0]);
     }
     return outcome;
 }

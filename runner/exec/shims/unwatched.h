@@ -1,5 +1,5 @@
 // No wait that we see tells of a child whose parent ignores SIGCHLD, or makes its own system calls.
-// Such a child reports its own crash, and has the runner ask Linux how it ended.
+// Such a child reports its own crash. A parent may also stop waiting later, so the runner asks Linux about every child.
 #pragma once
 
 #include <elf.h>
@@ -20,6 +20,8 @@ enum { HAS_RESTORER = 0x04000000 };
 static int (*real_fork)(void), (*real_raise)(int);
 // This process must report its own crash.
 static int is_unwatched;
+// The process that this memory belongs to, which a child of `vfork` only borrows.
+static int home_process;
 
 static int is_fault(int signal) {
     return signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
@@ -92,8 +94,12 @@ static int is_ignored_by_parent(void) {
     return mask && length(mask) > 11 && (mask[11] - (mask[11] > '9' ? 'a' : '0')) & 1;
 }
 
-// The connection keeps this process's exit status for the runner. `unwatched.rs` has the other end.
-static void announce_self(void) {
+// Sends the runner a descriptor that keeps this process's exit status. `unwatched.rs` has the other end.
+static void announce(int process) {
+    const int handle = system_call(SYS_pidfd_open, process, 0, 0, 0);
+    if (handle < 0) {
+        return;
+    }
     struct sockaddr_un address;
     const int bytes = length(report_variable), room = sizeof address.sun_path - 2;
     address.sun_family = AF_UNIX, *address.sun_path = 0;
@@ -101,20 +107,26 @@ static void announce_self(void) {
     const long line = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, 0);
     if (system_call(SYS_connect, line, (long)&address, end - (char*)&address, 0) == 0) {
         // The runner may know it by another id, if it is in a container.
-        const int process = own_process();
-        struct iovec text = {(void*)&process, sizeof process};
-        const struct msghdr message = {.msg_iov = &text, .msg_iovlen = 1};
+        struct iovec text = {&process, sizeof process};
+        struct {
+            struct cmsghdr head;
+            int handle;
+        } rights = {{CMSG_LEN(sizeof handle), SOL_SOCKET, SCM_RIGHTS}, handle};
+        const struct msghdr message = {
+            .msg_iov = &text, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
         system_call(SYS_sendmsg, line, (long)&message, MSG_NOSIGNAL, 0);
     }
     system_call(SYS_close, line, 0, 0, 0);
+    system_call(SYS_close, handle, 0, 0, 0);
 }
 
 // For a new process, which still treats SIGCHLD as its parent does. The program's own handlers stay.
 static void watch_self_if_unwatched(int is_told) {
+    home_process = own_process();
     if (!is_reporting() || !(is_told || ignores_children() || is_parent_static() || is_parent_go())) {
         return;
     }
-    announce_self();
+    announce(home_process);
     is_unwatched = 1;
     for (int signal = 1; signal < 32; ++signal) {
         if (is_fault(signal) && swap_action(signal, 0).handler == (Word)SIG_DFL) {
@@ -135,6 +147,7 @@ static int wrapped_raise(int signal) {
 static int wrapped_fork(void) {
     const int child = real_fork();
     if (child == 0) {
+        announce(own_process());
         watch_self_if_unwatched(0);
     }
     return child;

@@ -1,11 +1,12 @@
 //! Learns how processes ended whose parents do not tell us.
 //!
-//! Each such process connects to a socket. From 6.16 on, Linux keeps the exit status of a socket's peer. Unlike a
+//! A pidfd for each child comes in over a socket. From 6.16 on, Linux keeps the exit status there. Unlike a
 //! tracer, this is in no debugger's or sanitizer's way.
 
 use std::cell::OnceCell;
-use std::io::Read;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::io::IoSliceMut;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -15,6 +16,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use gfxmatrix_exec_protocol::{Event, REPORT_VARIABLE};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 
 use crate::Report;
 
@@ -24,7 +26,6 @@ const NAME_BYTES: usize = 106;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// Each costs a file descriptor, of which we may have only 1,024.
 const MOST_ALIVE: usize = 512;
-const SO_PEERPIDFD: i32 = 77;
 const PIDFD_GET_INFO: u32 = 0xc040_ff0b;
 const PIDFD_INFO_EXIT: u64 = 8;
 
@@ -70,11 +71,10 @@ impl Unwatched {
         }
     }
 
-    #[expect(unsafe_code)]
     fn finish(&mut self) -> Vec<Event> {
         let Some(listener) = self.listener.take() else { return Vec::new() };
-        // SAFETY: the call takes no pointer. After it, `accept` fails once no connection is left.
-        unsafe { libc::shutdown(listener.as_raw_fd(), libc::SHUT_RD) };
+        // From now on, `accept` fails once no connection is left.
+        let _ = net::shutdown(&listener, net::Shutdown::Read);
         self.thread.take().flatten().map_or_else(|| deaths(&listener), |it| it.join().unwrap_or_default())
     }
 }
@@ -85,50 +85,43 @@ impl Drop for Unwatched {
     }
 }
 
-/// Keeps each connection until its peer has ended.
+/// Keeps each descriptor until its process has ended.
 fn deaths(listener: &UnixListener) -> Vec<Event> {
-    let (mut peers, mut deaths) = (Vec::new(), Vec::new());
-    let mut is_alive = |(process, peer): &(i32, UnixStream)| match exit_status(peer) {
+    let (mut children, mut deaths) = (Vec::new(), Vec::new());
+    let mut is_alive = |(process, handle): &(i32, OwnedFd)| match exit_status(handle) {
         Ok(None) => true,
         status => {
             deaths.extend(status.ok().flatten().and_then(|status| Event::of_orphan(*process, status)));
             false
         }
     };
-    for (mut peer, count) in listener.incoming().map_while(Result::ok).zip(1..) {
-        let mut id = [0; 4];
-        if peer.set_read_timeout(Some(PATIENCE)).and_then(|()| peer.read_exact(&mut id)).is_ok() {
-            peers.push((i32::from_ne_bytes(id), peer));
-        }
+    for (peer, count) in listener.incoming().map_while(Result::ok).zip(1..) {
+        children.extend(receive(&peer));
         if count % 64 == 0 {
-            peers.retain(&mut is_alive);
-            peers.truncate(MOST_ALIVE);
+            children.retain(&mut is_alive);
+            children.truncate(MOST_ALIVE);
         }
     }
-    peers.retain(is_alive);
+    children.retain(is_alive);
     deaths
 }
 
-/// `None` while the peer runs. It fails if that is another user's, and on an older Linux.
+/// Any user can reach the socket, and only our own counts.
+fn receive(peer: &UnixStream) -> Option<(i32, OwnedFd)> {
+    net::sockopt::socket_peercred(peer).ok().filter(|it| it.uid == rustix::process::geteuid())?;
+    peer.set_read_timeout(Some(PATIENCE)).ok()?;
+    let (mut id, mut room) = ([0; 4], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+    let mut rights = RecvAncillaryBuffer::new(&mut room);
+    net::recvmsg(peer, &mut [IoSliceMut::new(&mut id)], &mut rights, RecvFlags::CMSG_CLOEXEC).ok()?;
+    let RecvAncillaryMessage::ScmRights(mut handles) = rights.drain().next()? else { return None };
+    Some((i32::from_ne_bytes(id), handles.next()?))
+}
+
+/// `None` while the process runs. It fails on an older Linux.
 #[expect(unsafe_code)]
-fn exit_status(peer: &UnixStream) -> Result<Option<i32>, ()> {
-    let option = |name, words: &mut [i32]| {
-        let mut bytes = size_of_val(words) as libc::socklen_t;
-        let value = words.as_mut_ptr().cast();
-        // SAFETY: Linux writes at most `bytes` to `value`, and any bits make an integer.
-        (unsafe { libc::getsockopt(peer.as_raw_fd(), libc::SOL_SOCKET, name, value, &mut bytes) } == 0)
-            .then_some(())
-            .ok_or(())
-    };
-    let (mut credentials, mut process) = ([0; 3], [0]);
-    option(libc::SO_PEERCRED, &mut credentials)?;
-    option(SO_PEERPIDFD, &mut process)?;
+fn exit_status(handle: &OwnedFd) -> Result<Option<i32>, ()> {
     let mut info = Info { mask: PIDFD_INFO_EXIT, ..Info::default() };
-    // SAFETY: the descriptor is new and ours alone, and the request's number holds the size of `Info`.
-    let is_known = unsafe {
-        let process = OwnedFd::from_raw_fd(process[0]);
-        credentials[1].cast_unsigned() == libc::geteuid()
-            && libc::ioctl(process.as_raw_fd(), PIDFD_GET_INFO as _, &mut info) == 0
-    };
+    // SAFETY: the request's number holds the size of `Info`, and any bits make one.
+    let is_known = unsafe { libc::ioctl(handle.as_raw_fd(), PIDFD_GET_INFO as _, &mut info) } == 0;
     is_known.then_some((info.mask & PIDFD_INFO_EXIT != 0).then_some(info.exit_status)).ok_or(())
 }

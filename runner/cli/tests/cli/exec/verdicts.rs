@@ -150,6 +150,8 @@ fn a_crash_that_no_handler_reports_counts_where_linux_keeps_the_status() {
         ("./parts fine; ./go ./go", verdict, words),
         ("./parts ignored-static", verdict, words),
         ("./parts unwaited-program", verdict, words),
+        ("./parts unwaited-late", verdict, words),
+        ("./parts unwaited-late-static", verdict, words),
         ("./static ./deaths --gtest_filter='Expected.*'", "pass", ""),
     ]);
     assert_has(&exec("./parts ignored-many", is_kept.into()), words);
