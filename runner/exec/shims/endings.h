@@ -14,7 +14,7 @@ static char program_name[64];
 static int piped_in;
 
 static int is_captured_by_gtest(void) {
-    char target[MOST_PATH_BYTES];
+    SCRATCH(char, target, MOST_PATH_BYTES);
     return after_last(file_name_of(read_link("/proc/self/fd/2", target)), "captured_stream.") != 0;
 }
 

@@ -102,8 +102,9 @@ static int is_hip(const struct Slot* slot) {
 }
 
 static void describe(const struct Slot* slot, int device) {
-    char event[MOST_PATH_BYTES + 64], address[64];
-    Word properties[256];
+    char address[64];
+    SCRATCH(char, event, MOST_PATH_BYTES + 64);
+    SCRATCH(Word, properties, 256);
     int (*locate)(char*, int, int) =
         find(slot->library, is_hip(slot) ? "hipDeviceGetPCIBusId" : "cuDeviceGetPCIBusId");
     int (*newer)(void*, int) = find(slot->library, "hipGetDevicePropertiesR0600");

@@ -34,7 +34,7 @@ char* la_objsearch(const char* wanted, uintptr_t* cookie, unsigned flag) {
             continue;
         }
         // In an installed ROCm, the name without a version is a link to one with it.
-        char target[MOST_PATH_BYTES];
+        SCRATCH(char, target, MOST_PATH_BYTES);
         const int is_link = name != wanted && is_same(tail, ".so") && *read_link(wanted, target);
         version = version ? version : hip_version_in(is_link ? file_name_of(target) : tail);
         append(append(append(append(append(path, folder()), "/"), libraries[at].name), ".so."), version);
@@ -48,7 +48,7 @@ unsigned la_objopen(struct link_map* library, Lmid_t space, uintptr_t* cookie) {
     follow_library(library, space);
     look_for_cupy(library);
     if (is_reporting() && !after(library->l_name, folder()) && is_hip_runtime(library)) {
-        char message[MOST_PATH_BYTES + 128];
+        SCRATCH(char, message, MOST_PATH_BYTES + 128);
         const int is_fit = length(library->l_name) < MOST_PATH_BYTES && is_plain(library->l_name);
         append(
             append(append(message, "a process loaded another HIP runtime ("), is_fit ? library->l_name : "?"),

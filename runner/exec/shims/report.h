@@ -1,7 +1,7 @@
 // Appends events to the report. `Event` in the protocol crate defines their form.
 #pragma once
 
-#include "freestanding.h"
+#include "scratch.h"
 
 #define REPORT_NAME "GFXMATRIX_LAUNCH_REPORT="
 #define FOLDER_NAME "GFXMATRIX_HIP_FOLDER="
@@ -47,7 +47,7 @@ static void report_doubt(int process, int holds) {
 }
 
 static void report_problem(const char* kind, const char* message) {
-    char event[length(message) + 128];
+    SCRATCH(char, event, length(message) + 128);
     char* end = append(append(append(event, "\n{\"Problem\":{\"kind\":\""), kind), "\",\"message\":\"");
     append(append_number(append(append(end, message), "\",\"process\":"), own_process()), "}}");
     report(event);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "scratch.h"
 #include "symbols.h"
 
 // Takes the text that standard output is about to flush, or null if the process is about to go.
@@ -20,7 +21,13 @@ static void look_for_hook(const struct link_map* library) {
 
 static void call_hook(const char* text, Word bytes) {
     const Hook hook = runtime_hook ? __atomic_load_n(runtime_hook, __ATOMIC_ACQUIRE) : 0;
-    if (hook) {
+    // A signal handler may leave the process, and its stack is too small for the emulator.
+    static _Alignas(16) char stack[1 << 20];
+    static int is_taken;
+    if (hook && !text && !__atomic_exchange_n(&is_taken, 1, __ATOMIC_ACQUIRE)) {
+        call_on_stack(hook, stack + sizeof stack);
+        __atomic_store_n(&is_taken, 0, __ATOMIC_RELEASE);
+    } else if (hook) {
         hook(text, bytes);
     }
 }

@@ -26,8 +26,13 @@ static char first_errors[MOST_PATH_BYTES];
 // The process whose last `exec` failed. It may go on to the next folder of `PATH`.
 static int failed_in;
 
-// `words[at]` is the environment. All that this adds lies on the stack, since it may run after `vfork`.
-static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
+static int has_moved_errors(void) {
+    SCRATCH(char, errors, MOST_PATH_BYTES);
+    return !is_same(read_link("/proc/self/fd/2", errors), first_errors);
+}
+
+// `words[at]` is the environment.
+static Word start_audited(Start real, int at, Word words[IMPLIED + 1], int may_share_memory) {
     char** const given = at == IMPLIED ? *current_environment : (char**)words[at];
     const char* others = value_in(given, AUDIT_NAME);
     const int is_audited = others && after_last(others, own_path);
@@ -37,7 +42,10 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
         return real(words[0], words[1], words[2], words[3], words[4], words[5]);
     }
     others = others ? others : "";
-    char audit[sizeof AUDIT_NAME + length(own_path) + 1 + length(others)], *copy[count_entries(given) + 5];
+    const int entries = count_entries(given) + 5;
+    SCRATCH(char*, copy,
+            entries + (sizeof AUDIT_NAME + length(own_path) + length(others)) / sizeof(char*) + 1);
+    char* const audit = (char*)(copy + entries);
     append(append(append(append(audit, AUDIT_NAME), is_audited ? "" : own_path),
                   is_audited || !*others ? "" : ":"),
            others);
@@ -57,7 +65,15 @@ static Word start_audited(Start real, int at, Word words[IMPLIED + 1]) {
     if (at == IMPLIED) {
         *current_environment = copy;
     }
+    // A child of `vfork` takes its parent's block. Linux clears this word once the child has left that
+    // memory.
+    if (may_share_memory) {
+        system_call(SYS_set_tid_address, (long)&copy_block->is_taken, 0, 0, 0);
+    }
     const Word outcome = real(words[0], words[1], words[2], words[3], words[4], words[5]);
+    if (may_share_memory) {
+        system_call(SYS_set_tid_address, 0, 0, 0, 0);
+    }
     if (at == IMPLIED) {
         *current_environment = given;
     }
@@ -71,7 +87,8 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     if (replaces) {
         call_hook(0, 0);
     }
-    if (replaces && own_process() != home_process) {
+    const int may_share_memory = replaces && own_process() != home_process;
+    if (may_share_memory) {
         announce(own_process());
     }
     int child;
@@ -82,12 +99,11 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     if (real == real_execve || real == real_posix_spawn) {
         report_use((char*)words[!replaces]);
     }
-    char errors[MOST_PATH_BYTES];
-    const int is_unheard = replaces && !is_same(read_link("/proc/self/fd/2", errors), first_errors);
+    const int is_unheard = replaces && has_moved_errors();
     if (is_unheard || (replaces && failed_in == own_process())) {
         report_doubt(own_process(), is_unheard);
     }
-    const Word outcome = start_audited(real, at, words);
+    const Word outcome = start_audited(real, at, words, may_share_memory);
     if (at != IMPLIED && (int)outcome != 0) {
         failed_in = own_process();
         report_doubt(failed_in, 1);

@@ -1,5 +1,6 @@
 // No wait that we see tells of a child whose parent ignores SIGCHLD, or makes its own system calls.
-// Such a child reports its own crash. A parent may also stop waiting later, so the runner asks Linux about every child.
+// Such a child reports its own crash. A parent may also stop waiting later, so the runner asks Linux about
+// every child.
 #pragma once
 
 #include <elf.h>
@@ -46,22 +47,24 @@ static void report_and_die(int signal) {
     system_call(SYS_tgkill, own_process(), system_call(SYS_gettid, 0, 0, 0, 0), signal, 0);
 }
 
+enum { READ_BYTES = 4096 };
+
 // Reads the start of a file in the parent's folder of /proc, and gives the number of bytes.
-static long read_of_parent(const char* name, void* start, long room) {
+static long read_of_parent(const char* name, void* start) {
     char path[64];
     append(append_number(append(path, "/proc/"), system_call(SYS_getppid, 0, 0, 0, 0)), name);
     const long file = system_call(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);
     if (file < 0) {
         return 0;
     }
-    const long bytes = system_call(SYS_read, file, (long)start, room, 0);
+    const long bytes = system_call(SYS_read, file, (long)start, READ_BYTES, 0);
     system_call(SYS_close, file, 0, 0, 0);
     return bytes < 0 ? 0 : bytes;
 }
 
 static int is_parent_static(void) {
-    Elf64_auxv_t entries[64];
-    for (long at = read_of_parent("/auxv", entries, sizeof entries) / sizeof *entries; at--;) {
+    SCRATCH(Elf64_auxv_t, entries, READ_BYTES / sizeof(Elf64_auxv_t));
+    for (long at = read_of_parent("/auxv", entries) / sizeof *entries; at--;) {
         if (entries[at].a_type == AT_BASE) {
             return entries[at].a_un.a_val == 0;
         }
@@ -71,8 +74,8 @@ static int is_parent_static(void) {
 
 // Go's linker puts a note with the build's id in the first page: its type, 4, and then its name, "Go".
 static int is_parent_go(void) {
-    Elf64_Word words[1024];
-    for (long at = read_of_parent("/exe", words, sizeof words) / sizeof *words; at-- > 1;) {
+    SCRATCH(Elf64_Word, words, READ_BYTES / sizeof(Elf64_Word));
+    for (long at = read_of_parent("/exe", words) / sizeof *words; at-- > 1;) {
         if (words[at - 1] == 4 && words[at] == ('G' | 'o' << 8)) {
             return 1;
         }
@@ -87,8 +90,8 @@ static int ignores_children(void) {
 
 // It may have begun to do so only after this process started.
 static int is_ignored_by_parent(void) {
-    char status[2048];
-    status[read_of_parent("/status", status, sizeof status - 1)] = 0;
+    SCRATCH(char, status, READ_BYTES + 1);
+    status[read_of_parent("/status", status)] = 0;
     // SIGCHLD is the lowest bit of the twelfth digit.
     const char* mask = after_last(status, "SigIgn:\t");
     return mask && length(mask) > 11 && (mask[11] - (mask[11] > '9' ? 'a' : '0')) & 1;

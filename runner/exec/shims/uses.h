@@ -16,7 +16,8 @@ static void report_use(const char* path) {
     if (file < 0) {
         return;
     }
-    char link[64], event[MOST_PATH_BYTES + 32];
+    char link[64];
+    SCRATCH(char, event, MOST_PATH_BYTES + 32);
     append_number(append(link, "/proc/thread-self/fd/"), file);
     char* real = read_link(link, append(event, "\n{\"Used\":\""));
     system_call(SYS_close, file, 0, 0, 0);
@@ -26,10 +27,11 @@ static void report_use(const char* path) {
     }
 }
 
-// `binary.rs` has the same endings.
-static void report_if_code_object(const char* path) {
+// `binary.rs` has the same endings. CTest's list of tests is built from sources too.
+static void report_if_built(const char* path) {
     const char* ending = path ? after_last(path, ".") : 0;
-    if (ending && (is_same(ending, "hsaco") || is_same(ending, "co") || is_same(ending, "code"))) {
+    if (ending && (is_same(ending, "hsaco") || is_same(ending, "co") || is_same(ending, "code") ||
+                   is_same(file_name_of(path), "CTestTestfile.cmake"))) {
         report_use(path);
     }
 }
@@ -38,7 +40,7 @@ static void report_if_code_object(const char* path) {
 #define OPENING(name)                                                                                        \
     static Word (*real_##name)(const char*, Word, Word);                                                     \
     static Word wrapped_##name(const char* path, Word how, Word mode) {                                      \
-        report_if_code_object(path);                                                                         \
+        report_if_built(path);                                                                               \
         return real_##name(path, how, mode);                                                                 \
     }
 OPENING(open)

@@ -12,7 +12,7 @@ use crate::project::{Project, assert_has, finish, script};
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixture/hip");
 const HIP: &str = "-x hip -nogpuinc -nogpulib -fhip-new-launch-api -O1 -fPIC --offload-arch=gfx90a -w -c";
 
-/// Holds `parts` and `deaths` for HIP 6, `parts7`, and the parents `static` and `go`.
+/// Holds `parts` and `deaths` for HIP 6, `parts7`, `small`, and the parents `static` and `go`.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("verdicts");
     fs::create_dir_all(&folder).unwrap();
@@ -23,6 +23,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let link = "link() { g++ verdicts.o \"$@\" -ldl -pthread; }; link -o parts -lamdhip64 && \
                 link -o parts7 -Wl,--no-as-needed -l:libamdhip64.so.7 -lamdhip64 && \
                 link -o deaths \"$0/deaths.cpp\" -lgtest -lamdhip64 && \
+                cc -Wl,-z,now -o small \"$0/small_stack.c\" -lamdhip64 && \
                 cc -static -o static \"$0/parent.c\" && cc -DGO -o go \"$0/parent.c\"";
     let mut command = Command::new(env!("CARGO_BIN_EXE_gfxmatrix"));
     command.current_dir(&folder).env("GFXMATRIX_CACHE", folder.join("cache"));
@@ -221,6 +222,11 @@ fn a_passing_death_test_excuses_only_the_death_that_it_expects() {
         run.column("verdict"),
         ["crash", "crash", "hang", "unsupported", "fail", "pass", "pass", "pass"]
     );
+}
+
+#[test]
+fn a_program_can_start_another_or_leave_on_a_small_stack() {
+    exec("./small", 10);
 }
 
 #[test]
