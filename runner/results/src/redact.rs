@@ -14,16 +14,28 @@ static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)([a-z][a-z0-9+.-]*)(:\\*/\\*/)({login})@(sha256:)?"))
         .expect("the pattern is valid")
 });
-static URL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#":\\*/\\*/[^\s"'`<>|)]*"#).expect("the pattern is valid"));
+/// A proxy's address needs no scheme.
+static PROXY_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    let (key, login) =
+        (r#"proxy(?:\\*["'])?[ =:,]+(?:\\*["'])?"#, r#"[^\s"'`<>\\/:@]+:([^\s"`<>\\/,;|][^\s"`<>\\,;|]*)"#);
+    Regex::new(&format!("(?i)({key}){login}@")).expect("the pattern is valid")
+});
+/// Messages and logs of requests give a URL from its path on.
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?::\\*/\\*/|/[\w./%~+-]*\?)[^\s"'`<>|)]*"#).expect("the pattern is valid")
+});
 static SECRET_PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "token|secret|password|passwd|key|sig|signature|credential|auth";
+    let names =
+        "token|secret|password|passwd|passphrase|pwd|jwt|key|sig|signature|credentials?|auth|authorization";
     Regex::new(&format!(r"(?i)((?:[?#]|&(?:amp;)?|\\u0026)[a-z0-9_.-]*(?:{names})=)([^&#\\,;]+)"))
         .expect("the pattern is valid")
 });
 
+/// Spares most text the search.
 fn has_url(text: &str) -> bool {
-    text.contains("://") || text.contains(":\\/") || text.contains(":\\\\/")
+    ["://", ":\\/", ":\\\\/"].iter().any(|start| text.contains(start))
+        || (text.contains('?') && text.contains('/') && text.contains('='))
+        || (text.contains('@') && (text.contains("roxy") || text.contains("ROXY")))
 }
 
 /// `https://ci:abc@host/x?token=abc` becomes `https://***@host/x?token=***`.
@@ -32,7 +44,10 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let line = |line: &str| match has_url(line) {
-        true => URL.replace_all(&LOGIN.replace_all(line, mask_login), mask_parameters).into_owned(),
+        true => {
+            let line = LOGIN.replace_all(line, mask_login);
+            URL.replace_all(&PROXY_LOGIN.replace_all(&line, mask_proxy), mask_parameters).into_owned()
+        }
         false => line.to_owned(),
     };
     text.split_inclusive('\n').map(line).collect::<String>().into()
@@ -60,6 +75,10 @@ fn mask_login(url: &Captures) -> String {
         true => format!("{}{}{MASK}@", &url[1], &url[2]),
         false => url[0].to_owned(),
     }
+}
+
+fn mask_proxy(found: &Captures) -> String {
+    if is_literal(&found[2]) { format!("{}{MASK}@", &found[1]) } else { found[0].to_owned() }
 }
 
 fn mask_parameters(url: &Captures) -> String {
@@ -96,6 +115,10 @@ mod tests {
                 r#"{"u":"https:\/\/***@h\/x?a=1\u0026token=***"}"#,
             ),
             ("http://h?s=a,b&amp;token=c#access_token=d", "http://h?s=a,b&amp;token=***#access_token=***"),
+            ("http_proxy=u:a@h:3128 curl --proxy u:a@h", "http_proxy=***@h:3128 curl --proxy ***@h"),
+            (r#"{"HTTPS_PROXY": "u:a/b@h"}"#, r#"{"HTTPS_PROXY": "***@h"}"#),
+            ("http://h?pwd=a&jwt=b", "http://h?pwd=***&jwt=***"),
+            ("url: /x/y.tar?token=a (Caused by", "url: /x/y.tar?token=*** (Caused by"),
             ("https://abc:@one,http://a:b@two", "https://***@one,http://***@two"),
             (
                 r#"["s3://h/x?a=1&X-Amz-Signature=abc&b=2\n"]"#,
@@ -112,6 +135,8 @@ mod tests {
         let text = "ssh://git@host/x https://host/a@b?rev=1 https://ci:$TOKEN@host?token=${T} me@host:x";
         assert_eq!(redact(text), text);
         let text = "http://host:8080/a@b docker://image:1@sha256:ab file://c:/a@b curl http://h;key=1";
+        assert_eq!(redact(text), text);
+        let text = "http_proxy=u:$PASS@h http_proxy=ssh://git@h a / b ? key=1 : 2";
         assert_eq!(redact(text), text);
     }
 

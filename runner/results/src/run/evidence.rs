@@ -28,6 +28,8 @@ impl Gap {
     pub fn all_on(target: &TargetInfo, results: &[&CaseResult], header: &Header) -> Vec<Self> {
         let results = results.iter().copied().filter(|it| it.cell.target == target.name).collect_vec();
         match shortfall(target.required_evidence, &results) {
+            // Each test of a program may have gone to another shard.
+            Some(_) if header.shard.is_some() && results.is_empty() => Vec::new(),
             Some(cause) => vec![Self::new(target, cause)],
             // A shard may hold only those cases of a version that skip. The merged run tells.
             None if header.shard.is_some() => Vec::new(),

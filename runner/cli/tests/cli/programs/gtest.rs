@@ -86,6 +86,18 @@ fn a_summary_alone_is_enough() {
 }
 
 #[test]
+fn a_shard_that_gets_no_test_passes() {
+    let project = gtest("", "tests = 'Device.Correct'");
+    assert_eq!(
+        ["1/2", "2/2"]
+            .map(|it| project.run(&format!("--shard {it}"), 0).results().len())
+            .iter()
+            .sum::<usize>(),
+        1
+    );
+}
+
+#[test]
 fn death_tests_of_both_styles_keep_their_verdicts() {
     assert_eq!(gtest("", "tests = 'DeathTest.*'").run("", 1).column("verdict"), ["pass", "pass", "fail"]);
 }
