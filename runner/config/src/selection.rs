@@ -7,6 +7,7 @@ use gfxmatrix_results::gate::Scope;
 
 use crate::globs::Globs;
 use crate::suggest::advice;
+use crate::{Error, Result};
 
 pub const AXES: [&str; 5] = ["suite", "case", "target", "library", "toolchain"];
 
@@ -99,6 +100,16 @@ impl Selection {
     pub fn record(&self) -> BTreeMap<String, Vec<String>> {
         let given = self.axes().into_iter().filter(|(_, patterns)| !patterns.is_empty());
         given.map(|(axis, patterns)| (axis.to_owned(), patterns.clone())).collect()
+    }
+
+    /// Refuses a pattern that matches none of these stored cells. A test also goes by every name that its own continues.
+    pub fn require_among<'a>(&self, cells: impl Iterator<Item = Coordinates<'a>>) -> Result<()> {
+        let mut names: [Vec<_>; AXES.len()] = Default::default();
+        for cell in cells {
+            names.iter_mut().zip(cell).for_each(|(names, name)| names.push(name));
+            names[CASE].extend(cell[CASE].match_indices('/').map(|(at, _)| &cell[CASE][..at]));
+        }
+        self.stray_pattern(&names, &[]).map_or(Ok(()), |stray| Err(Error::Usage(stray)))
     }
 
     /// Describes the first pattern that matches none of the `names` along its axis.

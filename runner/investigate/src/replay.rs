@@ -171,6 +171,7 @@ impl Stored {
 /// The only selected result; or else the only one that was not as expected; or else the only failure.
 /// Of the two that `--device both` gives, the emulator's wins a tie, since it replays exactly.
 fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
+    selection.require_among(run.results.iter().map(|result| coordinates(&result.cell)))?;
     let filter = selection.filter();
     let mut found: Vec<_> = run.results.iter().filter(|result| filter.matches_cell(&result.cell)).collect();
     let rank =
@@ -182,12 +183,7 @@ fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
         [emulated, twin] if coordinates(&emulated.cell) == coordinates(&twin.cell) => {
             Ok(if emulated.outcome.seed.is_some() { emulated } else { twin })
         }
-        [] => {
-            let along =
-                |axis: usize| run.results.iter().map(|result| coordinates(&result.cell)[axis]).collect();
-            let stray = selection.stray_pattern(&std::array::from_fn(along), &[]);
-            Err(Error::usage(stray.as_deref().unwrap_or("the selection matches no result of this run")))
-        }
+        [] => Err(Error::usage("the selection matches no result of this run")),
         _ => {
             let names = found.iter().map(|result| format!("{}: {}", result.cell, result.outcome.verdict));
             Err(too_many("results", &format!("--{}", AXES.join(", --")), names))

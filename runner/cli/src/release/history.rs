@@ -123,6 +123,9 @@ fn show(history: &History, selection: Selection, last: Option<usize>, json: Dest
     if is_selective && found.trends.is_empty() {
         bail!(Usage, "the selection matches no cell of the history");
     }
+    let cells = found.trends.iter().map(|it| &it.cell);
+    selection
+        .require_among(cells.map(|it| [&*it.suite, &it.case, &it.target, &it.library, &it.toolchain]))?;
     json.answer(&found, || output::page(&history_page(&found.runs, found.older, &found.trends, is_selective)))
 }
 

@@ -40,3 +40,16 @@ fn a_glob_in_the_matrix_that_matches_no_test_gets_a_warning() {
     assert_eq!(project.run("", 0).json["warnings"], serde_json::json!(warnings));
     assert_eq!(project.run("--suite other", 0).json["warnings"], serde_json::json!([]));
 }
+
+#[test]
+fn every_glob_must_match_in_a_stored_run_too() {
+    let project = with_tests("");
+    project.call("run --out reports/one", 0);
+    for command in ["history", "replay reports/one"] {
+        assert_has(
+            &project.call(&format!("{command} --case unit/a --case typo"), 2),
+            "no case matches `typo`",
+        );
+    }
+    project.call("history --case unit --case elsewhere", 0);
+}
