@@ -105,3 +105,39 @@ fn tests_that_the_configuration_drops_are_skipped() {
     project.write("demo/pytest.ini", "[pytest]\naddopts = -k nothing --ignore gpu");
     assert_has(project.run("", 1).column("message")[0], "cannot list the tests");
 }
+
+#[test]
+fn a_known_failure_does_not_cover_what_keeps_a_test_from_starting() {
+    let tests = "import subprocess, unittest
+def test_known(): open('output')
+def test_module(): import absent
+def test_library(): ctypes.CDLL('libabsent.so')
+def test_program(): subprocess.run(['./absent'])
+def test_shell(): assert os.system('./absent') == 0
+class Unready(unittest.TestCase):
+    def setUp(self): raise OSError('no data')
+    def test_it(self): pass
+class Untidy(unittest.TestCase):
+    def tearDown(self): raise OSError('leak')
+    def test_it(self): pass
+";
+    let run = pytest("[[expect]]\ncase = 'unit/*'\nverdict = 'fail'\nreason = 'r'", "", "", tests).run("", 1);
+    let causes = Vec::from_iter(run.results().iter().map(|it| it["attempts"][0]["cause"].as_str()));
+    assert_eq!(causes, [&[None][..], &[Some("not-started"); 5], &[Some("outside-test")]].concat());
+    assert!(run.column("message").iter().all(|message| !message.contains("%]")));
+}
+
+#[test]
+fn a_wrapper_may_call_pytest_twice() {
+    let project = Project::host_commands("", "[[case]]\nname = 'unit'\npytest = 'sh both'");
+    project.write("demo/test_a.py", "def test_one(): pass\ndef test_two(): assert False");
+    project.write("demo/test_b.py", "def test_three(): pass");
+    let call = |words| format!("pytest-3 {words} \"$@\"\n");
+    project.write("demo/both", &["test_a.py -k one", "test_a.py -k two", "test_b.py"].map(call).concat());
+    assert_eq!(
+        outcomes(&project.run("", 1)),
+        ["test_a.py::test_two fail", "test_a.py::test_one pass", "test_b.py::test_three pass"]
+    );
+    project.write("demo/both", &["absent.py", "test_b.py"].map(call).concat());
+    assert_has(&project.run("", 1).printed, "`pytest absent.py` failed");
+}

@@ -1,7 +1,7 @@
 //! Tells a command that lacks its program or script from a test that fails. No `[[expect]]` covers the first.
 
-use gfxmatrix_process::{Exit, Ran};
-use gfxmatrix_results::Cause;
+use gfxmatrix_process::{Exit, Ran, TestRun};
+use gfxmatrix_results::{Cause, Verdict};
 
 use crate::attempt::Attempt;
 
@@ -31,15 +31,34 @@ const FAILED_IMPORT: &str = "(unittest.loader._FailedTest";
 const DOUBT: &str =
     "no process used HIP, and one failed that could not start a program or had its errors redirected";
 
-pub(super) fn mark(Ran { exit, output, report, .. }: &Ran, attempt: &mut Attempt) {
+/// How our plugin for pytest, and gtest itself, end the line that tells of an error outside a test's own code.
+const OUTSIDE_ERRORS: [(&str, Cause); 6] = [
+    ("pytest: a module, library or program is missing", Cause::NotStarted),
+    ("pytest: error in setup", Cause::NotStarted),
+    (" thrown in the test fixture's constructor.", Cause::NotStarted),
+    (" thrown in SetUp().", Cause::NotStarted),
+    ("pytest: error in teardown", Cause::OutsideTest),
+    (" thrown in TearDown().", Cause::OutsideTest),
+];
+
+fn ends_in_complaint(output: &str) -> bool {
     // pytest adds its summary.
     let mut last_lines = output.lines().rev().filter(|line| !line.is_empty()).take(2);
-    let complains =
-        |line: &str| COMPLAINTS.iter().any(|(who, what)| line.contains(who) && line.contains(what));
+    last_lines.any(|line| COMPLAINTS.iter().any(|(who, what)| line.contains(who) && line.contains(what)))
+}
+
+/// For one test of gtest's or pytest's.
+pub(super) fn cause_of(TestRun { verdict, output, .. }: &TestRun) -> Option<Cause> {
+    verdict.filter(|verdict| *verdict == Verdict::Fail)?;
+    let error = OUTSIDE_ERRORS.iter().find(|(end, _)| output.lines().any(|line| line.ends_with(end)));
+    error.map(|(_, cause)| *cause).or(ends_in_complaint(output).then_some(Cause::NotStarted))
+}
+
+pub(super) fn mark(Ran { exit, output, report, .. }: &Ran, attempt: &mut Attempt) {
     let is_unstarted = match exit {
         // Shells and launchers say with these codes that they could not start the program.
         Exit::NotStarted(_) | Exit::Code(126 | 127) => true,
-        Exit::Code(1..) if last_lines.any(complains) || output.contains(FAILED_IMPORT) => true,
+        Exit::Code(1..) if ends_in_complaint(output) || output.contains(FAILED_IMPORT) => true,
         Exit::Code(1..)
             if report.may_lack_program && report.launches == 0 && report.hip_versions.is_empty() =>
         {

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import subprocess
 import sys
+import traceback
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -39,13 +41,37 @@ def name_of(node: Any) -> str:
     return name.replace("\n", "\\n").replace("\r", "\\r").replace("\0", "\\0")
 
 
+def heading_for(error: BaseException) -> str | None:
+    """pytest counts unittest's fixtures, and the search for a module or a program, as part of the test."""
+    functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
+    if "_callSetUp" in functions:
+        return "error in setup"
+    if functions & {"_callTearDown", "_callCleanup"}:
+        return "error in teardown"
+    is_missing = (
+        isinstance(error, ModuleNotFoundError)
+        or (isinstance(error, OSError) and "_execute_child" in functions)
+        or (isinstance(error, (OSError, ImportError)) and "cannot open shared object file" in str(error))
+        or (isinstance(error, subprocess.CalledProcessError) and error.returncode in (126, 127))
+    )
+    return "a module, library or program is missing" if is_missing else None
+
+
+def add_to_list(entry: list[str] | str) -> None:
+    """A wrapper may call pytest several times. Each call adds its tests, or says that it failed."""
+    if LIST_FILE:
+        with Path(LIST_FILE).open("a") as file:
+            file.write(json.dumps(entry) + "\n")
+
+
 def account(report: Any) -> str:
     """Why a test or a module was skipped, or failed."""
     if hasattr(report, "wasxfail"):
         return f"expected to fail: {report.wasxfail}".rstrip(": ")
     if isinstance(report.longrepr, tuple):
         return str(report.longrepr[2])
-    heading = [] if report.when == "call" else [f"pytest: error in {report.when}"]
+    cause = getattr(report, "gfxmatrix_heading", None) if report.when == "call" else f"error in {report.when}"
+    heading = [f"pytest: {cause}"] if cause else []
     crash = getattr(report.longrepr, "reprcrash", None)
     return "\n".join([*heading, *([str(crash)] if crash else []), report.longreprtext])
 
@@ -80,9 +106,7 @@ class Session:
             items[:] = [item for item in items if name_of(item) in self.wanted]
 
     def pytest_collection_finish(self, session: Any) -> None:
-        if LIST_FILE:
-            names = [*self.skipped, *map(name_of, session.items)]
-            Path(LIST_FILE).write_text(json.dumps(list(dict.fromkeys(names))))
+        add_to_list([*self.skipped, *map(name_of, session.items)])
         for name in self.wanted.intersection(self.skipped):
             say(f"\n{OPENING}{name}")
             say(f"{self.skipped[name]}\n{SKIPPED}{name}")
@@ -93,6 +117,12 @@ class Session:
         if self.unannounced is not None:
             say(f"\n{OPENING}{self.unannounced}")
         self.unannounced = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        outcome = yield
+        if call.when == "call" and call.excinfo:
+            outcome.get_result().gfxmatrix_heading = heading_for(call.excinfo.value)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self.reports.append(report)
@@ -121,11 +151,9 @@ class Session:
         say(f"\n{FAILED if failures else PASSED if has_run else SKIPPED}{name_of(item)}")
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        # To leave out every test is to select none.
+        # To leave out every test is to select none. Those that are asked for may be another call's.
         has_skipped = set(self.skipped.values()) - {"deselected", "ignored"}
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (
-            self.wanted & self.skipped.keys() or has_skipped
-        ):
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (RUN_FILE or has_skipped):
             session.exitstatus = pytest.ExitCode.OK
 
 
@@ -138,6 +166,8 @@ def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
     if RUNNING_FILE:
         Path(RUNNING_FILE).touch()
     outcome = yield
+    if outcome.excinfo or outcome.get_result() not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        add_to_list(" ".join(config.args))
     # An exception in pytest itself gives the same exit code as a failed test.
     if RUNNING_FILE and not outcome.excinfo:
         Path(RUNNING_FILE).unlink()

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::{Runner, Test, Tried, pytest};
 use crate::attempt::Attempt;
 use crate::runners::command::judge::{Claim, claim, excerpt, with_output};
-use crate::runners::command::{MOST_FILE_BYTES, Stage, junit, read_file};
+use crate::runners::command::{MOST_FILE_BYTES, Stage, junit, read_file, unstarted};
 
 /// Linux takes 128 KiB in one argument, and a launcher may join ours with others.
 const MOST_FILTER_BYTES: usize = 100 << 10;
@@ -111,7 +111,7 @@ fn test_claim(run: &TestRun, exit: &Exit) -> Claim {
 }
 
 fn attempt_of(judge: &Stage, run: &TestRun, claim: Claim, own: &[&Report], process: &Report) -> Attempt {
-    let (cause, output) = (pytest::cause(judge.session, run), run.output.as_str().into());
+    let (cause, output) = (unstarted::cause_of(run), run.output.as_str().into());
     Attempt { seconds: run.seconds, output, cause, ..judge.weigh(claim, own, process) }
 }
 
@@ -207,8 +207,14 @@ impl Record<'_> {
         runs.retain(|run| named.contains_key(&*run.name));
         if rounds == 1 {
             // The program may repeat tests of its own accord. Then the first run that went wrong counts.
-            let is_clean = |run: &TestRun| run.verdict == Some(Verdict::Pass) && !objects(&run.report);
-            let worst = runs.into_iter().enumerate().sorted_by_key(|(_, run)| is_clean(run));
+            // A wrapper may have one call of pytest deselect what another runs.
+            let rank = |run: &TestRun| match run.verdict.filter(|_| !objects(&run.report)) {
+                Some(Verdict::Skip) if ["deselected", "ignored"].contains(&run.output.trim()) => 3,
+                Some(Verdict::Pass) => 2,
+                Some(Verdict::Skip) => 1,
+                _ => 0,
+            };
+            let worst = runs.into_iter().enumerate().sorted_by_key(|(_, run)| rank(run));
             let worst = worst.unique_by(|(_, run)| run.name.clone()).sorted_by_key(|(at, _)| *at);
             runs = worst.map(|(_, run)| run).collect();
         }

@@ -3,18 +3,24 @@
 use std::fs;
 
 use gfxmatrix_config::{Error, Result, Style};
-use gfxmatrix_process::{TestRun, Worker};
-use gfxmatrix_results::{Cause, Verdict};
+use gfxmatrix_process::Worker;
 use itertools::Itertools;
+use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::runners::command::{Listed, MOST_LISTING_BYTES, Session, Stage, failure, read_file};
 
 const PLUGIN: &str = include_str!("gfxmatrix_pytest.py");
+/// The percentage would pass for a test's output.
+const NO_PROGRESS: &str = "--override-ini=console_output_style=classic";
 const TESTS: &str = "tests.json";
-/// How the plugin heads an error outside a test's own code.
-const ERRORS: [(&str, Cause); 2] =
-    [("pytest: error in setup", Cause::NotStarted), ("pytest: error in teardown", Cause::OutsideTest)];
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Call {
+    Listed(Vec<String>),
+    Failed(String),
+}
 
 pub fn is_used(session: &Session) -> bool {
     matches!(session.case.style, Style::Pytest { .. })
@@ -31,7 +37,7 @@ fn load_plugin(stage: &mut Stage, words: &mut Vec<String>, variable: &str) -> Re
     stage.context.set(variable, folder.path().join(TESTS).display());
     // With a cache of its own, no earlier run can make `--last-failed` or `--stepwise` hide a test.
     let cache = format!("--override-ini=cache_dir={}", path("cache").display());
-    words.extend(["-p", "gfxmatrix_pytest", "--maxfail=0", &cache].map(str::to_owned));
+    words.extend(["-p", "gfxmatrix_pytest", "--maxfail=0", &cache, NO_PROGRESS].map(str::to_owned));
     Ok(folder)
 }
 
@@ -43,7 +49,16 @@ pub fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<String>> {
     stage.succeed(worker, stage.invocation(words, session.folder(), false))?;
     let listing = read_file(&plugin.path().join(TESTS), MOST_LISTING_BYTES);
     let listing = listing.map_err(|_| failure("the command did not start pytest with our arguments"))?;
-    serde_json::from_slice(&listing).map_err(failure)
+    let mut names = Vec::new();
+    for call in serde_json::Deserializer::from_slice(&listing).into_iter() {
+        match call.map_err(failure)? {
+            Call::Listed(more) => names.extend(more),
+            Call::Failed(paths) => {
+                return Err(failure(format!("`pytest {paths}` failed, but its wrapper went on")));
+            }
+        }
+    }
+    Ok(names.into_iter().unique().collect())
 }
 
 pub fn ask_for(stage: &mut Stage, words: &mut Vec<String>, tests: &[&super::Test]) -> Result<TempDir> {
@@ -51,10 +66,4 @@ pub fn ask_for(stage: &mut Stage, words: &mut Vec<String>, tests: &[&super::Test
     let names = serde_json::Value::from_iter(tests.iter().map(|test| &*test.own_name)).to_string();
     fs::write(plugin.path().join(TESTS), names).map_err(Error::io(plugin.path()))?;
     Ok(plugin)
-}
-
-/// No `[[expect]]` covers a fixture that failed.
-pub fn cause(session: &Session, run: &TestRun) -> Option<Cause> {
-    let error = ERRORS.iter().find(|(heading, _)| run.output.lines().any(|line| line == *heading));
-    error.filter(|_| is_used(session) && run.verdict == Some(Verdict::Fail)).map(|(_, cause)| *cause)
 }
