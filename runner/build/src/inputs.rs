@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
 
-const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
+pub(crate) const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 /// Variables that add folders to clang's search path.
 const PATH_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 

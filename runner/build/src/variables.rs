@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::context::Context;
 use crate::digest::{digest, file_digest};
-use crate::sources::{Stamp, is_under};
+use crate::sources::{Stamp, is_under, variables_after};
 
 /// Each names a program.
 const TOOLS: &[&str] =
@@ -40,10 +40,8 @@ pub fn inherited() -> BTreeMap<String, String> {
 
 /// Changes with any variable that the steps spell out as `$NAME`, and with the programs that they may call.
 pub(crate) fn of_steps(lines: &[Vec<String>], context: &Context, folder: &Path) -> String {
-    let is_end = |it: char| !it.is_ascii_alphanumeric() && it != '_';
-    let rests = lines.iter().flatten().flat_map(|word| word.split('$').skip(1));
-    let names = rests.filter_map(|rest| rest.trim_start_matches(['{', '(']).split(is_end).next());
-    let values: Vec<_> = names.filter(|name| !name.is_empty()).map(|name| context.get(name)).collect();
+    let names = lines.iter().flatten().flat_map(|word| variables_after("$", word));
+    let values: Vec<_> = names.map(|name| context.get(&name)).collect();
     let chosen = TOOLS.iter().filter_map(|name| shlex::split(&context.get(name)?)).flatten();
     let programs = lines.iter().filter_map(|line| line.first().cloned()).chain(chosen);
     let path = [context.get("PATH"), env::var("PATH").ok()].map(Option::unwrap_or_default).join(":");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use gfxmatrix_build::sources::{self, Listing, Stamp, name_of};
+use gfxmatrix_build::sources::{self, Listing, Stamp, kinds, name_of};
 use gfxmatrix_build::{Builder, check_out, compiler_variables, digest, file_digest, json};
 use gfxmatrix_config::{Matrix, Plan, Result, Source};
 use gfxmatrix_process::interrupt;
@@ -21,6 +21,9 @@ struct Origin {
     /// What earlier runs seem to have written. This run proves that by writing it again.
     #[serde(default)]
     leftovers: BTreeMap<String, Stamp>,
+    /// Untracked files that count only if the run reads them.
+    #[serde(default)]
+    unread: BTreeMap<String, Stamp>,
     /// A digest of the dates of all that git tracks.
     #[serde(default)]
     tracked: Option<String>,
@@ -39,7 +42,8 @@ impl Origin {
         let variables =
             compiler_variables().into_iter().map(|it| (format!("${}", it.0), digest(it.1.as_bytes())));
         let (surroundings, tracked) = (folders.chain(variables).collect(), Some(survey.tracked.dates()));
-        Self { files: survey.sources.clone(), leftovers: survey.outputs.clone(), surroundings, tracked }
+        let (leftovers, unread) = (survey.outputs.clone(), survey.unread.clone());
+        Self { files: survey.sources.clone(), leftovers, unread, surroundings, tracked }
     }
 }
 
@@ -75,7 +79,20 @@ pub fn change(plan: &Plan, builder: &Builder, folder: &Path, builds: &[Build]) -
         let other = names.find(|name| then.surroundings.get(*name) != now.surroundings.get(*name));
         let survey = builder.watcher.survey();
         let is_output = |name: &str| survey.outputs.contains_key(name) || survey.logs.contains(name);
-        now.files.changes_since(&then.files).find(|name| !is_output(name)).or(other).cloned()
+        let has_moved = |name: &&String| match then.unread.get(*name) {
+            Some(stamp) => Stamp::of(&plan.matrix.root.join(name)) != Some(*stamp),
+            None => true,
+        };
+        let read = then.unread.keys().filter(|name| survey.discovered.contains(*name));
+        let added = now.unread.iter().filter(|(name, stamp)| {
+            let file = plan.matrix.root.join(name);
+            !then.unread.contains_key(*name)
+                && survey.tracked.has_data_like(&file)
+                && !kinds::is_report(&file, stamp.size)
+        });
+        let mut changes =
+            now.files.changes_since(&then.files).chain(read).chain(added.map(|it| it.0)).filter(has_moved);
+        changes.find(|name| !is_output(name)).or(other).cloned()
     };
     if let Some(name) = edited.map(|(file, _)| file.clone()).or_else(in_origin) {
         return Ok(Some(format!("{name} differs")));

@@ -23,7 +23,7 @@ pub use gfxmatrix_exec_protocol::{
     Settings, VERSION_VARIABLE, compiling_lock, pipe_writes,
 };
 pub use inspect::{Inspection, TargetCode};
-pub use outdated::{Programs, parse_dependencies};
+pub use outdated::{Programs, parse_dependencies, paths_in_ninja_log};
 pub use report::Report;
 pub use runtime::Runtime;
 pub use tools::{InstalledTools, Tools, headers_version};

@@ -15,10 +15,11 @@ pub(super) fn take(builder: &Builder, bundle: &Bundle, recipe: Recipe, is_diagno
         (Made::Nothing(verdict, message), _) => Err((*verdict, message.clone())),
         (Made::Commands(built), Kind::Command(suite)) => {
             let mut folders = built.clone();
-            let Installed { build, source, prefix, include, lib, own_lib, outdated, masked: _ } =
+            let Installed { build, source, prefix, include, lib, own_lib, outdated, masked_files, masked: _ } =
                 &mut folders;
-            chain!([build, source, prefix], include, lib, own_lib, outdated)
+            chain!([build, source, prefix], include, lib, own_lib, outdated, &mut *masked_files)
                 .for_each(|it| *it = bundle.tree.find(it));
+            masked_files.iter().for_each(|file| builder.watcher.masked.watch(&file.to_string_lossy(), file));
             let building = Building { builder, recipe, extra: &[] };
             let context = building.suite_context(suite, &folders)?;
             let name = digest(format!("{} {:?}", bundle.id, recipe.place("")).as_bytes());

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_exec::parse_dependencies;
+use gfxmatrix_exec::{parse_dependencies, paths_in_ninja_log};
 use itertools::{Itertools, iproduct};
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub(super) struct Products {
 }
 
 /// Without the folders themselves, which must stay: other job slots may be making sure of them.
-fn entries(home: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
+pub(super) fn entries(home: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> {
     let all = FOLDERS.iter().flat_map(|name| Walk::All.through(&home.join(name), |_| true)).flatten();
     all.filter(|it| it.depth() > 0).filter_map(|it| Some((it.path().to_owned(), it.metadata().ok()?)))
 }
@@ -79,7 +79,10 @@ impl Products {
 /// The files outside `home` that compilers have listed in dependency files since `time`. They ran in `folder`.
 pub(super) fn dependencies(home: &Path, folder: &Path, time: i64) -> BTreeSet<String> {
     let names = rules(home).filter(|(stamp, _)| stamp.changed >= time).flat_map(|(_, names)| names);
-    let files = names.unique().map(|name| folder.join(name)).filter(|it| !it.starts_with(home));
+    let logs = entries(home).filter(|(file, _)| file.ends_with(".ninja_deps"));
+    let files =
+        names.unique().map(|name| folder.join(name)).chain(logs.flat_map(|it| paths_in_ninja_log(&it.0)));
+    let files = files.filter(|it| !it.starts_with(home));
     files.filter(|file| file.is_file()).map(|file| file.display().to_string()).collect()
 }
 

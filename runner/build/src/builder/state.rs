@@ -17,9 +17,10 @@ use super::products::{self, Products};
 use super::watch::Watcher;
 use super::{Failure, Step, steps, variables};
 use crate::context::Context;
+use crate::digest::short_digest;
 use crate::json;
 use crate::sources::possible_files;
-use crate::sources::{Listing, Named, Stamp, Stamps, is_under, kinds, mentioned_by, name_of};
+use crate::sources::{Listing, Named, Outside, Stamp, Stamps, is_under, kinds, mentioned_by, name_of};
 
 /// It is empty while the steps run, so steps that were cut short leave no state.
 const FILE_NAME: &str = "state.json";
@@ -50,6 +51,9 @@ struct State {
     sources: Listing,
     /// What the compilers said that they read, and what the sources mention, wherever it lies.
     dependencies: BTreeSet<String>,
+    outside: Outside,
+    /// A digest of what `outside` names.
+    surroundings: String,
     products: Products,
     in_tree: String,
     has_failed: bool,
@@ -109,11 +113,20 @@ impl Job<'_> {
         let far = named.installed.iter().filter(|it| !is_watched(it)).map(|it| watcher.installed_state(it));
         let tools: String =
             far.chain([self.installed.clone(), variables::of_steps(&lines, context, folder)]).collect();
-        let then =
-            json::read::<State>(&path).ok().filter(|it| it.tools == tools && it.products.are_intact(home));
+        let surroundings = |Outside { variables, header_folders, .. }: &Outside| {
+            let values = Vec::from_iter(variables.iter().map(|name| context.get(name)));
+            short_digest((
+                values,
+                Vec::from_iter(header_folders.iter().map(|it| watcher.installed_state(it))),
+            ))
+        };
+        let then = json::read::<State>(&path).ok().filter(|it| {
+            it.tools == tools && it.surroundings == surroundings(&it.outside) && it.products.are_intact(home)
+        });
         let (is_known, then) = (then.is_some(), then.unwrap_or_default());
 
-        let stamps = self.stamps(watcher, &named).into_iter().chain(stamps_of(&then.dependencies)).collect();
+        let own = self.stamps(watcher, &named);
+        let stamps = own.clone().into_iter().chain(stamps_of(&then.dependencies)).collect();
         let mut sources = Listing::new(stamps, root, &[&then.sources, &watcher.survey().sources]);
         let changes: Vec<_> = sources.changes_since(&then.sources).collect();
         let mut in_tree = InTree::find(watcher, self, &named);
@@ -152,7 +165,13 @@ impl Job<'_> {
 
         let mut dependencies = then.dependencies;
         dependencies.extend(products::dependencies(home, folder, started));
-        let mentioned = mentioned.iter().filter(|file| !file.starts_with(&watcher.cache));
+        let is_script = |file: &PathBuf| named.files.contains(file) && kinds::is_script(file);
+        let rules = own.keys().filter(|file| kinds::is_build_file(file) || is_script(file));
+        let mut outside = Outside::of(rules, products::entries(home).map(|it| it.0), context);
+        let has_sources = |top: &Path| own.keys().any(|file| file.starts_with(top));
+        outside.header_folders.retain(|top| !is_under(top, &not_sources) && !has_sources(top));
+        let far = outside.files.iter().filter(|file| !is_under(file, &not_sources));
+        let mentioned = mentioned.iter().filter(|file| !file.starts_with(&watcher.cache)).chain(far);
         dependencies.extend(mentioned.map(|file| file.display().to_string()));
         let (products, outcome) = match made {
             Ok(products) => (products, Ok(false)),
@@ -168,7 +187,10 @@ impl Job<'_> {
             stamps_of(&dependencies).filter(|(file, it)| it.changed < started && unlisted(file)).collect();
         sources.0.extend(Listing::new(read, root, &[]).0);
         let (in_tree, has_failed) = (in_tree.state(), outcome.is_err());
-        json::write(&path, &State { tools, sources, dependencies, products, in_tree, has_failed })?;
+        let surroundings = surroundings(&outside);
+        let state =
+            State { tools, sources, dependencies, outside, surroundings, products, in_tree, has_failed };
+        json::write(&path, &state)?;
         outcome
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::context::Context;
 use crate::digest::digest;
 use crate::memo::Memo;
-use crate::sources::{self, Heartbeat, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
+use crate::sources::{self, Heartbeat, Reads, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
 
 pub struct Watcher<'m> {
     pub(super) matrix: &'m Matrix,
@@ -19,13 +19,15 @@ pub struct Watcher<'m> {
     repositories: Memo<Arc<Stamps>>,
     survey: OnceLock<(Survey, Option<Heartbeat>)>,
     programs: OnceLock<Mutex<Programs>>,
+    /// A bundle's files that have lost credentials.
+    pub(super) masked: Reads,
     started: i64,
 }
 
 impl<'m> Watcher<'m> {
     pub(super) fn new(matrix: &'m Matrix, cache: PathBuf) -> Self {
-        let (installed, repositories, survey, programs) = Default::default();
-        Self { matrix, cache, installed, repositories, survey, programs, started: sources::now() }
+        let (installed, repositories, survey, programs, masked) = Default::default();
+        Self { matrix, cache, installed, repositories, survey, programs, masked, started: sources::now() }
     }
 
     /// It is taken before the first step or case runs.
@@ -60,6 +62,11 @@ impl<'m> Watcher<'m> {
             && programs.lock().is_outdated(program)
             && is_old()
             && !prebuilt.any(|it| it.canonicalize().is_ok_and(|it| program.starts_with(it)))
+    }
+
+    /// The first of a bundle's masked `files` that anything has read so far.
+    pub fn first_read<'a>(&self, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
+        files.iter().find(|file| self.masked.so_far().contains(&*file.to_string_lossy()))
     }
 
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.
@@ -100,7 +107,7 @@ impl<'m> Watcher<'m> {
         })
     }
 
-    pub(super) fn is_output(&self, file: &Path, stamp: Stamp) -> bool {
+    pub(crate) fn is_output(&self, file: &Path, stamp: Stamp) -> bool {
         self.survey().is_output(&name_of(file, &self.matrix.root), stamp)
     }
 

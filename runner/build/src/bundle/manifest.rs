@@ -47,6 +47,12 @@ pub enum Entry {
     },
 }
 
+impl Entry {
+    pub fn object(&self) -> Option<&str> {
+        if let Self::File { object, .. } = self { Some(object) } else { None }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Bundled {
     pub record: Build,
@@ -80,6 +86,9 @@ pub struct Installed {
     /// The variables whose values have lost the credentials of a URL in the bundle.
     #[serde(default)]
     pub masked: Vec<String>,
+    /// The scripts and data files that have. No case may read them.
+    #[serde(default)]
+    pub masked_files: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]

@@ -8,8 +8,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{
-    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, Values, bail,
-    resolve_dots,
+    Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, Suite, Values,
+    bail, resolve_dots,
 };
 use gfxmatrix_results::{Build, FindingKind, Verdict, publish, publish_with, redact};
 use itertools::Itertools;
@@ -53,6 +53,7 @@ pub fn write_bundle<'m>(
         builds.push(Bundled { record, is_diagnosis, made });
     }
     take_configuration(&mut packer, plan.matrix)?;
+    packer.drop_copies(private_files(builder).into_iter());
     // An earlier run may not have written these after all, and nobody will see whether the cases read them.
     let leftovers =
         survey.outputs.iter().map(|(name, then)| (root.join(name), *then)).filter(|(file, then)| {
@@ -117,6 +118,27 @@ fn refuse_other_files(folder: &Path) -> Result<()> {
     Err(Error::Usage(format!("{} holds other files; give the bundle a folder of its own", folder.display())))
 }
 
+/// The project's files that are hidden or that git ignores, but for what builds and runs have made. A folder that
+/// is ignored as a whole may be huge, so only the sources in it count.
+fn private_files(Builder { watcher, matrix, .. }: &Builder) -> Vec<PathBuf> {
+    let (survey, mut private) = (watcher.survey(), Vec::new());
+    let known = survey.sources.0.keys().chain(survey.unread.keys()).map(|name| matrix.root.join(name));
+    let known = known.chain(survey.tracked.files.keys().cloned()).collect_vec();
+    for top in survey.tracked.folders.iter().chain([&matrix.root]).unique() {
+        let question = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let names = sources::ask_git(top, &question).unwrap_or_default();
+        let (folders, files): (Vec<_>, _) =
+            names.split_terminator('\0').map(|it| top.join(it)).partition(|it| it.is_dir());
+        let is_private =
+            |file: &&PathBuf| file.strip_prefix(top).is_ok_and(is_hidden) || is_under(file, &folders);
+        private.extend(known.iter().filter(is_private).cloned().chain(files));
+    }
+    private.retain(|file| {
+        Stamp::of(file).is_some_and(|it| !kinds::is_built(file) && !watcher.is_output(file, it))
+    });
+    private
+}
+
 /// Reports quote the project's own sources.
 fn take_sources(packer: &mut Packer, recipe: Recipe, record: &Build) -> Result<()> {
     let matrix = packer.matrix;
@@ -144,15 +166,17 @@ fn take_commands(packer: &mut Packer, recipe: Recipe, built: Installation) -> Re
         packer.take_as(path, if is_product { Walk::All } else { walk })?;
     }
     folders.own_lib = library_folders(packer, &folders.build);
-    let Some(input) = masked_input(packer, recipe, &needed) else { return Ok(Made::Commands(folders)) };
+    folders.masked_files = masked_files(packer, recipe.suite, &needed);
+    let Some(input) = masked_input(matrix, recipe, &folders.masked_files) else {
+        return Ok(Made::Commands(folders));
+    };
     let help = "help: read them from the environment, or keep the file out of the bundle";
     Ok(Made::Nothing(Verdict::InfraError, format!("the bundle lacks the credentials in {input}\n{help}")))
 }
 
 /// What the suite's cases may run or read, and is not the same in the bundle.
-fn masked_input(packer: &Packer, recipe: Recipe, needed: &[PathBuf]) -> Option<String> {
-    let (Packer { matrix, masked, .. }, suite) = (packer, recipe.suite);
-    let Kind::Command(CommandSuite { build, .. }) = &suite.kind else { return None };
+fn masked_files(Packer { matrix, masked, .. }: &Packer, suite: &Suite, needed: &[PathBuf]) -> Vec<PathBuf> {
+    let Kind::Command(CommandSuite { build, .. }) = &suite.kind else { return Vec::new() };
     let for_steps = build.commands.iter().flat_map(|line| sources::named_files(suite, line)).collect_vec();
     let is_built_from =
         |it: &Path| kinds::is_compiled(it) || kinds::is_build_file(it) || is_under(it, &for_steps);
@@ -160,7 +184,13 @@ fn masked_input(packer: &Packer, recipe: Recipe, needed: &[PathBuf]) -> Option<S
         |it: &Path| is_built_from(it) || matrix.is_configuration(it) || kinds::is_report(it, u64::MAX);
     let is_read =
         |file: &Path| file.ends_with("CTestTestfile.cmake") || !(is_unread(file) || is_bookkeeping(file));
-    let file = masked.iter().find(|file| is_under(file, needed) && is_read(file));
+    masked.iter().filter(|file| is_under(file, needed) && is_read(file)).cloned().collect()
+}
+
+/// What has lost credentials, and is sure to be used or cannot be watched.
+fn masked_input(matrix: &Matrix, recipe: Recipe, files: &[PathBuf]) -> Option<String> {
+    // A launcher may lead to another machine, whose reads we do not see.
+    let (suite, file) = (recipe.suite, files.first().filter(|_| !recipe.toolchain.stack.launcher.is_empty()));
     // Kernels that are compiled at run time get the flags.
     let words = [recipe.flags(&[]), recipe.toolchain.stack.launcher.clone()].concat();
     let word = words.iter().find(|word| redact(word) != **word).map(|word| format!("`{}`", redact(word)));
@@ -246,8 +276,7 @@ fn seal(manifest: &Manifest, folder: &Path) -> io::Result<()> {
     publish_with(&folder.join(PROGRAM), true, |sink| io::copy(&mut program, sink).map(drop))?;
     publish(&folder.join(FILE_NAME), redact(&serde_json::to_string_pretty(manifest)?).as_bytes())?;
 
-    let object = |it: &Entry| if let Entry::File { object, .. } = it { Some(object.clone()) } else { None };
-    let used: HashSet<_> = manifest.entries.values().filter_map(object).collect();
+    let used: HashSet<_> = manifest.entries.values().filter_map(Entry::object).collect();
     let is_digest = |name: &str| name.len() == 32 && name.bytes().all(|it| it.is_ascii_hexdigit());
     for entry in folder.join(OBJECTS).read_dir()?.flatten() {
         if entry.file_name().to_str().is_some_and(|name| is_digest(name) && !used.contains(name)) {

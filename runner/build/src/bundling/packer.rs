@@ -12,8 +12,8 @@ use gfxmatrix_results::redact_bytes;
 use itertools::Itertools;
 
 use crate::bundle::{Entry, OBJECTS};
-use crate::digest::file_digest;
-use crate::sources::ask_git;
+use crate::digest::{digest, file_digest};
+use crate::sources::{ask_git, kinds};
 use crate::walk::{Walk, is_generated, read_text};
 
 pub(super) struct Packer<'m> {
@@ -23,7 +23,7 @@ pub(super) struct Packer<'m> {
     pub entries: BTreeMap<PathBuf, Entry>,
     /// The folders that were asked for whole.
     pub moved: BTreeSet<PathBuf>,
-    /// The files that have lost the credentials of a URL.
+    /// The files that have lost the credentials of a URL, other than in a script's comments.
     pub masked: Vec<PathBuf>,
     walked: HashSet<(PathBuf, Walk)>,
 }
@@ -126,13 +126,29 @@ impl<'m> Packer<'m> {
         }
     }
 
+    /// Takes out what the steps have copied from those of these files that the bundle leaves out.
+    pub fn drop_copies(&mut self, files: impl Iterator<Item = PathBuf>) {
+        let files =
+            files.filter(|it| !self.entries.contains_key(it) && it.metadata().is_ok_and(|it| it.len() > 0));
+        let object = |it: PathBuf| {
+            read_text(&it).map(|text| digest(&redact_bytes(&text))).or_else(|| file_digest(&it))
+        };
+        let mut private: HashSet<_> = files.filter_map(object).collect();
+        let sources = self.entries.iter().filter(|(path, _)| !path.starts_with(&self.cache));
+        sources.filter_map(|(_, entry)| entry.object()).for_each(|public| _ = private.remove(public));
+        self.entries.retain(|_, entry| entry.object().is_none_or(|object| !private.contains(object)));
+    }
+
     /// Text loses the credentials of its URLs.
     fn store(&mut self, path: &Path) -> Result<Entry> {
         let mut file = File::open(path).map_err(Error::io(path))?;
         let status = file.metadata().map_err(Error::io(path))?;
         let text = read_text(path);
         let masked = text.as_deref().map(redact_bytes);
-        self.masked.extend((masked != text).then(|| path.to_owned()));
+        let is_comment = |line: &[u8]| kinds::is_script(path) && line.trim_ascii_start().starts_with(b"#");
+        let mut lines = text.iter().filter(|_| masked != text).flat_map(|it| it.split(|byte| *byte == b'\n'));
+        self.masked
+            .extend(lines.any(|it| !is_comment(it) && redact_bytes(it) != it).then(|| path.to_owned()));
         // The copy is what gets its digest, since the file may change meanwhile.
         let mut copy = || {
             let mut copy = tempfile::Builder::new().make_in(&self.objects, |path| File::create_new(path))?;

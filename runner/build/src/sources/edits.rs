@@ -36,11 +36,14 @@ fn status(folder: &Path) -> Option<Status> {
     Some(status)
 }
 
-/// The edited files and the new code of the whole repository, since a build may read any of them.
-pub(super) fn possible_sources(folder: &Path) -> Vec<PathBuf> {
+/// The edited files and the new code of the whole repository, since a build may read any of them. Then its other
+/// new files.
+pub(super) fn possible_sources(folder: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let Status { top, changed, untracked } = top_of(folder).and_then(|top| status(&top)).unwrap_or_default();
     let is_clutter = |file: &Path| file.ancestors().take_while(|it| *it != top).any(kinds::is_clutter);
-    [changed, untracked.into_iter().filter(|it| kinds::is_code(it) && !is_clutter(it)).collect()].concat()
+    let (code, others) =
+        untracked.into_iter().filter(|it| !is_clutter(it)).partition(|it| kinds::is_code(it));
+    ([changed, code].concat(), others)
 }
 
 fn listed(folder: &Path, which: &[&str]) -> Vec<PathBuf> {
@@ -55,7 +58,7 @@ fn stamps(files: impl Iterator<Item = PathBuf>) -> Stamps {
 /// The code of the repository around `folder`, without what git ignores.
 pub fn repository_code(folder: &Path) -> Stamps {
     let tracked = top_of(folder).into_iter().flat_map(|top| listed(&top, &["--recurse-submodules"]));
-    stamps(tracked.chain(possible_sources(folder)).filter(|file| kinds::is_code(file)))
+    stamps(tracked.chain(possible_sources(folder).0).filter(|file| kinds::is_code(file)))
 }
 
 /// What git tracks in the repositories of a matrix and of its suites, and in its libraries' folders.
@@ -89,6 +92,18 @@ impl Tracked {
         // An edit that keeps the date moves only `changed`.
         let has_changes = |folder: &PathBuf| status(folder).is_some_and(|it| !it.changed.is_empty());
         now.files != self.files && (now.dates() != self.dates() || self.folders.iter().any(has_changes))
+    }
+
+    /// Whether a case that lists a folder of tracked data, as with `data/*.txt`, would find this file too.
+    pub fn has_data_like(&self, file: &Path) -> bool {
+        let Some(folder) = file.parent().filter(|it| !self.folders.iter().any(|top| top == it)) else {
+            return false;
+        };
+        let mut inner =
+            self.files.range(folder.to_owned()..).map(|it| it.0).take_while(|it| it.starts_with(folder));
+        inner.any(|it| {
+            it.parent() == Some(folder) && it.extension() == file.extension() && !kinds::is_code(it)
+        })
     }
 
     /// Whether git neither tracks nor ignores one of these files.

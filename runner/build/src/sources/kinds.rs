@@ -33,8 +33,12 @@ pub fn is_build_file(path: &Path) -> bool {
     has_name(path, BUILD_FILES) || has_extension(path, &["cmake", "mk"])
 }
 
+pub fn is_script(path: &Path) -> bool {
+    has_extension(path, SCRIPTS)
+}
+
 pub fn is_code(path: &Path) -> bool {
-    is_compiled(path) || is_build_file(path) || has_extension(path, SCRIPTS)
+    is_compiled(path) || is_build_file(path) || is_script(path)
 }
 
 /// An object or an archive.

@@ -5,6 +5,7 @@ pub mod kinds;
 mod listing;
 mod logs;
 mod named;
+mod outside;
 mod reads;
 mod survey;
 
@@ -23,6 +24,8 @@ use crate::digest::{digest, file_digest};
 pub use edits::{is_edited, repository_code, tracking_repository};
 pub use listing::{Listing, Stamp, Stamps, is_under, name_of, now, stamps_under};
 pub use named::{Named, mentioned_by};
+pub use outside::{Outside, variables_after};
+pub use reads::Reads;
 pub use survey::{Heartbeat, Survey};
 
 /// The files that a case may read: parameters and arguments are opaque, so any text may name one.

@@ -22,7 +22,7 @@ struct State {
 
 impl Reads {
     /// A file that cannot be watched counts as read.
-    pub(super) fn watch(&self, name: &str, file: &Path) {
+    pub fn watch(&self, name: &str, file: &Path) {
         let State { queue, watched, names, read } = &mut *self.0.lock();
         names.insert(name.to_owned());
         *queue = queue.take().or_else(|| inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok());
@@ -39,7 +39,7 @@ impl Reads {
         self.0.lock().names.contains(name)
     }
 
-    pub(super) fn so_far(&self) -> BTreeSet<String> {
+    pub fn so_far(&self) -> BTreeSet<String> {
         let (State { queue, watched, read, .. }, mut room) =
             (&mut *self.0.lock(), [MaybeUninit::uninit(); 4096]);
         let mut events = queue.as_ref().map(|queue| Reader::new(queue, &mut room));

@@ -44,6 +44,12 @@ pub struct Survey {
     /// Outputs that a run has read and left alone. They are sources again once they change.
     #[serde(default)]
     inputs: BTreeSet<String>,
+    /// Untracked files of the repository that nothing names, and that no run has read.
+    #[serde(skip)]
+    pub unread: BTreeMap<String, Stamp>,
+    /// Those that a run has read, which makes them sources.
+    #[serde(default)]
+    pub discovered: BTreeSet<String>,
     #[serde(skip)]
     pub reads: Arc<Reads>,
     #[serde(skip)]
@@ -126,7 +132,12 @@ impl Survey {
         let mut survey = Self { started: now(), tracked: Tracked::of(matrix), ..Self::default() };
         let paths = home(matrix).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let earlier: Vec<_> = paths.filter_map(Earlier::read).collect();
-        let (own_logs, (mut stamps, named)) = (own_logs(), candidates(matrix));
+        let (own_logs, (mut stamps, named, unnamed)) = (own_logs(), candidates(matrix));
+        for Earlier { survey: then, read, .. } in &earlier {
+            let is_new =
+                |name: &&String| !then.outputs.contains_key(*name) && !then.rewritten.contains(*name);
+            survey.discovered.extend(then.discovered.iter().chain(read.iter().filter(is_new)).cloned());
+        }
         stamps.retain(|file, stamp| {
             let name = name_of(file, &matrix.root);
             if survey.tracked.files.contains_key(&matrix.root.join(&name)) {
@@ -149,6 +160,10 @@ impl Survey {
                     survey.inputs.insert(name.clone());
                 }
                 survey.outputs.insert(name, *stamp);
+                return false;
+            }
+            if unnamed.contains(file) && !survey.discovered.contains(&name) {
+                survey.unread.insert(name, *stamp);
                 return false;
             }
             survey.rewritten.extend((rewrites > 0).then_some(name));
@@ -184,12 +199,14 @@ impl Survey {
         let stayed = files.filter(|(name, file, then)| {
             is_reread(name) || is_used(name, file) && Stamp::of(file) == Some(*then)
         });
-        self.tracked.was_edited() || self.tracked.lacks_any(&Vec::from_iter(stayed.map(|it| it.1)))
+        let new = read.iter().filter_map(|name| Some((root.join(name), self.unread.get(name)?.size)));
+        let new = new.filter(|(file, size)| *size > 0 && !kinds::is_report(file, *size)).map(|it| it.0);
+        self.tracked.was_edited() || self.tracked.lacks_any(&Vec::from_iter(stayed.map(|it| it.1).chain(new)))
     }
 
-    /// Watches the outputs, and the sources that might be taken for outputs next time.
+    /// Watches the outputs, the unread files, and the sources that might be taken for outputs next time.
     pub fn watch_reads(&self, root: &Path) {
-        for name in self.outputs.keys().chain(&self.rewritten) {
+        for name in self.outputs.keys().chain(self.unread.keys()).chain(&self.rewritten) {
             let file = root.join(name);
             // Builds read what they made last time, and other rules keep that fresh.
             if !kinds::is_built(&file) {
@@ -236,8 +253,9 @@ impl Drop for Heartbeat {
 }
 
 /// All that commands may read, and whatever else differs from the repository's commit.
-/// The compiler lists the sources of other suites exactly. With them come the files that are named one by one.
-fn candidates(matrix: &Matrix) -> (Stamps, BTreeSet<PathBuf>) {
+/// The compiler lists the sources of other suites exactly. With them come the files that are named one by one,
+/// and those that are there only because git neither tracks nor ignores them.
+fn candidates(matrix: &Matrix) -> (Stamps, BTreeSet<PathBuf>, BTreeSet<PathBuf>) {
     let (root, cache) = (&matrix.root, Cache::place(&matrix.root));
     let (mut tops, mut named) = (vec![matrix.path.clone()], Named::default());
     let mut left_out = super::installed_folders(matrix);
@@ -277,8 +295,15 @@ fn candidates(matrix: &Matrix) -> (Stamps, BTreeSet<PathBuf>) {
         named.files.extend(files.filter(|it| it.is_file()));
     }
     left_out.push(cache);
-    tops.extend(edits::possible_sources(root).into_iter().filter(|file| !super::is_under(file, &left_out)));
+    let (edited, others) = edits::possible_sources(root);
+    tops.extend(edited.into_iter().filter(|file| !super::is_under(file, &left_out)));
     let mut stamps = named.stamps(&left_out);
     stamps.extend(stamps_under(&tops, &left_out));
-    (stamps, named.files.into_iter().chain(tops).collect())
+    // Git itself reads its `.gitignore` and `.gitattributes`.
+    let is_gits = |file: &Path| file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b".git"));
+    let is_new =
+        |file: &PathBuf| !stamps.contains_key(file) && !super::is_under(file, &left_out) && !is_gits(file);
+    let unnamed = BTreeSet::from_iter(others.into_iter().filter(is_new));
+    stamps.extend(unnamed.iter().filter_map(|file| Some((file.clone(), Stamp::of(file)?))));
+    (stamps, named.files.into_iter().chain(tops).collect(), unnamed)
 }

@@ -122,6 +122,21 @@ fn a_cmake_folder_answers_by_its_own_records_however_a_script_reaches_it() {
     shell(&project, "echo // >> src/t.h");
     assert_eq!(project.run("", 3).column("verdict"), ["infra-error"; 2]);
     after(&project, "cmake --build out", 0);
+    after(&project, "echo '\nadd_compile_definitions(NEW)' >> src/CMakeLists.txt", 3);
+    after(&project, "cmake out", 3);
+    after(&project, "cmake --build out", 0);
+}
+
+#[test]
+fn a_list_of_tests_that_is_older_than_its_cmake_files_cannot_pass() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\nenable_testing()\nadd_test(a true)\n";
+    let project = built("ctest --test-dir ../out", &[("CMakeLists.txt", lists)], "cmake -B out");
+    after(&project, ":", 0);
+    after(&project, "echo 'add_test(b true)' >> CMakeLists.txt", 3);
+    project
+        .write("demo/suite.toml", "name = 'demo'\nkind = 'command'\n[[case]]\nname = 'c'\nctest = '../out'");
+    after(&project, ":", 3);
+    after(&project, "cmake out", 0);
 }
 
 #[test]

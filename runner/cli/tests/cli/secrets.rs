@@ -72,10 +72,11 @@ fn credentials_in_urls_are_neither_stored_nor_printed() {
 fn a_bundle_that_had_to_mask_what_a_case_runs_cannot_pass() {
     let check = format!("case {HOST} in *UP-*) exit 1; esac");
     for (case, file, verdict) in
-        [("sh a.sh", "a.sh", "infra-error"), (&check, "a.md", "infra-error"), (":", "a.md", "pass")]
+        [("sh a.sh", "a.sh", "infra-error"), (&check, "a.md", "infra-error"), ("sh b.sh", "a.sh", "pass")]
     {
         let project = Project::host_commands("", &script("c", case));
         project.write(&format!("demo/{file}"), &check);
+        project.write("demo/b.sh", &format!("# see {HOST}"));
         project.call("build --bundle bundle", 0);
         assert_eq!(
             project.run("--bundle bundle", if verdict == "pass" { 0 } else { 3 }).column("verdict"),
@@ -99,7 +100,7 @@ fn a_bundle_takes_a_masked_variable_from_the_machine_or_cannot_pass() {
 fn a_bundle_that_had_to_mask_what_the_steps_wrote_cannot_pass() {
     for (file, code) in [("address", 3), ("CMakeCache.txt", 0)] {
         let build = format!("build = ['sh', '-c', 'echo {HOST} > \"{{build}}/{file}\"']\n");
-        let project = Project::host_commands("", &(build + &script("c", "true")));
+        let project = Project::host_commands("", &(build + &script("c", "cat \"{build}\"/*")));
         project.call("build --bundle bundle", 0);
         project.run("--bundle bundle", code);
     }
@@ -117,7 +118,8 @@ fn a_bundle_leaves_out_hidden_and_ignored_files_unless_they_are_named() {
     ];
     let left = ["demo/.env", "demo/.aws/login", "demo/own.key", "demo/inputs/.env", "demo/data/.env"];
     let matrix = "bundle = ['demo/.named', 'demo/data']\n[library.x.v]\npath = 'x'";
-    let suite = "library = 'x'\ninputs = 'inputs'\nbuild = ['touch', '{build}/.made']\n\
+    let suite = "library = 'x'\ninputs = 'inputs'\n\
+                 build = [['touch', '{build}/.made'], ['cp', '-r', '.', '{build}/copy']]\n\
                  [[case]]\nname = 'named'\nrun = ['ls', 'named.key', '.set']\n";
     let project =
         Project::host_commands(matrix, &(suite.to_owned() + &script("made", "ls \"{build}/.made\"")));

@@ -380,6 +380,43 @@ fn what_a_build_reads_without_naming_it_is_watched() {
     assert_eq!(project.run("", 1).compilations(), 0);
 }
 
+#[test]
+fn what_the_rules_take_from_outside_the_project_is_watched() {
+    let far = tempfile::tempdir().unwrap();
+    let (sdk, make) =
+        (far.path().display(), r#"cd "{build}"; ln -sf "{suite}/t.c"; make -f "{suite}/rules.mk""#);
+    let rules =
+        format!("SDK = {sdk}\nW ?= 0\nt: t.c\n\tcc -DW=$(W) t.c -I$(SDK)/include -L$(SDK)/lib -lg -o t");
+    let lists = format!(
+        "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_executable(t t.c)\n\
+         set(W 0$ENV{{W}} CACHE STRING \"\")\nadd_compile_definitions(W=${{W}})\n\
+         include_directories(SYSTEM {sdk}/include)\nfind_library(G g HINTS {sdk}/lib)\ntarget_link_libraries(t ${{G}})"
+    );
+    let cmake = r#"cmake -DCMAKE_C_COMPILER_FORCED=1 -B "{build}" && cmake --build "{build}""#;
+    for (build, name, text) in [(make, "rules.mk", rules), (cmake, "CMakeLists.txt", lists)] {
+        let case = script("c", "\"{build}/t\"; echo gave $?; false");
+        let project =
+            Project::host_commands("", &format!("inputs = 't.c'\nbuild = ['sh', '-c', {build:?}]\n{case}"));
+        project.write(&format!("demo/{name}"), &text);
+        project.write("demo/t.c", "#include <v.h>\nint g(void);\nint main(void) { return g() + V + W; }");
+        let install = |value| {
+            format!(
+                "echo 'int g(void) {{ return {value}; }}' | cc -xc -c - -o g.o; ar rc lib/libg.a g.o
+                 touch -d 2020-01-01 lib/* ?/*"
+            )
+        };
+        let first =
+            "mkdir -p lib 0 2; for v in 0 2; do echo \"#define V $v\" > $v/v.h; done; ln -sfn 0 include";
+        let edits = [format!("{first}; {}", install(0)), install(1), "ln -sfn 2 include".to_owned()];
+        for (edit, sum) in edits.iter().zip([0, 1, 3]) {
+            shell(&project, &format!("cd {sdk}; {edit}"));
+            assert_has(&project.run("", 1).printed, &format!("gave {sum}"));
+        }
+        assert_eq!(project.run("", 1).compilations(), 0);
+        assert_has(&finish(project.command("run").env("W", "4").spawn().unwrap(), 1), "gave 7");
+    }
+}
+
 const COMMIT: &str = "git init -q; git add .; git commit -qm one";
 
 /// Its case does what `../act` says, as a user might while it runs.
@@ -457,6 +494,25 @@ fn a_file_that_appeared_during_a_run_is_a_source_once_a_run_reads_it() {
     project.call(&format!("gate {} --revision HEAD", project.run("--bundle bundle", 0).folder), 1);
     let edited = gate("cat data; echo 3 > data", 1);
     assert_has(&project.call(&format!("run --out {edited} --resume"), 2), "data differs");
+}
+
+#[test]
+fn untracked_data_anywhere_in_the_repository_is_a_source_once_a_run_reads_it() {
+    let project = acting();
+    shell(&project, &format!("mkdir far; : > far/a.txt; {COMMIT}; echo 1 | tee far/data far/notes"));
+    project.call("run --out unread", 0);
+    project.call("gate unread --revision HEAD", 0);
+    project.write("act", "cat ../far/data");
+    project.call("run --out out", 0);
+    assert_has(&project.call("gate out --revision HEAD", 1), "was edited");
+    project.write("far/notes", "2");
+    project.call("run --out out --resume", 0);
+    project.write("far/b.txt", "1");
+    assert_has(&project.call("run --out out --resume", 2), "far/b.txt differs");
+    for edit in ["echo 2 > far/data", "rm far/data"] {
+        shell(&project, edit);
+        assert_has(&project.call("run --out out --resume", 2), "far/data differs");
+    }
 }
 
 #[test]

@@ -21,10 +21,13 @@ use serde::{Deserialize, Serialize};
 use binary::Binary;
 use includes::Code;
 use rules::Rules;
-pub use rules::parse_dependencies;
+pub use rules::{parse_dependencies, paths_in_ninja_log};
 
 /// A program is the project's own if one in so many of its units is. A downloaded tool may have a `main.c` too.
 const UNITS_FOR_EACH_OWN: usize = 4;
+
+/// CMake writes this whenever it configures a folder.
+const CMAKE_STAMP: &str = "CMakeFiles/cmake.check_cache";
 
 /// The programs and shared libraries of one project.
 pub struct Programs {
@@ -87,17 +90,25 @@ impl Programs {
     fn judge(&mut self, program: &Path) -> Option<bool> {
         let cmake_folder = program.ancestors().find(|it| it.join("CMakeCache.txt").exists());
         let folder = cmake_folder.or(program.parent().filter(|_| self.is_own(program)))?;
+        let is_stamp = program.ends_with(CMAKE_STAMP);
+        if !is_stamp && cmake_folder.is_some_and(|it| self.is_outdated(&it.join(CMAKE_STAMP))) {
+            return Some(true);
+        }
         let name = blake3::hash(program.as_os_str().as_bytes()).to_hex();
         let (built, path) = (date(program)?, self.records.join(&name[..32]));
         let record = fs::read(&path).ok().and_then(|text| serde_json::from_slice::<Record>(&text).ok());
         if let Some(record) = record.filter(|record| record.built == built) {
             return Some(record.sources.iter().any(|(file, then)| self.digest(file) != *then));
         }
-        let binary = Binary::read(program)?;
-        let sources = self.sources(&binary, folder, cmake_folder.is_some())?;
+        let binary = Binary::read(program);
+        let sources = match is_stamp {
+            true => rules::cmake_files(folder).into_iter().filter(|file| self.is_own(file)).collect(),
+            false => self.sources(binary.as_ref()?, folder, cmake_folder.is_some())?,
+        };
         // A program is dated back to 1970 when more than its sources has changed.
-        let is_edited =
-            |file| date(file) > Some(built) && (built == UNIX_EPOCH || !binary.has_checksum(file));
+        let is_vouched_for =
+            |file| built != UNIX_EPOCH && binary.as_ref().is_some_and(|it| it.has_checksum(file));
+        let is_edited = |file| date(file) > Some(built) && !is_vouched_for(file);
         if sources.iter().any(|file| is_edited(file)) {
             return Some(true);
         }

@@ -44,6 +44,24 @@ fn parse_ninja_log(log: &[u8]) -> (Vec<PathBuf>, HashMap<u32, Vec<u32>>) {
     (paths, rules)
 }
 
+/// The objects, and all that they were made from.
+pub fn paths_in_ninja_log(log: &Path) -> Vec<PathBuf> {
+    parse_ninja_log(&fs::read(log).unwrap_or_default()).0.iter().map(|it| log.with_file_name(it)).collect()
+}
+
+/// The files that make CMake configure `folder` again, except for those that it has written there.
+pub(super) fn cmake_files(folder: &Path) -> Vec<PathBuf> {
+    let [make, ninja] = ["CMakeFiles/Makefile.cmake", "build.ninja"]
+        .map(|name| fs::read_to_string(folder.join(name)).unwrap_or_default());
+    let for_make = make.split("\n  )").next().unwrap_or_default().split('"').map(str::to_owned);
+    let rule =
+        ninja.split_once(": RERUN_CMAKE ").and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
+    let for_ninja = parse_dependencies(&rule.replace("$ ", "\\ ").replace("$:", ":"));
+    let files = for_make.chain(for_ninja).filter(|name| name.starts_with('/')).flat_map(fs::canonicalize);
+    // A build in the source folder has its own files under relative names.
+    files.filter(|file| !file.starts_with(folder) || folder.join("CMakeLists.txt").exists()).collect()
+}
+
 enum Listed {
     InFile(PathBuf),
     ByNinja(Vec<u32>),
@@ -80,7 +98,13 @@ impl Rules {
             }
             Listed::InFile(file) => {
                 let names = parse_dependencies(&fs::read_to_string(file).unwrap_or_default());
-                names.into_iter().map(PathBuf::from).collect_vec()
+                // CMake keeps the flags of a target there, and rewrites the file only if they change.
+                let flags = file.ancestors().find(|it| it.extension() == Some("dir".as_ref()));
+                names
+                    .into_iter()
+                    .map(PathBuf::from)
+                    .chain(flags.map(|it| it.join("flags.make")))
+                    .collect_vec()
             }
         };
         names.iter().flat_map(|name| self.folder.join(name).canonicalize()).collect()

@@ -10,7 +10,7 @@ use gfxmatrix_process::{Exit, Ran};
 use gfxmatrix_results::{Finding, Loaded, LoadedCode, Verdict};
 use itertools::Itertools;
 
-use super::{Stage, unstarted};
+use super::{Session, Stage, unstarted};
 use crate::attempt::Attempt;
 
 const SKIP_CODE: i32 = 77;
@@ -108,18 +108,30 @@ impl Stage<'_> {
         }
     }
 
+    /// Why no case may use this built file, whose path holds no link.
+    pub fn objection_to(&self, file: &Path) -> Option<String> {
+        let Session { setting, installation, .. } = self.session;
+        let (name, help) = (file.file_name()?.display(), "have the steps build it, or list it in `inputs`");
+        let is_outdated =
+            setting.builder.watcher.is_outdated(file, setting.recipe.suite, &installation.folders.outdated);
+        is_outdated.then(|| format!("the case used `{name}`, which is older than its sources; {help}"))
+    }
+
     /// Whether what ran differs from what was planned.
     fn mismatch(&self, process: &Report) -> Option<String> {
         if let Some(stray) = process.gpus.iter().find_map(|gpu| self.session.lease?.objection_to(gpu)) {
             return Some(stray);
         }
-        let Recipe { target: TargetSpec { target, name, .. }, version, suite, .. } =
-            self.session.setting.recipe;
-        let (watcher, listed) =
-            (&self.session.setting.builder.watcher, &self.session.installation.folders.outdated);
-        if let Some(old) = process.used.iter().find(|it| watcher.is_outdated(it, suite, listed)) {
-            let (old, help) = (old.file_name()?.display(), "have the steps build it, or list it in `inputs`");
-            return Some(format!("the case used `{old}`, which is older than its sources; {help}"));
+        let Recipe { target: TargetSpec { target, name, .. }, version, .. } = self.session.setting.recipe;
+        let (watcher, folders) = (&self.session.setting.builder.watcher, &self.session.installation.folders);
+        if let Some(objection) = process.used.iter().find_map(|file| self.objection_to(file)) {
+            return Some(objection);
+        }
+        if let Some(file) = watcher.first_read(&folders.masked_files) {
+            let (file, help) = (file.file_name()?.display(), "read them from the environment");
+            return Some(format!(
+                "the suite read `{file}`, which lacks its credentials in the bundle; {help}"
+            ));
         }
         let (width, built) =
             (target.wave_size(), process.kernels.iter().map(|it| it.wave_size).collect_vec());

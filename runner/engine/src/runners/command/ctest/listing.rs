@@ -4,11 +4,15 @@ use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{Error, Kind, Style, Template, Values, read_file};
 use gfxmatrix_process::Worker;
+use gfxmatrix_results::Verdict;
 use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Properties, Test, hooks, order};
-use crate::runners::command::{Group, Listed, MOST_FILE_BYTES, Session, Stage, failure, number_repeats};
+use crate::attempt::Attempt;
+use crate::runners::command::{
+    Group, Listed, MOST_FILE_BYTES, Session, Stage, Unlisted, failure, number_repeats,
+};
 
 #[derive(Deserialize)]
 struct Listing {
@@ -116,14 +120,19 @@ pub(super) fn list(session: &Session, worker: &mut Worker, config: &str) -> List
 }
 
 pub fn discover(session: &Session, worker: &mut Worker) -> Listed<Vec<Group>> {
-    let values = Stage::new(session)?.context.values;
-    let (folder, chosen, _) = keys(session, &values);
+    let stage = Stage::new(session)?;
+    let (folder, chosen, _) = keys(session, &stage.context.values);
     if !folder.is_dir() {
         return Err(failure(format!("there is no folder {}", folder.display())));
     }
+    if let Some(objection) =
+        folder.join("CTestTestfile.cmake").canonicalize().ok().and_then(|it| stage.objection_to(&it))
+    {
+        return Err(Unlisted::Failed(Attempt::new(Verdict::InfraError, objection).into()));
+    }
     let (known, is_multi_config) = configurations(&folder);
     let is_known = |name: &String| known.iter().any(|known| known.eq_ignore_ascii_case(name));
-    let chosen = chosen.or_else(|| built_config(session, &values).filter(is_known));
+    let chosen = chosen.or_else(|| built_config(session, &stage.context.values).filter(is_known));
     if let Some(name) = chosen.as_ref().filter(|name| is_multi_config && !is_known(name)) {
         return Err(failure(format!("the build has no configuration {name}, only {}", known.join(", "))));
     }
