@@ -6,6 +6,10 @@ use npyz::{DType, NpyHeader, Order};
 
 use super::Element;
 
+/// The header's parser takes exponential time over nested brackets, and an array of numbers needs only two.
+const MOST_BRACKETS: usize = 8;
+const RECORDS: &str = "it holds records, not numbers";
+
 /// The values as little-endian bytes. `element` is what the buffer declares.
 pub fn read(path: &Path, element: Option<Element>) -> Result<(Element, Vec<u8>), String> {
     let bytes = std::fs::read(path).map_err(|cause| cause.to_string())?;
@@ -23,10 +27,25 @@ pub fn read(path: &Path, element: Option<Element>) -> Result<(Element, Vec<u8>),
     }
 }
 
+/// As much as the file has of its header's text.
+fn header_text(bytes: &[u8]) -> &[u8] {
+    let (length, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
+        Some([1, _, a, b, rest @ ..]) => ([*a, *b, 0, 0], rest),
+        Some([_, _, a, b, c, d, rest @ ..]) => ([*a, *b, *c, *d], rest),
+        _ => return &[],
+    };
+    rest.get(..u32::from_le_bytes(length) as usize).unwrap_or(rest)
+}
+
 fn read_npy(mut bytes: &[u8]) -> Result<(Element, Vec<u8>), String> {
+    let text = String::from_utf8_lossy(header_text(bytes));
+    if text.matches(['(', '[', '{']).count() > MOST_BRACKETS {
+        let nested = "it is no .npy file: its header has too many brackets";
+        return Err(if text.contains("[('") { RECORDS } else { nested }.to_owned());
+    }
     let header =
         NpyHeader::from_reader(&mut bytes).map_err(|cause| format!("it is no .npy file: {cause}"))?;
-    let DType::Plain(spelt) = header.dtype() else { return Err("it holds records, not numbers".to_owned()) };
+    let DType::Plain(spelt) = header.dtype() else { return Err(RECORDS.to_owned()) };
     let spelt = spelt.to_string();
     let code = |it: &Element| format!("{}{}", it.to_string().trim_end_matches(char::is_numeric), it.bytes());
     let element = Element::ALL.into_iter().find(|element| spelt[1..].replace("b1", "u1") == code(element));

@@ -152,6 +152,11 @@ fn mistakes_in_buffers_are_named() {
         ("expect = 'a.npy'", b"1, 2".to_vec(), "no .npy file"),
         ("expect = 'a.npy'", npy("<f4", "(4,)", "False", &[0; 8]), "promises 16 bytes"),
         ("expect = 'a.npy'", npy("<f4", "(2, 2)", "True", &[0; 16]), "Fortran order"),
+        (
+            "expect = 'a.npy'",
+            npy("<f4", &["[".repeat(30), "]".repeat(30)].concat(), "False", &[]),
+            "too many brackets",
+        ),
         ("expect = 'a.npy'", npy("<c8", "(1,)", "False", &[0; 8]), "no buffer can hold"),
         ("type = 'f32', expect = 'a.npy'", npy("<f8", "(1,)", "False", &[0; 8]), "it holds f64"),
     ] {
