@@ -12,6 +12,8 @@ run: release
 	"$(PROGRAM)" run $(ARGS)
 
 # With GFXMATRIX_SAMPLES, it also runs the ignored tests. They need that folder, Debian's ROCm, mounts or ptrace.
+# Many tests wait for a timeout, so more run at once than there are cores.
+test: export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(nproc))))
 test: $(if $(GFXMATRIX_SAMPLES),vendor)
 	@scripts/install-tools test
 	cargo test --workspace --locked $(if $(GFXMATRIX_SAMPLES),-- --include-ignored --skip hip_7::)

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -19,17 +20,35 @@ include = ["early", "late"]
 /// Long enough for any loaded machine; a test only waits this long if it is about to fail.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Goes in front of `PATH`. Its `clang` is the real one, but remembers its answers to the two questions that every
+/// command asks. Those take longer than a run of a few shell scripts does.
+static QUICK_CLANG: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("quick-clang");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixture/quick-clang.sh");
+    let real = ["clang", "clang++"].map(|name| gfxmatrix_testing::llvm_tool(name).get_program().to_owned());
+    gfxmatrix_testing::run(Command::new("sh").arg(script).arg(&folder).args(real));
+    folder
+});
+
 pub struct Project {
     folder: TempDir,
     program: PathBuf,
     runs: AtomicUsize,
+    /// The `PATH` of its commands.
+    pub search_path: String,
 }
 
 impl Project {
     /// An empty folder, and the real program.
     pub fn empty() -> Self {
         let folder = tempfile::Builder::new().prefix("a projéct ").tempdir().unwrap();
-        Self { folder, program: env!("CARGO_BIN_EXE_gfxmatrix").into(), runs: AtomicUsize::new(0) }
+        let (program, search_path) = (env!("CARGO_BIN_EXE_gfxmatrix").into(), std::env::var("PATH").unwrap());
+        Self { folder, program, runs: AtomicUsize::new(0), search_path }
+    }
+
+    /// For a project that is not about compilers.
+    pub fn with_quick_clang(self) -> Self {
+        Self { search_path: format!("{}:{}", QUICK_CLANG.display(), self.search_path), ..self }
     }
 
     /// One suite of the example's driver. `matrix` and `suite` are added to those two files.
@@ -59,6 +78,7 @@ impl Project {
     /// The same, on one target that is content without kernel launches.
     pub fn host_commands(matrix: &str, suite: &str) -> Self {
         Self::commands(&["gfx942"], &format!("{matrix}\n[target.gfx942]\nevidence = 'compiled'"), suite)
+            .with_quick_clang()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -92,6 +112,7 @@ impl Project {
         let mut command = Command::new(&self.program);
         command.args(shlex::split(line).unwrap()).current_dir(self.folder.path());
         command
+            .env("PATH", &self.search_path)
             .env_remove("GITHUB_ACTIONS")
             .env_remove("GITHUB_STEP_SUMMARY")
             .env_remove("GFXMATRIX_CACHE")

@@ -35,7 +35,7 @@ impl Cluster {
 
     fn start(&self, flags: &str) -> Child {
         let mut command = self.0.command(&format!("run --executor slurm --out out {flags}"));
-        let path = format!("{}:{}", self.0.path("mock").display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", self.0.path("mock").display(), self.0.search_path);
         command.env("HIP_VISIBLE_DEVICES", "7");
         command.env("PATH", path).env("MOCK_SLURM", self.0.path("mock")).spawn().unwrap()
     }

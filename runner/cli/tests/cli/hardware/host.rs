@@ -75,7 +75,7 @@ impl Host {
             ("GFXMATRIX_DEVICE_STATE", path("state")),
             ("LD_LIBRARY_PATH", BUILT.display().to_string()),
         ];
-        let host = Self { project, environment };
+        let host = Self { project: project.with_quick_clang(), environment };
         host.add_node(0, "cpu_cores_count 16\nsimd_count 0\n");
         for (index, gpu) in gpus.iter().enumerate().filter(|(_, gpu)| gpu.starts_with("gfx")) {
             let number = u32::from_str_radix(&gpu.split(':').next().unwrap()["gfx".len()..], 16).unwrap();

@@ -15,7 +15,7 @@ const RUNS: [(&str, i32, Option<&str>); 4] = [
 ];
 
 fn with_fixtures() -> Project {
-    let project = Project::empty();
+    let project = Project::empty().with_quick_clang();
     let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/release/format-1");
     shell(&project, &format!("cp -r {}/. .", shlex::try_quote(fixtures).unwrap()));
     project
