@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 use gfxmatrix_process::WORKER_COMMAND;
 
 use crate::arguments::{Jobs, Scope, StoredResult};
@@ -19,12 +19,6 @@ Exit codes:
 /// Builds GPU kernels for every target, runs the suites, and reports by architecture
 #[derive(Parser)]
 #[command(name = "gfxmatrix", version, after_help = EXIT_CODES)]
-pub struct Arguments {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Subcommand)]
 pub enum Command {
     /// Write matrix.toml and the bundled suites
     Init {
@@ -88,8 +82,15 @@ pub enum Command {
         /// The matrix to check [default: matrix.toml, if there is one]
         #[arg(long, value_name = "FILE")]
         matrix: Option<PathBuf>,
-        #[command(flatten)]
-        hardware: crate::devices::DoctorArguments,
+        /// Compare the emulator with this host's AMD GPUs on the instruction tests
+        #[arg(long, conflicts_with = "file")]
+        hardware: bool,
+        /// Where --hardware writes what it found
+        #[arg(long, value_name = "FILE", default_value = "gfxmatrix-hardware.json", requires = "hardware")]
+        out: PathBuf,
+        /// How many random programs --hardware adds to the written ones
+        #[arg(long, value_name = "N", default_value_t = 40, requires = "hardware", value_parser = clap::value_parser!(u64).range(..=100_000))]
+        programs: u64,
     },
     /// Run one stored result again, exactly
     Replay(StoredResult),

@@ -13,9 +13,8 @@ use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_report::{describe_result, list_builds, list_cells, rerun_command};
 use gfxmatrix_results::{Build, CaseResult, Cell, Journal, Status, Verdict, shell_word};
 
-use crate::arguments::{DEFAULT_MATRIX, Jobs, StoredResult, optional_matrix};
-use crate::command_line::{Arguments, Command};
-use crate::devices::DoctorArguments;
+use crate::arguments::{DEFAULT_MATRIX, StoredResult, optional_matrix};
+use crate::command_line::Command;
 use crate::fleet::Sharding;
 use crate::output;
 use crate::progress::Progress;
@@ -35,11 +34,11 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
             let matrix = load_matrix(&scope.matrix, drivers)?;
             let mut plan = scope.plan(&matrix)?;
             plan.times = times.as_deref().map(Journal::read).transpose()?.iter().flat_map(times_in).collect();
-            build(&plan, &jobs, bundle)
+            build(&plan, jobs.count().get(), bundle)
         }
         Command::Run(arguments) => crate::run::run(arguments, drivers),
         Command::Report { run, baseline, history } => report(&run, baseline.as_deref(), history.as_deref()),
-        Command::Doctor { hardware: DoctorArguments { hardware: true, programs, out }, .. } => {
+        Command::Doctor { hardware: true, programs, out, .. } => {
             show(&compare_with_emulator(programs, &out)?)
         }
         Command::Doctor { file: Some(file), target, .. } => show(&crate::inspect::diagnose(&file, &target)?),
@@ -58,7 +57,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Compare(arguments) => compare::run(arguments),
         Command::Bisect(arguments) => bisect::run(arguments, drivers),
         Command::History(arguments) => history::run(arguments, drivers),
-        Command::Install(command) => crate::install::dispatch(command, &Arguments::command()),
+        Command::Install(command) => crate::install::dispatch(command, &Command::command()),
         Command::Worker => worker::serve(drivers).map(|()| Status::Passed).map_err(Error::infrastructure),
     };
     status.map(crate::status_code)
@@ -80,11 +79,9 @@ fn list(mut plan: Plan, sharding: Sharding) -> Result<Status> {
     Ok(Status::Passed)
 }
 
-fn build(plan: &Plan, jobs: &Jobs, bundle: Option<PathBuf>) -> Result<Status> {
+fn build(plan: &Plan, jobs: usize, bundle: Option<PathBuf>) -> Result<Status> {
     catch_interrupts().map_err(Error::infrastructure)?;
-    let mut progress = Progress::new(plan.recipes.len(), 0);
-    let builds = gfxmatrix_engine::build(plan, bundle.as_deref(), jobs.count().get(), &mut progress)?;
-    drop(progress);
+    let builds = gfxmatrix_engine::build(plan, bundle.as_deref(), jobs, &mut Progress::new(false, true))?;
     output::page(&list_builds(&builds))?;
     bundle.map_or(Ok(()), |folder| output::line(format_args!("\nBundle: {}", folder.display())))?;
     let is_declared = |it: &Cell| it.expect.iter().any(|it| it.verdict.contains(&Verdict::BuildError));

@@ -1,4 +1,4 @@
-//! The commands and flags for GPUs.
+//! `devices`.
 
 use std::path::PathBuf;
 
@@ -22,19 +22,6 @@ pub struct Arguments {
     /// End the quarantine and the lease of these devices, or of all
     #[arg(long, value_name = "DEVICE", num_args = 0.., conflicts_with_all = ["matrix", "json"])]
     clear: Option<Vec<String>>,
-}
-
-#[derive(Args)]
-pub struct DoctorArguments {
-    /// Compare the emulator with this host's AMD GPUs on the instruction tests
-    #[arg(long, conflicts_with = "file")]
-    pub hardware: bool,
-    /// Where --hardware writes what it found
-    #[arg(long, value_name = "FILE", default_value = "gfxmatrix-hardware.json", requires = "hardware")]
-    pub out: PathBuf,
-    /// How many random programs --hardware adds to the written ones
-    #[arg(long, value_name = "N", default_value_t = 40, requires = "hardware", value_parser = clap::value_parser!(u64).range(..=100_000))]
-    pub programs: u64,
 }
 
 pub fn run(Arguments { matrix, json, clear }: Arguments, drivers: Drivers) -> Result<Status> {

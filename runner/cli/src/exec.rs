@@ -20,13 +20,11 @@ use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
 
 use crate::arguments::Jobs;
 use crate::foreground::Foreground;
-use crate::output;
+use crate::{FAILED, INCOMPLETE, output};
 use summary::Summary;
 
 /// As shells report a command that a signal ended.
 const SIGNAL_BASE: i32 = 128;
-const FAILED: u8 = 1;
-const INCOMPLETE: u8 = 3;
 
 #[derive(Args)]
 pub struct ExecArguments {

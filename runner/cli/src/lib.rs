@@ -24,28 +24,23 @@ use clap::Parser;
 use gfxmatrix_config::{Drivers, Error};
 use gfxmatrix_results::{JournalError, Status};
 
+const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
+const INCOMPLETE: u8 = 3;
 
 /// Runs the program with these kinds of suite. `files` are what `init` writes.
 pub fn main(drivers: Drivers, files: &[(&str, &str)]) -> ExitCode {
-    let code = commands::dispatch(command_line::Arguments::parse().command, drivers, files);
-    ExitCode::from(code.unwrap_or_else(|error| {
-        output::error(&error);
-        error_code(&error)
+    let code = commands::dispatch(command_line::Command::parse(), drivers, files);
+    ExitCode::from(code.inspect_err(output::error).unwrap_or_else(|error| match error {
+        Error::Usage(_) | Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
+        _ => INCOMPLETE,
     }))
 }
 
 fn status_code(status: Status) -> u8 {
     match status {
         Status::Passed => 0,
-        Status::Failed => 1,
-        Status::Incomplete => 3,
-    }
-}
-
-fn error_code(error: &Error) -> u8 {
-    match error {
-        Error::Usage(_) | Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
-        _ => status_code(Status::Incomplete),
+        Status::Failed => FAILED,
+        Status::Incomplete => INCOMPLETE,
     }
 }

@@ -21,20 +21,18 @@ pub struct Progress {
     /// The last status that was printed as a line.
     status: String,
     /// The first unexpected result ends the run, as an interrupt would.
-    pub fails_fast: bool,
+    fails_fast: bool,
 }
 
 impl Progress {
-    pub fn new(builds: usize, cells: usize) -> Self {
+    /// `restart` gives it its sizes.
+    pub fn new(fails_fast: bool, has_bar: bool) -> Self {
         let style = ProgressStyle::with_template(TEMPLATE).unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::new(builds as u64).with_style(style.progress_chars("=> "));
+        let target = if has_bar { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        let bar = ProgressBar::with_draw_target(Some(1), target).with_style(style.progress_chars("=> "));
         let bar = bar.with_prefix("building").with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(250));
-        Self { bar, cells, is_building: true, status: String::new(), fails_fast: false }
-    }
-
-    pub fn hide_bar(&self) {
-        self.bar.set_draw_target(ProgressDrawTarget::hidden());
+        Self { bar, cells: 0, is_building: true, status: String::new(), fails_fast }
     }
 
     fn advance(&self, name: &str) {

@@ -31,12 +31,6 @@ pub fn report(folder: &Path, baseline: Option<&Path>, history: Option<&Path>) ->
     publish(&run, folder, html)
 }
 
-/// Writes the newer run's report to `path`, so that it opens on the comparison. `folders` hold the two runs.
-pub fn write_comparison(path: &Path, comparison: &Comparison, [old, new]: [&Path; 2]) -> Result<()> {
-    let html = Html::new(comparison.new.run, new).with_comparison(comparison, old);
-    html.led_by_comparison(comparison).write(path).map_err(Error::infrastructure)
-}
-
 fn publish(run: &Run, folder: &Path, html: Html) -> Result<Status> {
     let summary = gfxmatrix_report::summary(run);
     // Each is worth having even if another fails.

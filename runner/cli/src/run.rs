@@ -116,11 +116,10 @@ fn carry_out(arguments: RunArguments, drivers: Drivers) -> Result<Option<PathBuf
         share: sharding.apply(&mut plan)?,
         runners: by_kind,
     };
-    let mut progress = Progress::new(plan.recipes.len(), plan.cells().count());
-    // A Slurm job leaves that to the run, which cancels it.
-    progress.fails_fast = (arguments.fail_fast || profile.fail_fast) && batch.is_none();
+    // A Slurm job leaves failing fast to the run, which cancels it.
+    let mut progress =
+        Progress::new((arguments.fail_fast || profile.fail_fast) && batch.is_none(), !no_capture);
     if no_capture {
-        progress.hide_bar();
         gfxmatrix_process::echo_to(|lines| crate::output::note(lines));
     }
     if let Some((batch, folder)) = batch {

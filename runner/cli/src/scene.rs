@@ -1,13 +1,12 @@
 //! `scene`: writes a scene's triangles, for a viewer or another program.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
 use clap::Args;
 use gfxmatrix_build::load_matrix;
 use gfxmatrix_config::{DeviceChoice, Drivers, Error, Plan, Result, Selection, bail};
-use gfxmatrix_engine::scene;
-
 use gfxmatrix_results::Status;
 use gfxmatrix_suite::{Parameters, Value};
 use itertools::Itertools;
@@ -67,10 +66,10 @@ pub fn write(arguments: SceneArguments, drivers: Drivers) -> Result<Status> {
     let scene = gfxmatrix_config::scene::of(&parameters, &folder).map_err(Error::usage)?;
     let scene = scene.ok_or(Error::usage("there is no scene"))?;
     if let Some(path) = out {
-        scene::write(&scene, &path)?;
+        File::create(&path).and_then(|file| scene.write_obj(file)).map_err(Error::io(&path))?;
         output::line(format_args!("Wrote {} to {}", scene.size(), path.display()))?;
     } else {
-        output::unless_closed(scene::write_to(&scene, io::stdout().lock()), output::STDOUT)?;
+        output::unless_closed(scene.write_obj(io::stdout().lock()), output::STDOUT)?;
     }
     Ok(Status::Passed)
 }

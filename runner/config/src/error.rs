@@ -1,7 +1,7 @@
 //! Why a command could not do its work.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gfxmatrix_results::JournalError;
 
@@ -22,8 +22,6 @@ pub enum Error {
     Usage(String),
     #[error(transparent)]
     Journal(#[from] JournalError),
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
     /// The machine lacks something, or failed.
     #[error("{0}")]
     Infrastructure(String),
@@ -41,6 +39,6 @@ impl Error {
     }
 
     pub fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |source| Self::Io { path: path.to_owned(), source }
+        move |cause| Self::Infrastructure(format!("{}: {cause}", path.display()))
     }
 }

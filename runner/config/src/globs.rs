@@ -17,15 +17,6 @@ impl Globs {
         Self::new(patterns.into_iter().map(|pattern| target_pattern(pattern.as_ref())))
     }
 
-    /// Whether some name that starts with `prefix` would match.
-    pub fn may_continue(&self, prefix: &str) -> bool {
-        let starts = |text: &str| {
-            let ends = text.char_indices().map(|(at, character)| at + character.len_utf8());
-            Self::new(ends.map(|end| &text[..end]).chain([""])).matches(prefix)
-        };
-        self.0.is_empty() || self.0.iter().map(Glob::as_str).any(starts)
-    }
-
     pub fn matches(&self, name: &str) -> bool {
         Glob::any(&self.0, name)
     }

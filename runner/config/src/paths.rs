@@ -1,23 +1,12 @@
 //! Short names for files, and the reading of those that users name.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-/// `path` with `.` and `..` resolved by name.
-pub fn resolve_dots(path: &Path) -> PathBuf {
-    let mut whole = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            whole.pop();
-        } else {
-            whole.push(part);
-        }
-    }
-    whole
-}
+use normalize_path::NormalizePath;
 
 /// `path` relative to `root` if it lies within, with `.` and `..` resolved by name.
 pub fn shorten(path: &Path, root: &Path) -> PathBuf {
-    let whole = resolve_dots(&root.join(path));
+    let whole = root.join(path).normalize();
     match whole.strip_prefix(root) {
         Ok(inner) if inner.as_os_str().is_empty() => PathBuf::from("."),
         Ok(inner) => inner.to_owned(),

@@ -12,7 +12,7 @@ use crate::matrix::{
     Body, CaseSpec, DeviceChoice, ExpectRule, Matrix, PruneRule, TargetSpec, Times, Version,
 };
 use crate::recipe::Recipe;
-use crate::selection::{AXES, Filter, Selection, coordinates};
+use crate::selection::{AXES, Selection, coordinates};
 use crate::test_id::TestId;
 
 /// It is the same on every host: which cells get a GPU is decided when they run.
@@ -20,7 +20,7 @@ use crate::test_id::TestId;
 pub struct Plan<'m> {
     pub matrix: &'m Matrix,
     pub selection: Selection,
-    filter: Filter,
+    scope: Scope,
     pub device: DeviceChoice,
     /// A scheduler has promised the GPUs, so a host that lacks them is at fault.
     pub is_promised_gpus: bool,
@@ -59,8 +59,8 @@ impl<'m> Plan<'m> {
         if let Some(stray) = selection.stray_pattern(&names, &holders) {
             return Err(Error::Usage(stray));
         }
-        let (selection, filter, (recipes, cells, warnings, rerun_of)) =
-            (selection.clone(), selection.filter(), Default::default());
+        let (selection, scope, (recipes, cells, warnings, rerun_of)) =
+            (selection.clone(), selection.scope(), Default::default());
         let (device, is_promised_gpus) = match device {
             DeviceChoice::Gpu => (DeviceChoice::Auto, true),
             DeviceChoice::GpuAndEmulator => (DeviceChoice::Both, true),
@@ -70,7 +70,7 @@ impl<'m> Plan<'m> {
         let mut plan = Self {
             matrix,
             selection,
-            filter,
+            scope,
             device,
             is_promised_gpus,
             recipes,
@@ -155,12 +155,13 @@ impl<'m> Plan<'m> {
             let (recipe, planned_before) = (Recipe { suite, version, toolchain, target }, self.cells.len());
             for case in &suite.cases {
                 let (place, holds_tests) = (recipe.place(&case.name), case.holds_tests());
-                let rules = rules_for(matrix, version).filter(|it| it.1.filter.may_match(place, holds_tests));
+                let rules =
+                    rules_for(matrix, version).filter(|it| it.1.scope.covers_case(place, holds_tests));
                 let mut is_wanted = self.asks_for(version);
                 let mut rules = rules.inspect(|(index, _)| (applied[*index], is_wanted) = (true, true));
-                let own = rules.find(|(_, rule)| rule.filter.matches(place));
+                let own = rules.find(|(_, rule)| rule.scope.covers_case(place, false));
                 drop(rules);
-                if is_wanted && self.filter.may_match(place, holds_tests) && matrix.holds(place, holds_tests)
+                if is_wanted && self.scope.covers_case(place, holds_tests) && matrix.holds(place, holds_tests)
                 {
                     self.add(recipe, case, own.map(|(_, rule)| rule.expectation.clone()));
                 }
@@ -217,7 +218,7 @@ impl<'m> Plan<'m> {
         if let TestId::Named(test) = test {
             cell.case = format!("{}/{test}", planned.cell.case);
             cell.parent = Some(planned.cell.case.clone());
-            let rule = rules_for(self.matrix, version).find(|(_, rule)| rule.filter.matches_cell(&cell));
+            let rule = rules_for(self.matrix, version).find(|(_, rule)| rule.scope.covers(&cell));
             cell.expect = rule.map(|(_, rule)| rule.expectation.clone());
             cell.canary = version.canary && cell.expect.is_some();
         }
@@ -227,10 +228,10 @@ impl<'m> Plan<'m> {
     pub fn selects_test(&self, planned: &Planned, test: &TestId) -> bool {
         let (cell, version) = (self.test_cell(planned, test), self.recipes[planned.recipe].version);
         let Matrix { includes, excludes, .. } = self.matrix;
-        let covers = |rule: &PruneRule| rule.filter.matches_cell(&cell);
+        let covers = |rule: &PruneRule| rule.scope.covers(&cell);
         (self.asks_for(version) || cell.canary)
             && (planned.tests.is_empty() || planned.tests.contains(test))
-            && self.filter.matches_cell(&cell)
+            && self.scope.covers(&cell)
             && (includes.is_empty() || includes.iter().any(covers))
             && !excludes.iter().any(covers)
     }

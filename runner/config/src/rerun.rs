@@ -11,10 +11,10 @@ use crate::{Matrix, Plan, Planned, Profile, Result, TestId, bail};
 /// Holds those results of `run`, which lies in `folder`, that `flags` select and that were not as expected.
 /// Unless they choose a device, each goes back to the kind of device that it failed on.
 pub fn plan_rerun<'m>(matrix: &'m Matrix, run: &Run, folder: String, flags: &Profile) -> Result<Plan<'m>> {
-    let (selection, device, filter) = (&flags.selection, flags.device, flags.selection.filter());
+    let (selection, device, scope) = (&flags.selection, flags.device, flags.selection.scope());
     let is_due = |it: &&CaseResult| {
-        let is_selected = filter.matches_cell(&it.cell)
-            || it.cell.parent.is_none() && filter.may_match(coordinates(&it.cell), holds_tests(matrix, it));
+        let is_selected = scope.covers(&it.cell)
+            || it.cell.parent.is_none() && scope.covers_case(coordinates(&it.cell), holds_tests(matrix, it));
         is_selected && (!it.expected || it.outcome.unfinished.is_some())
     };
     // A matrix that names no toolchain has one that is called after this machine's compiler.

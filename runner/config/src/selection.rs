@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use gfxmatrix_results::Cell;
-use gfxmatrix_results::gate::Scope;
+use gfxmatrix_results::gate::{Glob, Scope};
 
-use crate::globs::Globs;
+use crate::globs::target_pattern;
 use crate::suggest::advice;
 use crate::{Error, Result};
 
@@ -41,30 +41,8 @@ pub struct Selection {
     pub toolchain: Vec<String>,
 }
 
-#[derive(Clone)]
-pub struct Filter([Globs; AXES.len()]);
-
-impl Filter {
-    pub fn matches(&self, coordinates: Coordinates) -> bool {
-        self.0.iter().zip(coordinates).all(|(globs, name)| globs.matches(name))
-    }
-
-    /// With `holds_tests`, it is enough that one of the case's tests could match.
-    pub fn may_match(&self, place: Coordinates, holds_tests: bool) -> bool {
-        let may_hold = || holds_tests && self.0[CASE].may_continue(&format!("{}/", place[CASE]));
-        (0..AXES.len()).all(|at| self.0[at].matches(place[at]) || (at == CASE && may_hold()))
-    }
-
-    /// A test goes by its own name, and by that of its case.
-    pub fn matches_cell(&self, cell: &Cell) -> bool {
-        let mut whole = coordinates(cell);
-        whole[CASE] = cell.case_and_test().0;
-        self.matches(coordinates(cell)) || (cell.parent.is_some() && self.matches(whole))
-    }
-}
-
-fn globs(axis: &str, patterns: &[String]) -> Globs {
-    if axis == "target" { Globs::for_targets(patterns) } else { Globs::new(patterns) }
+fn glob(axis: &str, pattern: &str) -> Glob {
+    if axis == "target" { target_pattern(pattern) } else { pattern.to_owned() }.into()
 }
 
 impl Selection {
@@ -73,13 +51,10 @@ impl Selection {
         std::array::from_fn(|index| (AXES[index], patterns[index]))
     }
 
-    pub fn filter(&self) -> Filter {
-        Filter(self.axes().map(|(axis, patterns)| globs(axis, patterns)))
-    }
-
-    /// The form in which a run stores it.
+    /// The form that matches cells, and in which a policy stores it.
     pub fn scope(&self) -> Scope {
-        let [suite, case, target, library, toolchain] = self.filter().0.map(|globs| globs.0);
+        let [suite, case, target, library, toolchain] =
+            self.axes().map(|(axis, patterns)| patterns.iter().map(|it| glob(axis, it)).collect());
         Scope { suite, case, target, library, toolchain }
     }
 
@@ -116,13 +91,13 @@ impl Selection {
     /// `holders` are the cases whose tests are not known yet.
     pub fn stray_pattern(&self, names: &[Vec<&str>; AXES.len()], holders: &[&str]) -> Option<String> {
         self.axes().into_iter().zip(names).find_map(|((axis, patterns), names)| {
-            let stray = patterns.chunks(1).find(|pattern| {
-                let glob = globs(axis, pattern);
-                let may_hold = |case: &&str| axis == AXES[CASE] && glob.may_continue(&format!("{case}/"));
+            let stray = patterns.iter().find(|pattern| {
+                let glob = glob(axis, pattern);
+                let may_hold = |case: &&str| axis == AXES[CASE] && glob.may_match_within(case);
                 !names.iter().any(|name| glob.matches(name)) && !holders.iter().any(may_hold)
             })?;
             let known = names.iter().filter(|name| !name.is_empty());
-            Some(format!("no {axis} matches `{}`; {}", stray[0], advice(&stray[0], known)))
+            Some(format!("no {axis} matches `{stray}`; {}", advice(stray, known)))
         })
     }
 }

@@ -126,24 +126,3 @@ impl Values {
         templates.iter().flat_map(fill).collect()
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_names_in_braces_are_filled() {
-        let mut values = Values::default();
-        values.set("a", "{a}!");
-        let text = values.text(&Template::parse("{a} {{a}} ${a} { a; } {} {1} {\"k\":{a}} {"));
-        assert_eq!(text, "{a}! {a} ${a} { a; } {} {1} {\"k\":{a}!} {");
-    }
-
-    #[test]
-    fn flags_are_words_when_alone_and_quoted_within_text() {
-        let mut values = Values::default();
-        values.add_flags(["-Ia b", "-DX=1"].map(str::to_owned));
-        let words = values.words(&["{flags}", "F={flags}"].map(Template::parse));
-        assert_eq!(words, ["-Ia b", "-DX=1", "F='-Ia b' -DX=1"]);
-    }
-}

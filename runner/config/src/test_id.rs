@@ -29,19 +29,3 @@ impl fmt::Display for TestId {
         f.write_str(if let Self::Named(name) = self { name } else { "" })
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeMap;
-
-    use super::TestId;
-
-    #[test]
-    fn tests_are_stored_by_their_names() {
-        let tests =
-            BTreeMap::from([(TestId::Whole, TestId::named("a")), (TestId::named("b"), TestId::Whole)]);
-        let text = serde_json::to_string(&tests).unwrap();
-        assert_eq!(text, r#"{"":"a","b":""}"#);
-        assert_eq!(serde_json::from_str::<BTreeMap<_, _>>(&text).unwrap(), tests);
-    }
-}

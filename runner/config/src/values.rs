@@ -193,38 +193,24 @@ readable!(for AnyTarget, |node| Target::parse_unlisted(node.text()?).map(AnyTarg
 /// One of a type's words, in any letter case.
 #[derive(Clone, Copy)]
 pub struct Word<T>(pub T);
-readable!(<T: Vocabulary> for Word<T>, |node| choose(node, T::NAME, &T::choices()).map(Word), {
-    "enum": T::choices().iter().map(T::to_string).collect_vec()
-});
 
 pub fn words_in<T>(list: impl IntoIterator<Item = Word<T>>) -> Vec<T> {
     list.into_iter().map(|word| word.0).collect()
 }
 
-pub fn choose<T: Display + Copy>(node: &Node, what: &str, choices: &[T]) -> Result<T> {
-    let word = node.text().map_err(|mistake| mistake.help(advice("", choices)))?;
+pub fn choose<T: Display>(node: &Node, what: &str, choices: impl Iterator<Item = T> + Clone) -> Result<T> {
+    let word = node.text().map_err(|mistake| mistake.help(advice("", choices.clone())))?;
     let is_it = |choice: &T| choice.to_string().eq_ignore_ascii_case(&word.trim().replace('_', "-"));
-    let unknown = || node.error(format!("unknown {what} `{word}`")).help(advice(word, choices));
-    choices.iter().copied().find(is_it).ok_or_else(unknown)
+    let found = choices.clone().find(is_it);
+    found.ok_or_else(|| node.error(format!("unknown {what} `{word}`")).help(advice(word, choices)))
 }
 
-pub trait Vocabulary: Display + Copy {
-    /// What it is called in messages.
-    const NAME: &str;
-
-    /// The words that a configuration may use.
-    fn choices() -> Vec<Self>;
-}
-
+/// Makes a `Word` of a type, with its name in messages and the test for the values that a file may use.
 macro_rules! vocabulary {
     ($type:ty, $name:literal, $is_allowed:expr) => {
-        impl Vocabulary for $type {
-            const NAME: &str = $name;
-
-            fn choices() -> Vec<Self> {
-                Self::ALL.iter().copied().filter($is_allowed).collect()
-            }
-        }
+        readable!(for Word<$type>, |node| choose(node, $name, <$type>::ALL.iter().copied().filter($is_allowed)).map(Word), {
+            "enum": <$type>::ALL.iter().copied().filter($is_allowed).map(|it| it.to_string()).collect_vec()
+        });
     };
 }
 

@@ -24,6 +24,7 @@ impl Executor for Builds<'_> {
 /// The builds come back in the plan's order. With `bundle`, that folder gets one.
 pub fn build(plan: &Plan, bundle: Option<&Path>, jobs: usize, to: &mut dyn Observer) -> Result<Vec<Build>> {
     let builder = &Builder::new(plan.matrix, &plan.recipes)?;
+    to.restart(plan.recipes.len(), 0);
     let mut build_all = |wanted: &[Wanted]| {
         let builds = Builds(builder, wanted.iter().map(|it| (*it, OnceLock::new())).collect());
         let (policy, pools) = (&Policy::default(), vec![jobs.min(wanted.len())]);

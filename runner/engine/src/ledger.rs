@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use gfxmatrix_build::Builder;
 use gfxmatrix_config::{Error, Result, TestId, bail};
@@ -27,9 +27,8 @@ pub struct Ledger {
     pub folder: PathBuf,
     pub header: Header,
     pub builds: Vec<Build>,
-    /// What the run has taken before this process.
-    seconds: f64,
-    opened: Instant,
+    /// When it would have begun, had its parts followed each other at once.
+    began: Instant,
     /// Some attempt has failed, and nothing declares that.
     pub has_failure: bool,
     /// An earlier part of the run was killed, and so could not say whether the sources were edited meanwhile.
@@ -84,21 +83,8 @@ impl Ledger {
     pub(crate) fn new(folder: PathBuf, journal: Journal, header: Header, cells: Vec<Cell>) -> Self {
         let planned = cells.iter().map(key).zip(0..).collect();
         let rows = cells.into_iter().map(Row::from).collect();
-        let (opened, (builds, seconds, has_failure, was_killed, tests)) =
-            (Instant::now(), Default::default());
-        Self {
-            journal,
-            folder,
-            header,
-            builds,
-            seconds,
-            opened,
-            has_failure,
-            was_killed,
-            rows,
-            planned,
-            tests,
-        }
+        let (began, (builds, has_failure, was_killed, tests)) = (Instant::now(), Default::default());
+        Self { journal, folder, header, builds, began, has_failure, was_killed, rows, planned, tests }
     }
 
     /// Takes over the run in `folder`. The inner error is the empty journal of one that never began.
@@ -136,7 +122,10 @@ impl Ledger {
                 *verdict = outcome.unfinished.is_none().then_some(outcome.verdict);
                 *unfinished = outcome.unfinished.is_some().then(|| outcome.into());
             }
-            Event::Ended { seconds, .. } => self.seconds = seconds,
+            Event::Ended { seconds, .. } => {
+                let spent = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+                self.began = Instant::now().checked_sub(spent).unwrap_or(self.began);
+            }
         }
     }
 
@@ -148,7 +137,7 @@ impl Ledger {
 
     /// Returns the run's folder.
     pub fn end(mut self, builder: &Builder) -> Result<PathBuf> {
-        let seconds = self.seconds + self.opened.elapsed().as_secs_f64();
+        let seconds = self.began.elapsed().as_secs_f64();
         let edited = crate::origin::was_edited(builder, &self.folder, self.was_killed);
         self.write(Event::Ended { seconds, interrupted: interrupt::is_raised(), edited })?;
         Ok(self.folder)

@@ -11,7 +11,6 @@ mod origin;
 mod queue;
 mod run;
 pub mod runners;
-pub mod scene;
 mod series;
 pub mod share;
 mod trial;

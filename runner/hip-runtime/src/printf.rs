@@ -1,17 +1,15 @@
 //! Formats what device `printf` and `assert` send: a stream, the format, then each argument, in 64-bit words.
 
-use crate::c::library::{self, Conversion};
+use crate::c::snprintf::{Conversion, format_one};
 
 /// Keeps a wild width or precision from taking all memory.
 const WIDEST_FIELD: i32 = 1 << 20;
 
-/// Gives what `printf` returns.
-pub fn print(message: &[u8]) -> u64 {
+/// Whether it goes to standard error, and its text.
+pub fn read(message: &[u8]) -> (bool, Vec<u8>) {
     let mut words = Words(message);
     let to_stderr = words.number().is_some_and(|stream| stream & 1 != 0);
-    let text = format(words);
-    library::print(to_stderr, &text);
-    text.len() as u64
+    (to_stderr, format(words))
 }
 
 struct Words<'a>(&'a [u8]);
@@ -87,34 +85,5 @@ fn convert(rest: &mut &[u8], words: &mut Words) -> Option<Vec<u8>> {
         }
         _ => Conversion::Float(f64::from_bits(words.number()?)),
     };
-    library::format_one(flags, width, precision, letter, value)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn string(text: &str) -> Vec<u8> {
-        [text.as_bytes(), &vec![0; 8 - text.len() % 8]].concat()
-    }
-
-    fn formatted(pattern: &str, arguments: &[&[u8]]) -> String {
-        String::from_utf8(format(Words(&[string(pattern), arguments.concat()].concat()))).unwrap()
-    }
-
-    #[test]
-    fn conversions_follow_c() {
-        let (minus_two, four) = (&0xffff_fffe_u64.to_le_bytes()[..], &4u64.to_le_bytes()[..]);
-        assert_eq!(formatted("%d %u %ld %hhx", &[minus_two; 4]), "-2 4294967294 4294967294 fe");
-        assert_eq!(formatted("[%0*d|%+.2f]%%", &[four, four, &1.5f64.to_le_bytes()]), "[0004|+1.50]%");
-        assert_eq!(
-            formatted("%-5.3s|%3c|%p", &[&string("eight by"), b"x\0\0\0\0\0\0\0", four]),
-            "eig  |  x|0x4"
-        );
-    }
-
-    #[test]
-    fn what_cannot_be_converted_stays() {
-        assert_eq!(formatted("%n %s %d %", &[&[1; 8]]), "%n %s %d %");
-    }
+    format_one(flags, width, precision, letter, value)
 }

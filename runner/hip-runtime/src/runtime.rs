@@ -115,7 +115,11 @@ impl Runtime {
         })?;
         ON_START.get().into_iter().for_each(|act| act());
         emulator.set_threads(settings.jobs.try_into().unwrap_or(NonZero::<usize>::MIN));
-        emulator.set_printer(printf::print);
+        emulator.set_printer(|message| {
+            let (to_stderr, text) = printf::read(message);
+            crate::c::library::print(to_stderr, &text);
+            text.len() as u64
+        });
         Ok(Self {
             modules: Modules::new(target.clone()),
             target,

@@ -1,5 +1,6 @@
 //! Remembers runs in an embedded SQLite file. It may outlive the runs' folders.
 
+mod folders;
 mod query;
 mod record;
 mod schema;
@@ -12,6 +13,7 @@ use gfxmatrix_results::trend::Trend;
 use gfxmatrix_results::{CellName, Journal, JournalError, Run};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+pub use folders::find_runs;
 pub use query::Remembered;
 
 /// How long to wait for another writer.

@@ -4,7 +4,6 @@ pub mod bisect;
 mod doctor;
 mod hardware;
 mod replay;
-
 mod shrink;
 
 pub use doctor::{Diagnosis, State, diagnose, judge};

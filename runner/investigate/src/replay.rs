@@ -172,8 +172,8 @@ impl Stored {
 /// Of the two that `--device both` gives, the emulator's wins a tie, since it replays exactly.
 fn pick<'a>(run: &'a Run, selection: &Selection) -> Result<&'a CaseResult> {
     selection.require_among(run.results.iter().map(|result| coordinates(&result.cell)))?;
-    let filter = selection.filter();
-    let mut found: Vec<_> = run.results.iter().filter(|result| filter.matches_cell(&result.cell)).collect();
+    let scope = selection.scope();
+    let mut found: Vec<_> = run.results.iter().filter(|result| scope.covers(&result.cell)).collect();
     let rank =
         |result: &&CaseResult| (result.status() == Status::Failed, result.outcome.verdict.is_failure());
     let best = found.iter().map(rank).max();

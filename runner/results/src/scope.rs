@@ -1,4 +1,4 @@
-//! The part of a matrix that an entry of the policy covers.
+//! The part of a matrix that a selection, or an entry of the policy, covers.
 
 use glob::Pattern;
 use schemars::JsonSchema;
@@ -23,6 +23,13 @@ impl Glob {
     /// An empty list matches everything.
     pub fn any(globs: &[Self], name: &str) -> bool {
         globs.is_empty() || globs.iter().any(|glob| glob.matches(name))
+    }
+
+    /// Whether it could match one of this case's tests, whose names are not known yet.
+    pub fn may_match_within(&self, case: &str) -> bool {
+        let prefix = format!("{case}/");
+        let mut ends = self.text.char_indices().map(|(at, character)| at + character.len_utf8());
+        ends.any(|end| Self::from(self.text[..end].to_owned()).matches(&prefix))
     }
 
     pub fn as_str(&self) -> &str {
@@ -72,12 +79,19 @@ impl Scope {
             && ends.any(|end| Glob::any(&self.case, &cell.case[..end]))
     }
 
+    /// The names are in the order of the axes. With `holds_tests`, it is enough that one of the tests could match.
+    pub fn covers_case(&self, names: [&str; 5], holds_tests: bool) -> bool {
+        let [suite, case, target, library, toolchain] = names;
+        let may_hold = || holds_tests && self.case.iter().any(|glob| glob.may_match_within(case));
+        self.covers_place([suite, target, library, toolchain]) && (Glob::any(&self.case, case) || may_hold())
+    }
+
     /// A build serves all cases, so `case` plays no part.
     pub fn covers_build(&self, build: &Build) -> bool {
         self.covers_place([&build.suite, &build.target, &build.library, &build.toolchain])
     }
 
-    fn covers_place(&self, names: [&String; 4]) -> bool {
+    fn covers_place(&self, names: [&str; 4]) -> bool {
         let axes = [&self.suite, &self.target, &self.library, &self.toolchain];
         axes.into_iter().zip(names).all(|(globs, name)| Glob::any(globs, name))
     }

@@ -1,8 +1,8 @@
-//! Reads the triangles of OBJ and PLY files.
+//! Reads the triangles of OBJ and PLY files, and writes OBJ.
 
 mod ply;
 
-use std::io::Cursor;
+use std::io::{self, BufWriter, Cursor, Write};
 use std::path::Path;
 
 use glam::Vec3;
@@ -15,6 +15,18 @@ const MOST_BYTES: u64 = 2 << 30;
 const LARGEST_COORDINATE: f32 = 1e10;
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
+
+/// Wavefront OBJ, with only `v` and `f` lines. The numbers read back as the same 32-bit floats.
+pub fn write(mesh: &Mesh, sink: &mut dyn Write) -> io::Result<()> {
+    let mut sink = BufWriter::new(sink);
+    for vertex in &mesh.vertices {
+        writeln!(sink, "v {} {} {}", vertex.x, vertex.y, vertex.z)?;
+    }
+    for [a, b, c] in &mesh.triangles {
+        writeln!(sink, "f {} {} {}", a + 1, b + 1, c + 1)?;
+    }
+    sink.flush()
+}
 
 pub fn read(path: &Path) -> Result<Mesh, String> {
     let parse = match path.extension().map(|extension| extension.to_ascii_lowercase()) {

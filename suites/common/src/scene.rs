@@ -1,5 +1,6 @@
 //! A case's scene, as its parameters describe it.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use gfxmatrix_suite::{ParameterError, Parameters};
@@ -66,6 +67,10 @@ impl Scene {
         let rays = Aim::rays(aims, &mesh.corners(), &mut Random::new(self.seed, "rays"));
         mesh.triangles = self.kept.pick(&mesh.triangles);
         (mesh, rays)
+    }
+
+    pub fn write_obj(&self, mut sink: impl Write) -> io::Result<()> {
+        mesh_file::write(&self.build(&[]).0, &mut sink)
     }
 
     pub fn size(&self) -> String {

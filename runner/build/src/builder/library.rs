@@ -23,7 +23,7 @@ pub(super) struct Fetched {
 
 pub(super) fn fetch(Building { builder, recipe, .. }: Building, worker: &mut Worker) -> Step<Fetched> {
     let (source, mut record) = (&recipe.version.source, LibrarySource::default());
-    builder.fetched.get(format!("{source:?}"), || {
+    builder.fetched.try_insert_cloned(format!("{source:?}"), |_| {
         let folder = match source {
             Source::Listed => return Ok(Fetched { folder: PathBuf::new(), record: None }),
             Source::Git(url, rev) => {
@@ -63,7 +63,7 @@ pub(super) fn library(building: Building, worker: &mut Worker, record: &mut Buil
             fs::create_dir_all(folder).map_err(Error::io(folder))?;
             context.values.set(name, folder.display());
         }
-        let build = || {
+        let build = |_: &String| {
             let installed = watcher.installed_states(recipe, steps, context);
             // A checkout's folder is named after its commit.
             let sources =
@@ -78,7 +78,7 @@ pub(super) fn library(building: Building, worker: &mut Worker, record: &mut Buil
                 done => done.map(|was_spared| record.note_work(was_spared)).map(Ok),
             }
         };
-        libraries.get(key, build)?.map_err(Failure::Rejected)?;
+        libraries.try_insert_cloned(key, build)?.map_err(Failure::Rejected)?;
         values = context.values.clone();
     }
     values.set("source", source.display());

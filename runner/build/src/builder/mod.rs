@@ -22,10 +22,10 @@ use gfxmatrix_exec::{Runtime, diagnosis};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, Verdict, redact};
 use itertools::Itertools;
+use once_map::OnceMap;
 
 use crate::bundle::Bundle;
 use crate::cache::Cache;
-use crate::memo::Memo;
 use crate::variables;
 use watch::Watcher;
 
@@ -81,12 +81,12 @@ pub struct Builder<'m> {
     recipes: Vec<Recipe<'m>>,
     pub cache: Cache,
     bundle: Option<Bundle>,
-    runtime: Memo<Runtime>,
+    runtime: OnceMap<(), Runtime>,
     /// With the lock on it.
-    suites_folder: Memo<(PathBuf, Arc<File>)>,
-    fetched: Memo<library::Fetched>,
+    suites_folder: OnceMap<(), (PathBuf, Arc<File>)>,
+    fetched: OnceMap<String, library::Fetched>,
     /// The error is the output of a library's failed step.
-    libraries: Memo<Result<(), String>>,
+    libraries: OnceMap<String, Result<(), String>>,
     pub watcher: Watcher<'m>,
 }
 
@@ -136,7 +136,7 @@ impl<'m> Builder<'m> {
     }
 
     pub fn runtime(&self) -> Result<Runtime> {
-        let unpacked = self.runtime.get(String::new(), || Runtime::unpack(&self.cache.folder));
+        let unpacked = self.runtime.try_insert_cloned((), |()| Runtime::unpack(&self.cache.folder));
         unpacked.map_err(Error::infrastructure)
     }
 
@@ -145,8 +145,8 @@ impl<'m> Builder<'m> {
         let claim =
             |folder: PathBuf| steps::try_lock(&folder).map(|it| Some((folder, it?.into()))).transpose();
         let mut folders = (0_u32..).map(|number| self.cache.folder.join(format!("suites-{number}")));
-        let first_free = || folders.find_map(claim).unwrap_or(Err(Error::Interrupted));
-        self.suites_folder.get(String::new(), first_free).map(|(folder, _)| folder)
+        let first_free = |_: &()| folders.find_map(claim).unwrap_or(Err(Error::Interrupted));
+        self.suites_folder.try_insert_cloned((), first_free).map(|(folder, _)| folder)
     }
 
     fn forced_header(&self, text: &str) -> Result<String> {

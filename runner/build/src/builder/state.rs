@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::{Error, Steps};
-use gfxmatrix_config::{Suite, resolve_dots};
+use gfxmatrix_config::{Error, Steps, Suite};
 use gfxmatrix_process::Worker;
+use normalize_path::NormalizePath;
 use serde::{Deserialize, Serialize};
 
 use super::in_tree::InTree;
@@ -19,8 +19,9 @@ use super::{Failure, Step, steps, variables};
 use crate::context::Context;
 use crate::digest::short_digest;
 use crate::json;
-use crate::sources::possible_files;
-use crate::sources::{Listing, Named, Outside, Stamp, Stamps, is_under, kinds, mentioned_by, name_of};
+use crate::sources::{
+    Listing, Named, Outside, Stamp, Stamps, is_under, kinds, mentioned_by, name_of, possible_files, stamps_of,
+};
 
 /// It is empty while the steps run, so steps that were cut short leave no state.
 const FILE_NAME: &str = "state.json";
@@ -71,8 +72,7 @@ impl State {
 impl Job<'_> {
     /// Whether one of the suite's cases names this file.
     pub fn is_run(&self, file: &Path) -> bool {
-        let names =
-            |suite: &Suite, case| possible_files(suite, case).iter().any(|it| resolve_dots(it) == file);
+        let names = |suite: &Suite, case| possible_files(suite, case).iter().any(|it| it.normalize() == file);
         self.suite.is_some_and(|suite| suite.cases.iter().any(|case| names(suite, case)))
     }
 
@@ -183,8 +183,8 @@ impl Job<'_> {
         };
         // One that was saved meanwhile may not be what the compiler read, so it is a change next time.
         let unlisted = |file: &Path| !sources.0.contains_key(&name_of(file, root));
-        let read =
-            stamps_of(&dependencies).filter(|(file, it)| it.changed < started && unlisted(file)).collect();
+        let mut read = stamps_of(&dependencies);
+        read.retain(|file, it| it.changed < started && unlisted(file));
         sources.0.extend(Listing::new(read, root, &[]).0);
         let (in_tree, has_failed) = (in_tree.state(), outcome.is_err());
         let surroundings = surroundings(&outside);
@@ -193,8 +193,4 @@ impl Job<'_> {
         json::write(&path, &state)?;
         outcome
     }
-}
-
-fn stamps_of(files: &BTreeSet<String>) -> impl Iterator<Item = (PathBuf, Stamp)> {
-    files.iter().filter_map(|file| Some((file.into(), Stamp::of(file.as_ref())?)))
 }

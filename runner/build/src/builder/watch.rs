@@ -5,18 +5,18 @@ use std::sync::{Arc, OnceLock};
 
 use gfxmatrix_config::{Kind, Matrix, Recipe, Steps, Suite};
 use gfxmatrix_exec::Programs;
+use once_map::OnceMap;
 use parking_lot::Mutex;
 
 use crate::context::Context;
 use crate::digest::digest;
-use crate::memo::Memo;
 use crate::sources::{self, Heartbeat, Reads, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
 
 pub struct Watcher<'m> {
     pub(super) matrix: &'m Matrix,
     pub(super) cache: PathBuf,
-    installed: Memo<String>,
-    repositories: Memo<Arc<Stamps>>,
+    installed: OnceMap<PathBuf, String>,
+    repositories: OnceMap<PathBuf, Arc<Stamps>>,
     survey: OnceLock<(Survey, Option<Heartbeat>)>,
     programs: OnceLock<Mutex<Programs>>,
     /// A bundle's files that have lost credentials.
@@ -71,7 +71,7 @@ impl<'m> Watcher<'m> {
 
     /// Changes whenever a file of an installed folder does. It may be all of ROCm, so it is looked at once, and not read.
     pub fn installed_state(&self, folder: &Path) -> String {
-        self.installed.once(folder.display().to_string(), || {
+        self.installed.insert_cloned(folder.to_owned(), |_| {
             let stamps = stamps_under([&folder.to_owned()], std::slice::from_ref(&self.cache));
             digest(format!("{:?}", self.without_outputs(stamps)).as_bytes())
         })
@@ -98,7 +98,7 @@ impl<'m> Watcher<'m> {
 
     /// Steps that run in `folder` may read any code of its repository without naming it.
     pub(super) fn code_around(&self, folder: &Path) -> Arc<Stamps> {
-        self.repositories.once(folder.display().to_string(), || {
+        self.repositories.insert_cloned(folder.to_owned(), |_| {
             let (is_checkout, left_out) = (folder.starts_with(&self.cache), self.not_sources());
             let code = if is_checkout { Stamps::new() } else { sources::repository_code(folder) }.into_iter();
             Arc::new(

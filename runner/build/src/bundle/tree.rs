@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use gfxmatrix_config::{Error, Result, resolve_dots};
+use gfxmatrix_config::{Error, Result};
 use gfxmatrix_results::publish_with;
 use itertools::Itertools;
+use normalize_path::NormalizePath;
 
 use super::manifest::{Entry, Manifest, OBJECTS, damaged};
 use crate::digest::{digest, file_digest};
@@ -22,7 +23,7 @@ pub fn resolve(document: &Path, written: &str) -> Option<PathBuf> {
     let is_top = |it: &&Path| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(PREFIX));
     let tree = Tree(document.ancestors().find(is_top)?.to_owned());
     let home = Path::new("/").join(document.parent()?.strip_prefix(&tree.0).ok()?);
-    let original = resolve_dots(&home.join(written));
+    let original = home.join(written).normalize();
     let inner = tree.place(&original);
     if !inner.exists() {
         // Such as a stack's ROCm folder, which each machine has for itself.
@@ -107,7 +108,7 @@ impl Tree {
 }
 
 fn below_top(path: &Path) -> PathBuf {
-    resolve_dots(path).components().filter(|part| *part != std::path::Component::RootDir).collect()
+    Path::new("/").join(path).normalize().components().skip(1).collect()
 }
 
 #[cfg(test)]

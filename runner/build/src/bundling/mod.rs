@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{
     Body, CaseSpec, CommandSuite, Error, Kind, Matrix, Plan, Recipe, Result, Source, Style, Suite, Values,
-    bail, resolve_dots,
+    bail,
 };
 use gfxmatrix_results::{Build, FindingKind, Verdict, publish, publish_with, redact};
 use itertools::Itertools;
+use normalize_path::NormalizePath;
 
 use crate::builder::{Builder, Built, Installation, Product};
 use crate::bundle::{Bundled, Entry, FILE_NAME, FORMAT, Installed, Made, Manifest, OBJECTS, PROGRAM};
@@ -95,7 +96,7 @@ fn wanted_builds<'m>(plan: &Plan<'m>) -> Vec<Wanted<'m>> {
         let is_named = || {
             let rules = plan.matrix.expects.iter();
             let mut rules = rules.filter(|rule| rule.expectation.names_diagnosis());
-            rules.any(|rule| rule.filter.may_match(recipe.place(&planned.case.name), true))
+            rules.any(|rule| rule.scope.covers_case(recipe.place(&planned.case.name), true))
         };
         let is_diagnosed = match recipe.suite.kind {
             Kind::Command(_) => is_named(),
@@ -227,7 +228,7 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
     needed.extend(suite.inputs.iter().chain(&folders.lib).cloned());
     let named =
         recipe.suite.cases.iter().flat_map(|case| sources::possible_files(recipe.suite, case)).unique();
-    needed.extend(named.filter(|path| path.is_dir() && resolve_dots(path).starts_with(&recipe.suite.folder)));
+    needed.extend(named.filter(|path| path.is_dir() && path.normalize().starts_with(&recipe.suite.folder)));
     needed.extend(is_used("source").then(|| folders.source.clone()));
     let has_prefix = is_used("prefix") || !recipe.version.build.commands.is_empty();
     needed.extend(has_prefix.then(|| folders.prefix.clone()));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use gfxmatrix_config::{Matrix, Source};
 use itertools::Itertools;
 
-use super::listing::{Stamp, Stamps, name_of};
+use super::listing::{Stamps, name_of, stamps_of};
 use super::{Survey, ask_git, kinds};
 use crate::digest::short_digest;
 
@@ -51,14 +51,10 @@ fn listed(folder: &Path, which: &[&str]) -> Vec<PathBuf> {
     names.split_terminator('\0').map(|name| folder.join(name)).collect()
 }
 
-fn stamps(files: impl Iterator<Item = PathBuf>) -> Stamps {
-    files.filter_map(|file| Stamp::of(&file).map(|stamp| (file, stamp))).collect()
-}
-
 /// The code of the repository around `folder`, without what git ignores.
 pub fn repository_code(folder: &Path) -> Stamps {
     let tracked = top_of(folder).into_iter().flat_map(|top| listed(&top, &["--recurse-submodules"]));
-    stamps(tracked.chain(possible_sources(folder).0).filter(|file| kinds::is_code(file)))
+    stamps_of(tracked.chain(possible_sources(folder).0).filter(|file| kinds::is_code(file)))
 }
 
 /// What git tracks in the repositories of a matrix and of its suites, and in its libraries' folders.
@@ -76,7 +72,10 @@ impl Tracked {
     }
 
     fn under(folders: Vec<PathBuf>) -> Self {
-        Self { files: stamps(folders.iter().flat_map(|it| listed(it, &["--recurse-submodules"]))), folders }
+        Self {
+            files: stamps_of(folders.iter().flat_map(|it| listed(it, &["--recurse-submodules"]))),
+            folders,
+        }
     }
 
     /// Changes with an edit, even one that has been undone. A new hard link or a `chmod` does not count.

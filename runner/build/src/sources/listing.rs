@@ -48,6 +48,11 @@ pub fn now() -> i64 {
 
 pub type Stamps = BTreeMap<PathBuf, Stamp>;
 
+/// Of those that are files.
+pub fn stamps_of(paths: impl IntoIterator<Item: Into<PathBuf>>) -> Stamps {
+    paths.into_iter().map(Into::into).filter_map(|file| Stamp::of(&file).map(|stamp| (file, stamp))).collect()
+}
+
 /// The files at or under `tops`, also those behind links. The folders in `left_out` are not entered.
 pub fn stamps_under<'a>(tops: impl IntoIterator<Item = &'a PathBuf>, left_out: &[PathBuf]) -> Stamps {
     let walk = |top: &PathBuf| {
@@ -56,7 +61,7 @@ pub fn stamps_under<'a>(tops: impl IntoIterator<Item = &'a PathBuf>, left_out: &
             .through(top, move |it| !left_out.iter().any(|out| out == it) && !kinds::is_clutter(it))
     };
     let entries = BTreeSet::from_iter(tops).into_iter().flat_map(walk).flatten();
-    entries.filter_map(|entry| Stamp::of(entry.path()).map(|stamp| (entry.into_path(), stamp))).collect()
+    stamps_of(entries.map(|entry| entry.into_path()))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

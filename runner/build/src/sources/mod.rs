@@ -22,7 +22,7 @@ use itertools::Itertools;
 use crate::digest::{digest, file_digest};
 
 pub use edits::{is_edited, repository_code, tracking_repository};
-pub use listing::{Listing, Stamp, Stamps, is_under, name_of, now, stamps_under};
+pub use listing::{Listing, Stamp, Stamps, is_under, name_of, now, stamps_of, stamps_under};
 pub use named::{Named, mentioned_by};
 pub use outside::{Outside, variables_after};
 pub use reads::Reads;

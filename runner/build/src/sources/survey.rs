@@ -19,7 +19,7 @@ use gfxmatrix_config::{Kind, Matrix, Source, Template, Values};
 use serde::{Deserialize, Serialize};
 
 use super::edits::{self, Tracked};
-use super::listing::{Listing, Stamp, Stamps, name_of, now, stamps_under};
+use super::listing::{Listing, Stamp, Stamps, name_of, now, stamps_of, stamps_under};
 use super::logs::own_logs;
 use super::reads::Reads;
 use super::{Named, digest, kinds};
@@ -304,6 +304,6 @@ fn candidates(matrix: &Matrix) -> (Stamps, BTreeSet<PathBuf>, BTreeSet<PathBuf>)
     let is_new =
         |file: &PathBuf| !stamps.contains_key(file) && !super::is_under(file, &left_out) && !is_gits(file);
     let unnamed = BTreeSet::from_iter(others.into_iter().filter(is_new));
-    stamps.extend(unnamed.iter().filter_map(|file| Some((file.clone(), Stamp::of(file)?))));
+    stamps.extend(stamps_of(&unnamed));
     (stamps, named.files.into_iter().chain(tops).collect(), unnamed)
 }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gfxmatrix_config::{Error, Result, bail};
+use gfxmatrix_report::Html;
 use gfxmatrix_report::decisions::{comparison_comment, comparison_page};
 use gfxmatrix_results::compare::{Comparison, Side};
 use gfxmatrix_results::{Journal, Status};
 
 use super::{Destination, despite};
 use crate::output;
-use crate::reports::{add_step_summary, write_comparison};
+use crate::reports::add_step_summary;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -74,11 +75,13 @@ pub fn run(arguments: Arguments) -> Result<Status> {
 
     let page = comparison_page(&comparison);
     add_step_summary(&page);
+    let html = || Html::new(new_run, new_folder).with_comparison(&comparison, old_folder);
+    let write_html = |path| html().led_by_comparison(&comparison).write(path).map_err(Error::infrastructure);
     let written = [
         if json.is_stdout() || markdown.is_stdout() { Ok(()) } else { output::page(&page) },
         json.write(|sink| comparison.write_json(sink)),
         markdown.write(|sink| sink.write_all(comparison_comment(&comparison).as_bytes())),
-        arguments.html.iter().try_for_each(|it| write_comparison(it, &comparison, [old_folder, new_folder])),
+        arguments.html.as_deref().map_or(Ok(()), write_html),
     ];
     Ok(despite(written.into_iter().collect(), comparison.status()))
 }

@@ -4,13 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use gfxmatrix_build::walk::Walk;
 use gfxmatrix_config::{Drivers, Error, Matrix, Result, Selection, bail};
-use gfxmatrix_history::{Added, History};
+use gfxmatrix_history::{Added, History, find_runs};
 use gfxmatrix_report::decisions::history_page;
+use gfxmatrix_results::Status;
 use gfxmatrix_results::gate::Scope;
-use gfxmatrix_results::{JournalError, Status};
-use itertools::Itertools;
 
 use super::{Destination, parse_age};
 use crate::arguments::optional_matrix;
@@ -85,7 +83,6 @@ pub fn run(arguments: Arguments, drivers: Drivers) -> Result<Status> {
             }
             history.add_runs(&runs, drop_others)
         }
-
         Some(Action::Prune { keep: None, max_age: None }) => return prune(file, limits(matrix.as_ref())),
         Some(Action::Prune { keep, max_age }) => return prune(file, (keep, max_age)),
         None => {
@@ -127,19 +124,6 @@ fn show(history: &History, selection: Selection, last: Option<usize>, json: Dest
     selection
         .require_among(cells.map(|it| [&*it.suite, &it.case, &it.target, &it.library, &it.toolchain]))?;
     json.answer(&found, || output::page(&history_page(&found.runs, found.older, &found.trends, is_selective)))
-}
-
-/// Each folder is a run's, or holds runs at any depth. Links within it are not followed.
-fn find_runs(folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let is_run = |folder: &Path| folder.join("journal.jsonl").is_file();
-    let under = |top: &PathBuf| {
-        let entries =
-            Walk::All.through(top, move |path| !path.is_symlink() && !path.parent().is_some_and(is_run));
-        // Of runs that started in one second, the one that was added later counts as newer.
-        let runs = entries.flatten().map(|it| it.into_path()).filter(|it| is_run(it)).sorted().collect_vec();
-        if runs.is_empty() { Err(JournalError::NoRun(top.clone()).into()) } else { Ok(runs) }
-    };
-    folders.iter().map(under).flatten_ok().collect()
 }
 
 /// How many runs to keep, and for how long.

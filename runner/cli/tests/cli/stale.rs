@@ -467,8 +467,8 @@ fn a_tracked_log_is_a_source_but_what_runs_keep_rewriting_is_not() {
     shell(&project, "echo old > demo/perf.csv; echo 'echo $$ > perf.csv' > act");
     project.call("run --out first", 0);
     assert_has(&project.call("run --out first --resume", 2), "perf.csv differs");
-    let program = env!("CARGO_BIN_EXE_gfxmatrix");
-    shell(&project, &format!("'{program}' run --out out 2>&1 | cat | tee demo/console.txt"));
+    let (path, program) = (&project.search_path, env!("CARGO_BIN_EXE_gfxmatrix"));
+    shell(&project, &format!("PATH='{path}' '{program}' run --out out 2>&1 | cat | tee demo/console.txt"));
     project.call("build --bundle demo/bundle", 0);
     shell(&project, "tar cf demo/bundle.tar demo/bundle/bundle.json");
     project.call("run --out out --resume", 0);

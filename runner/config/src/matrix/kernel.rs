@@ -174,7 +174,7 @@ impl LaunchKeys {
                 return found.ok_or_else(|| missing().help(advice(name, names())));
             }
             match item.entries().ok().and_then(|entries| entries.exactly_one().ok()) {
-                Some((key, value)) => Ok(Argument::Value(encode(value, key.read::<Word<_>>()?.0)?)),
+                Some((key, value)) => Ok(Argument::Value(encode(value, key.read::<Word<Element>>()?.0)?)),
                 None => Err(item.mismatch("a buffer's name, or a typed value such as `{ i32 = 64 }`")),
             }
         };

@@ -202,8 +202,9 @@ impl Matrix {
 
     /// Whether `[[include]]` and `[[exclude]]` leave this case in the matrix.
     pub fn holds(&self, place: Coordinates, holds_tests: bool) -> bool {
-        let is_included = self.includes.iter().any(|rule| rule.filter.may_match(place, holds_tests));
-        (is_included || self.includes.is_empty()) && !self.excludes.iter().any(|it| it.filter.matches(place))
+        let is_included = self.includes.iter().any(|rule| rule.scope.covers_case(place, holds_tests));
+        (is_included || self.includes.is_empty())
+            && !self.excludes.iter().any(|it| it.scope.covers_case(place, false))
     }
 
     /// The folder of the matrix as the compiler saw it, which is what line tables name.

@@ -1,12 +1,10 @@
 //! `[profile.NAME]`: flags that are kept under a name.
 
 use clap::ValueEnum;
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::{Node, Result};
-
 use crate::selection::Selection;
 use crate::values::{Count, Time, choose, readable};
 
@@ -64,6 +62,5 @@ fn flag_values<T: ValueEnum>() -> Vec<String> {
 }
 
 fn flag_value<T: ValueEnum>(node: &Node, what: &str) -> Result<T> {
-    T::from_str(choose(node, what, &flag_values::<T>().iter().collect_vec())?, false)
-        .map_err(|it| node.error(it))
+    T::from_str(choose(node, what, flag_values::<T>().iter())?, false).map_err(|it| node.error(it))
 }

@@ -1,11 +1,12 @@
 //! `[[expect]]`, `[[include]]`, `[[exclude]]` and `[[suppress]]`.
 
+use gfxmatrix_results::gate::Scope;
 use gfxmatrix_results::{Expectation, FindingKind, Suppression, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::Result;
-use crate::selection::{AXES, Filter, Selection};
+use crate::selection::{AXES, Selection};
 use crate::values::{At, Count, List, Name, Patterns, Word, readable, words_in};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -42,7 +43,7 @@ pub(super) struct ExpectKeys {
 
 pub struct ExpectRule {
     pub selection: Selection,
-    pub filter: Filter,
+    pub scope: Scope,
     pub expectation: Expectation,
 }
 readable!(for ExpectRule, |node| {
@@ -50,7 +51,7 @@ readable!(for ExpectRule, |node| {
     let (verdict, findings, repeat) = (words_in(verdict), words_in(finding.0), repeat.map(|it| it.0));
     let finding = findings.first().copied();
     let expectation = Expectation { verdict, finding, findings, repeat, reason: reason.0, origin: node.origin() };
-    Ok(ExpectRule { filter: selection.filter(), selection, expectation })
+    Ok(ExpectRule { scope: selection.scope(), selection, expectation })
 }, as ExpectKeys);
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,7 +67,7 @@ struct PruneKeys {
 /// An `[[include]]` or an `[[exclude]]`.
 pub struct PruneRule {
     pub selection: Selection,
-    pub filter: Filter,
+    pub scope: Scope,
     pub origin: String,
 }
 readable!(for PruneRule, |node| {
@@ -74,7 +75,7 @@ readable!(for PruneRule, |node| {
     if selection.record().is_empty() {
         return Err(node.error("this would cover every cell").help(format!("add one of `{}`", AXES.join("`, `"))));
     }
-    Ok(PruneRule { filter: selection.filter(), selection, origin: node.origin() })
+    Ok(PruneRule { scope: selection.scope(), selection, origin: node.origin() })
 }, as PruneKeys);
 
 /// Findings to hide.

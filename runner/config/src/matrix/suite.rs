@@ -88,11 +88,11 @@ pub enum Kind {
 
 impl Kind {
     fn read(top: &Node, drivers: Drivers) -> Result<Self> {
-        let kinds: Vec<_> = drivers.iter().map(|driver| driver.kind()).chain(["command", "kernel"]).collect();
+        let kinds = drivers.iter().map(|driver| driver.kind()).chain(["command", "kernel"]);
         let has_code = top.one_of(&["source", "code"])?.is_some();
         // Without a `kind`, reading it as the likely one names what is missing or misspelt.
         let likely = if has_code { "kernel" } else { "command" };
-        let kind = top.get("kind").map_or(Ok(likely), |kind| choose(kind, "kind", &kinds))?;
+        let kind = top.get("kind").map_or(Ok(likely), |kind| choose(kind, "kind", kinds))?;
         if let Some(&driver) = drivers.iter().find(|driver| driver.kind() == kind) {
             return Ok(Self::Driver(driver, top.read::<SuiteFile<DriverKeys>>()?.own.source.0));
         } else if kind == "command" {
@@ -123,6 +123,7 @@ impl Suite {
     pub fn commands(&self) -> impl Iterator<Item = &CommandCase> {
         self.cases.iter().filter_map(CaseSpec::command)
     }
+
     /// `item` is its entry in the matrix's `suites`: a folder, or the file itself.
     /// The matrix has `room` for that many more pairs of a case and a version.
     pub(super) fn load(item: &At<Existing>, top: &MatrixFile, kinds: Drivers, room: usize) -> Result<Self> {

@@ -7,23 +7,15 @@ use std::time::Instant;
 use gfxmatrix_config::{Error, Result};
 use gfxmatrix_device::Identity;
 use gfxmatrix_process::{Lost, Worker};
+use gfxmatrix_results::Verdict;
 
-use super::pool::{Fault, Pool};
+use super::pool::{Pool, Shortage};
 use super::runtimes::outlast_reset;
 use super::setup::{Runtime, Setup};
 use super::topology::is_same_card;
-use crate::worker::{Call, Refusal};
+use crate::worker::{Call, Fault, Refusal};
 
 pub(super) const STUCK: &str = "a process that used it cannot be killed, and was abandoned";
-
-/// Why a card does not work in some setup.
-#[derive(Clone)]
-pub(super) enum Unfit {
-    /// It works in none, and has been retired.
-    Card(String),
-    /// It is healthy.
-    Setup(String),
-}
 
 /// The worker keeps its context from lease to lease.
 #[derive(Default)]
@@ -33,7 +25,7 @@ pub(super) struct Held {
     /// That of the worker's process.
     setup: Setup,
     /// What came of each setup the first time.
-    admitted: HashMap<Setup, Result<Identity, Unfit>>,
+    admitted: HashMap<Setup, Result<Identity, Shortage>>,
     /// One of its processes outlived SIGKILL.
     is_stuck: bool,
     /// The lease, while the card is in use.
@@ -46,7 +38,8 @@ impl Held {
     }
 
     /// The card as this setup sees it. Only the first call for each setup probes.
-    pub fn admit(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Unfit>> {
+    /// A card that has been retired gives `InfraError`, and a healthy one that the setup cannot use `Unsupported`.
+    pub fn admit(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Shortage>> {
         if !self.admitted.contains_key(setup) {
             let opened = self.open(pool, setup)?;
             self.admitted.insert(setup.clone(), opened);
@@ -65,12 +58,12 @@ impl Held {
     }
 
     /// Leaves the worker with a context in this setup. Only the setup that found a card may condemn it.
-    pub fn open(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Unfit>> {
+    pub fn open(&mut self, pool: &Pool, setup: &Setup) -> Result<Result<Identity, Shortage>> {
         if *setup == Setup::default() {
             // An open context may have been lost in a reset that is over.
             let open =
                 self.is_open_in(setup).then(|| self.probe(pool, setup)).transpose()?.and_then(Result::ok);
-            return Ok(open.map_or_else(|| self.examine(pool), |found| Ok(Ok(found)))?.map_err(Unfit::Card));
+            return open.map_or_else(|| self.examine(pool), |found| Ok(Ok(found)));
         }
         let mut cause = String::new();
         // The first try may have met a reset.
@@ -78,10 +71,10 @@ impl Held {
             match self.probe(pool, setup)? {
                 Ok(found) if !self.is_stuck => return Ok(Ok(found)),
                 Ok(_) => {}
-                Err(refusal) => cause = refusal.into_cause(),
+                Err((_, refusal)) => cause = refusal,
             }
-            if let Err(cause) = self.examine(pool)? {
-                return Ok(Err(Unfit::Card(cause)));
+            if let Err(retired) = self.examine(pool)? {
+                return Ok(Err(retired));
             }
         }
         let arch = &pool.cards[self.card].identity.arch;
@@ -89,13 +82,14 @@ impl Held {
             Runtime::Stack(folder) => format!("the stack's runtime in {}", folder.display()),
             Runtime::Host | Runtime::BehindLauncher => "the runtime".to_owned(),
         };
-        Ok(Err(Unfit::Setup(format!("{runtime} cannot use a healthy {arch} for this target: {cause}"))))
+        let cause = format!("{runtime} cannot use a healthy {arch} for this target: {cause}");
+        Ok(Err((Verdict::Unsupported, cause)))
     }
 
     /// Probes in new processes until the card's health is clear, and retires it unless that is good.
-    fn examine(&mut self, pool: &Pool) -> Result<Result<Identity, String>> {
+    fn examine(&mut self, pool: &Pool) -> Result<Result<Identity, Shortage>> {
         let (card, mut last_silence) = (self.card, None);
-        let is_silent = |answer: &Result<Identity, Refusal>| matches!(answer, Err(Refusal::Silent(_)));
+        let is_silent = |answer: &Result<Identity, Refusal>| matches!(answer, Err((Fault::Unclear, _)));
         let mut probe = || {
             let answer = self.probe(pool, &Setup::default())?;
             last_silence = is_silent(&answer).then(Instant::now).or(last_silence);
@@ -115,13 +109,12 @@ impl Held {
                 last_silence.into_iter().for_each(|time| pool.note_outage(time));
                 return Ok(Ok(found));
             }
-            Err(Refusal::Silent(cause)) if !is_alone => (Fault::Unclear, cause),
-            Err(Refusal::Silent(cause) | Refusal::Sick(cause)) => (Fault::Card, cause),
-            Err(Refusal::Elsewhere(cause)) => (Fault::Elsewhere, cause),
+            Err((Fault::Unclear, cause)) if is_alone => (Fault::Card, cause),
+            Err(refusal) => refusal,
         };
         self.worker.stop();
         pool.retire(card, &cause, fault);
-        Ok(Err(cause))
+        Ok(Err((Verdict::InfraError, cause)))
     }
 
     /// Has the worker open the card unless it has done so, and checks its identity and its memory.
@@ -143,12 +136,12 @@ impl Held {
         let refusal = match self.worker.call(&Call::OpenGpu(card.vendor, folder.clone()), timeout) {
             Ok(Ok(found)) if is_it(&found) => return Ok(Ok(found)),
             Ok(Ok(Identity { model, arch, address, .. })) => {
-                Refusal::Sick(format!("another device answers in its place: {model}, {arch}, at {address}"))
+                (Fault::Card, format!("another device answers in its place: {model}, {arch}, at {address}"))
             }
             Ok(Err(refusal)) => refusal,
             Err(Lost::Interrupted) => return Err(Error::Interrupted),
-            Err(lost @ Lost::Broken(_)) => Refusal::Elsewhere(lost.to_string()),
-            Err(lost) => Refusal::Silent(format!("its probe failed: {lost}")),
+            Err(lost @ Lost::Broken(_)) => (Fault::Elsewhere, lost.to_string()),
+            Err(lost) => (Fault::Unclear, format!("its probe failed: {lost}")),
         };
         self.worker.stop();
         Ok(Err(refusal))

@@ -12,12 +12,12 @@ use gfxmatrix_results::{DeviceUse, Verdict};
 use itertools::Itertools;
 
 use super::discovery::Card;
-use super::held::{Held, STUCK, Unfit};
-use super::pool::{Fault, Pool};
+use super::held::{Held, STUCK};
+use super::pool::{Pool, Shortage};
 use super::setup::{Runtime, Setup};
 use super::topology::is_same_card;
 use crate::attempt::{Attempt, OnGpu};
-use crate::worker::{Call, Job};
+use crate::worker::{Call, Fault, Job};
 
 pub struct Lease<'p> {
     pool: &'p Pool,
@@ -41,7 +41,7 @@ impl Drop for Lease<'_> {
 
 impl<'p> Lease<'p> {
     /// Each card is probed the first time that a run takes it in this setup.
-    pub(super) fn admit(pool: &'p Pool, held: Vec<Held>, setup: &Setup) -> Result<Result<Self, Unfit>> {
+    pub(super) fn admit(pool: &'p Pool, held: Vec<Held>, setup: &Setup) -> Result<Result<Self, Shortage>> {
         let (cards, setup) = (held.iter().map(|held| held.card).collect(), setup.clone());
         let (described, observed_arch, is_probed, has_seen_failure) = Default::default();
         let held = held.into();
@@ -91,8 +91,7 @@ impl<'p> Lease<'p> {
         let held = &mut self.held.borrow_mut()[0];
         // Making a context takes time, which must not count against the case.
         if !held.is_open_in(&self.setup)
-            && let Err(Unfit::Card(cause) | Unfit::Setup(cause)) =
-                held.open(self.pool, &self.setup).map_err(|_| Lost::Interrupted)?
+            && let Err((_, cause)) = held.open(self.pool, &self.setup).map_err(|_| Lost::Interrupted)?
         {
             return Ok(Attempt::new(Verdict::InfraError, cause));
         }

@@ -29,7 +29,6 @@ pub struct Placement<'a> {
     pool: Pool,
     /// By recipe and number of GPUs.
     needs: HashMap<(usize, usize), Result<Need, String>>,
-
     /// The cards whose sickness some result records.
     reported: Mutex<HashSet<String>>,
 }

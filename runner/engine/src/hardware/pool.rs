@@ -18,11 +18,12 @@ use itertools::Itertools;
 use parking_lot::{Condvar, Mutex};
 
 use super::discovery::{Card, Discovered, Discovery, Standing, Targets};
-use super::held::{Held, Unfit};
+use super::held::Held;
 use super::lease::Lease;
 use super::runtimes::{self, Lister};
 use super::setup::{Runtime, Setup};
 use super::state::{self, LEASE, TURN};
+use crate::worker::Fault;
 
 /// How often a waiting thread tries a lease that another runner holds.
 const POLL: Duration = Duration::from_millis(10);
@@ -41,16 +42,6 @@ type Log<'a> = Option<&'a Path>;
 
 /// What a case gets for want of a lease, and why.
 pub type Shortage = (Verdict, String);
-
-/// Where the fault lies when a card is taken out of a run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fault {
-    /// It is quarantined too, for every run until someone clears it.
-    Card,
-    /// With this card or with another one of the host.
-    Unclear,
-    Elsewhere,
-}
 
 pub struct Pool {
     pub cards: Vec<Card>,
@@ -204,9 +195,9 @@ impl Pool {
             drop(slots);
             turns.clear();
             match Lease::admit(self, held, &need.setup)? {
-                Ok(lease) => return Ok(Ok(lease)),
-                Err(Unfit::Setup(cause)) => return Ok(Err((Verdict::Unsupported, cause))),
-                Err(Unfit::Card(_)) => slots = self.slots.lock(),
+                // One of the cards has been retired, and others may be left.
+                Err((Verdict::InfraError, _)) => slots = self.slots.lock(),
+                admitted => return Ok(admitted),
             }
         }
         Err(Error::Interrupted)

@@ -10,7 +10,7 @@ use gfxmatrix_process::{Environment, Lost, Worker, interrupt};
 use itertools::Itertools;
 
 use super::topology;
-use crate::worker::{Call, Refusal};
+use crate::worker::{Call, Fault};
 
 /// Between two tries of a runtime that did not answer.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -66,8 +66,8 @@ impl Lister<'_> {
         let unanswered = |lost| format!("{} did not list it: {lost}", self.vendor.library());
         let (miss, cause) = match worker.call(&Call::ListGpus(self.vendor, folder.into()), self.timeout) {
             Ok(Ok(devices)) => return Ok(Ok(devices)),
-            Ok(Err(Refusal::Elsewhere(cause))) => (Miss::NoRuntime, cause),
-            Ok(Err(refusal)) => (Miss::NoDevice, refusal.into_cause()),
+            Ok(Err((Fault::Elsewhere, cause))) => (Miss::NoRuntime, cause),
+            Ok(Err((_, cause))) => (Miss::NoDevice, cause),
             Err(Lost::Interrupted) => return Err(Error::Interrupted),
             Err(lost @ Lost::Broken(_)) => (Miss::NoRuntime, lost.to_string()),
             Err(lost @ Lost::Died(_)) => (Miss::Crashed, unanswered(lost)),

@@ -6,7 +6,6 @@ mod test_globs;
 
 use std::collections::BTreeSet;
 use std::fs;
-
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -18,7 +17,7 @@ use gfxmatrix_results::{Build, Event, Evidence, Expectation, Level, Outcome, Pol
 use parking_lot::Mutex;
 
 use crate::hardware::{Assignment, Gpus, Need, Placement};
-use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Turn, Update, Work};
+use crate::queue::{self, Executor, JOB_SLOTS, Listing, Turn, Update, Work};
 use crate::runners::command::Group;
 use crate::runners::{Setting, Shared, instructions};
 use crate::series::{Series, Tallies, Tally};
@@ -207,20 +206,21 @@ impl Executor for Host<'_> {
         series
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &Turn) -> Result<()> {
-        gfxmatrix_process::echo(format_args!("--- {}", self.plan.cells[task.cell].cell));
+    fn attempt(&self, worker: &mut Worker, turn: &Turn) -> Result<()> {
+        let (cell, _) = turn.unit.id;
+        gfxmatrix_process::echo(format_args!("--- {}", self.plan.cells[cell].cell));
         let attempt = |trial: Trial| {
             // In a hunt every device takes every case, so each lane prefers a device of its own.
             let own = trial.gpus.filter(|_| !self.policy.hunt.is_off()).map(|Gpus { pool, need }| {
                 let mut own = need.clone();
-                own.cards.rotate_left(task.lane * need.count % need.cards.len());
+                own.cards.rotate_left(turn.lane * need.count % need.cards.len());
                 (pool, own)
             });
             let gpus = own.as_ref().map(|(pool, need)| Gpus { pool, need }).or(trial.gpus);
-            let setting = Setting { threads: task.threads, ..trial.setting };
-            Trial { gpus, setting, ..trial }.take_turn(worker, task.group, turn)
+            let setting = Setting { threads: turn.threads, ..trial.setting };
+            Trial { gpus, setting, ..trial }.take_turn(worker, turn)
         };
-        self.with_trial(task.cell, attempt).map_err(|outcome| Error::Infrastructure(outcome.message))?
+        self.with_trial(cell, attempt).map_err(|outcome| Error::Infrastructure(outcome.message))?
     }
 
     fn diagnose(&self, worker: &mut Worker, cell: usize, tallies: &mut Tallies) -> Result<()> {

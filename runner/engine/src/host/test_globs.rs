@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use gfxmatrix_config::{Globs, Matrix, Selection, TestId};
+use gfxmatrix_config::{Matrix, TestId};
 use gfxmatrix_results::Cell;
+use gfxmatrix_results::gate::{Glob, Scope};
 use itertools::{chain, iproduct};
 use parking_lot::Mutex;
 
@@ -12,29 +13,26 @@ pub struct TestGlobs<'m>(Mutex<Vec<TestGlob<'m>>>);
 
 struct TestGlob<'m> {
     origin: &'m str,
-    text: &'m str,
-    glob: Globs,
+    glob: &'m Glob,
     /// The cases that may hold a match, by suite and name, until each has named a test.
     unlisted: HashSet<(&'m str, &'m str)>,
 }
 
 impl<'m> TestGlobs<'m> {
     pub fn of(matrix: &'m Matrix) -> Self {
-        let expects = matrix.expects.iter().map(|rule| (&rule.selection, &rule.expectation.origin));
-        let prunings = chain(&matrix.includes, &matrix.excludes).map(|rule| (&rule.selection, &rule.origin));
-        let pending = |selection: &Selection, origin: &'m str, text: &'m String| {
-            let (glob, suites) = (Globs::new([text]), Globs::new(&selection.suite));
-            let suites = matrix.suites.iter().filter(|suite| suites.matches(&suite.name));
+        let expects = matrix.expects.iter().map(|rule| (&rule.scope, &rule.expectation.origin));
+        let prunings = chain(&matrix.includes, &matrix.excludes).map(|rule| (&rule.scope, &rule.origin));
+        let pending = |scope: &Scope, origin: &'m str, glob: &'m Glob| {
+            let suites = matrix.suites.iter().filter(|suite| Glob::any(&scope.suite, &suite.name));
             let cases = || suites.clone().flat_map(|suite| iproduct!([&*suite.name], &suite.cases));
-            let holders =
-                cases().filter(|(_, it)| it.holds_tests() && glob.may_continue(&format!("{}/", it.name)));
+            let holders = cases().filter(|(_, it)| it.holds_tests() && glob.may_match_within(&it.name));
             let unlisted: HashSet<_> = holders.map(|(suite, case)| (suite, &*case.name)).collect();
             // Without any, the plan has warned already.
             let is_open = !unlisted.is_empty() && !cases().any(|(_, case)| glob.matches(&case.name));
-            is_open.then_some(TestGlob { origin, text, glob, unlisted })
+            is_open.then_some(TestGlob { origin, glob, unlisted })
         };
-        let each = |(selection, origin): (&'m Selection, &'m String)| {
-            selection.case.iter().filter_map(move |text| pending(selection, origin, text))
+        let each = |(scope, origin): (&'m Scope, &'m String)| {
+            scope.case.iter().filter_map(move |glob| pending(scope, origin, glob))
         };
         Self(Mutex::new(chain(expects, prunings).flat_map(each).collect()))
     }
@@ -48,6 +46,6 @@ impl<'m> TestGlobs<'m> {
 
     pub fn warnings(self) -> impl Iterator<Item = String> {
         let stray = self.0.into_inner().into_iter().filter(|it| it.unlisted.is_empty());
-        stray.map(|it| format!("{}: no case or test matches `{}`", it.origin, it.text))
+        stray.map(|it| format!("{}: no case or test matches `{}`", it.origin, it.glob.as_str()))
     }
 }

@@ -52,10 +52,9 @@ pub trait Executor: Sync {
         unreachable!("no group was listed")
     }
     /// Runs the rounds that the turn gives.
-    fn attempt(&self, _worker: &mut Worker, _task: Task, _turn: &Turn) -> Result<()> {
+    fn attempt(&self, _worker: &mut Worker, _turn: &Turn) -> Result<()> {
         Ok(())
     }
-
     fn diagnose(&self, _worker: &mut Worker, _cell: usize, _tallies: &mut Tallies) -> Result<()> {
         Ok(())
     }
@@ -63,15 +62,6 @@ pub trait Executor: Sync {
 
 /// The error is the outcome of a cell that cannot be tried.
 pub type Listing = Result<Vec<Group>, Box<Tally>>;
-
-pub struct Task<'a> {
-    pub cell: usize,
-    pub group: &'a Group,
-    /// Its number within its pool.
-    pub lane: usize,
-    /// The job slots that no attempt will ever fill are shared out as threads.
-    pub threads: NonZero<usize>,
-}
 
 pub enum Update {
     Built(usize, Box<Build>),
@@ -163,11 +153,13 @@ struct Open<'a> {
     lanes: usize,
 }
 
+/// The length of a turn, and its threads.
+type Ration = (Duration, NonZero<usize>);
+
 enum Step<'a> {
     Build(usize),
     List(usize),
-    /// With the length of the turn, and its threads.
-    Attempt(Arc<Unit<'a>>, (Duration, NonZero<usize>)),
+    Attempt(Arc<Unit<'a>>, Ration),
 }
 
 struct Lane<'q, 'a> {
@@ -303,12 +295,10 @@ impl<'a> Lane<'_, 'a> {
     }
 
     /// The last lane to leave a group that needs nothing more concludes it.
-    fn attempt(&self, worker: &mut Worker, unit: &Unit<'a>, share: (Duration, NonZero<usize>)) -> Result<()> {
-        let (length, threads) = share;
+    fn attempt(&self, worker: &mut Worker, unit: &Unit<'a>, (length, threads): Ration) -> Result<()> {
         let (Queue { executor, clock, state, .. }, id @ (cell, _)) = (self.queue, unit.id);
-        let (updates, began, has_run) = (&self.updates, Instant::now(), false.into());
-        let task = Task { cell, group: &unit.group, lane: self.number, threads };
-        executor.attempt(worker, task, &Turn { unit, clock, updates, began, length, has_run })?;
+        let (lane, updates, began, has_run) = (self.number, &self.updates, Instant::now(), false.into());
+        executor.attempt(worker, &Turn { unit, lane, threads, clock, updates, began, length, has_run })?;
         {
             let open = &mut state.lock().pools[self.pool].open;
             let Some(Open { lanes, .. }) = open.get_mut(&id) else { return Ok(()) };

@@ -1,6 +1,7 @@
 //! A group of tests whose attempts have begun, and one worker's turn at it.
 
 use std::collections::HashMap;
+use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ const CHECKPOINT_INTERVALS: [Duration; 2] = [Duration::from_secs(1), Duration::f
 const FAILURES_AT_ONCE: u32 = 100;
 
 /// How long the run's hunt goes on. Without a hunt, it never ends.
-pub(super) struct Clock {
+pub struct Clock {
     pub hunt: Hunt,
     /// By earlier parts of the run.
     pub spent: Duration,
@@ -45,7 +46,7 @@ impl Clock {
     }
 }
 
-pub(super) struct Unit<'a> {
+pub struct Unit<'a> {
     pub id: super::GroupId,
     pub group: Group,
     began: Instant,
@@ -92,7 +93,11 @@ impl State<'_> {
 
 /// One worker's access to a series. It claims rounds until there are none.
 pub struct Turn<'s, 'a> {
-    pub(super) unit: &'s Unit<'a>,
+    pub unit: &'s Unit<'a>,
+    /// Its number within its pool.
+    pub lane: usize,
+    /// The job slots that no attempt will ever fill are shared out as threads.
+    pub threads: NonZero<usize>,
     pub(super) clock: &'s Clock,
     pub(super) updates: &'s mpsc::Sender<Update>,
     pub(super) began: Instant,

@@ -71,8 +71,8 @@ fn peers(worker: &mut Worker, setting: Setting, script: &Script) -> Result<Role>
         let place = recipe.place(&case.name);
         let is_peer = target.name != own.target.name && target.target.model().is_some();
         if is_peer && builder.matrix.holds(place, false) {
-            let record = || record(worker, Setting { recipe, ..setting }, script);
-            let folder = setting.shared.peer_outputs.get(format!("{place:?}"), record)?;
+            let record = |_: &String| record(worker, Setting { recipe, ..setting }, script);
+            let folder = setting.shared.peer_outputs.try_insert_cloned(format!("{place:?}"), record)?;
             peers.extend(folder.map(|folder| (target.name.clone(), folder.path().to_owned())));
         }
     }

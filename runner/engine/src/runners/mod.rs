@@ -7,11 +7,12 @@ pub(crate) mod instructions;
 use std::num::NonZero;
 use std::sync::Arc;
 
-use gfxmatrix_build::{Builder, Memo, Product};
+use gfxmatrix_build::{Builder, Product};
 use gfxmatrix_config::{CaseSpec, Recipe, Result, TestId};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Expectation, FindingKind, Level, Policy};
 use gfxmatrix_suite::Parameters;
+use once_map::OnceMap;
 
 use crate::attempt::{Attempt, Attempts, Round};
 use crate::hardware::Lease;
@@ -56,10 +57,10 @@ pub struct Shared<'a> {
     pub(crate) builder: &'a Builder<'a>,
     pub(crate) choose: Choose,
     /// Each is made when the first case of its recipe fails.
-    pub(crate) diagnosis_builds: Memo<Option<Arc<Product>>>,
+    pub(crate) diagnosis_builds: OnceMap<String, Option<Arc<Product>>>,
     locks: Locks,
     /// What each target has made of a case whose targets must agree.
-    peer_outputs: Memo<Option<Arc<tempfile::TempDir>>>,
+    peer_outputs: OnceMap<String, Option<Arc<tempfile::TempDir>>>,
 }
 
 impl<'a> Shared<'a> {

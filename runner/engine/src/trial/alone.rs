@@ -7,7 +7,7 @@ use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Evidence, Hunt, Outcome, Policy, Verdict};
 
 use super::{Trial, diagnosis};
-use crate::queue::{self, Executor, JOB_SLOTS, Listing, Task, Turn, Update, Work};
+use crate::queue::{self, Executor, JOB_SLOTS, Listing, Turn, Update, Work};
 use crate::runners::Group;
 use crate::series::{Series, Tallies};
 
@@ -52,8 +52,8 @@ impl Executor for Alone<'_> {
         Series::new(setting.policy, &setting.recipe.target.name, Box::new(setting.expect))
     }
 
-    fn attempt(&self, worker: &mut Worker, task: Task, turn: &Turn) -> Result<()> {
-        self.0.take_turn(worker, task.group, turn)
+    fn attempt(&self, worker: &mut Worker, turn: &Turn) -> Result<()> {
+        self.0.take_turn(worker, turn)
     }
 
     fn diagnose(&self, worker: &mut Worker, _: usize, tallies: &mut Tallies) -> Result<()> {

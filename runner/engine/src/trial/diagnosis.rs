@@ -81,8 +81,8 @@ fn rerun_for_diagnosis(trial: Trial, worker: &mut Worker, tallies: &mut Tallies)
 
 fn for_diagnosis(trial: Trial, worker: &mut Worker, test: &TestId, seed: u64) -> Option<Attempts> {
     let Setting { builder, shared, recipe, .. } = trial.setting;
-    let build = || builder.build(worker, recipe, true).ok()?.product.ok().map(Arc::new);
-    let product = &shared.diagnosis_builds.once(format!("{:?}", recipe.place("")), build)?;
+    let build = |_: &String| builder.build(worker, recipe, true).ok()?.product.ok().map(Arc::new);
+    let product = &shared.diagnosis_builds.insert_cloned(format!("{:?}", recipe.place("")), build)?;
     let (runner, is_due) = ((shared.choose)(product, trial.setting, None), &|name: &TestId| name == test);
     let groups = runner.list(worker, is_due).ok()?;
     runner.attempt(worker, groups.first()?, Tests::once(seed, is_due)).ok()

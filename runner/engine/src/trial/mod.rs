@@ -12,7 +12,7 @@ use gfxmatrix_results::Verdict;
 
 use crate::attempt::{Attempt, Attempts, Round};
 use crate::hardware::{Gpus, Lease};
-use crate::queue::Turn;
+use crate::queue::{Listing, Turn};
 use crate::runners::{Filter, Group, Runner, Setting, Tests, Unlisted};
 use crate::series::Tally;
 
@@ -28,7 +28,7 @@ pub struct Trial<'a> {
 
 impl Trial<'_> {
     /// Lists the wanted tests. The inner error is the outcome of a case whose tests cannot be listed.
-    pub fn discover(&self, worker: &mut Worker, is_wanted: Filter) -> Result<Result<Vec<Group>, Box<Tally>>> {
+    pub fn discover(&self, worker: &mut Worker, is_wanted: Filter) -> Result<Listing> {
         let (Setting { policy, recipe, case, .. }, mut groups) = (self.setting, None);
         let mut list = |lease: Option<&Lease>| {
             match self.runner(lease).list(worker, is_wanted) {
@@ -50,8 +50,8 @@ impl Trial<'_> {
     }
 
     /// Runs the rounds that the turn gives. On a GPU they share a lease, for as long as it is sound.
-    pub fn take_turn(&self, worker: &mut Worker, group: &Group, turn: &Turn) -> Result<()> {
-        let mut lease = None;
+    pub fn take_turn(&self, worker: &mut Worker, turn: &Turn) -> Result<()> {
+        let (group, mut lease) = (&turn.unit.group, None);
         while let Some(round) = turn.claim() {
             let mut attempt = |lease: Option<&Lease>, again: Option<&HashSet<TestId>>| {
                 let is_due =

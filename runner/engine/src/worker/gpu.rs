@@ -9,42 +9,36 @@ use serde::{Deserialize, Serialize};
 type Listing = Result<Vec<Identity>, Refusal>;
 
 /// Why a device cannot be used.
-#[derive(Serialize, Deserialize)]
-pub enum Refusal {
-    /// It answers, and wrongly.
-    Sick(String),
+pub type Refusal = (Fault, String);
+
+/// Where the fault lies.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    /// It answers, and wrongly. It is quarantined, for every run until someone clears it.
+    Card,
     /// It does not answer, which a reset of any GPU of the host may explain.
-    Silent(String),
-    /// The fault does not lie with the device, as when no runtime loads, or another process has its memory.
-    Elsewhere(String),
+    Unclear,
+    /// Not with the device, as when no runtime loads, or another process has its memory.
+    Elsewhere,
 }
 
-impl Refusal {
-    pub fn into_cause(self) -> String {
-        let (Self::Sick(cause) | Self::Silent(cause) | Self::Elsewhere(cause)) = self;
-        cause
-    }
-}
-
-impl From<RuntimeError> for Refusal {
-    fn from(error: RuntimeError) -> Self {
-        if error.is_busy() { Self::Elsewhere(error.to_string()) } else { Self::Silent(error.to_string()) }
-    }
+fn refusal(error: RuntimeError) -> Refusal {
+    (if error.is_busy() { Fault::Elsewhere } else { Fault::Unclear }, error.to_string())
 }
 
 /// The first of the vendor's libraries that loads is taken.
 fn load(vendor: Vendor, folder: &Path) -> Result<Runtime, Refusal> {
     let libraries = Vec::from_iter(vendor.library_files().iter().map(|name| folder.join(name)));
-    Runtime::open(vendor, &libraries).map_err(Refusal::Elsewhere)
+    Runtime::open(vendor, &libraries).map_err(|cause| (Fault::Elsewhere, cause))
 }
 
 pub(super) fn list(vendor: Vendor, folder: &Path) -> Listing {
-    devices(vendor, &load(vendor, folder)?, |it| Refusal::Silent(format!("{}: {it}", vendor.library())))
+    devices(vendor, &load(vendor, folder)?, |it| (Fault::Unclear, format!("{}: {it}", vendor.library())))
 }
 
 /// There is at least one.
 fn devices(vendor: Vendor, runtime: &Runtime, refuse: impl Fn(RuntimeError) -> Refusal) -> Listing {
-    let none = || Refusal::Silent(format!("{} ({}) finds no device", vendor.library(), runtime.version()));
+    let none = || (Fault::Unclear, format!("{} ({}) finds no device", vendor.library(), runtime.version()));
     Some(runtime.devices().map_err(refuse)?).filter(|all| !all.is_empty()).ok_or_else(none)
 }
 
@@ -54,10 +48,10 @@ pub(super) fn open(slot: &mut Option<Gpu>, vendor: Vendor, folder: &Path) -> Res
         Some(gpu) => gpu,
         None => {
             let runtime = load(vendor, folder)?;
-            let identity = devices(vendor, &runtime, Refusal::from)?.swap_remove(0);
-            slot.insert(Gpu::open(runtime, identity)?)
+            let identity = devices(vendor, &runtime, refusal)?.swap_remove(0);
+            slot.insert(Gpu::open(runtime, identity).map_err(refusal)?)
         }
     };
-    let wrong = || Refusal::Sick("memory that it filled reads back wrong".to_owned());
-    gpu.probe()?.then(|| gpu.identity().clone()).ok_or_else(wrong)
+    let wrong = || (Fault::Card, "memory that it filled reads back wrong".to_owned());
+    gpu.probe().map_err(refusal)?.then(|| gpu.identity().clone()).ok_or_else(wrong)
 }

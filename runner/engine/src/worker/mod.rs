@@ -13,7 +13,7 @@ use serde_json::json;
 
 use job::attempt;
 
-pub use gpu::Refusal;
+pub use gpu::{Fault, Refusal};
 pub use job::{Job, Workload};
 
 /// A folder is that of the vendor's runtime. An empty one leaves the search to the loader.

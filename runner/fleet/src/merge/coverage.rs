@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{DeviceChoice, Drivers, Filter, Plan, Result, Selection, bail, coordinates};
+use gfxmatrix_config::{DeviceChoice, Drivers, Plan, Result, Selection, bail, coordinates};
 use gfxmatrix_engine::changes;
 use gfxmatrix_engine::share::{Whole, WholeCase, place};
 use gfxmatrix_results::{CaseResult, Cell, DeviceKind, Header, Shard};
@@ -66,21 +66,20 @@ fn plan_anew(inputs: &[Input], joined: &Header, path: &Path, drivers: Drivers) -
 pub(super) fn arrange<'a>(inputs: &'a [Input], whole: &'a Whole) -> Result<(Vec<Row<'a>>, Vec<String>)> {
     let all = inputs.iter().flat_map(|input| iproduct!([input], &input.run.results));
     let mut found = all.into_group_map_by(|(_, result)| place(&result.cell));
-    let filters = inputs.iter().map(|it| Selection::stored(&it.run.header.selection).filter()).collect_vec();
+    let scopes = inputs.iter().map(|it| Selection::stored(&it.run.header.selection).scope()).collect_vec();
     let is_case_axis_shared = inputs.iter().map(|input| input.run.header.selection.get("case")).all_equal()
         && (inputs.len() > 1 || inputs[0].run.header.shard.is_some());
     let (mut rows, mut gaps) = (Vec::new(), BTreeMap::<String, usize>::new());
     for case in &whole.cases {
         let results = distinct(found.remove(&place(&case.cell)).unwrap_or_default(), case)?;
-        let selects = |filter: &Filter| filter.may_match(coordinates(&case.cell), true);
-        let takers = inputs.iter().zip(&filters).filter(|(input, filter)| {
-            selects(filter) && input.run.header.shard.as_ref().is_none_or(|it| it.covers(&case.cell.target))
-        });
-        let (takers, filters): (Vec<_>, Vec<_>) =
-            takers.map(|(input, filter)| (&input.run.header.shard, filter)).unzip();
+        let takers =
+            inputs.iter().map(|input| &input.run.header.shard).zip(&scopes).filter(|(shard, scope)| {
+                scope.covers_case(coordinates(&case.cell), true)
+                    && shard.iter().all(|it| it.covers(&case.cell.target))
+            });
+        let (takers, scopes): (Vec<_>, Vec<_>) = takers.unzip();
         let has_tests = case.lists_tests || results.iter().any(|(_, result)| result.cell.parent.is_some());
-        let is_taken_whole =
-            is_case_axis_shared || filters.iter().any(|it| it.matches(coordinates(&case.cell)));
+        let is_taken_whole = is_case_axis_shared || scopes.iter().any(|it| it.covers(&case.cell));
         let cause = match (case.lists_tests || results.is_empty()).then(|| absent_shards(&takers)).flatten() {
             Some(absent) => Some(absent),
             _ if has_tests && !takers.is_empty() => {

@@ -4,7 +4,6 @@
 mod batch;
 mod client;
 mod job;
-
 mod queue;
 
 use std::ffi::OsString;

@@ -19,7 +19,6 @@ use itertools::Itertools;
 
 use super::client::{Client, Listed, Phase, SCRIPT, is_passing};
 use super::job::{Ending, Job, Work};
-
 use super::{Batch, Staging, batch};
 
 /// How often the jobs' journals are read.

@@ -6,5 +6,6 @@ pub mod objects;
 pub mod pages;
 mod pointers;
 pub mod process;
+pub mod snprintf;
 
 pub use pointers::{Array, Out, Pointer, Text};

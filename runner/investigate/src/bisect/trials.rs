@@ -22,7 +22,6 @@ pub(super) struct Trials<'a> {
     pub request: &'a Request,
     /// Where the runs go.
     pub folder: PathBuf,
-
     /// The revisions, in the order of their first attempts.
     pub order: Vec<String>,
     /// The first that executed, and its evidence.

@@ -32,7 +32,7 @@ impl<'a> Stage<'a> {
             vec![("work", work.path().display().to_string()), ("seed", session.tests.round.seed.to_string())];
         if let Some(scene) = scene::of(parameters, session.folder()).map_err(Error::infrastructure)? {
             let path = work.path().join("scene.obj");
-            crate::scene::write(&scene, &path)?;
+            std::fs::File::create(&path).and_then(|file| scene.write_obj(file)).map_err(Error::io(&path))?;
             own.push(("scene", path.display().to_string()));
         }
         for (name, value) in &own {
