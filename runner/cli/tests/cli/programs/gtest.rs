@@ -43,6 +43,21 @@ fn any_name_gets_its_own_verdict() {
 }
 
 #[test]
+fn a_wrapper_may_start_several_programs_or_one_twice() {
+    let (case, program) = ("[[case]]\nname = 'unit'\ngtest = 'sh twice'", super::PROGRAM.display());
+    let known = ["Known.Bug fail", "Known.Neighbour pass"];
+    for (first, tests, wanted) in [
+        ("", "Known.*", &known[..]),
+        ("ODD_NAMES=1", "Known.*", &known),
+        ("ODD_NAMES=1", "Made up.has*", &["Made up.has  # signs pass"]),
+    ] {
+        let project = Project::host_commands("", &format!("{case}\ntests = '{tests}'"));
+        project.write("demo/twice", &format!("{first} '{program}' \"$@\"\n'{program}' \"$@\""));
+        assert_eq!(outcomes(&project.run("", i32::from(wanted == known))), wanted);
+    }
+}
+
+#[test]
 fn what_a_program_says_before_its_listing_is_no_test() {
     assert_has(&gtest("", "tests = 'Device found*'\nenv.ODD_NAMES = 1").run("", 1).printed, "selects none");
 }

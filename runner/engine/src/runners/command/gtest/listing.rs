@@ -1,6 +1,6 @@
 //! The tests of a gtest program, and how to ask for just one of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gfxmatrix_config::read_file;
 use gfxmatrix_process::Worker;
@@ -37,12 +37,25 @@ impl Test {
     }
 }
 
+/// A wrapper may start a program several times. Each start lists a suite once, so only within one of these lists
+/// does a name that comes again stand for another test.
+fn merge(suites: impl IntoIterator<Item = Vec<Test>>) -> Vec<Test> {
+    let (mut all, mut known) = (Vec::new(), HashSet::new());
+    for suite in suites {
+        let new = suite.into_iter().filter(|test| !known.contains(&test.own_name)).collect_vec();
+        known.extend(new.iter().map(|test| test.own_name.clone()));
+        all.extend(new);
+    }
+    all
+}
+
 /// Also says whether a test may really be something else that the program printed.
 fn read_text(listing: &str) -> (Vec<Test>, bool) {
     let is_usual = |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '_' | '/'));
-    let (mut suite, mut tests, mut is_doubtful) = (None, Vec::new(), false);
+    let (mut suite, mut suites, mut tests, mut is_doubtful) = (None, Vec::new(), Vec::new(), false);
     for line in listing.lines() {
         let Some(test) = line.strip_prefix("  ") else {
+            suites.push(std::mem::take(&mut tests));
             let typed = line.split_once("  # TypeParam = ").map(|(name, _)| name);
             suite =
                 typed.unwrap_or(line).strip_suffix('.').map(|name| (name, typed.is_some() || is_usual(name)));
@@ -54,7 +67,7 @@ fn read_text(listing: &str) -> (Vec<Test>, bool) {
             tests.push(Test::new(suite, test));
         }
     }
-    (tests, is_doubtful)
+    (merge(suites.into_iter().chain([tests])), is_doubtful)
 }
 
 fn read_json(listing: &[u8]) -> Option<Vec<Test>> {
@@ -102,11 +115,14 @@ fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<Test>> {
     let runs_disabled = super::runs_disabled_tests(&words, &stage.context);
     // This form leaves no doubt, but holds every parameter in full, so it is not the first choice.
     if is_doubtful {
-        let path = stage.file(".listing.json");
-        words.push(format!("--gtest_output=json:{}", path.display()));
-        let listed = stage.listing(worker, words, session.folder());
-        let json = listed.ok().and_then(|_| read_file(&path, MOST_LISTING_BYTES).ok());
-        tests = json.and_then(|json| read_json(&json)).unwrap_or(tests);
+        // In a folder, each start of a program writes a file of its own.
+        let folder = stage.file(".listings");
+        words.push(format!("--gtest_output=json:{}/", folder.display()));
+        let files = stage.listing(worker, words, session.folder()).ok().and_then(|_| folder.read_dir().ok());
+        let paths = files.into_iter().flatten().flatten().map(|file| file.path()).sorted();
+        let lists: Option<Vec<_>> =
+            paths.map(|it| read_json(&read_file(&it, MOST_LISTING_BYTES).ok()?)).collect();
+        tests = lists.filter(|it| !it.is_empty()).map_or(tests, merge);
     }
     tests.iter_mut().for_each(|test| test.is_disabled &= !runs_disabled);
     tell_apart(&mut tests);
