@@ -166,6 +166,11 @@ fn take_commands(packer: &mut Packer, recipe: Recipe, built: Installation) -> Re
         let walk = if folders.lib.contains(path) { Walk::Visible } else { Walk::Public };
         packer.take_as(path, if is_product { Walk::All } else { walk })?;
     }
+    let words =
+        recipe.suite.commands().flat_map(|case| case.words.iter().chain(case.env.iter().map(|it| &it.1)));
+    let words = words.filter(|word| word.mentions("build")).map(|word| context.values.partial_text(word));
+    let named = words.filter_map(|word| Path::new(&word[word.find('/')?..]).canonicalize().ok());
+    packer.named.extend(named);
     folders.own_lib = library_folders(packer, &folders.build);
     folders.masked_files = masked_files(packer, recipe.suite, &needed);
     let Some(input) = masked_input(matrix, recipe, &folders.masked_files) else {
@@ -245,7 +250,15 @@ fn needed_by_commands(matrix: &Matrix, recipe: Recipe, folders: &Installed) -> V
     // A word may also be `--flag=PATH`.
     let named = named.filter_map(|word| Some(PathBuf::from(&word[word.find('/')?..])));
     let named = named.chain(recipe.toolchain.stack.launcher.first().map(PathBuf::from));
-    needed.extend(named.filter(|path| path.starts_with(&matrix.root) && *path != matrix.root));
+    let test_folders = cases().filter_map(|case| match &case.style {
+        Style::Ctest { folder, .. } => {
+            Some(recipe.suite.folder.join(values.partial_text(folder)).normalize())
+        }
+        _ => None,
+    });
+    needed.extend(
+        named.chain(test_folders).filter(|path| path.starts_with(&matrix.root) && *path != matrix.root),
+    );
     needed
 }
 

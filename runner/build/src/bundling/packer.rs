@@ -25,6 +25,8 @@ pub(super) struct Packer<'m> {
     pub moved: BTreeSet<PathBuf>,
     /// The files that have lost the credentials of a URL, other than in a script's comments.
     pub masked: Vec<PathBuf>,
+    /// What cases name in `{build}`. It stays, even if it is a copy of a file that is left out.
+    pub named: HashSet<PathBuf>,
     walked: HashSet<(PathBuf, Walk)>,
 }
 
@@ -34,8 +36,17 @@ impl<'m> Packer<'m> {
         let objects = bundle.join(OBJECTS);
         fs::create_dir_all(&objects).map_err(Error::io(&objects))?;
         let real = |folder: &Path| folder.canonicalize().map_err(Error::io(folder));
-        let (entries, moved, masked, walked) = Default::default();
-        Ok(Self { matrix, objects: real(&objects)?, cache: real(cache)?, entries, moved, masked, walked })
+        let (entries, moved, masked, named, walked) = Default::default();
+        Ok(Self {
+            matrix,
+            objects: real(&objects)?,
+            cache: real(cache)?,
+            entries,
+            moved,
+            masked,
+            named,
+            walked,
+        })
     }
 
     /// Takes a file, or a folder without what is hidden or ignored by git. What does not exist is no error.
@@ -136,7 +147,8 @@ impl<'m> Packer<'m> {
         let mut private: HashSet<_> = files.filter_map(object).collect();
         let sources = self.entries.iter().filter(|(path, _)| !path.starts_with(&self.cache));
         sources.filter_map(|(_, entry)| entry.object()).for_each(|public| _ = private.remove(public));
-        self.entries.retain(|_, entry| entry.object().is_none_or(|object| !private.contains(object)));
+        let is_copy = |entry: &Entry| entry.object().is_some_and(|object| private.contains(object));
+        self.entries.retain(|path, entry| !is_copy(entry) || self.named.contains(path));
     }
 
     /// Text loses the credentials of its URLs.

@@ -137,6 +137,17 @@ fn a_bundle_leaves_out_hidden_and_ignored_files_unless_they_are_named() {
 }
 
 #[test]
+fn a_bundle_holds_the_copies_and_test_folders_that_cases_name() {
+    let suite = "build = 'cp data {build}'\n[[case]]\nname = 'a'\nrun = 'cat {build}/data'\n\
+                 [[case]]\nname = 'b'\nctest = 'made'";
+    let project = Project::host_commands("", suite);
+    project.write("demo/made/CTestTestfile.cmake", "add_test(t true)");
+    shell(&project, "git init -q; echo 1 > demo/data; printf 'data\\nmade' > .gitignore");
+    project.call("build --bundle bundle", 0);
+    assert_eq!(project.run("--bundle bundle", 0).column("verdict"), ["pass"; 2]);
+}
+
+#[test]
 fn the_gate_follows_a_bundles_library_to_its_repository_or_refuses() {
     let matrix = "[library.x.v]\ngit = 'https://git.example.invalid/x'\nrev = 'main'";
     let project = Project::host_commands(matrix, &("library = 'x'\n".to_owned() + &script("c", "true")));
