@@ -14,7 +14,7 @@ pub mod sources;
 mod variables;
 pub mod walk;
 
-pub use builder::{Builder, Built, Installation, Product, check_out, kernels_in};
+pub use builder::{Builder, Built, Installation, Product, Used, check_out, kernels_in};
 pub use bundling::{Wanted, write_bundle};
 pub use cache::{Cache, is_disk_full};
 pub use compiler::find_compiler;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use gfxmatrix_build::sources::{self, Listing, Stamp, kinds, name_of};
-use gfxmatrix_build::{Builder, check_out, compiler_variables, digest, file_digest, json};
+use gfxmatrix_build::{Builder, Used, check_out, compiler_variables, digest, file_digest, json};
 use gfxmatrix_config::{Matrix, Plan, Result, Source};
 use gfxmatrix_process::interrupt;
 use gfxmatrix_results::Build;
@@ -94,7 +94,8 @@ pub fn change(plan: &Plan, builder: &Builder, folder: &Path, builds: &[Build]) -
             now.files.changes_since(&then.files).chain(read).chain(added.map(|it| it.0)).filter(has_moved);
         changes.find(|name| !is_output(name)).or(other).cloned()
     };
-    if let Some(name) = edited.map(|(file, _)| file.clone()).or_else(in_origin) {
+    let in_steps = || Used::change(&builder.watcher, folder);
+    if let Some(name) = edited.map(|(file, _)| file.clone()).or_else(in_origin).or_else(in_steps) {
         return Ok(Some(format!("{name} differs")));
     }
     Ok(moved_libraries(plan.matrix, builds)?.first().map(|(it, now)| format!("{it} has moved to {now}")))

@@ -10,6 +10,7 @@ mod products;
 mod stand_in;
 mod state;
 mod steps;
+mod used;
 mod watch;
 
 use std::fs::File;
@@ -32,6 +33,7 @@ use watch::Watcher;
 pub use code::kernels_in;
 pub use commands::Installation;
 pub use git::check_out;
+pub use used::Used;
 
 /// A `kernel` suite without HIP's headers gets the same core of the language as hiprtc gives.
 const KERNEL_PRELUDE: &str = include_str!("../../../hip-runtime/src/rtc/without_headers.h");

@@ -9,18 +9,21 @@ use std::path::{Path, PathBuf};
 
 use gfxmatrix_config::{Error, Steps, Suite};
 use gfxmatrix_process::Worker;
+use itertools::Itertools;
 use normalize_path::NormalizePath;
 use serde::{Deserialize, Serialize};
 
 use super::in_tree::InTree;
 use super::products::{self, Products};
+use super::used::Used;
 use super::watch::Watcher;
 use super::{Failure, Step, steps, variables};
 use crate::context::Context;
 use crate::digest::short_digest;
 use crate::json;
 use crate::sources::{
-    Listing, Named, Outside, Stamp, Stamps, is_under, kinds, mentioned_by, name_of, possible_files, stamps_of,
+    Listing, Named, Outside, Stamp, Stamps, is_under, kinds, mentioned_by, name_of, possible_files,
+    stamps_of, variables_after,
 };
 
 /// It is empty while the steps run, so steps that were cut short leave no state.
@@ -110,7 +113,13 @@ impl Job<'_> {
         let named = find_named();
         let is_watched =
             |top: &Path| is_under(top, &not_sources) || self.sources.keys().any(|it| it.starts_with(top));
-        let far = named.installed.iter().filter(|it| !is_watched(it)).map(|it| watcher.installed_state(it));
+        let installed = Vec::from_iter(named.installed.iter().filter(|it| !is_watched(it)));
+        let note_use = |sources: &Listing, outside: &Outside| {
+            let spelt = lines.iter().flatten().flat_map(|word| variables_after("$", word));
+            let inherited = spelt.chain(outside.variables.clone()).filter(|it| !context.names().contains(it));
+            Used::note(watcher, sources, outside.header_folders.iter().chain(installed.clone()), inherited);
+        };
+        let far = installed.iter().map(|it| watcher.installed_state(it));
         let tools: String =
             far.chain([self.installed.clone(), variables::of_steps(&lines, context, folder)]).collect();
         let surroundings = |Outside { variables, header_folders, .. }: &Outside| {
@@ -132,6 +141,7 @@ impl Job<'_> {
         let mut in_tree = InTree::find(watcher, self, &named);
         let is_undisturbed = is_known && in_tree.state() == then.in_tree;
         if is_undisturbed && self.may_spare && changes.is_empty() && !then.has_failed {
+            note_use(&sources, &then.outside);
             return Ok(true);
         }
         // If only another try has been asked for, what is left of the last one may be why it failed.
@@ -165,9 +175,7 @@ impl Job<'_> {
 
         let mut dependencies = then.dependencies;
         dependencies.extend(products::dependencies(home, folder, started));
-        let is_script = |file: &PathBuf| named.files.contains(file) && kinds::is_script(file);
-        let rules = own.keys().filter(|file| kinds::is_build_file(file) || is_script(file));
-        let mut outside = Outside::of(rules, products::entries(home).map(|it| it.0), context);
+        let mut outside = Outside::of(&own, &named.files, products::entries(home).map(|it| it.0), context);
         let has_sources = |top: &Path| own.keys().any(|file| file.starts_with(top));
         outside.header_folders.retain(|top| !is_under(top, &not_sources) && !has_sources(top));
         let far = outside.files.iter().filter(|file| !is_under(file, &not_sources));
@@ -187,6 +195,7 @@ impl Job<'_> {
         read.retain(|file, it| it.changed < started && unlisted(file));
         sources.0.extend(Listing::new(read, root, &[]).0);
         let (in_tree, has_failed) = (in_tree.state(), outcome.is_err());
+        note_use(&sources, &outside);
         let surroundings = surroundings(&outside);
         let state =
             State { tools, sources, dependencies, outside, surroundings, products, in_tree, has_failed };

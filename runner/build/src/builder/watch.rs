@@ -8,6 +8,7 @@ use gfxmatrix_exec::Programs;
 use once_map::OnceMap;
 use parking_lot::Mutex;
 
+use super::used::Used;
 use crate::context::Context;
 use crate::digest::digest;
 use crate::sources::{self, Heartbeat, Reads, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
@@ -16,6 +17,10 @@ pub struct Watcher<'m> {
     pub(super) matrix: &'m Matrix,
     pub(super) cache: PathBuf,
     installed: OnceMap<PathBuf, String>,
+    /// Of folders, for `used`.
+    pub(super) dates: OnceMap<PathBuf, String>,
+    /// What has not been stored with the run yet.
+    pub(super) used: Mutex<Used>,
     repositories: OnceMap<PathBuf, Arc<Stamps>>,
     survey: OnceLock<(Survey, Option<Heartbeat>)>,
     programs: OnceLock<Mutex<Programs>>,
@@ -26,8 +31,19 @@ pub struct Watcher<'m> {
 
 impl<'m> Watcher<'m> {
     pub(super) fn new(matrix: &'m Matrix, cache: PathBuf) -> Self {
-        let (installed, repositories, survey, programs, masked) = Default::default();
-        Self { matrix, cache, installed, repositories, survey, programs, masked, started: sources::now() }
+        let (installed, dates, used, repositories, survey, programs, masked) = Default::default();
+        Self {
+            matrix,
+            cache,
+            installed,
+            dates,
+            used,
+            repositories,
+            survey,
+            programs,
+            masked,
+            started: sources::now(),
+        }
     }
 
     /// It is taken before the first step or case runs.

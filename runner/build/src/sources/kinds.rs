@@ -37,6 +37,13 @@ pub fn is_script(path: &Path) -> bool {
     has_extension(path, SCRIPTS)
 }
 
+/// A script often has no extension, and a part of a makefile has any of several.
+pub(super) fn may_hold_rules(path: &Path) -> bool {
+    let is_makefile =
+        has_extension(path, &["make", "mak", "inc"]) || has_name(&path.with_extension(""), BUILD_FILES);
+    is_build_file(path) || is_script(path) || is_makefile || (path.extension().is_none() && !is_built(path))
+}
+
 pub fn is_code(path: &Path) -> bool {
     is_compiled(path) || is_build_file(path) || is_script(path)
 }

@@ -3,17 +3,20 @@
 //! Build systems go by dates, and hand-written rules seldom list such things at all.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::kinds;
+use super::{Stamps, kinds};
 use crate::context::Context;
 use crate::inputs::FOLDER_FLAGS;
 use crate::walk::read_text;
 
 /// Where CMake notes the flags of its compilers and linkers, and the files that it has read.
 const RECORDS: [&str; 4] = ["flags.make", "link.txt", "Makefile.cmake", "build.ninja"];
+/// What precedes the name of a variable in makefiles, and in scripts for a shell, Perl or Python.
+const MARKS: [&str; 7] = ["$", "ifdef", "ifndef", "ENV", "environ", "environ.get", "getenv"];
 /// Shells and `make` set these themselves, whatever we inherit.
 const SET_BY_TOOLS: [&str; 7] = ["_", "PWD", "OLDPWD", "SHLVL", "MAKEFLAGS", "MFLAGS", "MAKELEVEL"];
 
@@ -26,10 +29,10 @@ pub struct Outside {
     pub files: BTreeSet<PathBuf>,
 }
 
-/// The names that follow `mark`, as in `$A`, `$(A)`, `$ENV{A}` and `ifdef A`.
+/// The names that follow `mark`, as in `$A`, `$(A)`, `$ENV{A}`, `getenv("A")` and `ifdef A`.
 pub fn variables_after<'a>(mark: &'a str, text: &'a str) -> impl Iterator<Item = String> {
     let is_end = |it: char| !it.is_ascii_alphanumeric() && it != '_';
-    let rests = text.split(mark).skip(1).map(|rest| rest.trim_start_matches(['{', '(', ' ']));
+    let rests = text.split(mark).skip(1).map(|rest| rest.trim_start_matches(['{', '(', '[', ' ', '"', '\'']));
     let names = rests.filter_map(move |rest| rest.split(is_end).next());
     names.filter(|name| !name.is_empty() && !SET_BY_TOOLS.contains(name)).map(str::to_owned)
 }
@@ -38,21 +41,38 @@ fn text_of(file: &Path) -> String {
     String::from_utf8_lossy(&read_text(file).unwrap_or_default()).into_owned()
 }
 
+fn words_for_building(text: &str) -> BTreeSet<&str> {
+    let lines =
+        text.lines().filter(|line| !["#", "add_test"].iter().any(|it| line.trim_start().starts_with(it)));
+    lines.flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && !"._-".contains(it))).collect()
+}
+
 impl Outside {
-    /// `rules` are the user's build files and scripts, and `written` is all that the steps have made of them.
-    pub fn of<'a>(
-        rules: impl Iterator<Item = &'a PathBuf>,
+    /// The rules are the build files among `sources`, the scripts among those that the steps have `named`, and the
+    /// scripts that any of these mention. `written` is all that the steps have made of them.
+    pub fn of(
+        sources: &Stamps,
+        named: &BTreeSet<PathBuf>,
         written: impl Iterator<Item = PathBuf>,
         context: &Context,
     ) -> Self {
         let mut outside = Self::default();
-        for file in rules {
+        let (mut rules, mut others): (Vec<_>, Vec<_>) =
+            (sources.keys().filter(|it| kinds::may_hold_rules(it)))
+                .partition(|it| kinds::is_build_file(it) || named.contains(*it));
+        while let Some(file) = rules.pop() {
             let text = text_of(file);
+            let words = words_for_building(&text);
+            let is_word =
+                |name: Option<&OsStr>| name.and_then(OsStr::to_str).is_some_and(|it| words.contains(it));
+            let is_imported = |it: &Path| [it, file].iter().all(|it| it.extension() == Some("py".as_ref()));
+            rules.extend(others.extract_if(.., |it| {
+                is_word(it.file_name()) || (is_imported(it) && is_word(it.file_stem()))
+            }));
             if file.ends_with("CMakeLists.txt") || file.extension() == Some("cmake".as_ref()) {
                 outside.variables.extend(variables_after("ENV", &text));
             } else {
-                let marks = ["$", "ifdef", "ifndef"].into_iter();
-                outside.variables.extend(marks.flat_map(|mark| variables_after(mark, &text)));
+                outside.variables.extend(MARKS.iter().flat_map(|mark| variables_after(mark, &text)));
                 outside.add_paths(&text);
             }
         }

@@ -408,12 +408,35 @@ fn what_the_rules_take_from_outside_the_project_is_watched() {
         let first =
             "mkdir -p lib 0 2; for v in 0 2; do echo \"#define V $v\" > $v/v.h; done; ln -sfn 0 include";
         let edits = [format!("{first}; {}", install(0)), install(1), "ln -sfn 2 include".to_owned()];
-        for (edit, sum) in edits.iter().zip([0, 1, 3]) {
+        for (edit, (sum, differing)) in edits.iter().zip([(0, ""), (1, "libg.a"), (3, "include")]) {
             shell(&project, &format!("cd {sdk}; {edit}"));
-            assert_has(&project.run("", 1).printed, &format!("gave {sum}"));
+            if sum > 0 {
+                let refusal = project.call(&format!("run --out out{} --resume", sum / 2), 2);
+                assert_has(&refusal, &format!("{differing} differs"));
+            }
+            assert_has(&project.call(&format!("run --out out{sum}"), 1), &format!("gave {sum}"));
         }
         assert_eq!(project.run("", 1).compilations(), 0);
         assert_has(&finish(project.command("run").env("W", "4").spawn().unwrap(), 1), "gave 7");
+    }
+}
+
+#[test]
+fn a_variable_that_any_of_the_steps_scripts_uses_is_watched() {
+    let suite = format!("inputs = '.'\nbuild = 'sh build'\n{}", script("c", "cat \"{build}/v\"; false"));
+    let project = Project::host_commands("", &suite);
+    project.write("demo/build", ": $CI_JOB_ID; echo gave $A $(sh inner.sh) > \"$GFXMATRIX_BUILD/v\"");
+    project.write("demo/inner.sh", "echo $B; python3 tool.py");
+    project.write("demo/tool.py", "import part");
+    project.write("demo/part.py", "import os; print(os.environ.get('C', ''))");
+    project.write("demo/unused.sh", "echo $D");
+    let call = |line: &str, name, code| finish(project.command(line).env(name, name).spawn().unwrap(), code);
+    for name in ["A", "B", "C"] {
+        let resume = format!("run --out {name} --resume");
+        project.call(&resume, 1);
+        assert_has(&call(&resume, name, 2), &format!("${name} differs"));
+        ["D", "CI_JOB_ID"].iter().for_each(|other| _ = call(&resume, other, 1));
+        assert_has(&call("run", name, 1), &format!("gave {name}"));
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use gfxmatrix_build::{Product, is_disk_full};
+use gfxmatrix_build::{Product, Used, is_disk_full};
 use gfxmatrix_config::{Error, Plan, Planned, Result, TestId, bail};
 use gfxmatrix_process::Worker;
 use gfxmatrix_results::{Build, Event, Evidence, Expectation, Level, Outcome, Policy, Verdict};
@@ -68,6 +68,7 @@ impl<'a> Host<'a> {
             _ if is_disk_full(cache) => bail!(Infrastructure, "{}: {DISK_FULL}", cache.display()),
             Update::Built(number, build) => {
                 write_build_log(&build, &host.logs, number)?;
+                Used::store(&shared.builder.watcher, &recorder.ledger.folder)?;
                 recorder.observer.built(&build);
                 recorder.ledger.take_build(*build)
             }
