@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::time::UNIX_EPOCH;
 
 use gfxmatrix_results::{CaseResult, DeviceKind, Gap, Header, Run, Status, Verdict};
 use itertools::Itertools;
-use quick_xml::Writer;
-use quick_xml::events::{BytesCData, BytesDecl, Event};
+use junit_report::{Duration, OffsetDateTime, Report, TestCase, TestCaseBuilder, TestSuite};
 
 use crate::details::details;
 use crate::wording::{broken_expectation, group_by};
@@ -26,23 +24,6 @@ enum Detail {
     Problems(usize),
 }
 
-type Xml<'a> = Writer<&'a mut dyn io::Write>;
-
-struct TestCase {
-    name: String,
-    milliseconds: u32,
-    /// `None` for a pass.
-    problem: Option<Problem>,
-    text: Option<String>,
-}
-
-struct Problem {
-    /// `error`, `failure` or `skipped`.
-    element: &'static str,
-    kind: String,
-    message: String,
-}
-
 pub fn write_junit(run: &Run, sink: impl io::Write) -> io::Result<()> {
     write_junit_within(run, MOST_BYTES, sink)
 }
@@ -54,40 +35,16 @@ pub fn write_junit_within(run: &Run, most_bytes: usize, mut sink: impl io::Write
     let shorter = [usize::MAX, 1000, 100, 10].map(Detail::Problems);
     for detail in [Detail::Full, Detail::Brief].into_iter().chain(shorter) {
         let mut rest = &mut room[..];
-        if write(run, detail, &mut rest).is_ok() {
+        if report(run, detail).write_xml(&mut rest).is_ok() {
             let length = most_bytes - rest.len();
             return sink.write_all(&room[..length]);
         }
     }
-    write(run, Detail::Problems(0), &mut sink)
+    report(run, Detail::Problems(0)).write_xml(sink).map_err(io::Error::other)
 }
 
-fn write(run: &Run, detail: Detail, sink: &mut dyn io::Write) -> io::Result<()> {
-    let (mut xml, suites) = (Writer::new(sink), suites(run, detail));
-    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("utf-8"), None)))?;
-    let is_empty = suites.is_empty();
-    element(&mut xml, "testsuites", &[], is_empty, |xml| {
-        suites
-            .into_iter()
-            .enumerate()
-            .try_for_each(|(id, (name, cases))| write_suite(xml, id, &name, cases, &run.header))
-    })
-}
-
-/// `content` is not called if it `is_empty`.
-fn element(
-    xml: &mut Xml,
-    name: &str,
-    attributes: &[(&str, &str)],
-    is_empty: bool,
-    content: impl FnOnce(&mut Xml) -> io::Result<()>,
-) -> io::Result<()> {
-    let element = xml.create_element(name).with_attributes(attributes.iter().copied());
-    if is_empty { element.write_empty() } else { element.write_inner_content(content) }.map(drop)
-}
-
-fn suites(run: &Run, detail: Detail) -> Vec<(String, Vec<TestCase>)> {
-    let mut suites = Vec::new();
+fn report(run: &Run, detail: Detail) -> Report {
+    let mut report = Report::new();
     let groups = group_by(&run.results, |CaseResult { cell, .. }| {
         (&cell.suite, &cell.library, &cell.target, &cell.toolchain, cell.device == DeviceKind::Hardware)
     });
@@ -96,14 +53,14 @@ fn suites(run: &Run, detail: Detail) -> Vec<(String, Vec<TestCase>)> {
         let device = if cell.device == DeviceKind::Hardware { "hardware" } else { "" };
         let parts = [&*cell.suite, &cell.library, &cell.target, &cell.toolchain, device];
         let name = parts.into_iter().filter(|part| !part.is_empty()).join(".");
-        suites.push((printable(&name), cases(results, &run.header, detail)));
+        report.add_testsuite(suite(&name, cases(results, &run.header, detail).into_iter(), &run.header));
     }
     // Without these, a run that proved too little would look green.
     let gaps = run.gaps();
     if !gaps.is_empty() {
-        suites.push(("required evidence".to_owned(), gaps.iter().map(gap).collect()));
+        report.add_testsuite(suite("required evidence", gaps.iter().map(gap), &run.header));
     }
-    suites
+    report
 }
 
 fn cases(results: Vec<&CaseResult>, header: &Header, detail: Detail) -> Vec<TestCase> {
@@ -122,78 +79,58 @@ fn cases(results: Vec<&CaseResult>, header: &Header, detail: Detail) -> Vec<Test
     listed.chain(counted).collect()
 }
 
-fn write_suite(
-    xml: &mut Xml,
-    id: usize,
-    name: &str,
-    cases: Vec<TestCase>,
-    header: &Header,
-) -> io::Result<()> {
-    let count = |element| cases.iter().flat_map(|it| &it.problem).filter(|it| it.element == element).count();
-    let started = humantime::parse_rfc3339(&header.started).unwrap_or(UNIX_EPOCH);
-    let attributes = [
-        ("id", &*id.to_string()),
-        ("name", name),
-        ("package", &format!("testsuite/{name}")),
-        ("tests", &cases.len().to_string()),
-        ("errors", &count("error").to_string()),
-        ("failures", &count("failure").to_string()),
-        ("hostname", &printable(&header.host)),
-        ("timestamp", &humantime::format_rfc3339_seconds(started).to_string()),
-        ("time", &seconds(cases.iter().map(|case| u64::from(case.milliseconds)).sum())),
-    ];
+fn suite(name: &str, cases: impl Iterator<Item = TestCase>, header: &Header) -> TestSuite {
+    let mut suite = TestSuite::new(&printable(name));
+    suite.hostname = printable(&header.host);
+    suite.set_timestamp(
+        humantime::parse_rfc3339(&header.started).map_or(OffsetDateTime::UNIX_EPOCH, Into::into),
+    );
     let mut seen = HashMap::<_, u32>::new();
-    element(xml, "testsuite", &attributes, cases.is_empty(), |xml| {
-        cases.into_iter().try_for_each(|mut case| {
-            // With `--device both` and no GPU a case is here twice, and readers of JUnit keep one of each name.
-            let times = seen.entry(case.name.clone()).and_modify(|times| *times += 1).or_insert(1);
-            if *times > 1 {
-                case.name = format!("{} ({times})", case.name);
-            }
-            write_case(xml, name, &case)
-        })
-    })
-}
-
-fn write_case(xml: &mut Xml, suite: &str, case: &TestCase) -> io::Result<()> {
-    let TestCase { name, milliseconds, problem, text } = case;
-    let attributes = [("name", &**name), ("time", &seconds((*milliseconds).into())), ("classname", suite)];
-    let write_text = |xml: &mut Xml| {
-        text.iter()
-            .flat_map(|text| BytesCData::escaped(text))
-            .try_for_each(|it| xml.write_event(Event::CData(it)))
-    };
-    element(xml, "testcase", &attributes, problem.is_none() && text.is_none(), |xml| match problem {
-        Some(Problem { element: name, kind, message }) => {
-            element(xml, name, &[("type", kind), ("message", message)], text.is_none(), write_text)
+    for mut case in cases {
+        // With `--device both` and no GPU a case is here twice, and readers of JUnit keep one of each name.
+        let times = seen.entry(case.name.clone()).and_modify(|times| *times += 1).or_insert(1);
+        if *times > 1 {
+            case.name = format!("{} ({times})", case.name);
         }
-        None => element(xml, "system-out", &[], false, write_text),
-    })
-}
-
-/// Jenkins' schema allows three decimals.
-fn seconds(milliseconds: u64) -> String {
-    (milliseconds as f64 / 1000.0).to_string()
+        case.set_classname(&suite.name);
+        suite.add_testcase(case);
+    }
+    // Jenkins' schema allows three decimals, but the writer's arithmetic turns 1.118 s into 1.1179999999999999.
+    while suite
+        .time()
+        .as_seconds_f64()
+        .to_string()
+        .split('.')
+        .nth(1)
+        .is_some_and(|decimals| decimals.len() > 3)
+    {
+        suite.testcases[0].time += Duration::MILLISECOND;
+    }
+    suite
 }
 
 fn case(result: &CaseResult, header: &Header, has_text: bool) -> TestCase {
     let CaseResult { cell, outcome, .. } = result;
-    let element = match (result.status(), outcome.verdict) {
-        (Status::Incomplete, _) | (Status::Failed, Verdict::BuildError) => Some("error"),
-        (Status::Failed, _) => Some("failure"),
+    let (name, verdict) = (printable(&cell.case), outcome.verdict.to_string());
+    let time = Duration::milliseconds(((outcome.seconds * 1000.0) as u32).into());
+    let first_line = || outcome.message.lines().next().unwrap_or(&verdict).to_owned();
+    let message = printable(&broken_expectation(result, header).unwrap_or_else(first_line));
+    let (mut case, is_success) = match (result.status(), outcome.verdict) {
+        (Status::Incomplete, _) | (Status::Failed, Verdict::BuildError) => {
+            (TestCaseBuilder::error(&name, time, &verdict, &message), false)
+        }
+        (Status::Failed, _) => (TestCaseBuilder::failure(&name, time, &verdict, &message), false),
         // A caught canary is a test that passed. A known failure is not.
-        _ if outcome.verdict == Verdict::Pass || (cell.canary && result.is_declared()) => None,
-        _ => Some("skipped"),
+        _ if outcome.verdict == Verdict::Pass || (cell.canary && result.is_declared()) => {
+            (TestCaseBuilder::success(&name, time), true)
+        }
+        _ => (TestCaseBuilder::skipped_with_cause(&name, &verdict, &message), false),
     };
-    let problem = element.map(|element| {
-        let kind = outcome.verdict.to_string();
-        let first_line = || outcome.message.lines().next().unwrap_or(&kind).to_owned();
-        let message = printable(&broken_expectation(result, header).unwrap_or_else(first_line));
-        Problem { element, kind, message }
-    });
-    let (name, milliseconds) = (printable(&cell.case), (outcome.seconds * 1000.0) as u32);
-    let has_text = has_text && element != Some("skipped");
-    TestCase { name, milliseconds, problem, text: has_text.then(|| text(result, header)) }
+    match (has_text, is_success) {
+        (false, _) => case.build(),
+        (true, true) => case.set_system_out(&text(result, header)).build(),
+        (true, false) => case.set_trace(&text(result, header)).build(),
+    }
 }
 
 fn text(result: &CaseResult, header: &Header) -> String {
@@ -208,11 +145,11 @@ fn text(result: &CaseResult, header: &Header) -> String {
     }));
     lines.extend(details(result));
     lines.extend((!result.expected).then(|| format!("rerun: {}", rerun_command(result, header))));
-    lines.iter().map(|line| printable(line)).join("\n")
+    // The writer puts text in a CDATA section, and would let it end that section.
+    lines.iter().map(|line| printable(line)).join("\n").replace("]]>", "]]]]><![CDATA[>")
 }
 
 fn gap(Gap { target, required, cause, .. }: &Gap) -> TestCase {
     let message = printable(&format!("requires evidence {required}: {cause}"));
-    let problem = Some(Problem { element: "error", kind: "incomplete".to_owned(), message });
-    TestCase { name: printable(target), milliseconds: 0, problem, text: None }
+    TestCase::error(&printable(target), Duration::ZERO, "incomplete", &message)
 }
