@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use gfxmatrix_config::{Error, Steps, Suite};
 use gfxmatrix_process::Worker;

@@ -58,6 +58,16 @@ fn a_wrapper_may_start_several_programs_or_one_twice() {
 }
 
 #[test]
+fn a_wrappers_second_program_does_not_hide_how_the_first_ended() {
+    let (case, program) = ("[[case]]\nname = 'unit'\ngtest = 'sh twice'", super::PROGRAM.display());
+    let project = Project::host_commands("", &format!("{case}\ntests = 'Known.Neighbour'"));
+    // The first lists its tests, but ends without running any.
+    let early = format!("case $* in *list_tests*) '{program}' \"$@\";; *) '{program}' --help;; esac");
+    project.write("demo/twice", &format!("{early}\n'{program}' \"$@\""));
+    assert_has(&project.run("", 1).printed, "before gtest had finished");
+}
+
+#[test]
 fn what_a_program_says_before_its_listing_is_no_test() {
     assert_has(&gtest("", "tests = 'Device found*'\nenv.ODD_NAMES = 1").run("", 1).printed, "selects none");
 }

@@ -18,6 +18,8 @@ pub struct Test {
     pub(super) is_disabled: bool,
     /// If its pattern matches other tests too: its place among them, and their number.
     pub(super) shard: Option<(usize, usize)>,
+    /// How many programs its command is known to start.
+    pub(super) starts: usize,
 }
 
 impl Test {
@@ -28,7 +30,7 @@ impl Test {
     }
 
     fn named(own_name: String) -> Self {
-        Self { name: own_name.clone(), own_name, is_disabled: false, shard: None }
+        Self { name: own_name.clone(), own_name, is_disabled: false, shard: None, starts: 1 }
     }
 
     /// A filter has no quoting, so `?` stands for each character that would mean something in it.
@@ -49,7 +51,7 @@ fn merge(suites: impl IntoIterator<Item = Vec<Test>>) -> Vec<Test> {
     all
 }
 
-/// Also says whether a test may really be something else that the program printed.
+/// Also says whether a test may really be something else that the program printed, or has been listed before.
 fn read_text(listing: &str) -> (Vec<Test>, bool) {
     let is_usual = |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || matches!(it, '_' | '/'));
     let (mut suite, mut suites, mut tests, mut is_doubtful) = (None, Vec::new(), Vec::new(), false);
@@ -67,7 +69,10 @@ fn read_text(listing: &str) -> (Vec<Test>, bool) {
             tests.push(Test::new(suite, test));
         }
     }
-    (merge(suites.into_iter().chain([tests])), is_doubtful)
+    suites.push(tests);
+    let (listed, tests) = (suites.iter().map(Vec::len).sum(), merge(suites));
+    is_doubtful |= tests.len() < listed;
+    (tests, is_doubtful)
 }
 
 fn read_json(listing: &[u8]) -> Option<Vec<Test>> {
@@ -118,11 +123,14 @@ fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<Test>> {
         // In a folder, each start of a program writes a file of its own.
         let folder = stage.file(".listings");
         words.push(format!("--gtest_output=json:{}/", folder.display()));
-        let files = stage.listing(worker, words, session.folder()).ok().and_then(|_| folder.read_dir().ok());
-        let paths = files.into_iter().flatten().flatten().map(|file| file.path()).sorted();
+        let paths = stage
+            .listing(worker, words, session.folder())
+            .map(|_| super::files_in(&folder))
+            .unwrap_or_default();
         let lists: Option<Vec<_>> =
-            paths.map(|it| read_json(&read_file(&it, MOST_LISTING_BYTES).ok()?)).collect();
+            paths.iter().map(|it| read_json(&read_file(it, MOST_LISTING_BYTES).ok()?)).collect();
         tests = lists.filter(|it| !it.is_empty()).map_or(tests, merge);
+        tests.iter_mut().for_each(|test| test.starts = paths.len());
     }
     tests.iter_mut().for_each(|test| test.is_disabled &= !runs_disabled);
     tell_apart(&mut tests);

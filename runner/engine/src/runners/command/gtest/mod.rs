@@ -6,6 +6,7 @@ mod process;
 mod pytest;
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use gfxmatrix_build::Context;
 use gfxmatrix_config::{Result, TestId};
@@ -49,6 +50,10 @@ fn runs_disabled_tests(words: &[String], context: &Context) -> bool {
         Some(value) => !value.trim_start_matches('=').starts_with(['0', 'f', 'F']),
         None => context.get("GTEST_ALSO_RUN_DISABLED_TESTS").is_some_and(|value| value != "0"),
     }
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|file| file.path()).sorted().collect()
 }
 
 /// A second try, with fewer tests before it, replaces the first unless it hides what went wrong there.

@@ -317,11 +317,14 @@ impl Runner<'_> {
         let (mut stage, mut words) = super::stage(session)?;
         let files = [".gtest.xml", ".gtest-running", ".gtest-flags"].map(|name| stage.file(name));
         let [result_file, running_file, flag_file] = &files;
+        // In a folder, each of a wrapper's programs leaves a file of its own when it has finished.
+        let (starts, result_folder) = (tests.first().map_or(1, |test| test.starts), stage.file(".gtest/"));
         stage.context.set("TEST_PREMATURE_EXIT_FILE", running_file.display());
         let plugin =
             pytest::is_used(session).then(|| pytest::ask_for(&mut stage, &mut words, tests)).transpose()?;
         if plugin.is_none() {
-            stage.context.set("GTEST_OUTPUT", format!("xml:{}", result_file.display()));
+            let output = if starts > 1 { &result_folder } else { result_file };
+            stage.context.set("GTEST_OUTPUT", format!("xml:{}", output.display()));
             words.extend(ask_for(&mut stage, tests, rounds, flag_file)?);
         }
         let mut job = stage.invocation(words, session.folder(), true);
@@ -337,10 +340,18 @@ impl Runner<'_> {
         let ran = session.hold(&[], false, || session.run_process(worker, job, &tell))?;
         let is_told =
             ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
-        let results = (!is_told).then(|| junit::read(&read_file(result_file, MOST_FILE_BYTES)?));
-        let (results, is_premature) = (results.and_then(Result::ok), running_file.exists());
+        let finished = super::files_in(&result_folder);
+        let written = finished.iter().chain([result_file]).filter(|_| !is_told);
+        let results = written.flat_map(|file| junit::read(&read_file(file, MOST_FILE_BYTES)?)).reduce(
+            |mut all, more| {
+                all.tests.extend(more.tests);
+                all
+            },
+        );
+        let is_premature = running_file.exists() || (1..starts).contains(&finished.len());
         // A work folder that is kept holds only the program's own files.
         files.iter().for_each(|file| _ = fs::remove_file(file));
+        _ = fs::remove_dir_all(result_folder);
         let process = Record { judge: &stage, ran, results, is_premature }.read(tests, &by_name, rounds);
         self.troubles += usize::from(process.trouble.is_some());
         Ok(process)
