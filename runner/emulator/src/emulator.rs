@@ -67,7 +67,7 @@ impl Emulator {
             stack_bytes: DEFAULT_STACK_BYTES,
             checks: DeviceChecks::new(options.checks),
             precedents: Precedents::default(),
-            attempts: Attempts::default(),
+            attempts: Attempts::new(options.checks),
             modules: Modules::default(),
             programs: Vec::new(),
             hostcall: None,

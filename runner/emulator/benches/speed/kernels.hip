@@ -104,7 +104,7 @@ BENCHMARK(256) stencil(const float* a, float* out, int n) {
 }
 
 // Each workgroup sums 2,048 values.
-BENCHMARK(256) reduce(const float* a, float* out) {
+DEVICE inline __attribute__((always_inline)) void sum_2048(const float* a, float* out) {
     SHARED float part[256];
     word item = __builtin_amdgcn_workitem_id_x(), group = __builtin_amdgcn_workgroup_id_x();
     float sum = 0;
@@ -121,6 +121,16 @@ BENCHMARK(256) reduce(const float* a, float* out) {
     if (!item) {
         out[group] = part[0];
     }
+}
+
+BENCHMARK(256) reduce(const float* a, float* out) {
+    sum_2048(a, out);
+}
+
+// Only the schedule has a clock, so this stands for every kernel that cannot run as independent workgroups.
+BENCHMARK(256) clocked(const float* a, float* out) {
+    asm volatile("" ::"s"(__builtin_readcyclecounter()));
+    sum_2048(a, out);
 }
 
 // The pull of the first n bodies on each, along x.

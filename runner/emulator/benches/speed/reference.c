@@ -86,6 +86,10 @@ void reduce(const float* a, const float* unused, float* out, int items, word n) 
     }
 }
 
+void clocked(const float* a, const float* unused, float* out, int items, word n) {
+    reduce(a, unused, out, items, n);
+}
+
 void bodies(const float* p, const float* unused, float* out, int items, int n) {
     for (int i = 0; i < items; i++) {
         float sum = 0;

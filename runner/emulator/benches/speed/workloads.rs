@@ -10,8 +10,19 @@ const NO_NODE: u32 = u32::MAX;
 
 /// The shapes that libraries are made of. The headline is their geometric mean.
 pub const TYPICAL: [&str; 5] = ["stream", "stencil", "reduce", "bodies", "matrix"];
-pub const OTHERS: [&str; 10] =
-    ["gather", "histogram", "scan", "transpose", "rank", "compact", "total", "alu", "sgemm", "tree"];
+pub const OTHERS: [&str; 11] = [
+    "gather",
+    "histogram",
+    "scan",
+    "transpose",
+    "rank",
+    "compact",
+    "total",
+    "clocked",
+    "alu",
+    "sgemm",
+    "tree",
+];
 /// Those that are also run on all cores.
 pub const LARGE: [&str; 4] = ["alu", "tree", "stream", "bodies"];
 
@@ -74,7 +85,7 @@ impl Workload {
             "stencil" => {
                 work(plane([SIDE / 32, SIDE / 8], [32, 8]), vec![floats(1, COUNT)], COUNT).sized(SIDE)
             }
-            "reduce" => work(each_takes(8), vec![floats(1, COUNT)], COUNT / 2048).approximate(),
+            "reduce" | "clocked" => work(each_takes(8), vec![floats(1, COUNT)], COUNT / 2048).approximate(),
             "bodies" => {
                 let (pulled, pulling) = if is_large { (16384, 512) } else { (2048, 2048) };
                 let launch = Launch::new(pulled / 256, 256);

@@ -40,8 +40,8 @@ struct Sharing {
 }
 
 impl Exposure {
-    pub fn start_workgroup(&mut self) {
-        self.invalidations.push([0; 3]);
+    pub fn start_workgroup(&mut self, number: usize) {
+        self.invalidations.resize(self.invalidations.len().max(number + 1), [0; 3]);
     }
 }
 

@@ -142,6 +142,11 @@ impl Footprint {
         Self { by_usage, changed, segments, code, dispatch }
     }
 
+    /// An empty one of the same launch.
+    pub(crate) fn emptied(&self) -> Self {
+        Self::new(self.code.clone(), self.dispatch.clone())
+    }
+
     /// Adds bytes of the page at `address`, with a bit for each. Without a usage, they have changed.
     pub(crate) fn add_page(
         &mut self,

@@ -9,12 +9,13 @@ use super::order::Moment;
 use super::races::LdsAccess;
 use super::{GroupState, Shared, WaveState};
 use crate::FindingKind::{GlobalRace, MissingWait, OutOfBounds, Race, Uninitialized};
-use crate::execute::control::Control;
+use crate::execute::control::{Control, Maintenance, Wait};
 use crate::execute::memory::{
     Access, Counter, Data, Global, Kind, MemoryOp, Observer, Space, Spaces, StagedOp, Transfer,
 };
 use crate::execute::{Action, Op};
 use crate::lanes;
+use crate::memory::Memory;
 use crate::position::{Position, WaveId};
 use crate::registers::RegisterSet;
 use crate::wave::Wave;
@@ -99,11 +100,17 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
             || self.state.watch.as_ref().is_some_and(|watch| watch.follows_any(registers))
     }
 
+    /// Names the instruction that is executing.
+    #[inline(always)]
+    pub fn enter(&mut self, pc: u64, opcode: Opcode, exec: u64) {
+        (self.pc, self.opcode, self.exec, self.taint, self.inactive_store) =
+            (pc, Some(opcode), exec, None, None);
+    }
+
     /// Leaves the wave's registers as it found them.
     #[inline(always)]
     pub fn before(&mut self, op: &Op, wave: &mut Wave, global: &Global) {
-        (self.pc, self.exec, self.taint, self.inactive_store) = (wave.pc, wave.exec(), None, None);
-        self.opcode = Some(op.instruction.opcode);
+        self.enter(wave.pc, op.instruction.opcode, wave.exec());
         if self.state.waits.awaits_any(&op.touched) {
             self.check_wait(op, wave);
         }
@@ -117,18 +124,7 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
             self.follow_undefined(op, wave, global.exclusive());
         }
         match &op.action {
-            Action::Control(Control::Wait(wait)) => {
-                self.state.waits.retire(*wait);
-                self.group.order.tick(self.id.index);
-                self.group.order.waited(
-                    self.id.index,
-                    self.state.waits.waited_stores(),
-                    wait.stores == Some(0),
-                );
-                if !self.group.in_flight.is_empty() {
-                    self.land_waited_transfers();
-                }
-            }
+            Action::Control(Control::Wait(wait)) => self.wait(*wait),
             Action::Control(control) => {
                 if is_scalar_query(op) && self.shared.enabled.has(MissingWait) {
                     self.state.waits.issue_sync(op, self.pc);
@@ -144,18 +140,33 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
         }
     }
 
+    #[inline(always)]
+    pub fn wait(&mut self, wait: Wait) {
+        self.state.waits.retire(wait);
+        self.group.order.tick(self.id.index);
+        self.group.order.waited(self.id.index, self.state.waits.waited_stores(), wait.stores == Some(0));
+        if !self.group.in_flight.is_empty() {
+            self.land_waited_transfers();
+        }
+    }
+
+    /// It is a fence, unless the wave has unfinished stores.
+    pub fn maintain(&mut self, maintenance: Maintenance, is_fence: bool) {
+        self.state.waits.issue_maintenance();
+        self.group.order.waited(self.id.index, 0, is_fence);
+        if maintenance.writes_back {
+            self.group.order.wrote_back(self.id.index);
+        }
+        self.note_invalidation(maintenance);
+        let cache_path = self.cache_path();
+        self.shared.caches.iter_mut().for_each(|caches| caches.maintain(cache_path, maintenance));
+    }
+
     #[inline(never)]
     fn before_control(&mut self, control: &Control, wave: &Wave) {
         match *control {
             Control::Maintain(maintenance) => {
-                self.state.waits.issue_maintenance();
-                self.group.order.waited(self.id.index, 0, !self.state.waits.has_unfinished_stores());
-                if maintenance.writes_back {
-                    self.group.order.wrote_back(self.id.index);
-                }
-                self.note_invalidation(maintenance);
-                let cache_path = self.cache_path();
-                self.shared.caches.iter_mut().for_each(|caches| caches.maintain(cache_path, maintenance));
+                self.maintain(maintenance, !self.state.waits.has_unfinished_stores())
             }
             Control::Barrier { signal: true, .. } => self.arriving(),
             Control::Branch { target, .. } if target <= wave.pc => {
@@ -203,6 +214,29 @@ impl<'a, 'l> WaveChecks<'a, 'l> {
     fn steer(&mut self, access: &Access, transfer: &Transfer) {
         if let Some(steering) = self.shared.steering.as_mut() {
             steering.observe(self.group.order.now(self.id.index), self.pc, access, transfer);
+        }
+    }
+
+    #[inline(always)]
+    pub fn loaded_global(&mut self, access: &Access, transfer: &mut Transfer, memory: &Memory, wave: &Wave) {
+        self.was_stale = false;
+        self.leave_footprint(access, transfer, memory, false);
+        self.read_through_caches(access, transfer, memory, wave);
+        if self.follows_buffer(transfer) {
+            self.follow_load(access, transfer, memory, wave);
+        }
+    }
+
+    #[inline(always)]
+    pub fn storing_global(&mut self, access: &Access, transfer: &Transfer, memory: &Memory) {
+        let cache_path = self.cache_path();
+        self.leave_footprint(access, transfer, memory, true);
+        if access.is_atomic() {
+            self.check_grain(access, transfer, memory);
+        }
+        self.shared.caches.iter_mut().for_each(|caches| caches.store(cache_path, access, transfer, memory));
+        if self.follows_buffer(transfer) {
+            self.follow_store(access, transfer, memory);
         }
     }
 
@@ -274,14 +308,7 @@ impl Observer for WaveChecks<'_, '_> {
     fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave) {
         self.steer(access, transfer);
         match access.space {
-            Space::Global => {
-                self.was_stale = false;
-                self.leave_footprint(access, transfer, spaces.global.exclusive(), false);
-                self.read_through_caches(access, transfer, spaces.global.exclusive(), wave);
-                if self.follows_buffer(transfer) {
-                    self.follow_load(access, transfer, spaces.global.exclusive(), wave);
-                }
-            }
+            Space::Global => self.loaded_global(access, transfer, spaces.global.exclusive(), wave),
             Space::Lds if !access.is_atomic() && !self.is_discarded(access, transfer, wave) => {
                 self.check_race(access, transfer, spaces, false)
             }
@@ -299,15 +326,7 @@ impl Observer for WaveChecks<'_, '_> {
         self.check_inactive_store(access.lanes);
         match access.space {
             Space::Global => {
-                let (cache_path, memory) = (self.cache_path(), spaces.global.exclusive());
-                self.leave_footprint(access, transfer, memory, true);
-                if access.is_atomic() {
-                    self.check_grain(access, transfer, memory);
-                }
-                self.shared
-                    .caches
-                    .iter_mut()
-                    .for_each(|caches| caches.store(cache_path, access, transfer, memory));
+                let memory = spaces.global.exclusive();
                 if self.shared.follows_order || self.shared.steering.is_some() {
                     let (lanes, bytes) = transfer.offsets.coalesced(access.lanes, access.bytes);
                     for offset in lanes::each(lanes).map(|lane| transfer.offsets.of(lane)) {
@@ -315,9 +334,7 @@ impl Observer for WaveChecks<'_, '_> {
                         self.shared.undo.save(memory, transfer.buffer, offset + bytes - 1);
                     }
                 }
-                if self.follows_buffer(transfer) {
-                    self.follow_store(access, transfer, memory);
-                }
+                self.storing_global(access, transfer, memory);
             }
             Space::Lds => self.check_race(access, transfer, spaces, true),
             _ => {}

@@ -76,6 +76,10 @@ impl<'l> Log<'l> {
         Self { record, enabled, kernel, sources: Sources::new(code), cited: RefCell::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.record.findings.list.is_empty()
+    }
+
     pub fn add(&mut self, finding: Finding) {
         self.record.findings.add(finding);
     }

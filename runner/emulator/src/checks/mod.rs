@@ -361,12 +361,13 @@ impl<'l> LaunchChecks<'l> {
         let (id, defined_lds) = (dispatch.workgroup_id(number), shadow(dispatch.lds_bytes()));
         let cache_path = CachePath::of_workgroup(number, &dispatch.model);
         *group = GroupState { number, id, cache_path, defined_lds, order, races, ..GroupState::default() };
-        waves.clear();
-        waves.resize_with(count, || WaveState {
-            defined_scratch: shadow(dispatch.scratch_per_wave()),
-            ..WaveState::default()
-        });
-        exposure.start_workgroup();
+        waves.resize_with(count, WaveState::default);
+        for wave in waves {
+            wave.waits.clear();
+            (wave.defined, wave.replays, wave.watch, wave.stale_polls) = Default::default();
+            wave.defined_scratch = shadow(dispatch.scratch_per_wave());
+        }
+        exposure.start_workgroup(number as usize);
         livelock.disturb();
     }
 
@@ -386,8 +387,13 @@ impl<'l> LaunchChecks<'l> {
         self.slots[id.slot].0.order.tick(id.index);
         self.slots[id.slot].0.land_transfers(id.index, |_, _| true);
         self.slots[id.slot].0.barriers.end_wave(id.index, &mut self.shared.log);
-        std::mem::take(&mut self.slots[id.slot].1[id.index]).stale_polls.report(&mut self.shared.log);
+        std::mem::take(&mut self.slots[id.slot].1[id.index].stale_polls).report(&mut self.shared.log);
         self.shared.livelock.disturb();
+    }
+
+    /// Whether the launch is sure to end with a finding, or with a pair to replay.
+    pub fn has_objection(&self) -> bool {
+        !self.shared.log.is_empty() || self.shared.suspects.has_lasting()
     }
 
     /// Called after each turn. Says whether the launch is proved never to end by itself.

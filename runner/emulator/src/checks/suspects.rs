@@ -99,6 +99,11 @@ impl Suspects {
         }
     }
 
+    /// Whether `take` is sure to give any.
+    pub fn has_lasting(&self) -> bool {
+        self.list.iter().any(|suspect| suspect.pairs[0].doubt != Doubt::Atomic)
+    }
+
     /// It counts if the two instructions turn out to be ordered in a way that was not recognised.
     pub fn add_stale_read(&mut self, mut pcs: [u32; 2], read: StaleRead) {
         pcs.sort_unstable();

@@ -29,6 +29,8 @@ struct Outstanding {
     pc: u64,
     /// The wave's clock, if it writes memory, or else 0.
     store: u32,
+    /// It moves data between global memory and LDS.
+    is_transfer: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -43,6 +45,12 @@ pub struct Waits {
 }
 
 impl Waits {
+    /// For the next wave, which is likely to need as much room.
+    pub fn clear(&mut self) {
+        self.queues.iter_mut().for_each(VecDeque::clear);
+        (self.completed, self.awaited, self.is_awaiting, self.waited_stores) = Default::default();
+    }
+
     #[inline(always)]
     pub fn awaits_any(&self, registers: &RegisterSet) -> bool {
         self.is_awaiting && !self.awaited.intersection(registers).is_empty()
@@ -59,6 +67,7 @@ impl Waits {
         };
         match &op.action {
             Action::Memory(access) => self.issue(op, access, [1; 3], counts_stores_apart, (0, 1)),
+            Action::Staged(staged) => self.issue_staged(op, staged, (0, 1)),
             Action::Alu(_) if op.instruction.format == Format::Lds => self.issue_permute(op, 0),
             Action::Control(Control::Wait(wait)) => self.retire(*wait),
             Action::Control(Control::Maintain(_)) => self.issue_maintenance(),
@@ -70,12 +79,22 @@ impl Waits {
         for (counter, queue) in self.queues.iter_mut().enumerate() {
             // In LDS, the newest store matters to a barrier.
             let kept = queue.iter().rposition(|it| counter == Counter::Lds as usize && it.store != 0);
-            let first = queue.iter().position(|it| !it.fills.is_empty()).into_iter().chain(kept).min();
+            let first = queue
+                .iter()
+                .position(|it| !it.fills.is_empty() || it.is_transfer)
+                .into_iter()
+                .chain(kept)
+                .min();
             queue.drain(..first.unwrap_or(queue.len()));
         }
         (self.completed, self.waited_stores) = Default::default();
         self.recount();
         is_sure
+    }
+
+    /// How many transfers between global memory and LDS are outstanding.
+    pub fn transfers(&self) -> usize {
+        self.queues.iter().flatten().filter(|entry| entry.is_transfer).count()
     }
 
     fn loads_into(&self, register: Register) -> impl DoubleEndedIterator<Item = &Outstanding> {
@@ -126,7 +145,7 @@ impl Waits {
             fills: if lanes == 0 { RegisterSet::default() } else { fills },
             spares: !access.data_bits(),
             pc,
-            store: 0,
+            ..Outstanding::default()
         };
         let [global, lds, scratch] = Space::ALL.map(|space| routes[space as usize]);
         let writes = !matches!(access.kind, Kind::Load { .. });
@@ -158,7 +177,16 @@ impl Waits {
 
     pub fn issue_staged(&mut self, op: &Op, staged: &StagedOp, (pc, clock): (u64, u32)) {
         let store = if staged.writes_global { clock } else { 0 };
-        self.push(staged.counter, Outstanding { fills: op.footprint.writes, spares: 0, pc, store });
+        self.push(
+            staged.counter,
+            Outstanding {
+                fills: op.footprint.writes,
+                spares: 0,
+                pc,
+                store,
+                is_transfer: staged.is_transfer(),
+            },
+        );
     }
 
     /// A barrier's state arrives as a scalar load does, and global wave sync counts as LDS.

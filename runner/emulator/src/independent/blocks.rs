@@ -8,16 +8,15 @@ use gfxmatrix_isa::Opcode::S_BRANCH;
 use rustc_hash::FxHashMap;
 
 use super::calls::add_call;
-use super::doubt::{Doubt, require};
+use super::doubt::{Doubt, Order, require};
+use super::point::{Pause, Point, is_clean};
 use super::workgroup::{
-    AT_BARRIER, CheckLanes, InWorkgroup, Interpret, Workgroup, compute, index_and_pc, site,
+    AFTER_STORES, AT_BARRIER, CheckLanes, InWorkgroup, Interpret, Land, Workgroup, compute, index_and_pc,
+    site,
 };
-use crate::checks::{Mark, Replays, Waits, is_scalar_query};
-use crate::compile::{Chain, Compiler, Ending, runs_before_compiling};
+use crate::compile::{Callee, Chain, Compiler, Ending, runs_before_compiling};
+use crate::execute::Action;
 use crate::execute::control::Control;
-use crate::execute::memory::{Kind, MemoryOp};
-use crate::execute::{Action, Op};
-use crate::program::Program;
 use crate::semantics::float::Mode;
 use crate::wave::{MODE, Wave};
 use crate::{Checks, Options};
@@ -27,28 +26,6 @@ const MOST_BLOCKS: usize = 1 << 15;
 
 pub type BlockId = usize;
 
-/// All that a block's meaning depends on.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-struct Point {
-    pc: u64,
-    mode: u32,
-    waits: Waits,
-    replays: Replays,
-    /// The address of a barrier that the wave has signalled, and has yet to wait for.
-    signalled: Option<u64>,
-    pauses_at_atomics: bool,
-    has_paused: bool,
-}
-
-/// Why a wave's turn ends.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pause {
-    Barrier(u64),
-    /// It is about to make one.
-    Atomic,
-    End,
-}
-
 #[derive(Clone, Copy)]
 enum Way {
     /// To the exit's point.
@@ -57,7 +34,7 @@ enum Way {
     Computed,
     /// What the instruction at the exit's point does depends on M0.
     Indexed,
-    Doubt,
+    Doubt(Doubt),
 }
 
 struct Exit {
@@ -69,9 +46,16 @@ struct Exit {
     block: Option<BlockId>,
 }
 
+#[derive(Clone, Copy)]
+enum Step {
+    /// An instruction that has an effect, as a site.
+    Execute(usize),
+    /// So many of the wave's transfers into LDS are now complete.
+    Land(usize),
+}
+
 struct Block {
-    /// Those that have an effect, as sites.
-    instructions: Vec<usize>,
+    steps: Vec<Step>,
     /// One for each branch, and then the end.
     exits: Vec<Exit>,
     /// The address and the mode.
@@ -103,16 +87,10 @@ impl Blocks {
     }
 
     /// For a wave that has not started.
-    pub fn entry(
-        &mut self,
-        wave: &Wave,
-        pauses_at_atomics: bool,
-        group: &mut Workgroup,
-    ) -> Result<BlockId, Doubt> {
-        self.block_at(
-            Point { pc: wave.pc, mode: wave.scalar(MODE), pauses_at_atomics, ..Point::default() },
-            group,
-        )
+    pub fn entry(&mut self, wave: &Wave, order: Order, group: &mut Workgroup) -> Result<BlockId, Doubt> {
+        // These two pause at the same places.
+        let order = if order == Order::Workgroups { Order::Waves } else { order };
+        self.block_at(Point { pc: wave.pc, mode: wave.scalar(MODE), order, ..Point::default() }, group)
     }
 
     /// Runs at least one block, and moves `id` on. Gives the instructions executed.
@@ -182,7 +160,7 @@ impl Blocks {
                 step(point, wave, group)?;
                 (wave.pc, wave.scalar(MODE))
             }
-            Way::Doubt => return Err(Doubt::Final),
+            Way::Doubt(doubt) => return Err(doubt),
         };
         if let Some(block) = block.filter(|block| self.blocks[*block].start == now) {
             return Ok(block);
@@ -216,50 +194,44 @@ fn step(point: &Point, wave: &mut Wave, group: &mut Workgroup) -> Result<(), Dou
     compute(op, wave, &group.launch)
 }
 
-fn is_clean(op: &Op) -> bool {
-    !op.may_start_hazard && Mark::of(&op.instruction).is_none()
-}
-
-/// Whether an instruction is beyond doubt whatever its operands are. It moves `point` past it, but for the address.
-fn admits(op: &Op, point: &mut Point, program: &Program, is_checked: bool) -> bool {
-    let is_plain = match op.action {
-        Action::Control(Control::End) => point.signalled.is_none(),
-        Action::Control(Control::Barrier { signal, .. }) => signal == point.signalled.is_none(),
-        Action::Control(Control::Clock { .. } | Control::Sleep | Control::Trap | Control::Illegal) => false,
-        Action::Control(_) => !is_scalar_query(op),
-        Action::Alu(_) | Action::Memory(_) => true,
-        Action::Ray(_) | Action::Staged(_) | Action::Sync(_) => false,
-    };
-    let has = program.setting.has();
-    let mut lacks_no_wait = || {
-        point.waits.follow_any_lanes(op, has.store_counter)
-            && (!has.replay_counter || point.replays.follow(op, point.mode, 0).is_none())
-    };
-    is_plain && (!is_checked || is_clean(op) && lacks_no_wait())
-}
-
 impl Block {
     fn new(mut point: Point, group: &mut Workgroup, options: Options) -> Self {
-        let (mut instructions, mut exits, mut count) = (Vec::new(), Vec::new(), 0);
+        let (mut steps, mut exits, mut count, mut registers) = (Vec::new(), Vec::new(), 0, 0);
         let start = (point.pc, point.mode);
         let way = loop {
             let Some(index) = group.program.op_under(point.mode, group.launch.work.code, point.pc) else {
                 count += 1;
                 break Way::Indexed;
             };
-            let (op, pc) = (group.program.op(index), point.pc);
-            let is_atomic = matches!(op.action, Action::Memory(MemoryOp { kind: Kind::Atomic { .. }, .. }));
-            // The block after the pause starts with the atomic.
-            if is_atomic && point.pauses_at_atomics && !std::mem::take(&mut point.has_paused) {
+            let (op, pc, transfers) = (group.program.op(index), point.pc, point.waits.transfers());
+            // The block after the pause starts with this instruction.
+            if let Some(pause) = point.pause_before(op).filter(|_| !std::mem::take(&mut point.has_paused)) {
                 point.has_paused = true;
-                break Way::Fixed(Some(Pause::Atomic));
-            }
-            if !admits(op, &mut point, group.program, options.checks != Checks::NONE) {
-                break Way::Doubt;
+                break Way::Fixed(Some(pause));
+            } else if matches!(op.action, Action::Control(Control::Sleep)) && point.order == Order::Nobody {
+                break Way::Doubt(Doubt::Unordered(Order::Waves));
+            } else if !point.admits(op, group.program, options.checks != Checks::NONE) {
+                break Way::Doubt(Doubt::Final);
             }
             (point.pc, count) = (pc + u64::from(op.instruction.bytes), count + 1);
+            registers = op.touched.vector_count().max(registers);
+            let is_followed = point.follow_stores(op, group.program.setting.has().store_counter);
+            let left = match &op.action {
+                Action::Control(Control::End) => 0,
+                Action::Staged(staged) if staged.is_transfer() => point.waits.transfers().saturating_sub(1),
+                _ => point.waits.transfers(),
+            };
+            // Inside a split barrier, the other waves cannot count on it.
+            if left < transfers && point.signalled.is_some() {
+                break Way::Doubt(Doubt::Final);
+            }
+            steps.extend((left < transfers).then(|| Step::Land(transfers - left)));
+            let mut execute = |flags: usize| steps.push(Step::Execute(site(index, pc) | flags));
             match op.action {
-                Action::Control(Control::Nothing | Control::Wait(_) | Control::Maintain(_)) => {}
+                _ if is_followed => execute(if point.has_stores { AFTER_STORES } else { 0 }),
+                Action::Control(
+                    Control::Nothing | Control::Wait(_) | Control::Maintain(_) | Control::Sleep,
+                ) => {}
                 Action::Control(Control::End) => break Way::Fixed(Some(Pause::End)),
                 Action::Control(Control::Barrier { wait, .. }) => {
                     point.signalled.get_or_insert(pc);
@@ -272,32 +244,37 @@ impl Block {
                     break Way::Fixed(None);
                 }
                 Action::Control(Control::Branch { target, .. }) => {
-                    instructions.push(site(index, pc));
+                    execute(0);
                     let point = Box::new(Point { pc: target, ..point.clone() });
                     exits.push(Exit { instructions: count, way: Way::Fixed(None), point, block: None });
                 }
                 Action::Control(_) => {
-                    instructions.push(site(index, pc));
+                    execute(0);
                     break Way::Computed;
                 }
-                _ => instructions.push(site(index, pc) | point.signalled.map_or(0, |_| AT_BARRIER)),
+                _ => execute(point.signalled.map_or(0, |_| AT_BARRIER)),
             }
             if count >= MOST_INSTRUCTIONS {
                 break Way::Fixed(None);
             }
         };
         exits.push(Exit { instructions: count, way, point: Box::new(point), block: None });
-        let needs = |site: &usize| group.program.op(index_and_pc(*site).0).touched.vector_count();
-        let registers = instructions.iter().map(needs).max().unwrap_or(0);
         let runs_left = runs_before_compiling(options.back_end);
-        Self { instructions, exits, start, registers, runs_left }
+        Self { steps, exits, start, registers, runs_left }
     }
 
     /// Gives the number of its exit.
     fn interpret(&self, wave: &mut Wave, group: &mut Workgroup) -> usize {
         wave.provide_registers(self.registers);
         let mut branches = 0;
-        for &site in &self.instructions {
+        for &step in &self.steps {
+            let site = match step {
+                Step::Execute(site) => site,
+                Step::Land(count) => {
+                    Land::call(group, wave, count);
+                    continue;
+                }
+            };
             if let Action::Control(Control::Branch { condition, if_zero, .. }) =
                 group.program.op(index_and_pc(site).0).action
             {
@@ -314,11 +291,19 @@ impl Block {
 
     fn compile(&self, Workgroup { program, spaces, .. }: &Workgroup) -> Option<Compiler<InWorkgroup>> {
         let mut compiler = Compiler::new(program.setting.halves())?;
-        let is_ordered = self.exits[0].point.pauses_at_atomics;
-        for &site in &self.instructions {
+        let is_ordered = self.exits[0].point.order != Order::Nobody;
+        for &step in &self.steps {
+            let site = match step {
+                Step::Execute(site) => site,
+                Step::Land(count) => {
+                    compiler.call::<Land>(count);
+                    continue;
+                }
+            };
             let op = program.op(index_and_pc(site).0);
             let is_compiled = match &op.action {
                 Action::Memory(_) if site & AT_BARRIER != 0 => false,
+                Action::Control(Control::Wait(_) | Control::Maintain(_)) => false,
                 Action::Memory(access) => {
                     let space = spaces[index_and_pc(site).0 % spaces.len()];
                     add_call(&mut compiler, (op, access), space, is_ordered, site)

@@ -1,7 +1,7 @@
 //! What one thread's workgroups do to global memory.
 //!
 //! Most buffers are only read, or only written with each byte once, or only counted in. Any other is tracked line by
-//! line, which the launch must be started again for.
+//! line, which the launch must be started again for. Lines that waves share are left to `hand_overs`.
 
 use std::ops::Range;
 
@@ -12,6 +12,7 @@ use super::backup::Backup;
 use super::byte_set::{ByteSet, User};
 use super::doubt::{Care, Doubt, Order, require};
 use crate::checks::{Definedness, DeviceChecks, Usage};
+use crate::execute::memory::Kind;
 use crate::lanes;
 use crate::memory::{BufferId, Cells, LINE_BYTES, LazyGarbage, SharedMemory, by_line, runs_in_line};
 use crate::semantics::atomic::Update;
@@ -61,6 +62,8 @@ pub struct Use {
     pub read: ByteSet,
     pub written: ByteSet,
     pub counted: ByteSet,
+    /// Whole lines, whose accesses the checks on order get. Of the other sets, only `written` has any of them.
+    pub shared: ByteSet,
     /// For a footprint: bytes whose stores have all left them as they were.
     pub unchanged: ByteSet,
     pub additions: Vec<Addition>,
@@ -73,11 +76,6 @@ const WRITTEN: u8 = 2;
 const COUNTED: u8 = 4;
 
 impl Use {
-    /// For what cannot be told apart without tracking.
-    pub fn doubt(&self) -> Doubt {
-        if self.is_tracked { Doubt::Final } else { Doubt::Untracked(self.buffer) }
-    }
-
     /// If they are too many to keep, they must be made as they come.
     pub fn limit_additions(&self) -> Result<(), Doubt> {
         if self.additions.len() <= MOST_ADDITIONS { Ok(()) } else { Err(Doubt::Unordered(Order::Workgroups)) }
@@ -93,7 +91,11 @@ impl Use {
     #[inline(always)]
     pub fn add_ways(&mut self, ways: u8) -> Result<(), Doubt> {
         self.ways |= ways;
-        if self.is_tracked || self.ways.is_power_of_two() { Ok(()) } else { Err(self.doubt()) }
+        if self.is_tracked || self.ways.is_power_of_two() {
+            Ok(())
+        } else {
+            Err(Doubt::Untracked(self.buffer))
+        }
     }
 }
 
@@ -158,6 +160,11 @@ impl<'a> GlobalRecord<'a> {
         self.device.care.tracks(buffer)
     }
 
+    #[inline(always)]
+    pub fn shares(&self, buffer: BufferId) -> bool {
+        self.device.care.shares(buffer)
+    }
+
     pub fn into_uses(self) -> Vec<Use> {
         self.buffers.into_iter().map(|buffer| buffer.used).collect()
     }
@@ -176,7 +183,8 @@ impl<'a> GlobalRecord<'a> {
         let Device { memory, checks, care, wants_footprint, own_buffers, .. } = self.device;
         let place = *self.places.entry(buffer).or_insert_with(|| {
             let (layout, is_tracked) = (memory.layout.buffer(buffer), care.tracks(buffer));
-            let [read, written, counted, unchanged] = [(); 4].map(|()| ByteSet::new(layout.padded_bytes()));
+            let [read, written, counted, shared, unchanged] =
+                [(); 5].map(|()| ByteSet::new(layout.padded_bytes()));
             self.buffers.push(Buffer {
                 used: Use {
                     buffer,
@@ -186,11 +194,13 @@ impl<'a> GlobalRecord<'a> {
                     read,
                     written,
                     counted,
+                    shared,
                     unchanged,
                     additions: Vec::new(),
                     exchanges: Vec::new(),
                 },
-                records_reads: is_tracked || wants_footprint && !own_buffers.contains(&buffer),
+                records_reads: is_tracked
+                    || (wants_footprint || care.order == Order::HandOvers) && !own_buffers.contains(&buffer),
                 is_host_visible: checks.is_host_visible(buffer),
                 defined: checks.definedness(buffer),
                 unwritten: Some(&layout.unwritten).filter(|it| !it.is_done()),
@@ -206,6 +216,38 @@ impl<'a> GlobalRecord<'a> {
     pub fn reads_anywhere(&mut self, place: usize) -> bool {
         let buffer = &mut self.buffers[place];
         !buffer.records_reads && buffer.has_only_values() && buffer.used.add_ways(READ).is_ok()
+    }
+
+    /// For an access whose order others check. Its lines can have no other kind.
+    pub fn share(&mut self, place: usize, range: Range<usize>, kind: Kind) -> Result<(), Doubt> {
+        let (Device { memory, backup, own_buffers, .. }, buffer) = (self.device, &mut self.buffers[place]);
+        let id = buffer.used.buffer;
+        for (line, bytes) in by_line(range) {
+            let (Use { read, written, shared, .. }, start) = (&mut buffer.used, line * LINE_BYTES);
+            if shared.line(line) == 0 {
+                require(!buffer.is_host_visible && !own_buffers.contains(&id))?;
+                if read.line(line) | written.line(line) != 0 {
+                    return Err(Doubt::Shared(id));
+                }
+                *shared.line_mut(line, &self.user, drop) = u128::MAX;
+                // The checks ask whether a store changes memory.
+                if let Some(unwritten) = buffer.unwritten.filter(|it| it.is_pending(start)) {
+                    let (cells, mut garbage) = (memory.cells(id), [0; LINE_BYTES]);
+                    unwritten.garbage().fill(start, &mut garbage);
+                    cells.copy_from(start, &garbage[..LINE_BYTES.min(cells.len() - start)]);
+                }
+            }
+            require(
+                matches!(kind, Kind::Store { .. })
+                    || buffer.has_only_values()
+                    || buffer.has_values(line, bytes),
+            )?;
+            if !matches!(kind, Kind::Load { .. }) {
+                *buffer.used.written.line_mut(line, &self.user, |start| backup.save(memory, id, start)) |=
+                    bytes;
+            }
+        }
+        Ok(())
     }
 
     /// For an atomic that is no plain counter.
@@ -354,7 +396,10 @@ impl<'a> GlobalRecord<'a> {
 
     #[inline(always)]
     fn touch_line(&mut self, place: usize, line: usize, bytes: u128, verb: Verb) -> Result<(), Doubt> {
-        if self.buffers[place].used.is_tracked && !matches!(verb, Verb::Count(_)) {
+        let used = &self.buffers[place].used;
+        if used.shared.line(line) != 0 {
+            return Err(Doubt::Shared(used.buffer));
+        } else if used.is_tracked && !matches!(verb, Verb::Count(_)) {
             self.track(place, line, bytes, verb)?;
         }
         let (Device { memory, backup, .. }, buffer) = (&self.device, &mut self.buffers[place]);
@@ -372,7 +417,7 @@ impl<'a> GlobalRecord<'a> {
                 require(!buffer.is_host_visible).and(used.add_ways(WRITTEN))?;
                 let written = used.written.line_mut(line, user, save);
                 if std::mem::replace(written, *written | bytes) & bytes != 0 && !used.is_tracked {
-                    return Err(used.doubt());
+                    return Err(Doubt::Untracked(id));
                 }
             }
             Verb::Count(opcode) => {
@@ -405,7 +450,7 @@ impl<'a> GlobalRecord<'a> {
             _ => written_by_others,
         };
         line.own[usize::from(verb == Verb::Write)] |= bytes;
-        require(bytes & forbidden == 0)
+        if bytes & forbidden == 0 { Ok(()) } else { Err(Doubt::Shared(used.buffer)) }
     }
 }
 

@@ -1,12 +1,10 @@
 //! Shows each access to the record of its space, and stops those that raise a doubt.
 
-use std::hash::BuildHasher;
-
 use gfxmatrix_isa::Opcode::{self, *};
-use rustc_hash::FxBuildHasher;
 
 use super::doubt::{Doubt, Order, require};
 use super::global::{Addition, GlobalRecord, Verb};
+use super::hand_overs::HandOvers;
 use super::local::LocalRecord;
 use super::scratch::Scratch;
 use crate::checks::Usage;
@@ -14,6 +12,7 @@ use crate::execute::memory::{
     Access, Data, Kind, Observer, Policy, Space, Spaces, Transfer, with_constant_size,
 };
 use crate::lanes::{self, ROW_LANES};
+use crate::memory::SharedMemory;
 use crate::wave::Wave;
 
 /// They give the same result in any order.
@@ -41,7 +40,6 @@ const COUNTERS: [Opcode; 18] = [
 /// Their rounding depends on the order, so they wait until all workgroups have run, and the seed then orders them.
 const SUMS: [Opcode; 4] = [ATOMIC_ADD_F32, ATOMIC_ADD_F64, ATOMIC_PK_ADD_F16, ATOMIC_PK_ADD_BF16];
 
-const LOOKS: usize = 251;
 const UNORDERED: Doubt = Doubt::Unordered(Order::Workgroups);
 
 pub struct Records<'a> {
@@ -51,10 +49,17 @@ pub struct Records<'a> {
     pub scratch: Scratch,
     pub scratch_bytes: usize,
     pub opcode: Opcode,
+    pub is_checked: bool,
     /// The access is on neither side of a barrier, so it must go where barriers do not matter.
     pub is_at_barrier: bool,
-    /// Hashes of what atomics that changed nothing have lately seen, and who.
-    pub looks: [Option<u64>; LOOKS],
+    pub memory: &'a SharedMemory<'a>,
+    pub hand_overs: Option<HandOvers<'a>>,
+    /// The executing access goes to shared lines.
+    pub is_shared: bool,
+    /// The address and the value that a poll has seen in this turn, if it changed nothing.
+    pub look: Option<(u64, u32)>,
+    /// An atomic or a shared store has changed memory since this was last cleared.
+    pub has_changed: bool,
     pub doubt: Option<Doubt>,
 }
 
@@ -92,7 +97,7 @@ impl Records<'_> {
         let Kind::Atomic { update, .. } = access.kind else { return Err(Doubt::Final) };
         let (buffer, cells) = (self.global.find(transfer.buffer), self.global.cells(transfer.buffer));
         let usages = [false, true].map(|changes| Usage::of(access, changes));
-        let (mut has_changed, mut seen) = (false, (0, 0));
+        let mut has_changed = false;
         for lane in lanes::each(access.lanes) {
             let (offset, [first, second], mut old) =
                 (transfer.offsets.of(lane), access.operands(wave, lane), [0; 8]);
@@ -107,12 +112,26 @@ impl Records<'_> {
             )?;
             cells.copy_from(offset, &new.to_le_bytes()[..access.bytes]);
             access.return_value(wave, lane, old);
-            (has_changed, seen) = (has_changed || new != old, (offset, old));
+            has_changed |= new != old;
+            self.look = (usages[0] == Usage::Poll).then(|| (transfer.addresses.of(lane), old as u32));
         }
-        // A wave that looks twice and sees the same may be waiting, and only the schedule lets the others catch up.
-        let key = FxBuildHasher.hash_one((self.global.user.workgroup, self.global.user.wave, buffer, seen));
-        let only_looks = !has_changed && usages[0] == Usage::Poll;
-        require(!only_looks || self.looks[key as usize % LOOKS].replace(key) != Some(key))
+        if has_changed {
+            (self.look, self.has_changed) = (None, true);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn share(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) -> Result<(), Doubt> {
+        let hand_overs = self.hand_overs.as_mut().filter(|_| !self.is_at_barrier).ok_or(Doubt::Final)?;
+        let (place, (lanes, bytes)) =
+            (self.global.find(transfer.buffer), transfer.offsets.coalesced(access.lanes, access.bytes));
+        for offset in lanes::each(lanes).map(|lane| transfer.offsets.of(lane)) {
+            self.global.share(place, offset..offset + bytes, access.kind)?;
+        }
+        hand_overs.start_access((self.global.user.pc, self.opcode, wave.exec()));
+        self.is_shared = true;
+        Ok(())
     }
 
     #[inline(always)]
@@ -136,6 +155,34 @@ impl Records<'_> {
         with_constant_size!(bytes, BYTES => self.lds.touch_each::<BYTES>(first..last + bytes, within, effect), 4 32 8 16 12 2 1)
     }
 
+    #[inline(never)]
+    fn touch_staged(
+        &mut self,
+        verb: Option<Verb>,
+        access: &Access,
+        transfer: &Transfer,
+    ) -> Result<(), Doubt> {
+        match (access.space, verb) {
+            _ if self.is_at_barrier => Err(Doubt::Final),
+            (Space::Global, Some(Verb::Read)) if !self.global.shares(transfer.buffer) => {
+                self.touch_global(verb, access, transfer)
+            }
+            (Space::Lds, Some(Verb::Write)) if self.is_checked => {
+                let mut offsets = lanes::each(access.lanes).map(|lane| transfer.offsets.of(lane)).peekable();
+                while let Some(start) = offsets.next() {
+                    let mut end = start + access.bytes;
+                    while offsets.next_if_eq(&end).is_some() {
+                        end += access.bytes;
+                    }
+                    self.lds.start_transfer(self.global.user.wave, start..end)?;
+                }
+                Ok(())
+            }
+            (Space::Lds, Some(_)) => self.touch_lds(verb, access, transfer),
+            _ => Err(Doubt::Final),
+        }
+    }
+
     fn note_changes(&mut self, access: &Access, transfer: &Transfer, wave: &Wave) {
         let (mut new, mut old, mut changing, cells) =
             (Data::ZERO, [0; 16], 0, self.global.cells(transfer.buffer));
@@ -156,9 +203,13 @@ impl Records<'_> {
         access: &Access,
         transfer: &Transfer,
     ) -> Result<(), Doubt> {
-        // A coherent load or store is meant for someone else, who may be outside the launch.
+        // A coherent load or store is meant for another wave.
         let verb = verb.filter(|verb| !access.policy.is_coherent || matches!(verb, Verb::Count(_)));
-        let doubt = if access.is_atomic() && !access.policy.is_scalar { UNORDERED } else { Doubt::Final };
+        let doubt = match (access.policy.is_coherent, access.is_atomic() && !access.policy.is_scalar) {
+            (_, true) => UNORDERED,
+            (true, _) => Doubt::Unordered(Order::HandOvers),
+            _ => Doubt::Shared(transfer.buffer),
+        };
         let (verb, buffer) = (verb.ok_or(doubt)?, self.global.find(transfer.buffer));
         if matches!(verb, Verb::Read | Verb::ScalarRead) && self.global.reads_anywhere(buffer) {
             return Ok(());
@@ -172,13 +223,24 @@ impl Records<'_> {
 }
 
 impl Observer for Records<'_> {
-    const SEES_DATA: bool = false;
+    #[inline(always)]
+    fn sees_data(&self) -> bool {
+        self.is_shared
+    }
 
     #[inline(always)]
     fn admits(&mut self, access: &Access, transfer: &Transfer, wave: &mut Wave) -> bool {
         let (verb, is_atomic) =
             (self.verb(access.kind, access.policy), access.is_atomic() && !access.policy.is_scalar);
+        self.is_shared = false;
         let (outcome, is_done) = match access.space {
+            _ if access.is_staged() => (self.touch_staged(verb, access, transfer), false),
+            Space::Global
+                if self.hand_overs.is_some()
+                    && (access.policy.is_coherent || self.global.shares(transfer.buffer)) =>
+            {
+                (self.share(access, transfer, wave), false)
+            }
             Space::Lds if self.is_at_barrier => (Err(Doubt::Final), true),
             Space::Global if self.is_at_barrier && self.global.tracks(transfer.buffer) => {
                 (Err(Doubt::Final), true)
@@ -197,6 +259,28 @@ impl Observer for Records<'_> {
             Space::Scratch => (self.access_scratch(access, transfer, wave), true),
         };
         self.note(outcome) && !is_done
+    }
+
+    #[inline(never)]
+    fn loaded(&mut self, access: &Access, transfer: &mut Transfer, _: &Spaces, wave: &Wave) {
+        let Some(hand_overs) = &mut self.hand_overs else { return };
+        self.memory.look(|memory| hand_overs.of_wave().loaded_global(access, transfer, memory, wave));
+        if Usage::of(access, false) == Usage::Poll {
+            let lane = lanes::first(access.lanes);
+            self.look = Some((transfer.addresses.of(lane), transfer.data.word(0, lane)));
+        }
+    }
+
+    #[inline(never)]
+    fn storing(&mut self, access: &Access, transfer: &Transfer, _: &Spaces) {
+        let Some(hand_overs) = &mut self.hand_overs else { return };
+        self.memory.look(|memory| {
+            hand_overs.of_wave().storing_global(access, transfer, memory);
+            let old = |lane| &memory.contents(transfer.buffer)[transfer.offsets.of(lane)..][..access.bytes];
+            if lanes::each(access.lanes).any(|lane| *old(lane) != transfer.data.bytes(lane)[..access.bytes]) {
+                (self.look, self.has_changed) = (None, true);
+            }
+        });
     }
 
     fn is_lds_marker(&mut self, _: u32) -> bool {

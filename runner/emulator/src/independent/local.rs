@@ -3,11 +3,12 @@
 //! Scattered lanes are costly to record. So a part of LDS that is only read, or only counted in, is opened to all waves
 //! for that, and nothing more is recorded there.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use gfxmatrix_isa::Opcode;
 
-use super::doubt::{Care, Doubt, Order};
+use super::doubt::{Care, Doubt, Order, require};
 use super::global::Verb;
 use crate::lanes::{self, Row};
 
@@ -18,6 +19,8 @@ const WRITTEN: u8 = 4;
 const COUNTED: u8 = 8;
 const OWN: u8 = READ | WRITTEN | COUNTED;
 const EARLIER: u32 = 3;
+/// A load straight into LDS has yet to be waited for. No access may meet this.
+const IN_FLIGHT: u8 = 128;
 
 /// States are swept in whole chunks, which the host's vectors hold.
 const CHUNK: usize = 128;
@@ -40,6 +43,16 @@ pub struct LocalRecord {
     /// Those that cannot be opened.
     closed: u64,
     is_exact: bool,
+    /// For each wave, the bytes of its transfers in flight. `None` ends an instruction.
+    transfers: Vec<VecDeque<Option<Range<usize>>>>,
+}
+
+/// What a wave has done before it paused. That stays out of the record until its barrier, since its own later
+/// accesses would otherwise take it for another wave's.
+#[derive(Default)]
+pub struct Paused {
+    states: Vec<u8>,
+    touched: Option<Range<usize>>,
 }
 
 /// What an access does to the states of four bytes, and what it must not find there.
@@ -78,6 +91,11 @@ fn hull(a: &Range<usize>, b: Range<usize>) -> Range<usize> {
     a.start.min(b.start)..a.end.max(b.end)
 }
 
+#[inline(always)]
+fn whole_chunks(range: Range<usize>) -> Range<usize> {
+    range.start / CHUNK * CHUNK..range.end.next_multiple_of(CHUNK)
+}
+
 impl LocalRecord {
     pub fn new(bytes: usize, care: &Care) -> Self {
         Self {
@@ -91,6 +109,7 @@ impl LocalRecord {
             open: [0; 2],
             closed: 0,
             is_exact: care.is_lds_exact,
+            transfers: Vec::new(),
         }
     }
 
@@ -180,6 +199,76 @@ impl LocalRecord {
         if met == 0 { Ok(()) } else { Err(effect.doubt) }
     }
 
+    fn transfers_of(&mut self, wave: usize) -> &mut VecDeque<Option<Range<usize>>> {
+        self.transfers.resize_with(self.transfers.len().max(wave + 1), VecDeque::new);
+        &mut self.transfers[wave]
+    }
+
+    /// For some of the bytes that the wave's executing transfer writes.
+    pub fn start_transfer(&mut self, wave: usize, range: Range<usize>) -> Result<(), Doubt> {
+        self.transfers_of(wave).push_back(Some(range.clone()));
+        let write = self.effect(Some(Verb::Write));
+        self.touch(range, Effect { adds: write.adds | in_each_byte(IN_FLIGHT), ..write })
+    }
+
+    pub fn issue_transfer(&mut self, wave: usize) {
+        self.transfers_of(wave).push_back(None);
+    }
+
+    /// The wave has waited for its oldest transfers. They count as its writes from now on.
+    pub fn land_transfers(&mut self, wave: usize, count: usize) {
+        for _ in 0..count {
+            while let Some(Some(range)) = self.transfers_of(wave).pop_front() {
+                self.in_turn = hull(&self.in_turn, range.clone());
+                self.states[range].iter_mut().for_each(|state| *state = *state & !IN_FLIGHT | WRITTEN);
+            }
+        }
+    }
+
+    /// For a wave that goes on before the next barrier.
+    #[inline(always)]
+    pub fn pause(&mut self, paused: &mut Paused) {
+        if self.in_turn == NOWHERE {
+            return;
+        }
+        let touched = whole_chunks(std::mem::replace(&mut self.in_turn, NOWHERE));
+        if paused.states.is_empty() {
+            paused.states = vec![0; self.states.len()];
+        }
+        for (state, kept) in self.states[touched.clone()].iter_mut().zip(&mut paused.states[touched.clone()])
+        {
+            (*kept, *state) = (*kept | *state & OWN, *state & !OWN);
+        }
+        paused.touched = Some(hull(&paused.touched.take().unwrap_or(NOWHERE), touched));
+    }
+
+    /// Puts those accesses back, and holds them against what other waves have done meanwhile.
+    #[inline(always)]
+    pub fn restore(&mut self, paused: &mut Paused) -> Result<(), Doubt> {
+        let Some(touched) = paused.touched.take() else { return Ok(()) };
+        for (way, allowed) in [(0, READ), (1, COUNTED)] {
+            let part = |part: usize| {
+                &paused.states[part << self.part_bits..self.bytes.min((part + 1) << self.part_bits)]
+            };
+            if lanes::each(self.open[way])
+                .any(|it| part(it).iter().fold(0, |seen, state| seen | state) & !allowed != 0)
+            {
+                return Err(Doubt::Coarse);
+            }
+        }
+        let mut met = 0;
+        for (state, kept) in self.states[touched.clone()].iter_mut().zip(&mut paused.states[touched.clone()])
+        {
+            let (own, others) = (std::mem::take(kept), *state >> EARLIER & OWN);
+            // Two waves may only both read, or both count.
+            met |= u8::from(own != 0 && others != 0 && own | others != READ && own | others != COUNTED);
+            *state |= own;
+        }
+        self.in_turn = hull(&self.in_turn, touched);
+        require(met == 0)
+    }
+
+    /// For a wave that has come to a barrier, or to its end.
     #[inline(always)]
     pub fn end_turn(&mut self) {
         if self.in_turn == NOWHERE {
@@ -193,13 +282,13 @@ impl LocalRecord {
     #[inline(always)]
     pub fn pass_barrier(&mut self) {
         let touched = std::mem::replace(&mut self.since_barrier, NOWHERE);
-        self.sweep(touched, |states| states & in_each_byte(UNDEFINED));
+        self.sweep(touched, |states| states & in_each_byte(UNDEFINED | IN_FLIGHT));
         (self.counter, self.open, self.closed) = (None, [0; 2], if self.is_exact { u64::MAX } else { 0 });
     }
 
     #[inline(always)]
     fn sweep(&mut self, range: Range<usize>, change: impl Fn(u32) -> u32) {
-        let chunks = self.states.get_mut(range.start / CHUNK * CHUNK..range.end.next_multiple_of(CHUNK));
+        let chunks = self.states.get_mut(whole_chunks(range));
         for word in chunks.unwrap_or_default().as_chunks_mut::<4>().0 {
             *word = change(u32::from_ne_bytes(*word)).to_ne_bytes();
         }

@@ -1,7 +1,8 @@
 //! Runs a launch as independent workgroups: one after another, and on any number of threads.
 //!
 //! Cheap records show whether the waves kept out of each other's way, and did nothing that a check might object to.
-//! If so, only the order of their atomics can matter, and the seed chooses that.
+//! If so, only the order of their atomics can matter, and the seed chooses that. The lines through which they hand
+//! data over are the exception, and get the full checks on order.
 //! At the first doubt memory is put back, and the launch runs under the seeded schedule with the full checks.
 //! `docs/design/speed.md` has the argument.
 
@@ -13,7 +14,9 @@ mod compare;
 mod doubt;
 mod global;
 mod guard;
+mod hand_overs;
 mod local;
+mod point;
 mod rows;
 mod scratch;
 mod settle;
@@ -22,19 +25,21 @@ mod words;
 mod worker;
 mod workgroup;
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::checks::{DeviceChecks, Footprint};
 use crate::launch::{Work, spawn_for_waves};
-use crate::memory::{BufferId, Memory, SharedMemory};
+use crate::memory::{BufferId, Memory, SharedMemory, Threads};
 use crate::program::Program;
 use crate::{BackEnd, Checks, Options};
 use backup::Backup;
 use blocks::Blocks;
 use doubt::{Care, Doubt, Order};
 use global::{Device, Use};
+use hand_overs::HandOvers;
 use worker::Worker;
 
 /// A smaller launch gains less than it costs to lower its code a second time.
@@ -44,6 +49,7 @@ const INSTRUCTIONS_BEFORE_THREADS: u64 = 1 << 15;
 /// A thread takes several workgroups at once, and comes back this often at least.
 const BATCHES_FOR_A_THREAD: u64 = 64;
 const MOST_LAUNCHES_SKIPPED: u32 = 63;
+const MOST_LAUNCHES_REMEMBERED: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
@@ -74,13 +80,16 @@ impl Launch<'_> {
 }
 
 /// What a device keeps from one attempt to the next.
-#[derive(Default)]
 pub struct Attempts {
     pub successes: u64,
     /// For each kernel that has failed, by its address: how many launches were last skipped, and how many still are.
     failures: FxHashMap<u64, (u32, u32)>,
     /// The kernels whose LDS must be recorded byte by byte.
     exact: FxHashSet<u64>,
+    /// What launches have needed, by a hash of the kernel and the arguments. A repeat starts with that.
+    cares: FxHashMap<u64, Care>,
+    /// For shared lines. What they find is never reported.
+    order_checks: DeviceChecks,
     backup: Backup,
     /// One for each thread, by the module's address and the wave size.
     lowered: FxHashMap<(u64, u32), Vec<(Program, Blocks)>>,
@@ -112,9 +121,16 @@ impl Queue {
 }
 
 impl Attempts {
+    pub fn new(checks: Checks) -> Self {
+        let (successes, failures, exact, cares, backup, lowered) = Default::default();
+        let order_checks = DeviceChecks::new(hand_overs::followed(checks));
+        Self { successes, failures, exact, cares, order_checks, backup, lowered }
+    }
+
     /// The module at this address has gone.
     pub fn forget(&mut self, module: u64) {
         self.lowered.retain(|(base, _), _| *base != module);
+        self.order_checks.forget_code();
     }
 
     /// Gives the instructions executed. `None` if the launch is left to the schedule, with nothing changed.
@@ -123,7 +139,7 @@ impl Attempts {
         launch: Launch,
         memory: &mut Memory,
         checks: &mut DeviceChecks,
-        footprint: Option<&mut Footprint>,
+        mut footprint: Option<&mut Footprint>,
     ) -> Option<u64> {
         let Work { dispatch, code, .. } = launch.work;
         let kernel = code.own.base.wrapping_add(dispatch.kernel.entry);
@@ -137,22 +153,37 @@ impl Attempts {
         let lowered = self.lowered.entry((code.own.base, dispatch.wave_size())).or_default();
         let new = || (Program::new(&code.own, dispatch, launch.options), Blocks::new(launch.options));
         lowered.resize_with(lowered.len().max(threads), new);
-        let mut care = Care::default();
+        let key = FxBuildHasher.hash_one((kernel, dispatch.block()));
+        let mut care = self.cares.remove(&key).unwrap_or_default();
         care.is_lds_exact = self.exact.contains(&kernel);
         loop {
+            let (threads, users) = match care.order {
+                Order::Workgroups | Order::HandOvers => (1, Threads::One),
+                Order::Nobody | Order::Waves => (threads, Threads::Independent),
+            };
             let device = Device {
-                memory: &SharedMemory::new(memory, false),
+                memory: &SharedMemory::new(memory, users),
                 checks,
                 backup: &self.backup,
                 care: &care,
                 wants_footprint: footprint.is_some(),
                 own_buffers: launch.own_buffers,
             };
-            let threads = if care.order == Order::Workgroups { 1 } else { threads };
-            match attempt(launch, device, &mut lowered[..threads]) {
+            let programs = &mut lowered[..threads];
+            let outcome = match care.order {
+                Order::HandOvers => {
+                    attempt_with_checks(launch, device, programs, &mut self.order_checks, &mut footprint)
+                }
+                _ => attempt(launch, device, programs, None),
+            };
+            match outcome {
                 Ok((executed, uses)) => {
                     settle::commit(uses, launch, &mut self.backup, memory, checks, footprint);
                     self.failures.remove(&kernel);
+                    if self.cares.len() == MOST_LAUNCHES_REMEMBERED {
+                        self.cares.clear();
+                    }
+                    self.cares.extend((care != Care::default()).then_some((key, care)));
                     self.successes += 1;
                     return Some(executed);
                 }
@@ -173,24 +204,45 @@ impl Attempts {
     }
 }
 
-/// Runs the launch on as many threads as there are programs.
-fn attempt(
+/// For a launch with shared lines. If it succeeds, `footprint` has those.
+fn attempt_with_checks(
     launch: Launch,
     device: Device,
     programs: &mut [(Program, Blocks)],
+    checks: &mut DeviceChecks,
+    footprint: &mut Option<&mut Footprint>,
+) -> Result<(u64, Vec<Use>), Doubt> {
+    let Work { dispatch, code, .. } = launch.work;
+    let mut state = checks.start_launch(dispatch, code, launch.own_buffers).ok_or(Doubt::Final)?;
+    state.footprint = footprint.as_deref().map(Footprint::emptied);
+    let outcome =
+        attempt(launch, device, programs, Some(HandOvers::new(checks.resume(&mut state, dispatch, code))));
+    let shared = hand_overs::conclude(checks, *state, (dispatch, code));
+    let (outcome, shared) = (outcome?, shared?);
+    footprint.iter_mut().zip(shared).for_each(|(footprint, shared)| **footprint = shared);
+    Ok(outcome)
+}
+
+/// Runs the launch on as many threads as there are programs.
+fn attempt<'a>(
+    launch: Launch<'a>,
+    device: Device<'a>,
+    programs: &'a mut [(Program, Blocks)],
+    hand_overs: Option<HandOvers<'a>>,
 ) -> Result<(u64, Vec<Use>), Doubt> {
     let count = launch.work.dispatch.workgroup_count();
     let batch = (count / BATCHES_FOR_A_THREAD / programs.len() as u64).clamp(1, 256);
     let queue = &Queue { next: AtomicU64::new(0), count, batch };
-    let run = |(program, blocks): &mut (Program, Blocks), after_turn: &mut dyn FnMut(u64)| {
-        Worker::new(launch, device, program, blocks).run(queue, after_turn).inspect_err(|_| queue.close())
+    let run = |(program, blocks): &'a mut (Program, Blocks), hand_overs, after_turn: &mut dyn FnMut(u64)| {
+        let worker = Worker::new(launch, device, (program, blocks), hand_overs);
+        worker.run(queue, after_turn).inspect_err(|_| queue.close())
     };
     let (first, mut others) = programs.split_first_mut().ok_or(Doubt::Final)?;
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         let mut threads = Vec::new();
-        let own = run(first, &mut |executed| {
+        let own = run(first, hand_overs, &mut |executed| {
             if executed >= INSTRUCTIONS_BEFORE_THREADS && !others.is_empty() {
-                let spawn = |program| spawn_for_waves(scope, move || run(program, &mut |_| {}));
+                let spawn = |program| spawn_for_waves(scope, move || run(program, None, &mut |_| {}));
                 threads.extend(std::mem::take(&mut others).iter_mut().map(spawn));
             }
         });

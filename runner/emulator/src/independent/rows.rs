@@ -28,12 +28,15 @@ pub fn parts(op: &Op) -> Option<(&MemoryOp, &Linear)> {
     Some((access, access.linear.as_ref()?))
 }
 
-/// Points an instruction's window at the address, if that is in a buffer.
+/// Points an instruction's window at the address, if that is in a buffer. Only the interpreter reaches a shared one.
 #[cold]
 #[inline(never)]
 pub fn move_window(group: &mut Workgroup, index: usize, address: u64, reads: bool) {
     let window = &mut group.windows[index % WINDOWS];
     let Ok(place) = group.memory.layout.locate_in_arena(address, 1) else { return };
+    if group.records.global.shares(place.buffer) {
+        return;
+    }
     let (reach, buffer) = (
         group.memory.layout.buffer(place.buffer).reach(place.offset),
         group.records.global.find(place.buffer),
@@ -79,22 +82,22 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> Callee<InWorkgroup>
     fn call(group: &mut Workgroup, wave: &mut Wave, site: usize) -> bool {
         for half in 0..wave.halves {
             let lanes = wave.scalar(sgpr::EXEC + half as u8);
-            if lanes != 0
-                && !Self::row(group, wave, site, half, lanes)
-                    .unwrap_or_else(|| interpret_row(group, wave, site, half))
-            {
-                return false;
+            match if lanes == 0 { Some(true) } else { Self::row(group, wave, site, half, lanes) } {
+                Some(true) => {}
+                Some(false) => return false,
+                None => return interpret_rows(group, wave, site, half),
             }
         }
         true
     }
 }
 
+/// From `first` on. They go together, since the checks on order count instructions.
 #[cold]
 #[inline(never)]
-fn interpret_row(group: &mut Workgroup, wave: &mut Wave, site: usize, half: usize) -> bool {
+fn interpret_rows(group: &mut Workgroup, wave: &mut Wave, site: usize, first: usize) -> bool {
     let exec = wave.exec();
-    wave.set_mask(sgpr::EXEC, exec & u64::from(u32::MAX) << (ROW_LANES * half));
+    wave.set_mask(sgpr::EXEC, exec & u64::MAX << (ROW_LANES * first));
     let goes_on = group.interpret(wave, site);
     wave.set_mask(sgpr::EXEC, exec);
     goes_on

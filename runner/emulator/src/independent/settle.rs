@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::Launch;
 use super::backup::{Backup, PageBytes};
-use super::byte_set::{Page, User};
-use super::doubt::{Doubt, require};
+use super::byte_set::{ByteSet, Page, User};
+use super::doubt::Doubt;
 use super::global::{Addition, Use};
 use crate::checks::{DeviceChecks, Footprint, Usage};
 use crate::memory::{BufferId, LINE_BYTES, Memory, PAGE_BYTES, PAGE_LINES, Place, runs};
@@ -24,7 +24,9 @@ pub fn merge(uses: impl Iterator<Item = Use>) -> Result<Vec<Use>, Doubt> {
                 let own = entry.into_mut();
                 own.add_ways(other.ways)?;
                 let meets = |a: &Use, b: &Use| a.written.meets(&b.written) || a.written.meets(&b.read);
-                require(!meets(own, &other) && !meets(&other, own))?;
+                if meets(own, &other) || meets(&other, own) {
+                    return Err(Doubt::Shared(own.buffer));
+                }
                 other.counter.map_or(Ok(()), |counter| own.add_counter(counter))?;
                 own.read.extend(other.read);
                 own.written.extend(other.written);
@@ -35,8 +37,10 @@ pub fn merge(uses: impl Iterator<Item = Use>) -> Result<Vec<Use>, Doubt> {
             }
         }
     }
-    require(!merged.values().any(|it| it.counted.meets(&it.read) || it.counted.meets(&it.written)))?;
-    Ok(merged.into_values().collect())
+    match merged.values().find(|it| it.counted.meets(&it.read) || it.counted.meets(&it.written)) {
+        Some(used) => Err(Doubt::Shared(used.buffer)),
+        None => Ok(merged.into_values().collect()),
+    }
 }
 
 pub fn commit(
@@ -110,22 +114,27 @@ fn leave_footprint(used: &Use, launch: Launch, backup: &Backup, memory: &Memory,
     for (usage, set) in &used.exchanges {
         set.pages.iter().for_each(|page| add(*usage, page, &page.lines));
     }
-    let mut add_writes = |usage, page: &Page, changed| {
-        add(Some(usage), page, &page.lines);
-        if changed != [0; _] {
-            add(None, page, &changed);
+    let mut add_writes = |usage, page: &Page, [touched, changed]: [[u128; PAGE_LINES]; 2]| {
+        for (usage, lines) in [(Some(usage), touched), (None, changed)] {
+            if lines != [0; _] {
+                add(usage, page, &lines);
+            }
         }
     };
     for page in &used.written.pages {
-        let unchanged = |line| used.unchanged.line(page.start / LINE_BYTES + line);
-        add_writes(Usage::Write, page, std::array::from_fn(|line| page.lines[line] & !unchanged(line)));
+        let without = |lines: [u128; _], set: &ByteSet| {
+            std::array::from_fn(|line| lines[line] & !set.line(page.start / LINE_BYTES + line))
+        };
+        // The checks on order have left their own footprint.
+        let written = without(page.lines, &used.shared);
+        add_writes(Usage::Write, page, [written, without(written, &used.unchanged)]);
     }
     let bytes = if used.counter.is_some_and(|opcode| opcode.name().ends_with("64")) { 8 } else { 4 };
     for page in used.counted.pages.iter().filter(|_| used.exchanges.is_empty()) {
         let now = &memory.contents(used.buffer)[page.start..];
         let changed =
             backup.with_page(used.buffer, page.start, |old| changed_counters(page, old, now, bytes));
-        add_writes(Usage::Update, page, changed.unwrap_or(page.lines));
+        add_writes(Usage::Update, page, [page.lines, changed.unwrap_or(page.lines)]);
     }
 }
 

@@ -8,6 +8,7 @@ use super::Launch;
 use super::doubt::{Doubt, require};
 use super::global::{Device, GlobalRecord};
 use super::guard::Records;
+use super::hand_overs::HandOvers;
 use super::local::LocalRecord;
 use super::scratch::Scratch;
 use crate::compile::{Callee, Host};
@@ -79,6 +80,8 @@ impl Host for InWorkgroup {
 pub const SECOND_PIECE: usize = 1 << 31;
 /// In a site: the wave has signalled a barrier, and has yet to wait for it.
 pub const AT_BARRIER: usize = 1 << 30;
+/// In a site: the wave may have unfinished stores.
+pub const AFTER_STORES: usize = 1 << 29;
 
 /// An instruction's index in the program, and its address, as one argument.
 pub fn site(index: usize, pc: u64) -> usize {
@@ -87,7 +90,7 @@ pub fn site(index: usize, pc: u64) -> usize {
 
 #[inline(always)]
 pub fn index_and_pc(site: usize) -> (usize, u64) {
-    (site % AT_BARRIER, site as u64 >> 32)
+    (site % AFTER_STORES, site as u64 >> 32)
 }
 
 pub struct Interpret;
@@ -96,6 +99,17 @@ impl Callee<InWorkgroup> for Interpret {
     #[inline(always)]
     fn call(group: &mut Workgroup, wave: &mut Wave, site: usize) -> bool {
         group.interpret(wave, site)
+    }
+}
+
+/// The wave has waited for that many transfers into LDS.
+pub struct Land;
+
+impl Callee<InWorkgroup> for Land {
+    #[inline(always)]
+    fn call(Workgroup { records, .. }: &mut Workgroup, _: &mut Wave, count: usize) -> bool {
+        records.lds.land_transfers(records.global.user.wave, count);
+        true
     }
 }
 
@@ -111,7 +125,12 @@ impl Callee<InWorkgroup> for CheckLanes {
 }
 
 impl<'a> Workgroup<'a> {
-    pub fn new(launch: Launch<'a>, device: Device<'a>, program: &'a mut Program) -> Self {
+    pub fn new(
+        launch: Launch<'a>,
+        device: Device<'a>,
+        program: &'a mut Program,
+        hand_overs: Option<HandOvers<'a>>,
+    ) -> Self {
         let (global, lds) = (GlobalRecord::new(device), LocalRecord::new(0, device.care));
         let (scratch, scratch_bytes) = (Scratch::default(), launch.work.dispatch.scratch_per_lane());
         Self {
@@ -129,8 +148,13 @@ impl<'a> Workgroup<'a> {
                 scratch,
                 scratch_bytes,
                 opcode: Opcode::S_NOP,
+                is_checked: launch.is_checked(),
                 is_at_barrier: false,
-                looks: [None; _],
+                memory: device.memory,
+                hand_overs,
+                is_shared: false,
+                look: None,
+                has_changed: false,
                 doubt: None,
             },
             spaces: [Space::Global; _],
@@ -144,17 +168,18 @@ impl<'a> Workgroup<'a> {
         self.records.is_at_barrier = site & AT_BARRIER != 0;
         let outcome = self.simd.call(
             #[inline(always)]
-            || self.execute(wave, index_and_pc(site)),
+            || self.execute(wave, site),
         );
         self.records.note(outcome) && self.records.doubt.is_none()
     }
 
     #[inline(always)]
-    fn execute(&mut self, wave: &mut Wave, (index, pc): (usize, u64)) -> Result<(), Doubt> {
+    fn execute(&mut self, wave: &mut Wave, site: usize) -> Result<(), Doubt> {
+        let (index, pc) = index_and_pc(site);
         let (op, dispatch) = (self.program.op(index), self.launch.work.dispatch);
         match &op.action {
             Action::Alu(_) => compute(op, wave, &self.launch),
-            Action::Memory(access) => {
+            Action::Memory(_) | Action::Staged(_) => {
                 let user = &mut self.records.global.user;
                 (user.pc, user.lane, self.records.opcode) =
                     (pc, lanes::first(wave.exec()), op.instruction.opcode);
@@ -165,9 +190,27 @@ impl<'a> Workgroup<'a> {
                     unwritten_scratch: &mut LazyGarbage::default(),
                     scratch_per_lane: dispatch.scratch_per_lane(),
                 };
+                let Action::Memory(access) = &op.action else {
+                    return run_staged(op, wave, &mut spaces, &mut self.transfer, &mut self.records);
+                };
                 let routes = access.run(wave, &mut spaces, &mut self.transfer, Some(&mut self.records));
-                let used = routes.map_err(|_| Doubt::Final)?.iter().position(|lanes| *lanes != 0);
+                let routes = routes.map_err(|_| Doubt::Final)?;
+                let used = routes.iter().position(|lanes| *lanes != 0);
                 used.into_iter().for_each(|space| self.spaces[index % WINDOWS] = Space::ALL[space]);
+                match &mut self.records.hand_overs {
+                    Some(hand_overs) => hand_overs.end_access(op, access, routes),
+                    None => Ok(()),
+                }
+            }
+            Action::Control(Control::Wait(wait)) => {
+                self.records.hand_overs.iter_mut().for_each(|it| it.wait(*wait));
+                Ok(())
+            }
+            Action::Control(Control::Maintain(maintenance)) => {
+                self.records
+                    .hand_overs
+                    .iter_mut()
+                    .for_each(|it| it.maintain(*maintenance, site & AFTER_STORES == 0));
                 Ok(())
             }
             Action::Control(control) => {
@@ -179,9 +222,24 @@ impl<'a> Workgroup<'a> {
                 control.run(wave, 0);
                 Ok(())
             }
-            Action::Ray(_) | Action::Staged(_) | Action::Sync(_) => Err(Doubt::Final),
+            Action::Ray(_) | Action::Sync(_) => Err(Doubt::Final),
         }
     }
+}
+
+fn run_staged(
+    op: &Op,
+    wave: &mut Wave,
+    spaces: &mut Spaces,
+    transfer: &mut Transfer,
+    records: &mut Records,
+) -> Result<(), Doubt> {
+    let Action::Staged(staged) = &op.action else { return Err(Doubt::Final) };
+    require(staged.run(wave, spaces, transfer, Some(records)).is_ok())?;
+    if staged.is_transfer() && records.is_checked {
+        records.lds.issue_transfer(records.global.user.wave);
+    }
+    Ok(())
 }
 
 /// For an ALU instruction.

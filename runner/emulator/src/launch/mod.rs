@@ -17,6 +17,7 @@ pub use schedule::Lottery;
 use schedule::Schedule;
 use threads::Share;
 pub use threads::{run_on_threads, spawn_for_waves, useful_threads};
+pub use workgroup::RecentPolls;
 
 use crate::checks::{LaunchChecks, Progress};
 use crate::dispatch::Dispatch;
@@ -30,7 +31,7 @@ use crate::simd::Simd;
 use crate::{lanes, register_pool};
 use schedule::{Task, Turn};
 use turn::{Pause, Running};
-use workgroup::{RecentPolls, ResidentWave, Workgroup};
+use workgroup::{ResidentWave, Workgroup};
 
 /// Why a launch ended early.
 pub struct Stopped(pub Stop, pub Position);

@@ -19,6 +19,8 @@ const MOST_ACCESSES_IN_A_TURN: u32 = 7;
 const TURNS_FOR_EACH_STALL: u64 = 4;
 const MOST_INSTRUCTIONS_IN_A_TURN: u32 = 4096;
 const LONGEST_BACKOFF: u64 = 1 << 16;
+/// In a lottery. It is about as long as a stall.
+const WAITER_BACKOFF: u64 = 1 << 11;
 /// Up to this many waves start together. Later workgroups trickle in, which keeps memory use small.
 const EAGER_WAVES: usize = 256;
 const TRICKLE_PER_WAVE: u64 = 8;
@@ -165,7 +167,8 @@ impl Lottery {
     }
 
     /// Its work in the last turn does not count, so that a slow runner may still be first.
-    pub fn enter(&mut self, index: usize) {
-        self.0.resume(WaveId { slot: 0, index }, &mut self.1, 0, false);
+    pub fn enter(&mut self, index: usize, waited: bool) {
+        let mut pace = Pace { backoff: WAITER_BACKOFF, ..self.1 };
+        self.0.resume(WaveId { slot: 0, index }, &mut pace, 0, waited);
     }
 }

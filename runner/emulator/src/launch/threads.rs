@@ -5,7 +5,7 @@ use std::thread::{Scope, ScopedJoinHandle};
 
 use super::{Context, Dispatch, Grid, Stopped, Work};
 use crate::execute::memory::Global;
-use crate::memory::{Memory, SharedMemory};
+use crate::memory::{Memory, SharedMemory, Threads};
 use crate::program::Program;
 
 /// Fewer waves than this do not pay for a thread.
@@ -88,7 +88,7 @@ pub fn run_on_threads(
     clock: &mut u64,
 ) -> Result<(), Stopped> {
     let queue = &WorkQueue { threads: programs.len(), ..WorkQueue::default() };
-    let (memory, began) = (&SharedMemory::new(memory, true), *clock);
+    let (memory, began) = (&SharedMemory::new(memory, Threads::Ordered), *clock);
     let run = move |program| {
         let (share, abandon, mut clock) = (Share(Some(queue)), CancelOnDrop(&queue.abandoned), began);
         let mut context = Context { share, ..work.context(program, Global::Shared(memory), &mut clock) };

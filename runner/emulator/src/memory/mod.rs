@@ -17,7 +17,7 @@ pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
 pub use lines::{LINE_BYTES, PAGE_LINES, by_line, runs, runs_in_line};
 pub use mapped::Mapped;
-pub use shared::{Cells, SharedMemory};
+pub use shared::{Cells, SharedMemory, Threads};
 pub use undo::Undo;
 
 use crate::Error;

@@ -13,20 +13,37 @@ use super::wave_sync::{RESOURCES, Resource};
 use super::{BufferId, LINE_BYTES, Layout, Memory, Readable, Writable};
 use crate::simd::prefetch_bytes;
 
+/// The threads that use the memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Threads {
+    One,
+    Independent,
+    /// Their workgroups may hand data to each other.
+    Ordered,
+}
+
 pub struct SharedMemory<'a> {
     pub layout: &'a Layout,
     pub wave_sync: &'a Mutex<[Resource; RESOURCES]>,
+    whole: &'a Memory,
     arena: &'a [AtomicU8],
     wide_accesses: Mutex<()>,
-    /// Workgroups may hand data to each other.
-    is_ordered: bool,
+    threads: Threads,
 }
 
 impl<'a> SharedMemory<'a> {
-    pub fn new(Memory { arena, layout, wave_sync, .. }: &'a mut Memory, is_ordered: bool) -> Self {
-        // SAFETY: `AtomicU8` is laid out as `u8`, and the borrow keeps every other access away.
-        let arena = unsafe { &*(std::ptr::from_mut(arena.bytes_mut()) as *const [AtomicU8]) };
-        Self { layout, wave_sync, arena, wide_accesses: Mutex::new(()), is_ordered }
+    pub fn new(whole: &'a mut Memory, threads: Threads) -> Self {
+        // SAFETY: `AtomicU8` is laid out as `u8`, and the borrow keeps every access away but that of `look`.
+        let arena = unsafe { &*(std::ptr::from_mut(whole.arena.bytes_mut()) as *const [AtomicU8]) };
+        let Memory { layout, wave_sync, .. } = &*whole;
+        Self { layout, wave_sync, whole, arena, wide_accesses: Mutex::new(()), threads }
+    }
+
+    /// Shows the bytes as plain ones, for the checks. They only read, and no other thread is there to write.
+    #[inline(always)]
+    pub fn look(&self, look: impl FnOnce(&Memory)) {
+        assert!(self.threads == Threads::One, "the checks need one thread");
+        look(self.whole)
     }
 
     /// The buffer's bytes, and its padding.
@@ -44,7 +61,7 @@ impl<'a> SharedMemory<'a> {
     /// Waits cost nothing in the emulator, so a store must be complete before the next instruction.
     #[inline(always)]
     pub fn complete_stores(&self) {
-        if self.is_ordered {
+        if self.threads == Threads::Ordered {
             fence(SeqCst);
         }
     }

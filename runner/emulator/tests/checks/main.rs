@@ -2,6 +2,7 @@
 
 mod bounds;
 mod diagnosis;
+mod hand_overs;
 mod hazards;
 mod idioms;
 mod independent;
@@ -42,6 +43,7 @@ struct Outcome {
     /// The last argument's words.
     out: Vec<i32>,
     instructions: u64,
+    is_independent: bool,
 }
 
 impl Kernels {
@@ -67,9 +69,10 @@ impl Kernels {
         println!("{kernel} on {}, seed {}", self.target, options.seed);
         let [reference, eager] = [BackEnd::Interpreter, BackEnd::Eager]
             .map(|back_end| self.run_once(Options { back_end, ..options }, kernel, launch, arguments));
-        let shown =
-            |it: &Outcome| (it.result.is_ok(), format!("{:?}", it.findings), it.out.clone(), it.instructions);
+        let shown = |it: &Outcome| (it.result.is_ok(), format!("{:?}", it.findings), it.out.clone());
         assert_eq!(shown(&eager), shown(&reference), "the back ends differ");
+        // How often a wave polls depends on the order, which is another among independent workgroups.
+        assert!(eager.instructions == reference.instructions || eager.is_independent, "the back ends differ");
         reference
     }
 
@@ -92,6 +95,7 @@ impl Kernels {
             findings: gpu.emulator.take_findings(),
             out,
             instructions: gpu.emulator.executed_instructions(),
+            is_independent: gpu.emulator.independent_launches() != 0,
         }
     }
 

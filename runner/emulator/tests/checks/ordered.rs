@@ -93,10 +93,21 @@ fn float_atomics_that_are_too_many_to_keep_are_made_at_once() {
 }
 
 #[test]
-fn waves_that_wait_or_overtake_a_barrier_are_left_to_the_schedule() {
+fn a_whole_grid_may_meet_but_overtaking_a_barrier_is_left_to_the_schedule() {
     let kernels = Kernels::build("ordered.hip", "gfx1201", &[]);
     let met = run(&kernels, "meets_at_counter", Options::default(), 1);
-    assert!(!met.is_independent && met.out == [1; ITEMS]);
+    assert!(met.is_independent && met.out == [1; ITEMS]);
     let counted = run(&kernels, "counts_inside_barrier", Options::default(), 1);
     assert!(!counted.is_independent && counted.out.iter().any(|missing| *missing != 0));
+}
+
+#[test]
+fn a_wave_that_pauses_meets_the_lds_accesses_of_others_but_not_its_own() {
+    let kernels = Kernels::build("ordered.hip", "gfx942", &[]);
+    assert!(run(&kernels, "reuses_own_lds", Options::default(), 1).is_independent);
+    for seed in 0..8 {
+        assert!(
+            run(&kernels, "reuses_others_lds", crate::seeded(seed), 1).findings.contains(&FindingKind::Race)
+        );
+    }
 }

@@ -67,8 +67,9 @@ fn the_compilers_own_waits_are_enough() {
     for (name, level) in [("gfx90a", "-O1"), ("gfx942", "-O0"), ("gfx950", "-O3")] {
         let mut kernels = Kernels::build("direct", name, &[level]);
         for seed in 0..4 {
-            let out = kernels.reseed(seed).run("pipeline", 128, &input, &[5]).clean().out;
-            assert_eq!(out[..128], Vec::from_iter((0..128).map(sum)));
+            let outcome = kernels.reseed(seed).run("pipeline", 128, &input, &[5]).clean();
+            assert_eq!(outcome.out[..128], Vec::from_iter((0..128).map(sum)));
+            assert!(outcome.is_independent, "{name}");
         }
     }
 }

@@ -9,7 +9,7 @@ mod scalar;
 mod sync;
 mod transposed;
 
-use gfxmatrix_emulator::{Error, Finding, FindingKind, Launch, Options};
+use gfxmatrix_emulator::{BackEnd, Error, Finding, FindingKind, Launch, Options};
 use gfxmatrix_testing::{Gpu, compile_file, target};
 
 /// What `out` holds where a kernel writes nothing.
@@ -21,6 +21,8 @@ struct Kernels {
     name: &'static str,
     code: Vec<u8>,
     gpu: Gpu,
+    /// It tries each launch as independent workgroups.
+    twin: Gpu,
 }
 
 struct Outcome {
@@ -29,6 +31,7 @@ struct Outcome {
     out: Vec<u32>,
     /// The input, as the kernel left it.
     after: Vec<u32>,
+    is_independent: bool,
 }
 
 fn options(seed: u64) -> Options {
@@ -38,7 +41,9 @@ fn options(seed: u64) -> Options {
 impl Kernels {
     fn build(file: &str, name: &'static str, flags: &[&str]) -> Self {
         let code = compile_file(format!("tests/memory/kernels/{file}.hip"), &target(name), flags);
-        Self { name, gpu: Gpu::with_options(&target(name), &code, options(0)), code }
+        let twin =
+            Gpu::with_options(&target(name), &code, Options { back_end: BackEnd::Eager, ..options(0) });
+        Self { name, gpu: Gpu::with_options(&target(name), &code, options(0)), twin, code }
     }
 
     fn reseed(&mut self, seed: u64) -> &mut Self {
@@ -56,11 +61,21 @@ impl Kernels {
 
     fn launch(&mut self, kernel: &str, launch: Launch, input: &[u32], numbers: &[u64]) -> Outcome {
         println!("{kernel} {numbers:x?} on {}", self.name);
-        let buffers = [self.gpu.upload("out", &[UNTOUCHED; OUT_WORDS]), self.gpu.upload("in", input)];
-        let result = self.gpu.launch(kernel, launch, &[&buffers, numbers].concat());
-        let (out, after) =
-            (self.gpu.download(buffers[0], OUT_WORDS), self.gpu.download(buffers[1], input.len()));
-        Outcome { result, findings: self.gpu.emulator.take_findings(), out, after }
+        let [outcome, twin] = [&mut self.gpu, &mut self.twin].map(|gpu| {
+            let (buffers, before) = (
+                [gpu.upload("out", &[UNTOUCHED; OUT_WORDS]), gpu.upload("in", input)],
+                gpu.emulator.independent_launches(),
+            );
+            let result = gpu.launch(kernel, launch, &[&buffers, numbers].concat());
+            let (out, after) = (gpu.download(buffers[0], OUT_WORDS), gpu.download(buffers[1], input.len()));
+            let is_independent = gpu.emulator.independent_launches() > before;
+            Outcome { result, findings: gpu.emulator.take_findings(), out, after, is_independent }
+        });
+        if twin.is_independent {
+            assert!(outcome.result.is_ok() && outcome.findings.is_empty(), "{:#?}", outcome.findings);
+            assert!((&outcome.out, &outcome.after) == (&twin.out, &twin.after), "the back ends differ");
+        }
+        Outcome { is_independent: twin.is_independent, ..outcome }
     }
 }
 

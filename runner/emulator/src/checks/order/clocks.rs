@@ -8,6 +8,7 @@ const MOST_REMEMBERED: usize = 256;
 /// For each wave, the clock up to which its accesses come before.
 pub type Known = [u32; MOST_WAVES];
 
+#[inline(always)]
 pub fn join(own: &mut Known, theirs: Known) {
     own.iter_mut().zip(theirs).for_each(|(own, theirs)| *own = theirs.max(*own));
 }

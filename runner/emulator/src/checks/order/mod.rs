@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 pub use releases::{NO_NODE, NodeId, Release, Releases, Stage};
 
 use crate::memory::Place;
+use crate::simd::Simd;
 use clocks::{History, Known, MOST_WAVES, join};
 use releases::View;
 
@@ -119,6 +120,14 @@ impl Order {
 
     /// The workgroup's barrier has opened.
     pub fn synchronise(&mut self, releases: &mut Releases) {
+        Simd::detect().call(
+            #[inline(always)]
+            || self.join_clocks(releases),
+        )
+    }
+
+    #[inline(always)]
+    fn join_clocks(&mut self, releases: &mut Releases) {
         let (mut all, mut follows) = (Clocks::default(), Follows::Nothing);
         for index in 0..self.waves.len() {
             self.settled = self.settled.max(self.clock(index));

@@ -55,8 +55,11 @@ impl Transfer {
 
 /// An atomic is shown as a load and then a store, one lane at a time.
 pub trait Observer {
-    /// Otherwise it is only asked whether it `admits` an access, and told of those that are `dropped`.
-    const SEES_DATA: bool = true;
+    /// Whether it is shown the steps of the access that it has just admitted.
+    #[inline(always)]
+    fn sees_data(&self) -> bool {
+        true
+    }
 
     /// The access happens only if so. Otherwise the observer may have made it.
     #[inline(always)]
@@ -71,10 +74,10 @@ pub trait Observer {
     fn dropped(&mut self, access: &Access, place: Option<(usize, i64)>, spaces: &Spaces);
 
     /// The bytes have not reached registers yet, and may be replaced.
-    fn loaded(&mut self, _: &Access, _: &mut Transfer, _: &Spaces, _: &Wave) {}
+    fn loaded(&mut self, access: &Access, transfer: &mut Transfer, spaces: &Spaces, wave: &Wave);
 
     /// Memory still holds the old bytes.
-    fn storing(&mut self, _: &Access, _: &Transfer, _: &Spaces) {}
+    fn storing(&mut self, access: &Access, transfer: &Transfer, spaces: &Spaces);
 
     /// A staged instruction reads registers, and wants their undefined bits too.
     fn collecting(&mut self, _: &Access, _undefined: &mut Data, _: &Wave) {}
@@ -259,14 +262,17 @@ impl<O: Observer> Execution<'_, '_, O> {
 
     #[inline(always)]
     fn is_observed(&self) -> bool {
-        O::SEES_DATA && self.observer.is_some()
+        self.observer.as_ref().is_some_and(|it| it.sees_data())
+    }
+
+    #[inline(always)]
+    pub fn is_admitted(&mut self, access: &Access) -> bool {
+        self.observer.as_mut().is_none_or(|observer| observer.admits(access, self.transfer, self.wave))
     }
 
     #[inline(always)]
     fn perform(&mut self, access: &Access) {
-        if let Some(observer) = &mut self.observer
-            && !observer.admits(access, self.transfer, self.wave)
-        {
+        if !self.is_admitted(access) {
             return;
         }
         match access.kind {
@@ -291,7 +297,10 @@ impl<O: Observer> Execution<'_, '_, O> {
         for lane in lanes::each(all.lanes) {
             let access = Access { lanes: 1 << lane, ..*all };
             let operands = access.operands(self.wave, lane);
-            let shared = self.spaces.update_if_shared(&access, self.transfer, update, operands);
+            let shared = match self.is_observed() {
+                true => None,
+                false => self.spaces.update_if_shared(&access, self.transfer, update, operands),
+            };
             let old = shared.unwrap_or_else(|| {
                 self.load(&access);
                 access.value(&self.transfer.data, lane)
@@ -310,14 +319,14 @@ impl<O: Observer> Execution<'_, '_, O> {
             self.spaces.touch(access, self.transfer);
         }
         self.spaces.read(access, self.transfer);
-        if let Some(observer) = &mut self.observer {
+        if let Some(observer) = self.observer.as_mut().filter(|it| it.sees_data()) {
             observer.loaded(access, self.transfer, self.spaces, self.wave);
         }
     }
 
     #[inline(always)]
     pub fn store(&mut self, access: &Access) {
-        if let Some(observer) = self.observer.as_mut().filter(|_| O::SEES_DATA) {
+        if let Some(observer) = self.observer.as_mut().filter(|it| it.sees_data()) {
             self.spaces.touch(access, self.transfer);
             observer.storing(access, self.transfer, self.spaces);
         }

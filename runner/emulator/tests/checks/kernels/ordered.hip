@@ -90,3 +90,29 @@ adds_many_floats(int* words, int* out) {
     out[ITEM] = 0;
 }
 #endif
+
+// The first wave reads a word of LDS, draws a ticket, and overwrites the word. With `others_read`, that is a race.
+template <bool others_read> DEVICE void reuse_lds(int* words, int* out) {
+    SHARED int total;
+    if (THREAD == 0) {
+        total = 1;
+    }
+    barrier();
+    if (THREAD == 0 || (others_read && THREAD == 255)) {
+        const int seen = *(volatile int*)&total;
+        out[add(words, 1)] = seen;
+    }
+    if (THREAD == 0) {
+        *(volatile int*)&total = 2;
+    }
+}
+
+KERNEL
+reuses_own_lds(int* words, int* out) {
+    reuse_lds<false>(words, out);
+}
+
+KERNEL
+reuses_others_lds(int* words, int* out) {
+    reuse_lds<true>(words, out);
+}

@@ -125,6 +125,22 @@ enum Work {
 }
 
 impl StagedOp {
+    /// It only reads memory, for registers or for LDS, as the main loop of a matrix product does.
+    pub fn is_load(&self) -> bool {
+        matches!(
+            self.work,
+            Work::ToLds { .. }
+                | Work::Copy { loads: true, .. }
+                | Work::Transpose(_)
+                | Work::FormattedLoad { .. }
+        )
+    }
+
+    /// It uses LDS until its wave has waited for it.
+    pub fn is_transfer(&self) -> bool {
+        self.policy.background.is_some()
+    }
+
     #[inline(never)]
     pub fn run<O: Observer>(
         &self,

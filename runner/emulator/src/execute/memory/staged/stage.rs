@@ -134,7 +134,7 @@ impl<O: Observer> Stage<'_, '_, O> {
         &mut self,
         kind: Kind,
         Span { space, lanes, bytes, is_whole }: Span,
-        perform: impl FnMut(&mut Execution<O>, &Access, usize),
+        mut perform: impl FnMut(&mut Execution<O>, &Access, usize),
     ) -> Result<(), Stop> {
         if lanes == 0 {
             return Ok(());
@@ -143,7 +143,11 @@ impl<O: Observer> Stage<'_, '_, O> {
         let shared_lanes = if space == Space::Scratch { 0 } else { lanes };
         transfer.offsets.find_pattern(&transfer.addresses.low, shared_lanes, bytes);
         let access = Access { space, kind, policy: self.policy, lanes, bytes, register: Access::STAGED };
-        self.execution.in_parts(access, 0, is_whole, perform)
+        self.execution.in_parts(access, 0, is_whole, |execution, access, first| {
+            if execution.is_admitted(access) {
+                perform(execution, access, first);
+            }
+        })
     }
 
     /// For scalar registers, each word takes the place of a lane.

@@ -1,10 +1,10 @@
 //! Loads that turn a tile as they deliver it, for the matrix units.
 
-use super::super::Observer;
 use super::super::address::Addressing;
+use super::super::{Data, Observer};
 use super::stage::{Span, Stage, Words};
 use crate::execute::Stop;
-use crate::lanes::{self, ROW_LANES, low_bits};
+use crate::lanes::{MOST_LANES, ROW_LANES, low_bits};
 
 /// Which lane's address gives a lane its `n`th element. Of the elements there, a lane takes the one that its
 /// own number picks, modulo their count.
@@ -40,6 +40,20 @@ impl Transpose {
         }
     }
 
+    /// Each lane gets that many elements.
+    fn turn(&self, tile: &Data, turned: &mut Data, lanes: usize, taken: usize) {
+        let rows: [u128; MOST_LANES] = std::array::from_fn(|lane| u128::from_le_bytes(tile.bytes(lane)));
+        let (bits, count) = (self.element_bits, 8 * self.bytes / self.element_bits);
+        for lane in 0..lanes {
+            let (own, first) =
+                if self.is_folded { (lane % ROW_LANES, lane / ROW_LANES * taken) } else { (lane, 0) };
+            let element = |n| rows[self.source_lane(own, first + n, count)] >> (lane % count * bits);
+            let column = (0..taken)
+                .fold(0, |all, n| all | (element(n) & u128::from(low_bits(bits as u32))) << (n * bits));
+            turned.set_bytes(lane, &column.to_le_bytes());
+        }
+    }
+
     pub fn run<O: Observer>(&self, stage: &mut Stage<O>) -> Result<(), Stop> {
         let all = stage.wave().all_lanes();
         match stage.wave().exec() {
@@ -49,22 +63,13 @@ impl Transpose {
         }
         let span = stage.aim(&self.addressing, self.bytes)?;
         let tile = stage.load(Span { lanes: if self.is_folded { u32::MAX.into() } else { all }, ..span })?;
-        let tile: Vec<_> = (0..stage.wave().size()).map(|lane| tile.lane(lane)).collect();
-        let (bits, count) = (self.element_bits, 8 * self.bytes / self.element_bits);
-        let (mut turned, taken) = (Words::ZERO, if self.is_folded { count / 2 } else { count });
-        for lane in lanes::each(all) {
-            let (own, first) =
-                if self.is_folded { (lane % ROW_LANES, lane / ROW_LANES * taken) } else { (lane, 0) };
-            let mut column = [0; 2];
-            for n in 0..taken {
-                for (column, row) in column.iter_mut().zip(tile[self.source_lane(own, first + n, count)]) {
-                    *column |=
-                        (row >> (lane % count * bits) & u128::from(low_bits(bits as u32))) << (n * bits);
-                }
-            }
-            turned.set_lane(lane, column);
+        let (lanes, mut turned) = (stage.wave().size(), Words::ZERO);
+        let taken = 8 * self.bytes / self.element_bits / if self.is_folded { 2 } else { 1 };
+        self.turn(&tile.values, &mut turned.values, lanes, taken);
+        if tile.undefined.0 != Data::ZERO.0 {
+            self.turn(&tile.undefined, &mut turned.undefined, lanes, taken);
         }
-        stage.write(self.dst, taken * bits / 32, all, &turned);
+        stage.write(self.dst, taken * self.element_bits / 32, all, &turned);
         Ok(())
     }
 }
