@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use gfxmatrix_isa::Format;
+use gfxmatrix_isa::{Capabilities, Format};
 
 use super::WaveChecks;
 use super::defined_registers::affects_result;
@@ -58,7 +58,7 @@ impl Waits {
 
     /// Follows an instruction without knowing its lanes, and forgets what later ones cannot depend on.
     /// Says whether it is sure not to lack a wait.
-    pub fn follow_any_lanes(&mut self, op: &Op, counts_stores_apart: bool) -> bool {
+    pub fn follow_any_lanes(&mut self, op: &Op, has: &Capabilities) -> bool {
         let used = if only_reads_count(op) { &op.footprint.reads } else { &op.touched };
         let is_sure = match &op.action {
             Action::Memory(access) => (self.awaited.intersection(used).iter())
@@ -66,7 +66,8 @@ impl Waits {
             _ => !self.awaits_any(used),
         };
         match &op.action {
-            Action::Memory(access) => self.issue(op, access, [1; 3], counts_stores_apart, (0, 1)),
+            Action::Memory(access) => self.issue(op, access, [1; 3], has.store_counter, (0, 1)),
+            Action::Ray(_) => self.issue_ray(op, has.ray_counter, 0),
             Action::Staged(staged) => self.issue_staged(op, staged, (0, 1)),
             Action::Alu(_) if op.instruction.format == Format::Lds => self.issue_permute(op, 0),
             Action::Control(Control::Wait(wait)) => self.retire(*wait),

@@ -58,6 +58,8 @@ pub struct Use {
     /// Bits from `READ`, `WRITTEN` and `COUNTED`.
     pub ways: u8,
     pub counter: Option<Opcode>,
+    /// The ray unit has read it.
+    pub has_nodes: bool,
     /// Only if the buffer is tracked, or a footprint wants it.
     pub read: ByteSet,
     pub written: ByteSet,
@@ -191,6 +193,7 @@ impl<'a> GlobalRecord<'a> {
                     is_tracked,
                     ways: 0,
                     counter: None,
+                    has_nodes: false,
                     read,
                     written,
                     counted,
@@ -216,6 +219,11 @@ impl<'a> GlobalRecord<'a> {
     pub fn reads_anywhere(&mut self, place: usize) -> bool {
         let buffer = &mut self.buffers[place];
         !buffer.records_reads && buffer.has_only_values() && buffer.used.add_ways(READ).is_ok()
+    }
+
+    pub fn note_nodes(&mut self, buffer: BufferId) {
+        let place = self.find(buffer);
+        self.buffers[place].used.has_nodes = true;
     }
 
     /// For an access whose order others check. Its lines can have no other kind.

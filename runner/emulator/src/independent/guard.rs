@@ -167,7 +167,7 @@ impl Records<'_> {
             (Space::Global, Some(Verb::Read)) if !self.global.shares(transfer.buffer) => {
                 self.touch_global(verb, access, transfer)
             }
-            (Space::Lds, Some(Verb::Write)) if self.is_checked => {
+            (Space::Lds, Some(Verb::Write)) if self.is_checked && access.policy.background.is_some() => {
                 let mut offsets = lanes::each(access.lanes).map(|lane| transfer.offsets.of(lane)).peekable();
                 while let Some(start) = offsets.next() {
                     let mut end = start + access.bytes;

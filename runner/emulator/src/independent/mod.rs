@@ -16,6 +16,7 @@ mod global;
 mod guard;
 mod hand_overs;
 mod local;
+mod nodes;
 mod point;
 mod rows;
 mod scratch;

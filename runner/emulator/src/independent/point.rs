@@ -35,13 +35,13 @@ impl Point {
             }
             Action::Control(Control::Clock { .. } | Control::Trap | Control::Illegal) => false,
             Action::Control(_) => !is_scalar_query(op),
-            Action::Alu(_) | Action::Memory(_) => true,
-            Action::Staged(ref staged) => staged.is_load(),
-            Action::Ray(_) | Action::Sync(_) => false,
+            Action::Alu(_) | Action::Memory(_) | Action::Ray(_) => true,
+            Action::Staged(ref staged) => staged.is_common(),
+            Action::Sync(_) => false,
         };
         let has = program.setting.has();
         let mut lacks_no_wait = || {
-            self.waits.follow_any_lanes(op, has.store_counter)
+            self.waits.follow_any_lanes(op, has)
                 && (!has.replay_counter || self.replays.follow(op, self.mode, 0).is_none())
         };
         is_plain && (!is_checked || is_clean(op) && lacks_no_wait())

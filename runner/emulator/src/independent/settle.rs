@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Launch;
 use super::backup::{Backup, PageBytes};
 use super::byte_set::{ByteSet, Page, User};
-use super::doubt::Doubt;
+use super::doubt::{Doubt, require};
 use super::global::{Addition, Use};
 use crate::checks::{DeviceChecks, Footprint, Usage};
 use crate::memory::{BufferId, LINE_BYTES, Memory, PAGE_BYTES, PAGE_LINES, Place, runs};
@@ -28,6 +28,7 @@ pub fn merge(uses: impl Iterator<Item = Use>) -> Result<Vec<Use>, Doubt> {
                     return Err(Doubt::Shared(own.buffer));
                 }
                 other.counter.map_or(Ok(()), |counter| own.add_counter(counter))?;
+                own.has_nodes |= other.has_nodes;
                 own.read.extend(other.read);
                 own.written.extend(other.written);
                 own.counted.extend(other.counted);
@@ -37,6 +38,9 @@ pub fn merge(uses: impl Iterator<Item = Use>) -> Result<Vec<Use>, Doubt> {
             }
         }
     }
+    require(
+        merged.values().all(|it| !it.has_nodes || it.written.pages.is_empty() && it.counted.pages.is_empty()),
+    )?;
     match merged.values().find(|it| it.counted.meets(&it.read) || it.counted.meets(&it.written)) {
         Some(used) => Err(Doubt::Shared(used.buffer)),
         None => Ok(merged.into_values().collect()),

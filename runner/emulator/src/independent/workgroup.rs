@@ -222,7 +222,8 @@ impl<'a> Workgroup<'a> {
                 control.run(wave, 0);
                 Ok(())
             }
-            Action::Ray(_) | Action::Sync(_) => Err(Doubt::Final),
+            Action::Ray(ray) => require(ray.run(wave, &mut self.records).is_ok()),
+            Action::Sync(_) => Err(Doubt::Final),
         }
     }
 }

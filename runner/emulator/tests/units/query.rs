@@ -1,6 +1,6 @@
 //! Puts one query to the ray unit.
 
-use gfxmatrix_emulator::{Error, Launch};
+use gfxmatrix_emulator::{BackEnd, Error, Launch, Options};
 use gfxmatrix_testing::{Gpu, compile_file, target};
 
 pub const NONE: u32 = u32::MAX;
@@ -58,30 +58,41 @@ pub fn floats(values: &[f32]) -> Vec<u32> {
     values.iter().map(|value| value.to_bits()).collect()
 }
 
-pub struct Unit(pub Gpu);
+/// The second device tries each launch as independent workgroups.
+pub struct Unit(Gpu, Gpu);
+
+impl Query {
+    fn put_to(&self, gpu: &mut Gpu) -> Result<Vec<u32>, Error> {
+        let tree = gpu.upload("tree", &self.tree);
+        let (base, pointer, count) = match self.form {
+            "bvh" | "bvh_a16" => (tree >> 8, self.nodes[0].into(), 4),
+            "bvh8" | "dual" => (0, tree / 8, 16),
+            _ => (0, tree / 8 + u64::from(self.nodes[0]), 4),
+        };
+        let mut operands = bytemuck::cast::<_, [u32; 4]>(self.descriptor | u128::from(base)).to_vec();
+        for [x, y, z] in [self.origin, self.direction, self.direction.map(f32::recip)] {
+            operands.extend(floats(&[x, y, z, 0.0]));
+        }
+        operands.extend(bytemuck::cast::<_, [u32; 2]>(pointer | self.flags << 54));
+        operands.extend([self.nodes[0], self.nodes[1], self.extent.to_bits(), self.mask, 0, 0]);
+        let buffers = [gpu.upload("operands", &operands), gpu.allocate::<u32>("out", count)];
+        gpu.launch(self.form, Launch::new(1, 1), &buffers)?;
+        Ok(gpu.download(buffers[1], count))
+    }
+}
 
 impl Unit {
     pub fn of(name: &str) -> Self {
-        Self(Gpu::new(&target(name), &compile_file("tests/units/query.hip", &target(name), &[])))
+        let (target, eager) = (target(name), Options { back_end: BackEnd::Eager, ..Options::default() });
+        let code = compile_file("tests/units/query.hip", &target, &[]);
+        Self(Gpu::new(&target, &code), Gpu::with_options(&target, &code, eager))
     }
 
     /// Four words, or ten and then the ray.
     pub fn attempt(&mut self, query: &Query) -> Result<Vec<u32>, Error> {
-        let tree = self.0.upload("tree", &query.tree);
-        let (base, pointer, count) = match query.form {
-            "bvh" | "bvh_a16" => (tree >> 8, query.nodes[0].into(), 4),
-            "bvh8" | "dual" => (0, tree / 8, 16),
-            _ => (0, tree / 8 + u64::from(query.nodes[0]), 4),
-        };
-        let mut operands = bytemuck::cast::<_, [u32; 4]>(query.descriptor | u128::from(base)).to_vec();
-        for [x, y, z] in [query.origin, query.direction, query.direction.map(f32::recip)] {
-            operands.extend(floats(&[x, y, z, 0.0]));
-        }
-        operands.extend(bytemuck::cast::<_, [u32; 2]>(pointer | query.flags << 54));
-        operands.extend([query.nodes[0], query.nodes[1], query.extent.to_bits(), query.mask, 0, 0]);
-        let buffers = [self.0.upload("operands", &operands), self.0.allocate::<u32>("out", count)];
-        self.0.launch(query.form, Launch::new(1, 1), &buffers)?;
-        Ok(self.0.download(buffers[1], count))
+        let [words, twins] = [&mut self.0, &mut self.1].map(|gpu| query.put_to(gpu));
+        assert_eq!(words.as_ref().ok(), twins.as_ref().ok());
+        words
     }
 
     #[track_caller]
@@ -89,6 +100,7 @@ impl Unit {
         let words = self.attempt(query).unwrap();
         let findings = self.0.emulator.take_findings();
         assert!(findings.is_empty(), "{findings:#?}");
+        assert_ne!(self.1.emulator.independent_launches(), 0);
         words
     }
 
@@ -97,6 +109,7 @@ impl Unit {
     pub fn finding(&mut self, query: &Query) -> String {
         self.attempt(query).unwrap();
         let [finding] = &self.0.emulator.take_findings()[..] else { panic!("one finding is due") };
+        assert_eq!(self.1.emulator.take_findings().len(), 1);
         format!("{:?}: {}", finding.kind, finding.message)
     }
 

@@ -125,15 +125,14 @@ enum Work {
 }
 
 impl StagedOp {
-    /// It only reads memory, for registers or for LDS, as the main loop of a matrix product does.
-    pub fn is_load(&self) -> bool {
-        matches!(
-            self.work,
-            Work::ToLds { .. }
-                | Work::Copy { loads: true, .. }
-                | Work::Transpose(_)
-                | Work::FormattedLoad { .. }
-        )
+    /// Main loops are made of these. They change no global memory, and make no atomics.
+    pub fn is_common(&self) -> bool {
+        match self.work {
+            Work::ToLds { .. } | Work::Transpose(_) | Work::FormattedLoad { .. } | Work::BvhStack(_) => true,
+            Work::Copy { loads, .. } => loads,
+            Work::Texels(_) => !self.writes_global,
+            _ => false,
+        }
     }
 
     /// It uses LDS until its wave has waited for it.
