@@ -101,6 +101,11 @@ impl Emulator {
         self.attempts.successes
     }
 
+    /// Those in which an attempt has chosen the order of the waves, whether or not it has succeeded.
+    pub fn reordered_launches(&self) -> u64 {
+        self.attempts.reordered
+    }
+
     /// The least scratch that each lane gets, in a kernel whose call depth the compiler could not bound.
     pub fn stack_bytes(&self) -> u32 {
         self.stack_bytes

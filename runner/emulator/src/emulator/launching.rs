@@ -8,7 +8,7 @@ use crate::checks::{Footprint, LaunchState};
 use crate::dispatch::{Dispatch, HOST_SERVICES, Request};
 use crate::execute::Stop;
 use crate::execute::memory::Global;
-use crate::launch::{Context, Event, Grid, Hostcall, Stopped, Work, run_on_threads, useful_threads};
+use crate::launch::{Context, Event, Grid, Hostcall, Script, Stopped, Work, run_on_threads, useful_threads};
 use crate::memory::wave_sync::{RESOURCES, Resource};
 use crate::memory::{BufferId, Garbage};
 use crate::module::Code;
@@ -44,6 +44,8 @@ pub(super) struct Setup {
     pub number: u64,
     pub clock: u64,
     pub uses_host: bool,
+    /// The turns of an attempt that has failed.
+    pub script: Option<Script>,
     pub wave_sync: Box<[Resource; RESOURCES]>,
 }
 
@@ -139,7 +141,8 @@ impl Emulator {
         self.launches += 1;
         let wave_sync = Box::new(*self.memory.wave_sync.get_mut().unwrap_or_else(PoisonError::into_inner));
         let (number, clock) = (self.launches, self.executed);
-        let setup = Setup { module, code, dispatch, block, number, clock, uses_host, wave_sync };
+        let setup =
+            Setup { module, code, dispatch, block, number, clock, uses_host, script: None, wave_sync };
         let checks = self.checks.start_launch(&setup.dispatch, &setup.code, self.own_buffers(&setup));
         Ok(Running {
             grid: Grid::new(self.options.seed, number),
@@ -191,8 +194,8 @@ impl Emulator {
         Err(error)
     }
 
-    /// Says whether that has worked. If not, nothing has changed.
-    fn run_independently(&mut self, Running { setup, checks, .. }: &mut Running) -> bool {
+    /// Says whether that has worked. If not, memory is as it was.
+    fn run_independently(&mut self, Running { setup, grid, checks, .. }: &mut Running) -> bool {
         let launch = independent::Launch {
             work: setup.work(self.memory.address_of(setup.block), self.garbage),
             options: self.options,
@@ -201,8 +204,17 @@ impl Emulator {
             own_buffers: self.own_buffers(setup),
         };
         let footprint = checks.as_mut().and_then(|checks| checks.footprint.as_mut());
-        let executed = self.attempts.run(launch, &mut self.memory, &mut self.checks, footprint);
-        executed.inspect(|executed| self.executed += executed).is_some()
+        match self.attempts.run(launch, &mut self.memory, &mut self.checks, footprint) {
+            Ok(executed) => {
+                self.executed += executed;
+                true
+            }
+            Err(script) => {
+                grid.start_with(script.clone());
+                setup.script = script;
+                false
+            }
+        }
     }
 
     /// Ends a launch that is `Stuck`, with findings that say where.

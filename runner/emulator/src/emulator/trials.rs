@@ -290,6 +290,7 @@ impl Trials<'_> {
         let own_buffers = emulator.own_buffers(setup);
         let mut checks = emulator.checks.start_replay(&setup.dispatch, &setup.code, holds.to_vec());
         let mut grid = Grid::new(emulator.options.seed, setup.number);
+        grid.start_with(setup.script.clone());
         let (result, may_vary) = emulator.with_context(setup, Some(&mut checks), |context| {
             (act(&mut grid, context), steering(context).may_vary)
         });

@@ -88,8 +88,6 @@ impl Blocks {
 
     /// For a wave that has not started.
     pub fn entry(&mut self, wave: &Wave, order: Order, group: &mut Workgroup) -> Result<BlockId, Doubt> {
-        // These two pause at the same places.
-        let order = if order == Order::Workgroups { Order::Waves } else { order };
         self.block_at(Point { pc: wave.pc, mode: wave.scalar(MODE), order, ..Point::default() }, group)
     }
 
@@ -205,9 +203,10 @@ impl Block {
             };
             let (op, pc, transfers) = (group.program.op(index), point.pc, point.waits.transfers());
             // The block after the pause starts with this instruction.
-            if let Some(pause) = point.pause_before(op).filter(|_| !std::mem::take(&mut point.has_paused)) {
+            if point.pauses_before(op, group.program.setting.has()) && !std::mem::take(&mut point.has_paused)
+            {
                 point.has_paused = true;
-                break Way::Fixed(Some(pause));
+                break Way::Fixed(Some(Pause::Atomic));
             } else if matches!(op.action, Action::Control(Control::Sleep)) && point.order == Order::Nobody {
                 break Way::Doubt(Doubt::Unordered(Order::Waves));
             } else if !point.admits(op, group.program, options.checks != Checks::NONE) {
@@ -217,7 +216,6 @@ impl Block {
             registers = op.touched.vector_count().max(registers);
             let is_followed = point.follow_stores(op, group.program.setting.has().store_counter);
             let left = match &op.action {
-                Action::Control(Control::End) => 0,
                 Action::Staged(staged) if staged.is_transfer() => point.waits.transfers().saturating_sub(1),
                 _ => point.waits.transfers(),
             };

@@ -32,7 +32,7 @@ pub enum Order {
     Waves,
     /// These too, so the launch has one thread.
     Workgroups,
-    /// And also before polls and flags. The checks on order follow those, all atomics, and the shared buffers.
+    /// As that, and the checks on order follow all atomics, polls and flags, and the shared buffers.
     HandOvers,
 }
 

@@ -20,6 +20,8 @@ use crate::semantics::atomic::Update;
 /// For each buffer, on all threads together.
 const MOST_ADDITIONS: usize = 1 << 19;
 const RECENT_BUFFERS: usize = 16;
+/// Of workgroups that take turns. Once their lines are forgotten, their own accesses count as foreign.
+const MOST_LINES: usize = 1 << 14;
 
 /// What the threads of an attempt share.
 #[derive(Clone, Copy)]
@@ -113,7 +115,8 @@ pub struct Buffer<'a> {
 
 /// Who has touched a line of a tracked buffer. Each pair has the bytes that were read, and those that were written.
 struct Line {
-    /// Earlier workgroups.
+    workgroup: u64,
+    /// Other workgroups.
     foreign: [u128; 2],
     /// Other waves of this one, since the last barrier.
     others: [u128; 2],
@@ -127,11 +130,11 @@ pub struct GlobalRecord<'a> {
     buffers: Vec<Buffer<'a>>,
     places: FxHashMap<BufferId, usize>,
     recent: [(BufferId, usize); RECENT_BUFFERS],
-    /// Those that the current workgroup has touched, and their places by buffer and number.
+    /// Those that the resident workgroups have touched, and their places by buffer and number.
     lines: Vec<Line>,
     line_places: FxHashMap<(usize, usize), usize>,
     /// Counts the current workgroup's barriers.
-    round: u32,
+    pub round: u32,
     pub user: User,
 }
 
@@ -141,16 +144,13 @@ impl<'a> GlobalRecord<'a> {
         Self { device, buffers, places, recent: [(BufferId::MAX, 0); _], lines, line_places, round: 0, user }
     }
 
-    /// Whatever has been done so far counts as another workgroup's from now on.
     #[inline(always)]
-    pub fn turn_to(&mut self, workgroup: u64) {
-        self.lines.clear();
-        self.line_places.clear();
-        (self.user.workgroup, self.round) = (workgroup, 0);
-    }
-
-    pub fn pass_barrier(&mut self) {
-        self.round += 1;
+    pub fn turn_to(&mut self, workgroup: u64, round: u32) {
+        if self.order() < Order::Workgroups || self.lines.len() > MOST_LINES {
+            self.lines.clear();
+            self.line_places.clear();
+        }
+        (self.user.workgroup, self.round) = (workgroup, round);
     }
 
     #[inline(always)]
@@ -441,9 +441,11 @@ impl<'a> GlobalRecord<'a> {
     fn track(&mut self, place: usize, number: usize, bytes: u128, verb: Verb) -> Result<(), Doubt> {
         let (used, turn) = (&self.buffers[place].used, (self.round, self.user.wave as u32));
         let at = *self.line_places.entry((place, number)).or_insert(self.lines.len());
-        if at == self.lines.len() {
+        let workgroup = self.user.workgroup;
+        if self.lines.get(at).is_none_or(|line| line.workgroup != workgroup) {
             let foreign = [used.read.line(number), used.written.line(number)];
-            self.lines.push(Line { foreign, others: [0; 2], own: [0; 2], turn });
+            let line = Line { workgroup, foreign, others: [0; 2], own: [0; 2], turn };
+            if at == self.lines.len() { self.lines.push(line) } else { self.lines[at] = line }
         }
         let line = &mut self.lines[at];
         if line.turn != turn {

@@ -56,8 +56,8 @@ pub struct Records<'a> {
     pub hand_overs: Option<HandOvers<'a>>,
     /// The executing access goes to shared lines.
     pub is_shared: bool,
-    /// The address and the value that a poll has seen in this turn, if it changed nothing.
-    pub look: Option<(u64, u32)>,
+    /// This turn's poll, if it changed nothing: the instruction, the address and the value.
+    pub look: Option<(u64, u64, u32)>,
     /// An atomic or a shared store has changed memory since this was last cleared.
     pub has_changed: bool,
     pub doubt: Option<Doubt>,
@@ -113,7 +113,8 @@ impl Records<'_> {
             cells.copy_from(offset, &new.to_le_bytes()[..access.bytes]);
             access.return_value(wave, lane, old);
             has_changed |= new != old;
-            self.look = (usages[0] == Usage::Poll).then(|| (transfer.addresses.of(lane), old as u32));
+            self.look = (usages[0] == Usage::Poll)
+                .then(|| (self.global.user.pc, transfer.addresses.of(lane), old as u32));
         }
         if has_changed {
             (self.look, self.has_changed) = (None, true);
@@ -267,7 +268,7 @@ impl Observer for Records<'_> {
         self.memory.look(|memory| hand_overs.of_wave().loaded_global(access, transfer, memory, wave));
         if Usage::of(access, false) == Usage::Poll {
             let lane = lanes::first(access.lanes);
-            self.look = Some((transfer.addresses.of(lane), transfer.data.word(0, lane)));
+            self.look = Some((self.global.user.pc, transfer.addresses.of(lane), transfer.data.word(0, lane)));
         }
     }
 

@@ -49,14 +49,12 @@ pub struct HandOvers<'a> {
     pub wave: WaveId,
     /// The executing instruction's address, opcode and lanes, once it has touched a shared line.
     instruction: Option<(u64, Opcode, u64)>,
-    /// The wave has done that in this turn.
-    pub has_shared: bool,
 }
 
 impl<'a> HandOvers<'a> {
     pub fn new(checks: LaunchChecks<'a>) -> Self {
         let wave = WaveId { slot: 0, index: 0 };
-        Self { checks, slots: Vec::new(), workgroup: 0, wave, instruction: None, has_shared: false }
+        Self { checks, slots: Vec::new(), workgroup: 0, wave, instruction: None }
     }
 
     pub fn turn_to(&mut self, slot: usize, workgroup: u64) {
@@ -81,7 +79,6 @@ impl<'a> HandOvers<'a> {
 
     /// Call for each part of an instruction that goes to shared lines.
     pub fn start_access(&mut self, instruction: (u64, Opcode, u64)) {
-        self.has_shared = true;
         if self.instruction.replace(instruction).is_none() {
             self.of_wave().starts_access();
         }

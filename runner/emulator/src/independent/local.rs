@@ -118,6 +118,7 @@ impl LocalRecord {
         if !self.states.is_empty() {
             self.states.fill(if is_undefined { UNDEFINED } else { 0 });
             (self.in_turn, self.since_barrier) = (NOWHERE, NOWHERE);
+            self.transfers.clear();
             self.pass_barrier();
         }
     }

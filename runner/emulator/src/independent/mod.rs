@@ -32,7 +32,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::checks::{DeviceChecks, Footprint};
-use crate::launch::{Work, spawn_for_waves};
+use crate::launch::{Recording, Script, Work, spawn_for_waves};
 use crate::memory::{BufferId, Memory, SharedMemory, Threads};
 use crate::program::Program;
 use crate::{BackEnd, Checks, Options};
@@ -41,7 +41,7 @@ use blocks::Blocks;
 use doubt::{Care, Doubt, Order};
 use global::{Device, Use};
 use hand_overs::HandOvers;
-use worker::Worker;
+use worker::{Followers, Worker};
 
 /// A smaller launch gains less than it costs to lower its code a second time.
 const LEAST_WAVES: u64 = 16;
@@ -83,6 +83,7 @@ impl Launch<'_> {
 /// What a device keeps from one attempt to the next.
 pub struct Attempts {
     pub successes: u64,
+    pub reordered: u64,
     /// For each kernel that has failed, by its address: how many launches were last skipped, and how many still are.
     failures: FxHashMap<u64, (u32, u32)>,
     /// The kernels whose LDS must be recorded byte by byte.
@@ -123,9 +124,9 @@ impl Queue {
 
 impl Attempts {
     pub fn new(checks: Checks) -> Self {
-        let (successes, failures, exact, cares, backup, lowered) = Default::default();
+        let (successes, reordered, failures, exact, cares, backup, lowered) = Default::default();
         let order_checks = DeviceChecks::new(hand_overs::followed(checks));
-        Self { successes, failures, exact, cares, order_checks, backup, lowered }
+        Self { successes, reordered, failures, exact, cares, order_checks, backup, lowered }
     }
 
     /// The module at this address has gone.
@@ -134,34 +135,36 @@ impl Attempts {
         self.order_checks.forget_code();
     }
 
-    /// Gives the instructions executed. `None` if the launch is left to the schedule, with nothing changed.
+    /// Gives the instructions executed. Otherwise the launch is left to the schedule, with nothing changed, and
+    /// perhaps with the order in which it has failed.
     pub fn run(
         &mut self,
         launch: Launch,
         memory: &mut Memory,
         checks: &mut DeviceChecks,
         mut footprint: Option<&mut Footprint>,
-    ) -> Option<u64> {
+    ) -> Result<u64, Option<Script>> {
         let Work { dispatch, code, .. } = launch.work;
         let kernel = code.own.base.wrapping_add(dispatch.kernel.entry);
         if !launch.is_worth_trying() {
-            return None;
+            return Err(None);
         } else if let Some((_, left @ 1..)) = self.failures.get_mut(&kernel) {
             *left -= 1;
-            return None;
+            return Err(None);
         }
-        let threads = (launch.threads as u64).min(dispatch.workgroup_count()) as usize;
+        let mut threads = (launch.threads as u64).min(dispatch.workgroup_count()) as usize;
         let lowered = self.lowered.entry((code.own.base, dispatch.wave_size())).or_default();
         let new = || (Program::new(&code.own, dispatch, launch.options), Blocks::new(launch.options));
         lowered.resize_with(lowered.len().max(threads), new);
         let key = FxBuildHasher.hash_one((kernel, dispatch.block()));
         let mut care = self.cares.remove(&key).unwrap_or_default();
         care.is_lds_exact = self.exact.contains(&kernel);
-        loop {
-            let (threads, users) = match care.order {
-                Order::Workgroups | Order::HandOvers => (1, Threads::One),
-                Order::Nobody | Order::Waves => (threads, Threads::Independent),
-            };
+        let recording = loop {
+            if care.order >= Order::Workgroups {
+                threads = 1;
+            }
+            let users = if threads == 1 { Threads::One } else { Threads::Independent };
+            let mut recording = (threads == 1 && care.order != Order::Nobody).then(Recording::default);
             let device = Device {
                 memory: &SharedMemory::new(memory, users),
                 checks,
@@ -170,12 +173,17 @@ impl Attempts {
                 wants_footprint: footprint.is_some(),
                 own_buffers: launch.own_buffers,
             };
-            let programs = &mut lowered[..threads];
+            let (programs, steps) = (&mut lowered[..threads], recording.as_mut());
             let outcome = match care.order {
-                Order::HandOvers => {
-                    attempt_with_checks(launch, device, programs, &mut self.order_checks, &mut footprint)
-                }
-                _ => attempt(launch, device, programs, None),
+                Order::HandOvers => attempt_with_checks(
+                    launch,
+                    device,
+                    programs,
+                    steps,
+                    &mut self.order_checks,
+                    &mut footprint,
+                ),
+                _ => attempt(launch, device, programs, Followers { recording: steps, hand_overs: None }),
             };
             match outcome {
                 Ok((executed, uses)) => {
@@ -184,24 +192,30 @@ impl Attempts {
                     if self.cares.len() == MOST_LAUNCHES_REMEMBERED {
                         self.cares.clear();
                     }
-                    self.cares.extend((care != Care::default()).then_some((key, care)));
                     self.successes += 1;
-                    return Some(executed);
+                    self.reordered += u64::from(care.order != Order::Nobody);
+                    self.cares.extend((care != Care::default()).then_some((key, care)));
+                    return Ok(executed);
                 }
                 Err(doubt) => {
                     self.backup.restore(memory);
-                    if !care.learn(doubt) {
-                        break;
+                    if care.learn(doubt) {
+                        self.exact.extend(care.is_lds_exact.then_some(kernel));
+                    } else if care.order != Order::Nobody && recording.is_none() {
+                        // One thread comes to the same doubt, and can record its way there.
+                        threads = 1;
+                    } else {
+                        break recording;
                     }
-                    self.exact.extend(care.is_lds_exact.then_some(kernel));
                 }
             }
-        }
+        };
+        self.reordered += u64::from(recording.is_some());
         // One failure may be down to one launch's arguments.
         let skipped =
             self.failures.get(&kernel).map_or(0, |(last, _)| MOST_LAUNCHES_SKIPPED.min(2 * last + 1));
         self.failures.insert(kernel, (skipped, skipped));
-        None
+        Err(recording.map(Recording::into_script))
     }
 }
 
@@ -210,14 +224,15 @@ fn attempt_with_checks(
     launch: Launch,
     device: Device,
     programs: &mut [(Program, Blocks)],
+    recording: Option<&mut Recording>,
     checks: &mut DeviceChecks,
     footprint: &mut Option<&mut Footprint>,
 ) -> Result<(u64, Vec<Use>), Doubt> {
     let Work { dispatch, code, .. } = launch.work;
     let mut state = checks.start_launch(dispatch, code, launch.own_buffers).ok_or(Doubt::Final)?;
     state.footprint = footprint.as_deref().map(Footprint::emptied);
-    let outcome =
-        attempt(launch, device, programs, Some(HandOvers::new(checks.resume(&mut state, dispatch, code))));
+    let hand_overs = Some(HandOvers::new(checks.resume(&mut state, dispatch, code)));
+    let outcome = attempt(launch, device, programs, Followers { recording, hand_overs });
     let shared = hand_overs::conclude(checks, *state, (dispatch, code));
     let (outcome, shared) = (outcome?, shared?);
     footprint.iter_mut().zip(shared).for_each(|(footprint, shared)| **footprint = shared);
@@ -229,21 +244,22 @@ fn attempt<'a>(
     launch: Launch<'a>,
     device: Device<'a>,
     programs: &'a mut [(Program, Blocks)],
-    hand_overs: Option<HandOvers<'a>>,
+    followers: Followers<'a>,
 ) -> Result<(u64, Vec<Use>), Doubt> {
     let count = launch.work.dispatch.workgroup_count();
     let batch = (count / BATCHES_FOR_A_THREAD / programs.len() as u64).clamp(1, 256);
     let queue = &Queue { next: AtomicU64::new(0), count, batch };
-    let run = |(program, blocks): &'a mut (Program, Blocks), hand_overs, after_turn: &mut dyn FnMut(u64)| {
-        let worker = Worker::new(launch, device, (program, blocks), hand_overs);
+    let run = |(program, blocks): &'a mut (Program, Blocks), followers, after_turn: &mut dyn FnMut(u64)| {
+        let worker = Worker::new(launch, device, (program, blocks), followers);
         worker.run(queue, after_turn).inspect_err(|_| queue.close())
     };
     let (first, mut others) = programs.split_first_mut().ok_or(Doubt::Final)?;
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         let mut threads = Vec::new();
-        let own = run(first, hand_overs, &mut |executed| {
+        let own = run(first, followers, &mut |executed| {
             if executed >= INSTRUCTIONS_BEFORE_THREADS && !others.is_empty() {
-                let spawn = |program| spawn_for_waves(scope, move || run(program, None, &mut |_| {}));
+                let spawn =
+                    |program| spawn_for_waves(scope, move || run(program, Followers::default(), &mut |_| {}));
                 threads.extend(std::mem::take(&mut others).iter_mut().map(spawn));
             }
         });

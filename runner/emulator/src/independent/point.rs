@@ -1,6 +1,6 @@
 //! What is known about a wave from its path alone, and what follows from that for its next instruction.
 
-use gfxmatrix_isa::Format;
+use gfxmatrix_isa::{CacheControl, Capabilities, Format};
 
 use super::doubt::Order;
 use crate::checks::{Mark, Replays, Waits, is_scalar_query};
@@ -47,17 +47,20 @@ impl Point {
         is_plain && (!is_checked || is_clean(op) && lacks_no_wait())
     }
 
-    /// Whether another wave may have to go first.
-    pub fn pause_before(&self, op: &Op) -> Option<Pause> {
-        let follows = self.order == Order::HandOvers && op.instruction.format != Format::Lds;
+    /// Whether another wave may have to go first. All orders of workgroups pause at the same places, so that an
+    /// attempt that starts again comes back to what it has seen.
+    pub fn pauses_before(&self, op: &Op, has: &Capabilities) -> bool {
+        let may_signal = self.order >= Order::Workgroups && op.instruction.format != Format::Lds;
+        let has_plain_flags = matches!(has.cache_control, CacheControl::Glc | CacheControl::GlcAndDlc);
         match op.action {
-            _ if self.order == Order::Nobody => None,
+            _ if self.order == Order::Nobody => false,
             Action::Memory(MemoryOp { kind: Kind::Atomic { .. }, .. }) | Action::Control(Control::Sleep) => {
-                Some(Pause::Atomic)
+                true
             }
-            Action::Memory(MemoryOp { policy, .. }) if follows && policy.is_coherent => Some(Pause::Atomic),
-            Action::Memory(MemoryOp { kind: Kind::Store { .. }, .. }) if follows => Some(Pause::Store),
-            _ => None,
+            Action::Memory(MemoryOp { kind, policy, .. }) if may_signal => {
+                policy.is_coherent || has_plain_flags && matches!(kind, Kind::Store { .. })
+            }
+            _ => false,
         }
     }
 
@@ -86,10 +89,8 @@ impl Point {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
     Barrier(u64),
-    /// It is about to make one, or to poll or sleep.
+    /// It is about to make one, or to poll, raise a flag or sleep.
     Atomic,
-    /// It is about to make one, which may be an atomic that looks plain.
-    Store,
     End,
 }
 

@@ -1,6 +1,6 @@
 //! One thread of an attempt. It runs a workgroup's waves one after another, each as far as the next barrier.
-//! If the order of atomics matters, a wave also stops before each of them, and before polls and flags. The seed then
-//! chooses who goes on.
+//! If the order of atomics matters, a wave also pauses before each of them, and before polls and flags. Waves then
+//! keep time as under the schedule, but a workgroup runs ahead of the others as far as its next pause.
 
 use super::blocks::{BlockId, Blocks};
 use super::doubt::{Care, Doubt, Order, require};
@@ -14,7 +14,8 @@ use super::workgroup::Workgroup;
 use super::{Launch, Queue};
 use crate::dispatch::Dispatch;
 use crate::lanes;
-use crate::launch::{Lottery, RecentPolls, Work};
+use crate::launch::{Pace, RecentPolls, Recording, Schedule, Task, Work};
+use crate::position::WaveId;
 use crate::program::Program;
 use crate::wave::Wave;
 
@@ -22,13 +23,9 @@ use crate::wave::Wave;
 const LONGEST_WAVE: u64 = 1 << 25;
 /// From then on, one that comes back to an earlier state is taken to be waiting.
 const LONG_WAVE: u64 = 1 << 20;
-/// If the seed orders workgroups, it chooses among so many.
-const MOST_WORKGROUPS: usize = 32;
-/// If none of them ends in so many turns, they may be waiting for the rest of the grid.
-const TURNS_BEFORE_WHOLE_GRID: usize = 8 * MOST_WORKGROUPS;
 /// After so many polls in vain, and some more for each resident wave, the launch may be waiting for ever.
 const MOST_LOOKS: usize = 1 << 12;
-const LOOKS_FOR_A_WAVE: usize = 32;
+const LOOKS_FOR_A_WAVE: usize = 64;
 
 /// A wave, and what goes with it.
 struct ResidentWave {
@@ -36,6 +33,7 @@ struct ResidentWave {
     block: BlockId,
     executed: u64,
     scratch: Scratch,
+    pace: Pace,
     polls: RecentPolls,
     lds: Paused,
     /// Its state after that many instructions, for Brent's cycle search.
@@ -63,22 +61,67 @@ struct Resident {
     number: u64,
     /// Those that have paused.
     waves: Vec<Option<Box<ResidentWave>>>,
-    /// A bit for each wave that may run, and for each that is at the barrier with this address.
+    /// A bit for each wave that may run, for each of those that is before an atomic, and for each that is at the barrier
+    /// with this address.
     ready: u64,
+    paused: u64,
     waiting: u64,
     barrier: Option<u64>,
-    /// Among the waves that may run, if the seed orders them.
-    lottery: Option<Lottery>,
+    /// Counts its barriers.
+    round: u32,
+    /// The longest turn that has ended at the coming one, in instructions.
+    longest_turn: u64,
+    /// Of its own waves, if the seed orders them.
+    schedule: Option<(Schedule, Pace)>,
     lds: Vec<u8>,
     record: LocalRecord,
 }
 
 impl Resident {
-    fn new(number: u64, dispatch: &Dispatch, care: &Care) -> Self {
+    fn new(dispatch: &Dispatch, care: &Care) -> Self {
         let (lds, record) = (vec![0; dispatch.lds_bytes()], LocalRecord::new(dispatch.lds_bytes(), care));
         let waves = Vec::from_iter((0..dispatch.waves_per_workgroup()).map(|_| None));
-        Self { number, waves, ready: 0, waiting: 0, barrier: None, lottery: None, lds, record }
+        let (number, ready, paused, waiting, barrier, round, longest_turn, schedule) = Default::default();
+        Self { number, waves, ready, paused, waiting, barrier, round, longest_turn, schedule, lds, record }
     }
+
+    /// `None` if it has ended, or must pause for what other workgroups do by `horizon`.
+    #[inline(always)]
+    fn next_wave(&mut self, horizon: u64) -> Option<usize> {
+        let Some((schedule, _)) = &mut self.schedule else { return lanes::each(self.ready).next() };
+        let Task::Run(WaveId { index, .. }) = schedule.upcoming()? else { return None };
+        if self.paused >> index & 1 != 0 && schedule.due() > horizon {
+            return None;
+        }
+        self.paused &= !(1 << index);
+        schedule.next().and(Some(index))
+    }
+
+    #[inline(always)]
+    fn pause(&mut self, index: usize, instructions: u64, has_waited: bool) {
+        self.paused |= 1 << index;
+        if let (Some((schedule, _)), Some(wave)) = (&mut self.schedule, &mut self.waves[index]) {
+            schedule.pause(WaveId { slot: 0, index }, &mut wave.pace, instructions, has_waited);
+        }
+    }
+
+    #[inline(always)]
+    fn pass_barrier(&mut self, has_waited: bool) {
+        let instructions = std::mem::take(&mut self.longest_turn);
+        (self.ready, self.round) = (std::mem::take(&mut self.waiting), self.round + 1);
+        let Some((schedule, _)) = &mut self.schedule else { return };
+        for index in lanes::each(self.ready) {
+            let Some(wave) = &mut self.waves[index] else { continue };
+            schedule.resume(WaveId { slot: 0, index }, &mut wave.pace, instructions, has_waited);
+        }
+    }
+}
+
+/// What only an attempt on one thread can have.
+#[derive(Default)]
+pub struct Followers<'a> {
+    pub recording: Option<&'a mut Recording>,
+    pub hand_overs: Option<HandOvers<'a>>,
 }
 
 pub struct Worker<'a> {
@@ -93,10 +136,10 @@ pub struct Worker<'a> {
     #[expect(clippy::vec_box, reason = "they move often, and are large")]
     spare: Vec<Box<ResidentWave>>,
     executed: u64,
-    /// The last turn was a poll that saw what it had seen before.
-    has_waited: bool,
+    recording: Option<&'a mut Recording>,
     /// Counts the polls since one last saw something new, or a workgroup ended.
     looks: usize,
+    resident_waves: usize,
 }
 
 impl<'a> Worker<'a> {
@@ -104,115 +147,179 @@ impl<'a> Worker<'a> {
         launch: Launch<'a>,
         device: Device<'a>,
         (program, blocks): (&'a mut Program, &'a mut Blocks),
-        hand_overs: Option<HandOvers<'a>>,
+        Followers { recording, hand_overs }: Followers<'a>,
     ) -> Self {
         blocks.prepare();
-        let (group, (templates, spare)) =
-            (Workgroup::new(launch, device, program, hand_overs), Default::default());
+        let (group, care) = (Workgroup::new(launch, device, program, hand_overs), device.care);
+        let (entry, templates, spare, executed, looks, resident_waves) = Default::default();
         Self {
             launch,
-            care: device.care,
+            care,
             blocks,
-            entry: 0,
+            entry,
             group,
             templates,
             spare,
-            executed: 0,
-            has_waited: false,
-            looks: 0,
+            executed,
+            recording,
+            looks,
+            resident_waves,
         }
     }
 
     /// Gives the instructions that it has executed. `after_turn` gets their count so far.
     pub fn run(mut self, queue: &Queue, after_turn: &mut dyn FnMut(u64)) -> Result<(u64, Vec<Use>), Doubt> {
-        let dispatch = self.launch.work.dispatch;
-        let is_mixed = self.care.order >= Order::Workgroups;
-        let room = if is_mixed { dispatch.residency().min(MOST_WORKGROUPS) } else { 1 };
-        let mut numbers = std::iter::from_fn(|| queue.take()).flatten();
-        let admit = |number| Resident::new(number, dispatch, self.care);
-        let mut residents = Vec::from_iter(numbers.by_ref().take(room).map(admit));
-        let (mut lottery, mut turns) = (Lottery::new(self.launch.order, u64::MAX, residents.len()), 0);
-        while let Some(at) = lottery.draw().filter(|_| !queue.is_closed()) {
-            let patience = MOST_LOOKS + LOOKS_FOR_A_WAVE * residents.len() * dispatch.waves_per_workgroup();
-            let resident = &mut residents[at];
-            while !queue.is_closed() {
-                self.group.records.hand_overs.iter_mut().for_each(|it| it.turn_to(at, resident.number));
-                self.group.simd.call(
-                    #[inline(always)]
-                    || self.run_workgroup(resident, after_turn),
-                )?;
-                require(self.launch.options.instruction_limit.is_none_or(|limit| self.executed <= limit))?;
-                require(self.looks < patience)?;
-                turns += 1;
-                if resident.ready == 0 {
-                    (turns, self.looks) = (0, 0);
-                    let Some(next) = numbers.next() else { break };
-                    resident.number = next;
-                }
-                if room > 1 {
-                    lottery.enter(at, self.has_waited);
-                    break;
-                }
-            }
-            // Workgroups may count on running together only if they all fit on the device.
-            if turns == TURNS_BEFORE_WHOLE_GRID && dispatch.workgroup_count() <= dispatch.residency() as u64 {
-                for number in numbers.by_ref() {
-                    lottery.enter(residents.len(), false);
-                    residents.push(Resident::new(number, dispatch, self.care));
-                }
+        let numbers = std::iter::from_fn(|| queue.take()).flatten().take_while(|_| !queue.is_closed());
+        let schedule = Schedule::new(self.launch.order, 0);
+        if self.care.order >= Order::Workgroups {
+            self.interleave(numbers, schedule)?;
+        } else {
+            let mut resident = Resident::new(self.launch.work.dispatch, self.care);
+            for number in numbers {
+                self.start_workgroup(&mut resident, number, &schedule);
+                self.run_workgroup(&mut resident, 0, u64::MAX, after_turn)?;
             }
         }
         Ok((self.executed, self.group.records.global.into_uses()))
     }
 
-    /// As far as its end, when no wave is ready, or until another workgroup may have a turn.
+    /// It dispatches as the schedule does, and gives out the same slots.
+    fn interleave(
+        &mut self,
+        mut numbers: impl Iterator<Item = u64>,
+        mut schedule: Schedule,
+    ) -> Result<(), Doubt> {
+        let dispatch = self.launch.work.dispatch;
+        let (mut residents, mut free_slots, mut dispatcher_waits) = (Vec::new(), Vec::new(), false);
+        let room = dispatch.residency() * dispatch.waves_per_workgroup();
+        schedule.dispatch_later(0);
+        while let Some(task) = schedule.next() {
+            let slot = match task {
+                Task::Dispatch => {
+                    let Some(number) = numbers.next() else { continue };
+                    let slot = free_slots.pop().unwrap_or(residents.len());
+                    residents
+                        .resize_with(residents.len().max(slot + 1), || Resident::new(dispatch, self.care));
+                    self.start_workgroup(&mut residents[slot], number, &schedule);
+                    dispatcher_waits = true;
+                    slot
+                }
+                Task::Run(WaveId { slot, .. }) => {
+                    self.run_workgroup(&mut residents[slot], slot, schedule.due(), &mut |_| {})?;
+                    slot
+                }
+            };
+            match &mut residents[slot] {
+                Resident { ready: 1.., schedule: Some((waves, _)), .. } => schedule.follow(slot, waves),
+                _ => {
+                    free_slots.push(slot);
+                    schedule.end_workgroup();
+                }
+            }
+            if self.resident_waves < room && std::mem::take(&mut dispatcher_waits) {
+                schedule.dispatch_later(self.resident_waves);
+            }
+        }
+        Ok(())
+    }
+
     #[inline(always)]
+    fn start_workgroup(&mut self, resident: &mut Resident, number: u64, schedule: &Schedule) {
+        let Work { dispatch, garbage, .. } = self.launch.work;
+        let id = dispatch.workgroup_id(number);
+        let waves = dispatch.waves_in(id);
+        (resident.number, resident.round, resident.ready) = (number, 0, lanes::low_bits(waves as u32));
+        resident.schedule = (self.care.order != Order::Nobody).then(|| {
+            let mut own = schedule.for_workgroup(self.launch.order, number);
+            let pace = own.start_workgroup(0, waves);
+            (own, pace)
+        });
+        // With checks, no wave gets to read the garbage.
+        resident.record.reset(self.launch.is_checked());
+        if !self.launch.is_checked() && !resident.lds.is_empty() {
+            garbage.with(id).fill(0, &mut resident.lds);
+        }
+        self.resident_waves += resident.waves.len();
+        self.recording.iter_mut().for_each(|recording| recording.dispatch());
+    }
+
+    /// As far as its end, or until another workgroup has something to do by `horizon`.
     fn run_workgroup(
         &mut self,
         resident: &mut Resident,
+        slot: usize,
+        horizon: u64,
         after_turn: &mut dyn FnMut(u64),
     ) -> Result<(), Doubt> {
-        self.turn_to(resident)?;
-        let ids = self.launch.work.dispatch.workgroup_ids(self.group.id);
-        self.swap_lds(resident);
-        while resident.ready != 0 {
-            let drawn = resident.lottery.as_mut().and_then(Lottery::draw);
-            let index = drawn.unwrap_or(lanes::first(resident.ready));
-            let mut wave = match resident.waves[index].take() {
-                Some(wave) => wave,
-                None => self.start_wave(index, ids),
-            };
-            let pause = self.take_turn(index, &mut wave)?;
-            after_turn(self.executed);
-            if pause == Pause::End {
-                self.spare.push(wave);
-            } else {
-                resident.waves[index] = Some(wave);
-            }
-            match pause {
-                Pause::Atomic | Pause::Store => {
-                    resident.lottery.iter_mut().for_each(|it| it.enter(index, self.has_waited));
-                    if self.care.order >= Order::Workgroups { break } else { continue }
+        self.group.simd.call(
+            #[inline(always)]
+            || {
+                self.turn_to(resident, slot)?;
+                let ids = self.launch.work.dispatch.workgroup_ids(self.group.id);
+                self.swap_lds(resident);
+                while let Some(index) = resident.next_wave(horizon) {
+                    self.run_wave(resident, WaveId { slot, index }, ids)?;
+                    after_turn(self.executed);
                 }
-                Pause::Barrier(pc) => {
-                    require(*resident.barrier.get_or_insert(pc) == pc)?;
-                    resident.waiting |= 1 << index;
+                self.swap_lds(resident);
+                if resident.ready == 0 {
+                    (self.looks, self.resident_waves) = (0, self.resident_waves - resident.waves.len());
                 }
-                Pause::End => self.group.records.hand_overs.iter_mut().for_each(HandOvers::end_wave),
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn run_wave(&mut self, resident: &mut Resident, id: WaveId, ids: [(u8, u32); 3]) -> Result<(), Doubt> {
+        let (index, before) = (id.index, self.executed);
+        let mut wave = match resident.waves[index].take() {
+            Some(wave) => wave,
+            None => {
+                self.start_wave(index, ids, resident.schedule.as_ref().map_or_else(Pace::default, |it| it.1))
             }
-            resident.ready &= !(1 << index);
-            if resident.ready == 0 && resident.barrier.take().is_some() {
-                resident.ready = std::mem::take(&mut resident.waiting);
-                if let Some(lottery) = &mut resident.lottery {
-                    lanes::each(resident.ready).for_each(|index| lottery.enter(index, false));
-                }
-                self.group.records.global.pass_barrier();
-                self.group.records.lds.pass_barrier();
-                self.group.records.hand_overs.iter_mut().for_each(HandOvers::pass_barrier);
-            }
+        };
+        let (outcome, instructions) = (self.take_turn(index, &mut wave), self.executed - before);
+        if let Some(recording) = &mut self.recording {
+            if outcome.is_ok() { recording.run(id, instructions) } else { recording.fail(id, instructions) }
         }
-        self.swap_lds(resident);
+        let pause = outcome?;
+        let has_waited = self.has_waited(&mut wave)?;
+        if pause == Pause::End {
+            self.spare.push(wave);
+        } else {
+            resident.waves[index] = Some(wave);
+        }
+        match pause {
+            Pause::Atomic => {
+                resident.pause(index, instructions, has_waited);
+                return Ok(());
+            }
+            Pause::Barrier(pc) => {
+                require(*resident.barrier.get_or_insert(pc) == pc)?;
+                resident.waiting |= 1 << index;
+                resident.longest_turn = resident.longest_turn.max(instructions);
+            }
+            Pause::End => self.group.records.hand_overs.iter_mut().for_each(HandOvers::end_wave),
+        }
+        resident.ready &= !(1 << index);
+        if resident.ready == 0 && resident.barrier.take().is_some() {
+            resident.pass_barrier(has_waited);
+            self.group.records.global.round = resident.round;
+            self.group.records.lds.pass_barrier();
+            self.group.records.hand_overs.iter_mut().for_each(HandOvers::pass_barrier);
+        }
         Ok(())
+    }
+
+    /// Whether the wave's turn began with a poll that saw what it had seen before.
+    #[inline(always)]
+    fn has_waited(&mut self, wave: &mut ResidentWave) -> Result<bool, Doubt> {
+        let Records { look, has_changed, .. } = &mut self.group.records;
+        let Some((pc, address, value)) = look.take() else { return Ok(false) };
+        let is_repeat = wave.polls.repeats(pc, address, value);
+        self.looks = if !is_repeat && std::mem::take(has_changed) { 0 } else { self.looks + 1 };
+        require(self.looks < MOST_LOOKS + LOOKS_FOR_A_WAVE * self.resident_waves).map(|()| is_repeat)
     }
 
     #[inline(always)]
@@ -223,41 +330,32 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// It starts the workgroup, unless that is under way.
     #[inline(always)]
-    fn turn_to(&mut self, resident: &mut Resident) -> Result<(), Doubt> {
-        let Work { dispatch, block_address, garbage, .. } = self.launch.work;
+    fn turn_to(&mut self, resident: &Resident, slot: usize) -> Result<(), Doubt> {
+        let Work { dispatch, block_address, .. } = self.launch.work;
         let id = dispatch.workgroup_id(resident.number);
         self.group.id = id;
-        self.group.records.global.turn_to(resident.number);
+        self.group.records.global.turn_to(resident.number, resident.round);
+        self.group.records.hand_overs.iter_mut().for_each(|it| it.turn_to(slot, resident.number));
         let extents = dispatch.extents_of(id);
         if extents != self.templates.0 {
             let template = |index| dispatch.wave_template(block_address, extents, index);
             self.templates = (extents, (0..dispatch.waves_in(id)).map(template).collect());
             self.entry = self.blocks.entry(&self.templates.1[0], self.care.order, &mut self.group)?;
         }
-        if resident.ready == 0 {
-            resident.ready = lanes::low_bits(self.templates.1.len() as u32);
-            let lottery = || Lottery::new(self.launch.order, resident.number, self.templates.1.len());
-            resident.lottery = (self.care.order != Order::Nobody).then(lottery);
-            // With checks, no wave gets to read the garbage.
-            resident.record.reset(self.launch.is_checked());
-            if !self.launch.is_checked() && !resident.lds.is_empty() {
-                garbage.with(id).fill(0, &mut resident.lds);
-            }
-        }
         Ok(())
     }
 
     #[inline(always)]
-    fn start_wave(&mut self, index: usize, ids: [(u8, u32); 3]) -> Box<ResidentWave> {
+    fn start_wave(&mut self, index: usize, ids: [(u8, u32); 3], pace: Pace) -> Box<ResidentWave> {
         let (dispatch, template) = (self.launch.work.dispatch, &self.templates.1[index]);
         let mut wave = self.spare.pop().unwrap_or_else(|| {
             let (registers, scratch) = (template.clone(), Scratch::new(self.launch.is_checked()));
             let (block, executed, polls, lds, earlier) = Default::default();
-            Box::new(ResidentWave { registers, block, executed, scratch, polls, lds, earlier })
+            Box::new(ResidentWave { registers, block, executed, scratch, pace, polls, lds, earlier })
         });
         (wave.block, wave.executed, wave.earlier, wave.polls) = (self.entry, 0, None, RecentPolls::default());
+        wave.pace = pace;
         wave.registers.restart(template);
         for (register, id) in ids {
             wave.registers.set_scalar(register, id);
@@ -279,28 +377,21 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     fn take_turn(&mut self, index: usize, wave: &mut ResidentWave) -> Result<Pause, Doubt> {
         self.group.records.global.user.wave = index;
-        if let Some(hand_overs) = &mut self.group.records.hand_overs {
-            (hand_overs.wave.index, hand_overs.has_shared) = (index, false);
-        }
+        self.group.records.hand_overs.iter_mut().for_each(|it| it.wave.index = index);
         self.swap_scratch(wave);
         let pause = loop {
             let (instructions, pause) =
                 self.blocks.run(&mut wave.block, &mut wave.registers, &mut self.group)?;
             (wave.executed, self.executed) = (wave.executed + instructions, self.executed + instructions);
             require(wave.executed < LONG_WAVE || pause == Some(Pause::End) || !wave.may_be_waiting())?;
-            // A turn's first access to a shared line might as well have come at its start.
-            let has_shared = || self.group.records.hand_overs.as_ref().is_some_and(|it| it.has_shared);
-            if let Some(pause) = pause.filter(|pause| *pause != Pause::Store || has_shared()) {
+            if let Some(pause) = pause {
                 break pause;
             }
         };
         self.swap_scratch(wave);
-        let Records { lds, look, has_changed, .. } = &mut self.group.records;
-        let is_repeat = look.take().map(|(address, value)| wave.polls.repeats(0, address, value));
-        self.has_waited = is_repeat == Some(true);
-        let is_news = is_repeat == Some(false) && std::mem::take(has_changed);
-        self.looks = if is_news { 0 } else { self.looks + usize::from(is_repeat.is_some()) };
-        if let Pause::Atomic | Pause::Store = pause {
+        require(self.launch.options.instruction_limit.is_none_or(|limit| self.executed <= limit))?;
+        let lds = &mut self.group.records.lds;
+        if pause == Pause::Atomic {
             lds.pause(&mut wave.lds);
         } else {
             lds.restore(&mut wave.lds)?;

@@ -3,6 +3,7 @@
 mod hostcall;
 mod nodes;
 mod schedule;
+mod script;
 mod sync;
 mod threads;
 mod turn;
@@ -13,8 +14,8 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 pub use hostcall::{Hostcall, Printer};
-pub use schedule::Lottery;
-use schedule::Schedule;
+pub use schedule::{Pace, Schedule, Task};
+pub use script::{Recording, Script};
 use threads::Share;
 pub use threads::{run_on_threads, spawn_for_waves, useful_threads};
 pub use workgroup::RecentPolls;
@@ -29,7 +30,7 @@ use crate::position::{Position, WaveId};
 use crate::program::Program;
 use crate::simd::Simd;
 use crate::{lanes, register_pool};
-use schedule::{Task, Turn};
+use schedule::Turn;
 use turn::{Pause, Running};
 use workgroup::{ResidentWave, Workgroup};
 
@@ -77,6 +78,8 @@ pub struct Context<'a> {
 
 pub struct Grid {
     schedule: Schedule,
+    /// It comes before the schedule.
+    script: Option<Script>,
     slots: Vec<Option<Workgroup>>,
     free_slots: Vec<usize>,
     /// Its place in the order of dispatch.
@@ -97,6 +100,7 @@ impl Grid {
         schedule.dispatch_later(0);
         Self {
             schedule,
+            script: None,
             slots: Vec::new(),
             free_slots: Vec::new(),
             next_workgroup: 0,
@@ -107,6 +111,11 @@ impl Grid {
             transfer: Box::new(Transfer::EMPTY),
             simd: Simd::detect(),
         }
+    }
+
+    /// For a grid that has not started.
+    pub fn start_with(&mut self, script: Option<Script>) {
+        self.script = script;
     }
 
     pub fn executed(&self) -> u64 {
@@ -135,6 +144,9 @@ impl Grid {
 
     /// Pauses between two turns, once it has executed `until` instructions in all.
     pub fn run(&mut self, context: &mut Context, until: u64) -> Result<Event, Stopped> {
+        if let Some(event) = self.follow_script(context, until)? {
+            return Ok(event);
+        }
         while self.executed < until || self.schedule.upcoming().is_none() {
             match self.schedule.next().filter(|_| !context.share.is_abandoned()) {
                 None => return Ok(Event::Idle),
@@ -149,6 +161,45 @@ impl Grid {
             }
         }
         Ok(Event::Paused)
+    }
+
+    /// `None` once the script is over, or the launch has gone another way.
+    fn follow_script(&mut self, context: &mut Context, until: u64) -> Result<Option<Event>, Stopped> {
+        let Some(mut script) = self.script.take() else { return Ok(None) };
+        let mut event = None;
+        while let Some((task, turn)) = script.upcoming().filter(|_| event.is_none()) {
+            self.schedule.clear();
+            match task {
+                _ if self.executed >= until => event = Some(Event::Paused),
+                Task::Dispatch if !self.dispatcher_waits => {
+                    self.dispatch(context);
+                    script.advance(0, false);
+                }
+                Task::Run(id) if id.slot < self.slots.len() && self.executed_by(id).is_some() => {
+                    let ended @ (pause, executed) = self.run_wave(context, id, turn)?;
+                    script.advance(executed, pause == Pause::Waited);
+                    event = self.after_turn(context, id, ended);
+                }
+                _ => break,
+            }
+        }
+        if let Some(Event::Paused) = event {
+            self.script = Some(script);
+            return Ok(event);
+        }
+        self.schedule.clear();
+        for (slot, group) in self.slots.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?)))
+        {
+            for id in
+                lanes::each(group.barrier.live & !group.barrier.waiting).map(|index| WaveId { slot, index })
+            {
+                if !matches!(event, Some(Event::Held(held)) if held == id) {
+                    self.schedule.resume(id, &mut group.waves[id.index].pace, 0, false);
+                }
+            }
+        }
+        self.continue_dispatching(context);
+        Ok(event)
     }
 
     /// Lets a held wave go on.

@@ -17,10 +17,10 @@ const SLOWEST_PACE: u32 = 3;
 const MOST_ACCESSES_IN_A_TURN: u32 = 7;
 
 const TURNS_FOR_EACH_STALL: u64 = 4;
-const MOST_INSTRUCTIONS_IN_A_TURN: u32 = 4096;
+pub const MOST_INSTRUCTIONS_IN_A_TURN: u32 = 4096;
+/// Stands in for the accesses that a wave which pauses does not count.
+const INSTRUCTIONS_FOR_AN_ACCESS: u64 = 32;
 const LONGEST_BACKOFF: u64 = 1 << 16;
-/// In a lottery. It is about as long as a stall.
-const WAITER_BACKOFF: u64 = 1 << 11;
 /// Up to this many waves start together. Later workgroups trickle in, which keeps memory use small.
 const EAGER_WAVES: usize = 256;
 const TRICKLE_PER_WAVE: u64 = 8;
@@ -63,10 +63,12 @@ pub struct Turn {
 }
 
 /// One wave's speed, and how long it has been waiting for others.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Pace {
     cost: u64,
     backoff: u64,
+    /// What is left of its turn, for `pause`.
+    accesses: u64,
 }
 
 pub struct Schedule {
@@ -85,6 +87,26 @@ impl Schedule {
             is_held_up: false,
             queue: BinaryHeap::new(),
         }
+    }
+
+    /// A schedule for the waves of one workgroup, which starts now. It does not depend on what others do.
+    pub fn for_workgroup(&self, seed: u64, number: u64) -> Self {
+        Self { now: self.now, ..Self::new(seed ^ SplitMix(number).next_word(), 0) }
+    }
+
+    /// Queues a workgroup for when the next of its own `waves` is due.
+    pub fn follow(&mut self, slot: usize, waves: &mut Self) {
+        self.is_held_up |= std::mem::take(&mut waves.is_held_up);
+        self.queue.push(Reverse(Entry::new(waves.due(), Task::Run(WaveId { slot, index: 0 }))));
+    }
+
+    /// When the next task is.
+    pub fn due(&self) -> u64 {
+        self.queue.peek().map_or(u64::MAX, |Reverse(entry)| entry.time())
+    }
+
+    pub fn clear(&mut self) {
+        self.queue.clear();
     }
 
     pub fn vary(&mut self, variation: u64) {
@@ -127,13 +149,30 @@ impl Schedule {
             let delay = start + self.log_uniform(LONGEST_START / 2);
             self.add(Task::Run(WaveId { slot, index }), delay);
         }
-        Pace { cost: self.log_uniform(SLOWEST_PACE), backoff: 0 }
+        Pace { cost: self.log_uniform(SLOWEST_PACE), ..Pace::default() }
     }
 
     pub fn turn(&mut self) -> Turn {
         Turn {
             instructions: MOST_INSTRUCTIONS_IN_A_TURN,
             shared_accesses: self.log_uniform(MOST_ACCESSES_IN_A_TURN) as u32,
+        }
+    }
+
+    /// As `resume`, for a wave that stops at every atomic. It stalls only where a turn would have ended, since some faults
+    /// need a burst of accesses. Every other turn has just one.
+    pub fn pause(&mut self, wave: WaveId, pace: &mut Pace, instructions: u64, waited: bool) {
+        if pace.accesses == 0 && self.random.next_word().is_multiple_of(2) {
+            pace.accesses = self.turn().shared_accesses.into();
+        }
+        pace.accesses = if waited {
+            0
+        } else {
+            pace.accesses.saturating_sub(1 + instructions / INSTRUCTIONS_FOR_AN_ACCESS)
+        };
+        match pace.accesses {
+            0 => self.resume(wave, pace, instructions, waited),
+            _ => self.add(Task::Run(wave), instructions * pace.cost),
         }
     }
 
@@ -148,27 +187,5 @@ impl Schedule {
             Task::Run(wave),
             1 + instructions * pace.cost + stall + if waited { pace.backoff } else { 0 },
         );
-    }
-}
-
-/// Gives turns to a few numbered runners, as the schedule does to waves that run apart.
-pub struct Lottery(Schedule, Pace);
-
-impl Lottery {
-    /// `key` tells apart the lotteries of one seed.
-    pub fn new(seed: u64, key: u64, runners: usize) -> Self {
-        let mut schedule = Schedule::new(seed ^ SplitMix(key).next_word(), 0);
-        let pace = schedule.start_workgroup(0, runners);
-        Self(schedule, pace)
-    }
-
-    pub fn draw(&mut self) -> Option<usize> {
-        if let Task::Run(WaveId { index, .. }) = self.0.next()? { Some(index) } else { None }
-    }
-
-    /// Its work in the last turn does not count, so that a slow runner may still be first.
-    pub fn enter(&mut self, index: usize, waited: bool) {
-        let mut pace = Pace { backoff: WAITER_BACKOFF, ..self.1 };
-        self.0.resume(WaveId { slot: 0, index }, &mut pace, 0, waited);
     }
 }

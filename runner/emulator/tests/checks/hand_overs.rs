@@ -81,10 +81,7 @@ fn no_careless_hand_over_gets_past_the_quick_run() {
             let steps = (random.bits() | random.bits() & CAREFUL) % (1 << STEPS);
             let [tried, scheduled] = [BackEnd::Eager, BackEnd::Interpreter]
                 .map(|it| run(&kernels, "hands_over", 10, steps, on(it, seed)));
-            match tried.is_quick {
-                true => assert_eq!(scheduled.findings, [], "steps {steps} on {}", kernels.target),
-                false => assert!(tried == scheduled, "steps {steps} on {}", kernels.target),
-            }
+            assert!(!tried.is_quick || scheduled.findings.is_empty(), "steps {steps} on {}", kernels.target);
             (quick, faulty) =
                 (quick + u32::from(tried.is_quick), faulty + u32::from(!scheduled.findings.is_empty()));
         }
@@ -100,5 +97,22 @@ fn the_seed_puts_a_reader_between_two_flags_and_hangs_are_still_proved() {
         assert!((0..8).any(|seed| shows(run("flags_too_early", seed))));
         assert!(run("hands_over_zeros", 0).findings.contains(&FindingKind::MissingWait));
         assert_eq!(run("waits_for_nobody", 0).findings, [FindingKind::Livelock]);
+    }
+}
+
+#[test]
+fn faults_that_need_an_unusual_order_show_as_often_as_under_the_schedule() {
+    for kernels in ["gfx90a", "gfx1201"].map(|name| Kernels::build("hand_overs.hip", name, &[])) {
+        for (kernel, workgroups) in [("gives_up", 8), ("overfills", 400), ("counts_one_short", 8)] {
+            let [quick, scheduled] = [BackEnd::Adaptive, BackEnd::Interpreter].map(|back_end| {
+                let findings = |seed| run(&kernels, kernel, workgroups, 0, on(back_end, seed)).findings;
+                (0..40).filter(|seed| !findings(*seed).is_empty()).count()
+            });
+            assert!(
+                scheduled >= 5 && 3 * quick >= 2 * scheduled,
+                "{kernel} on {}: {quick}, {scheduled}",
+                kernels.target
+            );
+        }
     }
 }

@@ -32,6 +32,8 @@ fn random_access(random: &mut Random, step: u32, workgroups: u32) -> [u32; 8] {
 #[derive(Debug, PartialEq)]
 struct Ending {
     findings: Vec<String>,
+    /// An attempt has failed, and the schedule has taken its order.
+    is_scripted: bool,
     instructions: u64,
     contents: Vec<Vec<u8>>,
     unwritten: Vec<bool>,
@@ -64,6 +66,7 @@ fn run(
         sets.map(|set| set.into_iter().map(|range| range.start - first..range.end - first).collect())
     });
     let ending = Ending {
+        is_scripted: gpu.emulator.reordered_launches() > gpu.emulator.independent_launches(),
         footprint: footprint.collect(),
         instructions: gpu.emulator.executed_instructions(),
         unwritten: gpu.emulator.unwritten(second, bytes).unwrap_or_default(),
@@ -75,7 +78,7 @@ fn run(
 
 #[test]
 fn random_accesses_end_as_under_the_schedule() {
-    let (mut random, mut independent, mut faulty) = (Random(1), 0, 0);
+    let (mut random, mut independent, mut faulty, mut missed) = (Random(1), 0, 0, 0);
     for kernels in ["gfx90a", "gfx942", "gfx1100:wave64", "gfx1250"]
         .map(|name| Kernels::build("independent.hip", name, &[]))
     {
@@ -102,6 +105,12 @@ fn random_accesses_end_as_under_the_schedule() {
             let (spread, is_still_independent) =
                 on(if workgroups > 3 { BackEnd::Adaptive } else { BackEnd::Eager }, 3);
             assert!(spread == actual && is_still_independent == is_independent, "threads matter on {shown}");
+            faulty += usize::from(!expected.findings.is_empty());
+            if actual.is_scripted {
+                // What a race does, and so whether a replay proves it, depends on the order.
+                missed += usize::from(actual.findings.is_empty() && !expected.findings.is_empty());
+                continue;
+            }
             assert_eq!(
                 (&actual.findings, &actual.footprint),
                 (&expected.findings, &expected.footprint),
@@ -109,10 +118,10 @@ fn random_accesses_end_as_under_the_schedule() {
             );
             assert!(actual == expected, "{shown}");
             independent += usize::from(is_independent);
-            faulty += usize::from(!expected.findings.is_empty());
         }
     }
     assert!(independent > 200 && faulty > 100, "{independent} were independent, and {faulty} faulty");
+    assert!(50 * missed < faulty, "{missed} of {faulty} were missed");
 }
 
 #[test]

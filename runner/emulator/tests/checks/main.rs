@@ -19,6 +19,8 @@ mod threads;
 mod undefined;
 mod unwritten;
 
+use std::collections::BTreeSet;
+
 use gfxmatrix_emulator::{BackEnd, Error, Finding, FindingKind, Launch, Options};
 use gfxmatrix_isa::Target;
 use gfxmatrix_testing::{Gpu, compile_file, target};
@@ -44,6 +46,7 @@ struct Outcome {
     out: Vec<i32>,
     instructions: u64,
     is_independent: bool,
+    is_reordered: bool,
 }
 
 impl Kernels {
@@ -69,10 +72,19 @@ impl Kernels {
         println!("{kernel} on {}, seed {}", self.target, options.seed);
         let [reference, eager] = [BackEnd::Interpreter, BackEnd::Eager]
             .map(|back_end| self.run_once(Options { back_end, ..options }, kernel, launch, arguments));
-        let shown = |it: &Outcome| (it.result.is_ok(), format!("{:?}", it.findings), it.out.clone());
-        assert_eq!(shown(&eager), shown(&reference), "the back ends differ");
-        // How often a wave polls depends on the order, which is another among independent workgroups.
-        assert!(eager.instructions == reference.instructions || eager.is_independent, "the back ends differ");
+        let shown =
+            |it: &Outcome| (it.result.is_ok(), format!("{:?}", it.findings), it.out.clone(), it.instructions);
+        let kinds =
+            |it: &Outcome| BTreeSet::from_iter(it.findings.iter().map(|finding| finding.kind.to_string()));
+        // In another order, waves poll more or less often, and a fault shows elsewhere.
+        if !eager.is_reordered {
+            assert_eq!(shown(&eager), shown(&reference), "the back ends differ");
+        } else if eager.is_independent {
+            assert_eq!((kinds(&eager), &eager.out), (kinds(&reference), &reference.out));
+        } else {
+            let (own, theirs) = (kinds(&eager), kinds(&reference));
+            assert!(own == theirs || !own.is_disjoint(&theirs), "{own:?} and {theirs:?}");
+        }
         reference
     }
 
@@ -96,6 +108,7 @@ impl Kernels {
             out,
             instructions: gpu.emulator.executed_instructions(),
             is_independent: gpu.emulator.independent_launches() != 0,
+            is_reordered: gpu.emulator.reordered_launches() != 0,
         }
     }
 

@@ -48,6 +48,9 @@ fn assert_waits_and_barriers_are_needed(kernels: &mut Kernels, input: &[u32]) {
     assert!(run("overwrite").only(MissingWait).contains("is overwritten"));
     run("newer_of_two").only(MissingWait);
     assert_eq!(run("older_of_two").clean().out[..32], input[..32]);
+    // It is a race if the others are at the barrier first.
+    let races = |seed| !kernels.reseed(seed).run("ends_unwaited", 128, input, &[]).findings.is_empty();
+    assert!((0..16).any(races));
     for seed in 0..4 {
         let out = kernels.reseed(seed).run("wait_then_barrier", 128, input, &[]).clean().out;
         assert!(out[..128].iter().eq(input[..128].iter().rev()));

@@ -90,7 +90,8 @@ hands_over(int* data, int* flags, int* out, u64 steps) {
     out[128 * GROUP + THREAD] = sum;
 }
 
-// It raises the flag before it stores the value. No check objects to atomics, so only the result can show that.
+// It raises the flag before it stores the value. No check objects to atomics, so only the result can show
+// that.
 KERNEL
 flags_too_early(int* data, int* flags, int* out, u64 steps) {
     if (THREAD == 0) {
@@ -121,5 +122,45 @@ hands_over_zeros(int* data, int* flags, int* out, u64 steps) {
 KERNEL
 waits_for_nobody(int* data, int* flags, int* out, u64 steps) {
     while (!get(flags)) {
+    }
+}
+
+// It reads the data even if the flag has not come.
+KERNEL
+gives_up(int* data, int* flags, int* out, u64 steps) {
+    if (THREAD == 0) {
+        data[32 * GROUP] = 1;
+        FENCE(__ATOMIC_RELEASE);
+        put(flags + GROUP, 1);
+#pragma unroll
+        for (int tries = 0; tries < 20 && GROUP != 0 && !get(flags + GROUP - 1); tries++) {
+        }
+        FENCE(__ATOMIC_ACQUIRE);
+        out[GROUP] = GROUP != 0 && data[32 * GROUP - 32];
+    }
+}
+
+// It takes for granted that fewer than 40 workgroups are under way at once.
+KERNEL
+overfills(int* data, int* flags, int* out, u64 steps) {
+    if (THREAD == 0) {
+        const int place = add(data, 1);
+        for (int round = 0; round < 64; round++) {
+            add(data + 1, 1);
+        }
+        out[GROUP] = flags[24 + place] + add(data, -1);
+    }
+}
+
+// The sixth workgroup to arrive reads the first one's data, which is a race only if that one comes later.
+KERNEL
+counts_one_short(int* data, int* flags, int* out, u64 steps) {
+    if (THREAD == 0) {
+        data[32 * GROUP] = 1;
+        FENCE(__ATOMIC_RELEASE);
+        if (add(flags, 1) == 5) {
+            FENCE(__ATOMIC_ACQUIRE);
+            out[0] = data[0];
+        }
     }
 }

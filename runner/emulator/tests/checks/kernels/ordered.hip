@@ -91,7 +91,8 @@ adds_many_floats(int* words, int* out) {
 }
 #endif
 
-// The first wave reads a word of LDS, draws a ticket, and overwrites the word. With `others_read`, that is a race.
+// The first wave reads a word of LDS, draws a ticket, and overwrites the word. With `others_read`, that is a
+// race.
 template <bool others_read> DEVICE void reuse_lds(int* words, int* out) {
     SHARED int total;
     if (THREAD == 0) {

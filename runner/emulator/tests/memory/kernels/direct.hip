@@ -107,6 +107,9 @@ SPELLED(overwrite, THREAD, FILL(0) "ds_write_b32 %[at], %[got]\n")
 SPELLED(wait_then_barrier, 127 - THREAD, FILL(0) WAIT "s_barrier\n" READ(0))
 SPELLED(no_barrier, 127 - THREAD, FILL(0) WAIT READ(0))
 SPELLED(barrier_then_wait, 127 - THREAD, FILL(0) "s_barrier\n" WAIT READ(0))
+// The first 64 threads end with no wait, and the others then read their words.
+SPELLED(ends_unwaited, THREAD % 64,
+        FILL(0) "s_cmp_lt_u32 %[to], 256\ns_cbranch_scc0 1\ns_endpgm\n" WAIT "s_barrier\n" READ(0))
 SPELLED(past_the_end, THREAD, FILL(1000))
 #endif
 
