@@ -11,6 +11,9 @@
 
 #define UNWATCHED_NAME "GFXMATRIX_UNWATCHED="
 
+// The archive is built with headers that are older than this call. x86-64 and AArch64 give it one number.
+enum { PIDFD_OPEN = 434 };
+
 // The kernel's form of `struct sigaction`.
 typedef struct {
     Word handler, flags, restorer, mask;
@@ -99,7 +102,7 @@ static int is_ignored_by_parent(void) {
 
 // Sends the runner a descriptor that keeps this process's exit status. `unwatched.rs` has the other end.
 static void announce(int process) {
-    const int handle = system_call(SYS_pidfd_open, process, 0, 0, 0);
+    const int handle = system_call(PIDFD_OPEN, process, 0, 0, 0);
     if (handle < 0) {
         return;
     }
