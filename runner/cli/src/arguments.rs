@@ -1,6 +1,5 @@
 //! The flags that several commands share. The comments here are the help text.
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -50,19 +49,6 @@ pub struct StoredResult {
     pub matrix: Option<PathBuf>,
     #[command(flatten)]
     pub selection: Selection,
-}
-
-#[derive(Args)]
-pub struct Jobs {
-    /// Builds or cases to run at once [default: one for each core]
-    #[arg(long, short, value_name = "N")]
-    pub jobs: Option<NonZero<usize>>,
-}
-
-impl Jobs {
-    pub fn count(&self) -> NonZero<usize> {
-        self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN)
-    }
 }
 
 /// The matrix that is named, or else the usual one if there is one.

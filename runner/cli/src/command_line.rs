@@ -4,9 +4,10 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Parser;
+use gfxmatrix_config::Jobs;
 use gfxmatrix_process::WORKER_COMMAND;
 
-use crate::arguments::{Jobs, Scope, StoredResult};
+use crate::arguments::{Scope, StoredResult};
 use crate::release::{bisect, compare, gate, history};
 
 const EXIT_CODES: &str = "\
@@ -70,7 +71,7 @@ pub enum Command {
                             and 3 if a launch could not be emulated."
     )]
     #[command(mut_arg("jobs", |jobs| jobs.help("The most threads that one launch may use [default: one for each core]")))]
-    Exec(crate::exec::ExecArguments),
+    Exec(gfxmatrix_investigate::exec::Request),
     /// Check that this machine can build and run the matrix, or what a binary needs
     Doctor {
         /// A program, library, bundle or code object: list its targets, and the instructions and calls we lack

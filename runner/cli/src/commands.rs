@@ -25,7 +25,7 @@ use crate::reports::report;
 pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> Result<u8> {
     let find = |it: StoredResult| Stored::find(&it.run, &it.selection, it.matrix.as_deref(), drivers);
     let status = match command {
-        Command::Exec(arguments) => return crate::exec::run(arguments, drivers),
+        Command::Exec(request) => return crate::exec::run(&request, drivers),
         Command::Init { dir, cmake } => init(&dir, cmake, files),
         Command::List { scope, sharding } => {
             list(scope.plan(&load_matrix(&scope.matrix, drivers)?)?, sharding)
@@ -60,7 +60,7 @@ pub fn dispatch(command: Command, drivers: Drivers, files: &[(&str, &str)]) -> R
         Command::Install(command) => crate::install::dispatch(command, &Command::command()),
         Command::Worker => worker::serve(drivers).map(|()| Status::Passed).map_err(Error::infrastructure),
     };
-    status.map(crate::status_code)
+    status.map(Status::exit_code)
 }
 
 fn init(folder: &Path, is_cmake: bool, files: &[(&str, &str)]) -> Result<Status> {

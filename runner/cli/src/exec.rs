@@ -1,209 +1,86 @@
-//! `exec`: runs one command on the emulator, and says what happened there.
+//! `exec`.
 
-mod summary;
+use gfxmatrix_config::{Drivers, Result};
+use gfxmatrix_exec::diagnosis;
+use gfxmatrix_investigate::exec::{self, Request, Summary};
+use gfxmatrix_report::{count, explanation, headline};
+use gfxmatrix_results::{Finding, Level};
+use itertools::Itertools;
 
-use std::ffi::OsString;
-use std::num::NonZero;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
+use crate::output;
 
-use clap::Args;
-use gfxmatrix_build::sources::name_of;
-use gfxmatrix_build::{find_compiler, load_matrix};
-use gfxmatrix_config::{Checks, Drivers, Emulation, Error, Matrix, Result};
-use gfxmatrix_engine::{attempt_seed, suppresses};
-use gfxmatrix_exec::{self as exec, ProblemKind, Report, Ruling, Runtime, Settings, Tools};
-use gfxmatrix_isa::Target;
-use gfxmatrix_results::{Finding, FindingKind, Level, Verdict};
-
-use crate::arguments::Jobs;
-use crate::foreground::Foreground;
-use crate::{FAILED, INCOMPLETE, output};
-use summary::Summary;
-
-/// As shells report a command that a signal ended.
-const SIGNAL_BASE: i32 = 128;
-
-#[derive(Args)]
-pub struct ExecArguments {
-    /// Such as gfx942, gfx90a:xnack- or gfx1100:wave64
-    #[arg(long, value_name = "T")]
-    target: Target,
-    #[command(flatten)]
-    emulation: Emulation,
-    /// Makes one check an error, a warning or off; may be repeated
-    #[arg(long, value_name = "KIND=LEVEL", value_parser = check_level)]
-    check: Vec<(FindingKind, Level)>,
-    /// Take the check levels and the suppressions of this matrix
-    #[arg(long, value_name = "FILE")]
-    matrix: Option<PathBuf>,
-    /// Run the command this many times, each with another seed
-    #[arg(long, value_name = "N", default_value = "1")]
-    repeat: NonZero<u32>,
-    /// Log every HIP call and launch here, with its error
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
-    /// How many GPUs the command sees
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=16))]
-    devices: u8,
-    #[command(flatten)]
-    jobs: Jobs,
-    /// The version of HIP that every process gets [default: the first that it loads by a versioned name, or else 7]
-    #[arg(long, value_name = "5|6|7", value_parser = clap::value_parser!(u8).range(5..=7))]
-    hip_version: Option<u8>,
-    /// Write the findings here, as a JSON array
-    #[arg(long, value_name = "FILE")]
-    findings: Option<PathBuf>,
-    /// The clang behind hiprtc and hipcc [default: the one that `doctor` finds]
-    #[arg(long, value_name = "PROGRAM")]
-    compiler: Option<PathBuf>,
-    /// A flag for every compilation by hiprtc or hipcc; may be repeated
-    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
-    compiler_flag: Vec<String>,
-    /// Have hiprtc and hipcc check for bad shifts, overflows, indices and lane masks
-    #[arg(long)]
-    diagnose: bool,
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
-}
-
-fn check_level(text: &str) -> std::result::Result<(FindingKind, Level), String> {
-    let (kind, level) = text.split_once('=').ok_or("write KIND=LEVEL, such as leak=error")?;
-    serde_json::from_value(serde_json::json!([kind, level])).map_err(|error| error.to_string())
-}
-
-fn convert(error: exec::Error) -> Error {
-    match error {
-        exec::Error::UnsupportedTarget(_) => Error::usage(error),
-        _ => Error::infrastructure(error),
-    }
-}
-
-impl ExecArguments {
-    fn level(&self, kind: FindingKind, matrix: Option<&Matrix>) -> Level {
-        let chosen = self.check.iter().rfind(|(own, _)| *own == kind).map(|(_, level)| *level);
-        chosen.unwrap_or_else(|| match kind {
-            _ if self.diagnose && kind.is_diagnosis() => kind.default_level(),
-            // The diagnosis's own checks branch on values that the program would throw away.
-            FindingKind::InactiveLane if self.diagnose => Level::Off,
-            _ if self.emulation.checks == Checks::None => Level::Off,
-            _ => matrix.and_then(|matrix| matrix.checks.get(&kind).copied()).unwrap_or(kind.default_level()),
-        })
-    }
-
-    fn write_findings(&self, found: &[Finding]) -> Result<()> {
-        let json = format!("{:#}\n", serde_json::json!(found));
-        self.findings.iter().try_for_each(|path| fs::write(path, &json).map_err(Error::io(path)))
-    }
-}
+/// Later findings are printed without their stacks.
+const MOST_EXPLAINED: usize = 20;
 
 /// Gives the exit code.
-pub fn run(arguments: ExecArguments, drivers: Drivers) -> Result<u8> {
-    // A bad path shows before the command has run, and an earlier run's findings never remain.
-    arguments.write_findings(&[])?;
-    let start_trace = |path: &PathBuf| {
-        fs::write(path, "").and_then(|()| std::path::absolute(path)).map_err(Error::io(path))
+pub fn run(request: &Request, drivers: Drivers) -> Result<u8> {
+    let summary = exec::run(request, drivers)?;
+    lines(&summary, request).iter().for_each(|line| output::note(format_args!("gfxmatrix: {line}")));
+    request.write_findings(&summary.findings()).map(|()| summary.exit_code())
+}
+
+fn lines(summary: &Summary, Request { target, diagnose, .. }: &Request) -> Vec<String> {
+    let (Summary { total, endings, .. }, findings) = (summary, summary.findings());
+    let advice = diagnosis::advice(total, *diagnose, endings.iter().any(|it| it.has_failed));
+    let mut lines = Vec::from_iter(advice.map(str::to_owned));
+    lines.extend(findings.iter().enumerate().map(|(at, found)| describe(found, at < MOST_EXPLAINED)));
+    let told = findings.iter().chain(&summary.suppressed).map(|found| &found.message).collect_vec();
+    for (call, times) in &total.failed_calls {
+        let is_told = told.iter().any(|message| message.starts_with(call));
+        lines.extend((!is_told).then(|| format!("note: {call}; seen {}", count(times, "time"))));
+    }
+    lines.extend(summary.problems.iter().unique().cloned());
+    if let Some(it) = total.kernels.iter().find(|kernel| kernel.wave_size != target.wave_size()) {
+        lines.push(format!("warning: `{}` is built for {} lanes, and ran so", it.name, it.wave_size));
+    }
+    if !total.hip_versions.is_empty() {
+        lines.push(format!("ran under HIP {}", total.hip_versions.iter().join(" and ")));
+    }
+    if total.launches > 0 {
+        lines.push(format!("{} executed", count(summary.instructions, "instruction")));
+    }
+    lines.extend((summary.planned_runs > 1).then(|| describe_runs(summary)));
+    lines.push(match total.launches {
+        0 => format!("no kernel was launched, so none was checked on {target}"),
+        all => format!(
+            "{} emulated on {target}, {}",
+            count(all, "launch"),
+            tally(&findings, &summary.suppressed)
+        ),
+    });
+    lines
+}
+
+fn describe_runs(summary: &Summary) -> String {
+    let (runs, passes) = (summary.endings.len(), summary.endings.iter().filter(|it| it.code == 0).count());
+    let mut line = format!("{passes} of {} passed", count(runs, "run"));
+    if let undone @ 1.. = summary.planned_runs - runs {
+        line += &format!(", and an interrupt left {undone} undone");
+    }
+    line.extend(summary.worst().map(|it| format!("; --seed {} repeats one that did not", it.seed)));
+    line
+}
+
+fn tally(findings: &[Finding], suppressed: &[Finding]) -> String {
+    let errors = findings.partition_point(|found| found.level == Level::Error);
+    let mut text = count(errors, "finding");
+    if let warnings @ 1.. = findings.len() - errors {
+        text += &format!(" and {}", count(warnings, "warning"));
+    }
+    if let suppressed @ 1.. = suppressed.len() {
+        text += &format!(" ({suppressed} suppressed)");
+    }
+    text
+}
+
+fn describe(finding: &Finding, with_stacks: bool) -> String {
+    let Finding { workgroup, wave, lane, .. } = finding;
+    let site = match finding.kernel_name() {
+        "" => "in a HIP call".to_owned(),
+        kernel => format!("kernel `{kernel}`, workgroup {workgroup:?}, wave {wave}, lane {lane}"),
     };
-    let trace = arguments.trace.as_ref().map(start_trace).transpose()?;
-    let matrix = arguments.matrix.as_ref().map(|path| load_matrix(path, drivers)).transpose()?;
-    let level_of = |kind| arguments.level(kind, matrix.as_ref());
-    let scratch = tempfile::tempdir().map_err(Error::io(&env::temp_dir()))?;
-    let (cache, runtime) = unpack(scratch.path())?;
-    let mut compiler_flags = arguments.compiler_flag.clone();
-    if arguments.diagnose {
-        compiler_flags.extend(exec::diagnosis::install(&cache).map_err(convert)?);
-    }
-    let first = Settings {
-        target: arguments.target.to_string(),
-        checks: FindingKind::ALL.iter().copied().filter(|kind| level_of(*kind) != Level::Off).collect(),
-        devices: arguments.devices.into(),
-        seed: arguments.emulation.seed,
-        jobs: arguments.jobs.count().get(),
-        report: scratch.path().join("report"),
-        trace,
-        compiler: find_compiler(arguments.compiler.as_deref())?,
-        compiler_flags,
-        cache,
-    };
-    let rocm = env::var_os("ROCM_PATH").and_then(|path| std::path::absolute(path).ok());
-    let (compiler, flags, hip_version) =
-        (first.compiler.as_deref(), &first.compiler_flags, arguments.hip_version);
-    let tools =
-        Tools { compiler, flags, rocm: rocm.as_deref(), hip_version }.install(&runtime).map_err(convert)?;
-    let (mut foreground, mut summary) = (Foreground::new()?, Summary::new(arguments.repeat.get()));
-    for attempt in 0..arguments.repeat.get() {
-        let (seed, report) =
-            (attempt_seed(first.seed, attempt), scratch.path().join(format!("report-{attempt}")));
-        let settings = Settings { seed, report, ..first.clone() };
-        let own = runtime.environment(&settings, |name| env::var_os(name).is_some()).map_err(convert)?;
-        let mut command = Command::new(&arguments.command[0]);
-        command.args(&arguments.command[1..]).envs(own).envs(tools.environment(&settings.target));
-        let (own_code, mut report) = run_once(&mut foreground, command, &settings.report)?;
-        let suppressed =
-            report.findings.extract_if(.., |found| matrix.iter().any(|it| is_suppressed(it, found)));
-        summary.add_suppressed(suppressed);
-        report.findings.iter_mut().for_each(|found| found.level = found.level_under(level_of(found.kind)));
-        let claimed = if own_code == 0 { Verdict::Pass } else { Verdict::Fail };
-        let ruling = Ruling::new(claimed, &report.problems, report.launches > 0);
-        let is_error = |found: &Finding| found.level == Level::Error && !found.kind.is_diagnosis();
-        let has_failed = ruling.verdict.is_failure() || report.findings.iter().any(is_error);
-        let code = match ruling.verdict {
-            // The command's code then says nothing about the command.
-            _ if ruling.cause.is_some_and(|cause| cause.kind == ProblemKind::Internal) => INCOMPLETE,
-            _ if own_code != 0 => own_code,
-            _ if has_failed => FAILED,
-            Verdict::Pass => 0,
-            _ => INCOMPLETE,
-        };
-        report.pass_on(ruling.cause).map_err(convert)?;
-        summary.add(&report, &ruling, summary::Ending { seed, code, has_failed });
-        if foreground.is_interrupted() {
-            break;
-        }
-    }
-    for line in summary.lines(&arguments.target, arguments.diagnose) {
-        output::note(format_args!("gfxmatrix: {line}"));
-    }
-    arguments.write_findings(&summary.findings())?;
-    Ok(summary.code().unwrap_or(INCOMPLETE))
-}
-
-/// Gives the command's own exit code, and what its processes did.
-fn run_once(foreground: &mut Foreground, command: Command, file: &Path) -> Result<(u8, Report)> {
-    let unwatched = exec::Unwatched::listen(file);
-    unwatched.keep_up();
-    let (status, later_events) = foreground.run(command)?;
-    let mut report = Report::read(file).map_err(convert)?;
-    later_events.into_iter().for_each(|event| report.add(event));
-    unwatched.add_deaths(&mut report, &[]);
-    if status.success() && report.open_launches() > 0 {
-        report.note_unfinished_launch();
-    }
-    // The command may have removed sources that it had generated.
-    for frame in report.findings.iter_mut().flat_map(Finding::frames_mut) {
-        frame.is_missing |= frame.file.starts_with('/') && !Path::new(&frame.file).exists();
-    }
-    Ok((status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0)) as u8, report))
-}
-
-/// As under `run`, the rules see the files within the matrix's folder by their paths from there.
-fn is_suppressed(matrix: &Matrix, found: &Finding) -> bool {
-    let file = found.file.as_ref().map(|file| name_of(file.as_ref(), matrix.source_root()));
-    let found = Finding { file, ..found.clone() };
-    matrix.suppressions.iter().any(|rule| suppresses(rule, &found))
-}
-
-/// Gives the cache folder too. A user whose home cannot be written does without one.
-fn unpack(scratch: &Path) -> Result<(PathBuf, Runtime)> {
-    let variable = |name| env::var_os(name).and_then(|folder| std::path::absolute(folder).ok());
-    let unpack_in = |cache: PathBuf| Runtime::unpack(&cache).map(|runtime| (cache, runtime)).map_err(convert);
-    if let Some(chosen) = variable("GFXMATRIX_CACHE") {
-        return unpack_in(gfxmatrix_build::Cache::own_part(chosen));
-    }
-    let caches = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    let cached = caches.and_then(|caches| unpack_in(caches.join("gfxmatrix")).ok());
-    cached.map_or_else(|| unpack_in(scratch.to_owned()), Ok)
+    let level = if finding.level == Level::Warning { "warning: " } else { "" };
+    let times = count(finding.count, "time");
+    let head = [format!("{level}{}", headline(finding)), format!("{site}; seen {times}")];
+    head.into_iter().chain(explanation(finding).into_iter().filter(|_| with_stacks)).join("\n    ")
 }

@@ -6,7 +6,6 @@ mod commands;
 mod devices;
 mod exec;
 mod fleet;
-mod foreground;
 mod init;
 mod inspect;
 mod install;
@@ -24,23 +23,13 @@ use clap::Parser;
 use gfxmatrix_config::{Drivers, Error};
 use gfxmatrix_results::{JournalError, Status};
 
-const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
-const INCOMPLETE: u8 = 3;
 
 /// Runs the program with these kinds of suite. `files` are what `init` writes.
 pub fn main(drivers: Drivers, files: &[(&str, &str)]) -> ExitCode {
     let code = commands::dispatch(command_line::Command::parse(), drivers, files);
     ExitCode::from(code.inspect_err(output::error).unwrap_or_else(|error| match error {
         Error::Usage(_) | Error::Journal(JournalError::Occupied(_) | JournalError::NoRun(_)) => BAD_USAGE,
-        _ => INCOMPLETE,
+        _ => Status::Incomplete.exit_code(),
     }))
-}
-
-fn status_code(status: Status) -> u8 {
-    match status {
-        Status::Passed => 0,
-        Status::Failed => FAILED,
-        Status::Incomplete => INCOMPLETE,
-    }
 }

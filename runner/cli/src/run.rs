@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use gfxmatrix_build::load_matrix;
-use gfxmatrix_config::{Checks, Drivers, Error, Result, plan_rerun};
+use gfxmatrix_config::{Checks, Drivers, Error, Jobs, Result, plan_rerun};
 use gfxmatrix_engine::RunOptions;
 use gfxmatrix_engine::runners::by_kind;
 use gfxmatrix_fleet::{BATCH_FLAG, Batch, run_on_slurm};
 use gfxmatrix_process::interrupt::catch_interrupts;
 use gfxmatrix_results::{Hunt, Journal, Run, Status};
 
-use crate::arguments::{Jobs, Scope};
+use crate::arguments::Scope;
 use crate::fleet::Sharding;
 use crate::progress::Progress;
 use crate::reports::report;

@@ -19,13 +19,10 @@ struct Origin {
     /// A digest for each installed folder and for each of the compilers' variables.
     surroundings: BTreeMap<String, String>,
     /// What earlier runs seem to have written. This run proves that by writing it again.
-    #[serde(default)]
     leftovers: BTreeMap<String, Stamp>,
     /// Untracked files that count only if the run reads them.
-    #[serde(default)]
     unread: BTreeMap<String, Stamp>,
     /// A digest of the dates of all that git tracks.
-    #[serde(default)]
     tracked: Option<String>,
 }
 

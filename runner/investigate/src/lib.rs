@@ -1,7 +1,8 @@
-//! Looks into one failure or one machine: replay, shrink, bisect and doctor.
+//! Looks into one failure, one program or one machine: replay, shrink, bisect, exec and doctor.
 
 pub mod bisect;
 mod doctor;
+pub mod exec;
 mod hardware;
 mod replay;
 mod shrink;

@@ -17,7 +17,7 @@ pub use capabilities::{
     Arithmetic, BufferLayout, CacheControl, Capabilities, Generation, ImageLayout, Isa, RayTracing,
 };
 pub use code_object::{CodeObject, CodeObjectError};
-pub use decode::{DecodeError, Function, decode, functions, mnemonics};
+pub use decode::{DecodeError, Function, Mnemonics, decode, functions, mnemonics};
 pub use instruction::{
     Broadcast, CacheBits, DEVICE_SCOPE, Dpp, DppControl, FIRST_AGPR, Format, Instruction, MemoryFlags,
     Modifiers, Operand, RayOperands, Scales, Sdwa, TexelOperands, Value, sgpr,

@@ -43,7 +43,10 @@ pub(crate) fn reap(events: &mut Vec<Event>) -> bool {
 
 /// Waits while they work or may soon, and then kills those that use HIP. Gives what the report must hear.
 /// `pause` lets the given time pass.
-pub fn settle_leftovers(mut pause: impl FnMut(Duration), mut may_wait: impl FnMut() -> bool) -> Vec<Event> {
+pub(crate) fn settle_leftovers(
+    mut pause: impl FnMut(Duration),
+    mut may_wait: impl FnMut() -> bool,
+) -> Vec<Event> {
     let (started, mut events) = (Instant::now(), Vec::new());
     // `lead` is how many more looks found HIP at work than at rest. A server that polls is mostly at rest.
     let (mut last_busy, mut lead) = (started, 0);

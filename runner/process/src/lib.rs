@@ -8,6 +8,7 @@ mod capture;
 mod client;
 mod compiling;
 mod echo;
+mod foreground;
 pub mod interrupt;
 mod leftovers;
 mod linux;
@@ -18,7 +19,7 @@ mod transcript;
 
 pub use client::{Lost, WORKER_COMMAND, Worker, query};
 pub use echo::{echo, echo_to};
-pub use leftovers::settle_leftovers;
+pub use foreground::Foreground;
 pub use search::Patterns;
 pub use server::serve;
 pub use supervise::{Command, Environment, Exit, Invocation, Ran, Watch};

@@ -26,6 +26,16 @@ pub enum Status {
     Failed,
 }
 
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed => 1,
+            Self::Incomplete => 3,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct CaseResult {
     #[serde(flatten)]

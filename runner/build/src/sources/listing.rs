@@ -24,7 +24,6 @@ pub struct Stamp {
     /// No program can set this one.
     pub changed: i64,
     /// Tells apart the files that a link has led to. The device's number would not outlast a reboot.
-    #[serde(default)]
     pub inode: u64,
 }
 

@@ -39,16 +39,13 @@ pub struct Survey {
     /// What the shell has sent a run's own output to.
     pub logs: BTreeSet<String>,
     /// Sources that changed during the last run. That may have been a user's edit.
-    #[serde(default)]
     rewritten: BTreeSet<String>,
     /// Outputs that a run has read and left alone. They are sources again once they change.
-    #[serde(default)]
     inputs: BTreeSet<String>,
     /// Untracked files of the repository that nothing names, and that no run has read.
     #[serde(skip)]
     pub unread: BTreeMap<String, Stamp>,
     /// Those that a run has read, which makes them sources.
-    #[serde(default)]
     pub discovered: BTreeSet<String>,
     #[serde(skip)]
     pub reads: Arc<Reads>,

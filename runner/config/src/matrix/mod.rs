@@ -39,7 +39,7 @@ pub use cases::{Body, CaseSpec};
 pub use command::{CommandCase, CommandSuite, Style};
 pub use history::HistorySettings;
 pub use library::{Source, Version};
-pub use profile::{Checks, DeviceChoice, Emulation, Profile};
+pub use profile::{Checks, DeviceChoice, Emulation, Jobs, Profile};
 pub use rules::{ExpectRule, PruneRule};
 pub use schema::{matrix_schema, suite_schema};
 pub use steps::{Steps, Variables};

@@ -1,5 +1,7 @@
 //! `[profile.NAME]`: flags that are kept under a name.
 
+use std::num::NonZero;
+
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -55,6 +57,19 @@ pub struct Emulation {
     /// The emulator's checks
     #[arg(long, default_value = "all", ignore_case = true)]
     pub checks: Checks,
+}
+
+#[derive(clap::Args)]
+pub struct Jobs {
+    /// Builds or cases to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
+}
+
+impl Jobs {
+    pub fn count(&self) -> NonZero<usize> {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN)
+    }
 }
 
 fn flag_values<T: ValueEnum>() -> Vec<String> {

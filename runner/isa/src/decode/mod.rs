@@ -1,5 +1,6 @@
 //! Decodes machine code. Opcodes and operand widths come from tables; this module knows the bit fields.
 
+mod calls;
 mod image;
 mod matrix;
 mod memory;
@@ -11,6 +12,7 @@ mod vector;
 
 use crate::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::{Form, Format, Instruction, Isa, Opcode};
+pub use calls::Mnemonics;
 use reader::Reader;
 pub use sweep::{Function, functions};
 

@@ -1,14 +1,16 @@
 //! Runs a command on our terminal, and outlives it, so that there is a report however it ends.
 
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-use gfxmatrix_config::{Error, Result};
 use gfxmatrix_exec::Event;
-use gfxmatrix_process::settle_leftovers;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
+
+use crate::leftovers::settle_leftovers;
+use crate::linux;
 
 /// Signals that would end us go to the command instead.
 pub struct Foreground {
@@ -17,11 +19,12 @@ pub struct Foreground {
 }
 
 impl Foreground {
-    pub fn new() -> Result<Self> {
-        let signals =
-            Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM]).map_err(Error::infrastructure)?;
-        process::set_child_subreaper(Some(process::getpid())).map_err(Error::infrastructure)?;
-        Ok(Self { signals, is_interrupted: false })
+    pub fn new() -> io::Result<Self> {
+        linux::adopt_orphans()?;
+        Ok(Self {
+            signals: Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?,
+            is_interrupted: false,
+        })
     }
 
     pub fn is_interrupted(&mut self) -> bool {
@@ -30,11 +33,10 @@ impl Foreground {
     }
 
     /// Also gives what became of the processes below the command that no parent waited for.
-    pub fn run(&mut self, mut command: Command) -> Result<(ExitStatus, Vec<Event>)> {
-        die_with_parent(&mut command);
-        let (spawned, program) = (command.spawn(), command.get_program().display());
-        let child =
-            Pid::from_child(&spawned.map_err(|it| Error::Usage(format!("cannot start {program}: {it}")))?);
+    /// The only error is that it cannot be started.
+    pub fn run(&mut self, command: &mut Command) -> io::Result<(ExitStatus, Vec<Event>)> {
+        die_with_parent(command);
+        let child = Pid::from_child(&command.spawn()?);
         let (mut ended, mut orphans) = (None, Vec::new());
         loop {
             while let Ok(Some((id, status))) = process::wait(WaitOptions::NOHANG) {
