@@ -103,17 +103,17 @@ impl Simd {
         work()
     }
 
-    /// As `call`, but chooses once for all calls.
+    /// As `call`, but chooses once for all calls. There are hundreds of these loops, and x86-64 without AVX2 is
+    /// rare, so it gets no copy of its own.
     #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
     pub fn boxed<Operands>(
         self,
         work: impl Fn(&mut [Row], &Operands, u32) -> u32 + Send + Sync + 'static,
-    ) -> Box<RowLoop<Operands>> {
+    ) -> Option<Box<RowLoop<Operands>>> {
         #[cfg(target_arch = "x86_64")]
-        if self.wide {
-            // SAFETY: `detect` saw every feature that `boxed_wide` and its closure are compiled for.
-            return unsafe { boxed_wide(work) };
-        }
-        Box::new(work)
+        // SAFETY: `detect` saw every feature that `boxed_wide` and its closure are compiled for.
+        return self.wide.then(|| unsafe { boxed_wide(work) });
+        #[cfg(not(target_arch = "x86_64"))]
+        Some(Box::new(work))
     }
 }

@@ -82,15 +82,18 @@ fn over_rows(
 ) {
     let inputs: &[Type] =
         if sum_bits == 16 { &[Type::B32, Type::B32, Type::B16, Type::B32] } else { &[Type::B32; 4] };
-    let run = table.simd.boxed(
-        #[inline(always)]
-        move |rows: &mut [Row], operands: &Operands, lanes| {
-            let row = |source: usize| &rows[usize::from(operands.inputs[source][0])];
-            let sums = apply([row(0), row(1), row(2)], DotControl::from_bits(row(3).0[0]));
-            rows[usize::from(operands.output[0])].merge(&sums, lanes, u32::MAX);
-            0
-        },
-    );
+    let simd = table.simd;
+    let run = Box::new(move |rows: &mut [Row], operands: &Operands, lanes| {
+        simd.call(
+            #[inline(always)]
+            || {
+                let row = |source: usize| &rows[usize::from(operands.inputs[source][0])];
+                let sums = apply([row(0), row(1), row(2)], DotControl::from_bits(row(3).0[0]));
+                rows[usize::from(operands.output[0])].merge(&sums, lanes, u32::MAX);
+                0
+            },
+        )
+    });
     let signature = Signature { inputs, value: Some(inputs[2]), has_flag: false };
     table.insert_vector(opcode, variant, Definition { signature, run, is_bitwise: false });
 }

@@ -142,6 +142,7 @@ impl Signature {
         self.inputs.iter().chain(&self.value).any(|kind| kind.is_float())
     }
 
+    #[inline(always)]
     fn of<Shape, F: Function<Shape>>(_: &F) -> Self {
         Self { inputs: F::INPUTS, value: F::Outcome::VALUE, has_flag: F::Outcome::HAS_FLAG }
     }
@@ -175,9 +176,19 @@ pub fn scalar<Shape>(function: impl Function<Shape>) -> Scalar {
 pub fn vector<Shape>(function: impl Function<Shape>, subtrahend: Option<u8>, simd: Simd) -> Vector {
     let run = simd.boxed(
         #[inline(always)]
-        move |rows, operands, lanes| over_row(function, subtrahend, rows, operands, lanes),
+        move |rows, operands, lanes| {
+            over_row(Signature::of(&function), applier(function), subtrahend, rows, operands, lanes)
+        },
     );
+    let run = run.unwrap_or_else(|| lane_by_lane(scalar(function), subtrahend));
     Definition { signature: Signature::of(&function), run, is_bitwise: false }
+}
+
+/// One loop that serves any definition, with a call for each lane.
+fn lane_by_lane(Scalar { signature, run, .. }: Scalar, subtrahend: Option<u8>) -> Box<VectorRun> {
+    Box::new(move |rows, operands, lanes| {
+        over_row(signature, |[a, b, c, d]| run(a, b, c, d), subtrahend, rows, operands, lanes)
+    })
 }
 
 /// Tries `quick` first, which gives NaN where it does not know the definition's value.
@@ -189,13 +200,13 @@ pub fn with_shortcut<Shape, F: Function<Shape>>(definition: Vector, quick: F, si
         #[inline(always)]
         move |rows, operands, lanes| {
             let kind = const { F::Outcome::VALUE.expect("a shortcut gives a float") };
-            let ([mut low, high], widened) = (sources::<Shape, F>(rows, operands), &mut [None; MOST_INPUTS]);
+            let ([mut low, high], widened) = (sources(F::INPUTS, rows, operands), &mut [None; MOST_INPUTS]);
             if F::INPUTS[0] == Type::F32 && widens {
                 for (row, widened) in low.iter_mut().zip(widened).take(F::INPUTS.len()) {
                     *row = widened.insert(float16::widen_row(row, simd));
                 }
             }
-            let (mut words, flags) = evaluate(quick, [low, high]);
+            let (mut words, flags) = evaluate(applier(quick), F::Outcome::HAS_FLAG, [low, high]);
             if nan::may_be_among(kind, &words) && nan::may_be_in_lanes(kind, words, lanes) {
                 return exact(rows, operands, lanes);
             }
@@ -206,21 +217,32 @@ pub fn with_shortcut<Shape, F: Function<Shape>>(definition: Vector, quick: F, si
             flags
         },
     );
-    Definition { run, ..definition }
+    Definition { run: run.expect("only a wide table takes shortcuts"), ..definition }
+}
+
+trait Apply: Fn([u64; MOST_INPUTS]) -> (u64, bool) {}
+
+impl<F: Fn([u64; MOST_INPUTS]) -> (u64, bool)> Apply for F {}
+
+#[inline(always)]
+fn applier<Shape>(function: impl Function<Shape>) -> impl Apply {
+    #[inline(always)]
+    move |inputs| function.apply(inputs)
 }
 
 #[inline(always)]
-fn over_row<Shape, F: Function<Shape>>(
-    function: F,
+fn over_row(
+    Signature { inputs, value, has_flag }: Signature,
+    apply: impl Apply,
     subtrahend: Option<u8>,
     rows: &mut [Row],
     operands: &Operands,
     lanes: u32,
 ) -> u32 {
-    let (mut words, flags) = evaluate(function, sources::<Shape, F>(rows, operands));
-    if let Some(kind) = F::Outcome::VALUE {
+    let (mut words, flags) = evaluate(apply, has_flag, sources(inputs, rows, operands));
+    if let Some(kind) = value {
         if nan::may_be_among(kind, &words) {
-            words = nan::settle(kind, F::INPUTS, subtrahend, rows, operands, words);
+            words = nan::settle(kind, inputs, subtrahend, rows, operands, words);
         }
         write(kind, &words, rows, operands, lanes);
     }
@@ -231,8 +253,8 @@ fn over_row<Shape, F: Function<Shape>>(
 type Sources<'a> = [[&'a Row; MOST_INPUTS]; 2];
 
 #[inline(always)]
-fn sources<'a, Shape, F: Function<Shape>>(rows: &'a [Row], operands: &Operands) -> Sources<'a> {
-    let word = |input: usize, word: usize| match F::INPUTS.get(input) {
+fn sources<'a>(inputs: &[Type], rows: &'a [Row], operands: &Operands) -> Sources<'a> {
+    let word = |input: usize, word: usize| match inputs.get(input) {
         Some(kind) if word == 0 || kind.bits() == 64 => &rows[usize::from(operands.inputs[input][word])],
         _ => &Row::ZERO,
     };
@@ -241,17 +263,17 @@ fn sources<'a, Shape, F: Function<Shape>>(rows: &'a [Row], operands: &Operands) 
 
 /// The low and the high words of every lane's result, and their flags.
 #[inline(always)]
-fn evaluate<Shape, F: Function<Shape>>(function: F, [low, high]: Sources) -> ([Row; 2], u32) {
+fn evaluate(apply: impl Apply, has_flag: bool, [low, high]: Sources) -> ([Row; 2], u32) {
     // Local rows show LLVM that the results do not overlap the inputs.
     let (mut words, mut flags) = ([Row::ZERO; 2], 0);
     for lane in 0..ROW_LANES {
         let input = |index: usize| u64::from(low[index].0[lane]) | u64::from(high[index].0[lane]) << 32;
-        let (value, flag) = function.apply([input(0), input(1), input(2), input(3)]);
+        let (value, flag) = apply([input(0), input(1), input(2), input(3)]);
         words[0].0[lane] = value as u32;
         words[1].0[lane] = (value >> 32) as u32;
         flags |= u32::from(flag) << lane;
     }
-    (words, if F::Outcome::HAS_FLAG { flags } else { 0 })
+    (words, if has_flag { flags } else { 0 })
 }
 
 #[inline(always)]

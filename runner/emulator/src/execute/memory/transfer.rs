@@ -130,7 +130,7 @@ impl MemoryOp {
             if used.is_power_of_two() {
                 execution.access(access(lanes::first(used)), offset)?;
             } else {
-                lanes::each(used).try_for_each(|space| execution.access_apart(access(space), offset))?;
+                lanes::each(used).try_for_each(|space| execution.access_scattered(access(space), offset))?;
             }
         }
         Ok(routes.lanes)
@@ -146,12 +146,6 @@ impl<O: Observer> Execution<'_, '_, O> {
         }
         self.perform(&access);
         Ok(())
-    }
-
-    /// For a flat instruction whose lanes go to several spaces. It keeps a loop out of the common path.
-    #[inline(never)]
-    fn access_apart(&mut self, access: Access, offset: u64) -> Result<(), Stop> {
-        self.access(access, offset)
     }
 
     #[inline(always)]
@@ -174,8 +168,9 @@ impl<O: Observer> Execution<'_, '_, O> {
         }
     }
 
-    /// The lanes go to several buffers, or some go to none.
+    /// The lanes go to several buffers or spaces, or some go to none.
     #[cold]
+    #[inline(never)]
     fn access_scattered(&mut self, whole: Access, offset: u64) -> Result<(), Stop> {
         self.in_parts(whole, offset, whole.is_atomic(), |execution, access, _| execution.perform(access))
     }
