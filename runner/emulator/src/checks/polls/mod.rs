@@ -11,7 +11,8 @@ use gfxmatrix_isa::Opcode::*;
 use gfxmatrix_isa::{
     CacheControl, Class, DEVICE_SCOPE, Form, Format, Instruction, Operand, Value, decode, sgpr,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::execute::control::Control;
 use crate::execute::{self, Action, Op, Setting};
@@ -197,23 +198,25 @@ impl Polls {
         let next = start + u64::from(load.instruction.bytes);
         let first = Path { pc: next, dependent: load.footprint.writes, ..Path::default() };
         // Each path, with the instruction that led to it and the index of the path before.
-        let mut steps = vec![(first, load.clone(), None)];
-        let (mut search, mut seen, mut moved) = (Search::default(), FxHashSet::default(), Vec::new());
+        let mut steps = IndexMap::<_, _, FxBuildHasher>::from_iter([(first, (load.clone(), None))]);
+        let (mut search, mut moved) = (Search::default(), Vec::new());
         for index in 0..MOST_STEPS {
-            let Some(&(path, ..)) = steps.get(index) else { break };
+            let Some((&path, _)) = steps.get_index(index) else { break };
             search.decides |= path.has_decided;
             let Some(op) = self.op(path.pc).filter(|_| !path.has_decided || !path.has_met_barrier) else {
                 continue;
             };
             if path.has_decided && path.pc == start && !path.is_second_turn {
                 let again = Path { full: path.full, is_second_turn: true, ..first };
-                steps.extend(seen.insert(again).then(|| (again, load.clone(), None)));
+                steps.entry(again).or_insert_with(|| (load.clone(), None));
                 continue;
             }
             if path.has_decided && path.pc == start {
-                let indices = std::iter::successors(Some(index), |index| steps[*index].2);
-                let before = |index: usize| steps[index].2.map_or(&first, |before: usize| &steps[before].0);
-                let turn: Vec<_> = indices.map(|index| (before(index), &*steps[index].1)).collect();
+                let indices = std::iter::successors(Some(index), |index| steps[*index].1);
+                let before = |index: usize| {
+                    steps[index].1.and_then(|at| steps.get_index(at)).map_or(&first, |it| it.0)
+                };
+                let turn: Vec<_> = indices.map(|index| (before(index), &*steps[index].0)).collect();
                 let varying = varying(&turn);
                 if !varying.meets(&address) {
                     search.spin = Some(Spin::new(&turn, address, &moved));
@@ -228,8 +231,9 @@ impl Polls {
             }
             // The caller may decide.
             search.decides |= op.instruction.opcode == S_SETPC_B64;
-            let paths = path.successors(&op, &address).filter(|path| seen.insert(*path));
-            steps.extend(paths.map(|path| (path, op.clone(), Some(index))));
+            for path in path.successors(&op, &address) {
+                steps.entry(path).or_insert_with(|| (op.clone(), Some(index)));
+            }
         }
         search
     }
