@@ -1,6 +1,6 @@
 # Extra arguments for `gfxmatrix run`, as in: make run ARGS='--target gfx942'
 ARGS ?=
-# With GFXMATRIX=PATH, that program serves in place of a release build.
+# With GFXMATRIX=PATH, that program serves in place of one that is built here.
 PROGRAM := $(or $(GFXMATRIX),target/release/gfxmatrix)
 .PHONY: release run test schemas reference test-hip test-vectors test-fleet test-report test-install lint vendor examples corpus corpus-slice bench dist
 
@@ -8,8 +8,11 @@ release:
 	@scripts/install-tools run
 	$(if $(GFXMATRIX),,cargo build --release --locked --bin gfxmatrix)
 
-run: release
-	"$(PROGRAM)" run $(ARGS)
+# It shares its build with `make test`. Naming an example gives the dependencies the features that they have there.
+run:
+	@scripts/install-tools run
+	$(if $(GFXMATRIX),,cargo build --workspace --locked --bin gfxmatrix --example with_own_driver)
+	"$(or $(GFXMATRIX),target/debug/gfxmatrix)" run $(ARGS)
 
 # With GFXMATRIX_SAMPLES, it also runs the ignored tests. They need that folder, Debian's ROCm, mounts or ptrace.
 # Many tests wait for a timeout, so more run at once than there are cores.
