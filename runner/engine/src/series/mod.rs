@@ -61,11 +61,20 @@ impl<'a> Series<'a> {
 
     /// Goes on from the unfinished outcomes of a case. If `tests` is the whole case, all of them are its own.
     pub fn resume(&mut self, tests: Vec<TestId>, unfinished: &Unfinished) {
-        let tests = if tests == [TestId::Whole] { unfinished.keys().cloned().collect() } else { tests };
+        let is_whole = tests == [TestId::Whole];
+        let tests = if is_whole { unfinished.keys().cloned().collect() } else { tests };
         let ours = Vec::from_iter(tests.iter().filter_map(|it| Some((it, unfinished.get(it)?.as_ref()?))));
         self.is_resumed = ours.len() >= tests.len().max(1);
         for (test, outcome) in ours {
             self.tallies.insert(test.to_owned(), Tally::resumed(outcome.clone(), (self.expect)(test)));
+        }
+        // A case that has only passed has no row beside its tests, but its rounds show which test went missing.
+        let going = self.tallies.values().filter(|tally| !tally.is_stopped);
+        let furthest = going.max_by_key(|tally| tally.counted_rounds());
+        if let Some(test) =
+            furthest.filter(|_| is_whole && self.is_resumed && !unfinished.contains_key(&TestId::Whole))
+        {
+            self.tallies.insert(TestId::Whole, Tally::passing_beside(test, (self.expect)(&TestId::Whole)));
         }
         let first = self.tallies.values().map(|tally| tally.counted.next).min();
         self.started = first.filter(|_| self.is_resumed).unwrap_or(0);

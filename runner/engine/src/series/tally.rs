@@ -51,10 +51,24 @@ impl Tally {
     pub fn resumed(mut outcome: Outcome, expect: Option<Expectation>) -> Self {
         let counted = outcome.unfinished.take().unwrap_or_default();
         (outcome.log, outcome.kept) = (None, None);
-        let (evidence, tried) = (outcome.evidence, outcome.runs);
-        let mut tally = Self { evidence, tried, outcome, counted, ..Self::new(expect) };
+        let (evidence, tried, is_stopped) = (outcome.evidence, outcome.runs, counted.next == u32::MAX);
+        let mut tally = Self { evidence, tried, is_stopped, outcome, counted, ..Self::new(expect) };
         tally.conclude();
         tally
+    }
+
+    /// For a case that has passed as a whole in each round that one of its tests has counted.
+    pub(super) fn passing_beside(test: &Self, expect: Option<Expectation>) -> Self {
+        let (runs, mut outcome) = (test.counted_rounds(), Outcome::new(Verdict::Pass, test.evidence, ""));
+        let passes =
+            |it: &Attempts| Attempts { verdict: Verdict::Pass, cause: None, count: runs, ..it.clone() };
+        outcome.attempts.extend(test.outcome.attempts.first().map(passes));
+        outcome.seed = outcome.attempts.first().map(|it| it.seed);
+        Self::resumed(Outcome { runs, unfinished: Some(test.counted.clone()), ..outcome }, expect)
+    }
+
+    pub(super) fn counted_rounds(&self) -> u32 {
+        self.counted.next.saturating_add(self.counted.ahead.len() as u32)
     }
 
     /// Only a verdict that no later attempt can change stands meanwhile.

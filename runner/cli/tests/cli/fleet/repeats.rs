@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 
 use crate::project::{Project, assert_has, finish, script, wait_for};
 
@@ -72,4 +73,27 @@ fn a_resumed_hunt_takes_only_the_time_that_is_left() {
         &format!(r#"{before}"hunted":7200{}"#, &after[after.find('}').unwrap()..]),
     );
     project.call("run --out out -j1 --for 2h --resume", 0);
+}
+
+#[test]
+fn a_result_files_tests_end_alike_whether_or_not_their_repeats_were_cut_short() {
+    let (passes, skips) = ("y='<testcase name=\"y\"/>'", "y='<testcase name=\"y\"><skipped/></testcase>'");
+    // The third attempt is cut short, and then runs again as the fourth.
+    for (body, code, rows) in [
+        (skips.to_owned(), 0, &["c/x pass 4", "c/y skip 0"][..]),
+        (passes.to_owned(), 0, &["c/x pass 4", "c/y pass 4"]),
+        (format!("[ $n -gt 2 ] || {passes}"), 1, &["c/x pass 4", "c/y flaky 3"]),
+        (format!("[ $n = 2 ] || {passes}"), 1, &["c/x pass 4", "c/y flaky 4"]),
+        (format!("{passes}; [ $n != 5 ] || code=9"), 1, &["c flaky 4", "c/x pass 4", "c/y pass 4"]),
+    ] {
+        let write = "echo \"<testsuite><testcase name='x'/>$y</testsuite>\" >$GFXMATRIX_WORK/r.xml";
+        let project = counting(&format!("[ $n != 3 ] || sleep 600; {body}; {write}; exit ${{code:-0}}"));
+        project.write("demo/suite.toml", &(project.read("demo/suite.toml") + "junit = '{work}/r.xml'\n"));
+        finish(stop_at(&project, "--repeat 4", 3, Signal::TERM), 3);
+        project.call("run --out out -j1 --repeat 4 --resume", code);
+        let row = |it: &Value| format!("{} {} {}", it["case"], it["verdict"], it["runs"]).replace('"', "");
+        let mut found = Vec::from_iter(project.stored("out").results().iter().map(row));
+        found.sort();
+        assert_eq!(found, rows, "{body}");
+    }
 }
