@@ -59,20 +59,25 @@ fn rules_choose_their_kernels_and_targets() {
 
 #[test]
 fn a_forbidden_instruction_cannot_hide_behind_a_call() {
-    let cases =
-        ["adds", "calls", "points"].map(|it| rule(it, &format!("kernel = '{it}', forbid = 'v_sin*'")));
-    let project = kernel_suite(&["gfx942", "gfx1250"], &cases.concat());
+    let kernels = ["adds", "loops", "calls", "points", "chooses"];
+    let cases = kernels.map(|it| rule(it, &format!("kernel = '{it}', forbid = 'v_sin*'")));
+    let project = kernel_suite(&["gfx942", "gfx1100", "gfx1250"], &cases.concat());
+    let levels = "[toolchain.o2]\n[toolchain.o0]\nflags = '-O0'\n";
+    project.write("matrix.toml", &(project.read("matrix.toml") + levels));
     let source =
         "__device__ __attribute__((noinline)) float sine(float x) { return __builtin_amdgcn_sinf(x); }
         __device__ __attribute__((noinline)) float next(float x) { return x + 1; }
         __device__ float (*table[])(float) = {sine, next};
         extern \"C\" __global__ void adds(float* p) { *p = next(*p); }
+        __device__ __attribute__((noinline)) float twice(float x) { return 2 * next(next(x)); }
+        extern \"C\" __global__ void loops(float* p, int n) { while (n--) if (p[n]) p[n] = twice(next(p[n])); }
+        extern \"C\" __global__ void chooses(float* p, int i) { *p = (i ? table[i - 1] : next)(*p); }
         extern \"C\" __global__ void calls(float* p) { *p = sine(*p); }
         extern \"C\" __global__ void points(float* p, int i) { *p = table[i](*p); }";
     project.write("demo/k.hip", source);
     let run = project.run("", 1);
-    assert_eq!(run.column("verdict"), ["pass", "fail", "fail"].repeat(2));
-    assert_has(run.column("message")[4], "holds the forbidden v_sin_f32");
+    assert_eq!(run.column("verdict"), ["pass", "pass", "fail", "fail", "fail"].repeat(6));
+    assert_has(run.column("message")[12], "holds the forbidden v_sin_f32");
 }
 
 #[test]
