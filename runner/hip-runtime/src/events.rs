@@ -17,23 +17,20 @@ pub fn line(event: &Event) -> Option<String> {
 
 pub fn append(path: &Path, event: &Event) {
     let Some(line) = line(event) else { return };
-    with_file(path, |mut file| match file.metadata()?.file_type().is_fifo() {
+    let written = open(path).and_then(|mut file| match file.metadata()?.file_type().is_fifo() {
         true => {
             pipe_writes(&line, process::thread_id()).iter().try_for_each(|it| file.write_all(it.as_bytes()))
         }
         false => file.write_all(line.as_bytes()),
     });
-}
-
-pub fn append_text(path: &Path, line: &str) {
-    with_file(path, |mut file| file.write_all(line.as_bytes()));
-}
-
-/// The file is opened anew each time, since programs close descriptors that they do not know.
-fn with_file(path: &Path, write: impl FnOnce(File) -> io::Result<()>) {
-    if let Err(error) = File::options().append(true).create(true).open(path).and_then(write) {
+    if let Err(error) = written {
         // Going on would lose findings, and so pass what should fail.
         let _ = writeln!(io::stderr(), "gfxmatrix: cannot write {}: {error}", path.display());
         library::abort();
     }
+}
+
+/// A file is opened anew for each write, since programs close descriptors that they do not know.
+pub fn open(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
 }

@@ -1,8 +1,10 @@
 //! `exec --trace`: a line for each call and each launch, and for what went wrong in them.
 
 use std::fmt::Debug;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use gfxmatrix_exec_protocol::Event;
+use gfxmatrix_exec_protocol::{Event, Problem, ProblemKind, Settings};
 use gfxmatrix_findings::short_name;
 use gfxmatrix_results::redact;
 
@@ -15,9 +17,15 @@ pub fn is_on() -> bool {
 }
 
 pub fn line(text: impl FnOnce() -> String) {
-    if let Some(path) = settings().and_then(|settings| settings.trace.as_ref()) {
-        let (process, thread, text) = (std::process::id(), process::thread_id(), text().replace('\n', " "));
-        events::append_text(path, &format!("[{process}/{thread}] {}\n", redact(&text)));
+    static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+    let Some(Settings { trace: Some(path), report, .. }) = settings() else { return };
+    let (process, thread, text) = (std::process::id(), process::thread_id(), text().replace('\n', " "));
+    let line = format!("[{process}/{thread}] {}\n", redact(&text));
+    if let Err(error) = events::open(path).and_then(|mut file| file.write_all(line.as_bytes()))
+        && !HAS_FAILED.swap(true, Ordering::Relaxed)
+    {
+        let message = format!("cannot write {}: {error}", path.display());
+        events::append(report, &Event::Problem(Problem::new(ProblemKind::Internal, message, process)));
     }
 }
 

@@ -108,6 +108,7 @@ fn a_trace_has_the_calls_and_launches_with_their_errors() {
     let thrice = 3 * count.parse::<u64>().unwrap();
     assert_says(&parts(&project, "--repeat 3", "g", 0), &format!(": {thrice} instructions executed"));
     assert_says(&parts(&project, "--trace absent/calls.log", "g", 3), "absent/calls.log");
+    assert_says(&parts(&project, "--trace /dev/full", "g", 3), "cannot write /dev/full");
 }
 
 #[test]
