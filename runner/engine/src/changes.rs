@@ -25,6 +25,7 @@ pub fn between_headers(one: &Header, other: &Header) -> Option<String> {
     let (Policy { seed, repeat, checks, .. }, theirs) = (&one.policy, &other.policy);
     let differences = [
         (one.version != other.version, format!("gfxmatrix is {} and {}", one.version, other.version)),
+        (!checks.keys().eq(theirs.checks.keys()), "the releases of gfxmatrix differ".to_owned()),
         (old != new, format!("the revision is {old} and {new}")),
         (*seed != theirs.seed, format!("--seed is {seed} and {}", theirs.seed)),
         (*repeat != theirs.repeat, format!("--repeat is {repeat} and {}", theirs.repeat)),

@@ -121,7 +121,7 @@ impl Sources {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Policy {
     pub seed: u64,
@@ -148,9 +148,17 @@ impl Hunt {
     }
 }
 
+impl Default for Policy {
+    fn default() -> Self {
+        let checks = FindingKind::ALL.iter().map(|kind| (*kind, kind.default_level())).collect();
+        Self { seed: 0, repeat: 0, hunt: Hunt::default(), checks, suppressions: Vec::new() }
+    }
+}
+
 impl Policy {
+    /// A stored run names every check that its release had.
     pub fn level(&self, kind: FindingKind) -> Level {
-        self.checks.get(&kind).copied().unwrap_or(Level::Error)
+        self.checks.get(&kind).copied().unwrap_or(Level::Off)
     }
 }
 

@@ -50,10 +50,22 @@ fn losing_the_gpu_of_two_devices_or_a_check_is_weaker_evidence() {
 }
 
 #[test]
+fn a_check_that_an_earlier_release_lacked_was_off_in_its_runs() {
+    let earlier = |level| {
+        let mut run = run([pass("a")]);
+        run.header.policy.checks = [(FindingKind::Race, level)].into();
+        run
+    };
+    assert_eq!(rules(&run([pass("a")]), Some(&earlier(Level::Error)), json!({})), []);
+    assert_eq!(rules(&earlier(Level::Error), Some(&run([pass("a")])), json!({})), [Rule::Evidence]);
+    assert_eq!(rules(&earlier(Level::Off), None, json!({})), [Rule::Evidence]);
+}
+
+#[test]
 fn checks_may_not_be_off_or_lower_than_in_the_policy_or_the_baseline() {
     let with = |result, kinds: &[FindingKind], level| {
         let mut run = run([result]);
-        run.header.policy.checks = kinds.iter().map(|kind| (*kind, level)).collect();
+        run.header.policy.checks.extend(kinds.iter().map(|kind| (*kind, level)));
         run
     };
     let (strict, lenient) = (run([pass("a")]), with(pass("a"), &[FindingKind::Race], Level::Warning));
