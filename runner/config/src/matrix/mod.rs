@@ -21,7 +21,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gfxmatrix_results::{FindingKind, GatePolicy, Level, Sources, Suppression, ToolchainInfo};
+use gfxmatrix_results::{FindingKind, GatePolicy, Level, Policy, Sources, Suppression, ToolchainInfo};
 use gfxmatrix_suite::Driver;
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -169,7 +169,7 @@ impl Matrix {
             targets,
             suites,
             toolchains,
-            checks: FindingKind::ALL.iter().map(|kind| (*kind, kind.default_level())).chain(levels).collect(),
+            checks: Policy::default().checks.into_iter().chain(levels).collect(),
             expects: file.expect,
             suppressions: file.suppress.into_iter().map(rules::suppression).try_collect()?,
             includes: file.include,

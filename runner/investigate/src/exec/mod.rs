@@ -1,4 +1,4 @@
-//! `exec`: runs one command on the emulator, with no matrix and no journal.
+//! `exec`: runs one command on the emulator, with no plan and no journal.
 
 mod summary;
 
