@@ -33,6 +33,7 @@ fn main() {
     for (name, source) in [
         ("libgfxmatrix_observe.so", include_str!("shims/observe.c")),
         ("libgfxmatrix_redirect.so", include_str!("shims/redirect.c")),
+        ("libgfxmatrix_trace.so", include_str!("shims/trace.c")),
     ] {
         let own_name = format!("-DOWN_NAME=\"{name}\"");
         let flags =

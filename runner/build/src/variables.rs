@@ -50,10 +50,21 @@ pub(crate) fn of_steps(lines: &[Vec<String>], context: &Context, folder: &Path) 
     let build = Vec::from_iter(context.values.all().filter(|it| it.0 == "build").map(|it| it.1));
     let programs = programs.chain(USUAL_TOOLS.iter().map(|name| (*name).to_owned())).filter_map(find);
     let programs = programs.filter(|program| !is_under(program, &build));
-    let identity = |program: PathBuf| match Stamp::of(&program) {
+    digest(format!("{values:?} {:?}", Vec::from_iter(programs.map(|it| identity(&it)))).as_bytes())
+}
+
+/// The shortest name that leads to this tool, so that another one on `PATH` is noticed too.
+pub(crate) fn name_of_tool(tool: PathBuf) -> PathBuf {
+    let name = tool.file_name().filter(|name| which::which(name).is_ok_and(|it| it == tool));
+    name.map(PathBuf::from).unwrap_or(tool)
+}
+
+/// Changes when a tool is replaced, but not in another container of the same image.
+pub(crate) fn identity(tool: &Path) -> String {
+    let tool = which::which(tool).unwrap_or_else(|_| tool.into()).canonicalize().unwrap_or_default();
+    match Stamp::of(&tool) {
         // A script gets a new date with each checkout.
-        Some(stamp) if stamp.size < 1 << 20 => format!("{program:?} {:?}", file_digest(&program)),
-        stamp => format!("{program:?} {:?}", stamp.map(|it| (it.size, it.modified))),
-    };
-    digest(format!("{values:?} {:?}", Vec::from_iter(programs.map(identity))).as_bytes())
+        Some(stamp) if stamp.size < 1 << 20 => format!("{tool:?} {:?}", file_digest(&tool)),
+        stamp => format!("{tool:?} {:?}", stamp.map(|it| (it.size, it.modified))),
+    }
 }

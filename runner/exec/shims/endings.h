@@ -36,9 +36,10 @@ static void report_ending(int process, int status) {
     if (WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127)) {
         report_doubt(process, 1);
     }
-    char event[256];
+    char event[288];
     char* end = append_number(append(event, "\n{\"Ended\":{\"process\":"), process);
     end = append_number(append(end, ",\"signal\":"), WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    end = append_number(append(end, ",\"code\":"), WIFEXITED(status) ? WEXITSTATUS(status) : 0);
     end = append_number(append(end, ",\"parent\":"), own_process());
     end = append(append(append(end, ",\"parent_name\":\""), program_name), "\",\"is_death_test\":");
     append(end, process && is_piped && is_captured_by_gtest() ? "true}}" : "false}}");

@@ -10,6 +10,7 @@
 #include "uses.h"
 
 #define AUDIT_NAME "LD_AUDIT="
+#define MARKER_NAME "GFXMATRIX_TEST_ARGUMENT="
 
 typedef Word (*Start)(Word, Word, Word, Word, Word, Word);
 static Start real_execve, real_execvpe, real_fexecve, real_execveat, real_posix_spawn, real_posix_spawnp;
@@ -29,6 +30,23 @@ static int failed_in;
 static int has_moved_errors(void) {
     SCRATCH(char, errors, MOST_PATH_BYTES);
     return !is_same(read_link("/proc/self/fd/2", errors), first_errors);
+}
+
+// Holds an argument that the runner has given to a command that runs tests, or lists them.
+static char marker_variable[sizeof MARKER_NAME + MOST_PATH_BYTES];
+
+// A wrapper may go on after its test program has failed, so the report must know which processes those are.
+static void report_if_tests(int process, char** arguments) {
+    int is_marked = 0;
+    for (int at = count_entries(arguments); *marker_variable && at--;) {
+        is_marked |= is_same(arguments[at], marker_variable + length(MARKER_NAME));
+    }
+    // gtest starts the program again for a death test.
+    if (is_marked && !value_in(arguments, "--gtest_internal_run_death_test=")) {
+        char event[64];
+        append(append_number(append(event, "\n{\"TestProgram\":"), process), "}");
+        report(event);
+    }
 }
 
 // `words[at]` is the environment.
@@ -86,6 +104,7 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
     const int replaces = at != IMPLIED && real != real_posix_spawn && real != real_posix_spawnp;
     if (replaces) {
         call_hook(0, 0);
+        report_if_tests(own_process(), (char**)words[at - 1]);
     }
     const int may_share_memory = replaces && own_process() != home_process;
     if (may_share_memory) {
@@ -109,6 +128,7 @@ static Word start(Start real, int at, Word words[IMPLIED + 1]) {
         report_doubt(failed_in, 1);
     } else if (spawns) {
         announce(*(int*)words[0]);
+        report_if_tests(*(int*)words[0], (char**)words[at - 1]);
     }
     return outcome;
 }

@@ -14,6 +14,8 @@
 enum { DEFAULT_RESERVE_BYTES = 512, FIXED_RESERVE_BYTES = 512, SPARE_BYTES = 4096 };
 
 static Word needed_bytes;
+// The audit library's constructor sets these. The first is null once the program's own libraries are loaded.
+static char **first_arguments, **first_environment;
 
 // The headers are read from the file, since a library need not map them at its base.
 static Word thread_local_bytes(const char* path) {
@@ -36,17 +38,21 @@ static Word thread_local_bytes(const char* path) {
     return 0;
 }
 
-// If the loader was run by hand, its own arguments are lost, and the process cannot start again.
-static int has_interpreter(char** environment) {
+// 0 if Linux gave the process none of this type.
+static Word auxiliary_value(char** environment, Word type) {
     const ElfW(auxv_t)* entry = (void*)(environment + count_entries(environment) + 1);
-    while (entry->a_type != AT_NULL && entry->a_type != AT_BASE) {
+    while (entry->a_type != AT_NULL && entry->a_type != type) {
         ++entry;
     }
-    return entry->a_type == AT_BASE && entry->a_un.a_val;
+    return entry->a_un.a_val;
 }
 
-// For each library that is loaded at the start.
-static void make_room_for(const char* library, char** arguments, char** environment) {
+static void make_room_for(const char* library) {
+    char **arguments = first_arguments, **environment = first_environment;
+    // The program itself and the kernel's own library have no path.
+    if (!arguments || !after_last(library, "/")) {
+        return;
+    }
     needed_bytes += thread_local_bytes(library);
     const char* tunables = value_in(environment, TUNABLES_NAME);
     tunables = tunables ? tunables : "";
@@ -55,7 +61,8 @@ static void make_room_for(const char* library, char** arguments, char** environm
     for (; digit && *digit >= '0' && *digit <= '9'; ++digit) {
         reserve = reserve * 10 + *digit - '0';
     }
-    if (needed_bytes <= reserve + FIXED_RESERVE_BYTES || !has_interpreter(environment)) {
+    // If the loader was run by hand, its own arguments are lost, and the process cannot start again.
+    if (needed_bytes <= reserve + FIXED_RESERVE_BYTES || !auxiliary_value(environment, AT_BASE)) {
         return;
     }
     char variable[length(tunables) + 128], program[MOST_PATH_BYTES], *copy[count_entries(environment) + 2];
@@ -65,4 +72,16 @@ static void make_room_for(const char* library, char** arguments, char** environm
     end[0] = variable;
     end[1] = 0;
     system_call(SYS_execve, (long)read_link("/proc/self/exe", program), (long)arguments, (long)copy, 0);
+}
+
+unsigned la_version(unsigned version) {
+    return version < 2 ? version : 2;
+}
+
+void la_activity(uintptr_t* cookie, unsigned activity) {
+    (void)cookie;
+    // Loading another audit library ends in the same way, but before the C library is there.
+    if (activity == LA_ACT_CONSISTENT && needed_bytes) {
+        first_arguments = 0;
+    }
 }

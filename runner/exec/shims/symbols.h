@@ -130,3 +130,29 @@ static void repoint(const struct link_map* library, ElfW(Sym) * symbol, Word add
         symbol->st_value = address - library->l_addr;
     }
 }
+
+typedef struct {
+    const char* name;
+    Word wrapper;
+    // Gets the address of the call that is wrapped.
+    void* real;
+} Wrapper;
+#define CALLING(name) {#name, (Word)wrapped_##name, &real_##name}
+#define REPLACING(name) {#name, (Word)wrapped_##name, 0}
+
+// Every process pays for this, so the names are looked up, and the thousands of others are never read.
+static void wrap_calls(const struct link_map* library, const Wrapper* calls, unsigned count) {
+    if (protect_symbols(library, PROT_WRITE)) {
+        return;
+    }
+    for (unsigned at = 0; at < count; ++at) {
+        ElfW(Sym)* symbol = find_symbol(library, calls[at].name);
+        if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC) {
+            if (calls[at].real) {
+                *(Word*)calls[at].real = library->l_addr + symbol->st_value;
+            }
+            repoint(library, symbol, calls[at].wrapper);
+        }
+    }
+    protect_symbols(library, 0);
+}

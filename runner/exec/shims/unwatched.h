@@ -42,7 +42,7 @@ static void report_and_die(int signal) {
     char event[256];
     char* end = append_number(append(event, "\n{\"Ended\":{\"process\":"), own_process());
     end = append_number(append(end, ",\"signal\":"), signal);
-    append(end, ",\"parent\":0,\"parent_name\":\"\",\"is_death_test\":false}}");
+    append(end, ",\"code\":0,\"parent\":0,\"parent_name\":\"\",\"is_death_test\":false}}");
     report(event);
     swap_action(signal, &(Action){(Word)SIG_DFL, 0, 0, 0});
     const Word mask = (Word)1 << (signal - 1);

@@ -19,8 +19,8 @@ use std::path::{Path, PathBuf};
 
 pub use endings::is_fault;
 pub use gfxmatrix_exec_protocol::{
-    Ending, Event, HIP_VERSIONS, Launched, LoadedCode, ObservedGpu, PipeReader, Problem, ProblemKind,
-    Settings, VERSION_VARIABLE, compiling_lock, pipe_writes,
+    Ending, Event, HIP_VERSIONS, Launched, LoadedCode, MARKER_VARIABLE, ObservedGpu, PipeReader, Problem,
+    ProblemKind, Settings, VERSION_VARIABLE, compiling_lock, pipe_writes,
 };
 pub use inspect::{Inspection, TargetCode};
 pub use outdated::{Programs, parse_dependencies, paths_in_ninja_log};

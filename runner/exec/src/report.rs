@@ -38,6 +38,10 @@ pub struct Report {
     pub gpus: BTreeSet<ObservedGpu>,
     /// A process failed, and may only have lacked the program or the script that it was to run.
     pub may_lack_program: bool,
+    /// How the test programs that a wrapper started have failed. A signal gives the code that a shell would.
+    pub failed_programs: BTreeSet<i32>,
+    #[serde(skip)]
+    pub test_programs: BTreeSet<u32>,
     #[serde(skip)]
     pub doubted: BTreeSet<u32>,
     #[serde(skip)]
@@ -118,7 +122,15 @@ impl Report {
             }
             Event::FailedCall(call) => *self.failed_calls.entry(call).or_default() += 1,
             Event::Sent { process, signal } => self.endings.note_sent(process, signal),
+            Event::TestProgram(process) => self.test_programs.extend([process]),
             Event::Ended(ending) => {
+                if self.test_programs.remove(&ending.process) {
+                    self.failed_programs.insert(if ending.signal > 0 {
+                        128 + ending.signal
+                    } else {
+                        ending.code
+                    });
+                }
                 self.note_failure_of(ending.process);
                 self.endings.settle(&ending, &mut self.problems);
             }

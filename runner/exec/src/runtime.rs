@@ -17,6 +17,7 @@ pub(crate) static IMPLEMENTATION: &[u8] = gfxmatrix_exec_embed::shared_library!(
 const FOLDER_VARIABLE: &str = "GFXMATRIX_HIP_FOLDER";
 const REDIRECTOR: &str = "libgfxmatrix_redirect.so";
 const OBSERVER: &str = "libgfxmatrix_observe.so";
+const TRACER: &str = "libgfxmatrix_trace.so";
 
 macro_rules! built {
     ($name:literal) => {
@@ -24,7 +25,7 @@ macro_rules! built {
     };
 }
 
-static SHIMS: [(&str, &[u8]); 12] = [
+static SHIMS: [(&str, &[u8]); 13] = [
     built!("libamdhip64.so.5"),
     built!("libamdhip64.so.6"),
     built!("libamdhip64.so.7"),
@@ -37,6 +38,7 @@ static SHIMS: [(&str, &[u8]); 12] = [
     built!("librocm_smi64.so.1"),
     built!("libgfxmatrix_redirect.so"),
     built!("libgfxmatrix_observe.so"),
+    built!("libgfxmatrix_trace.so"),
 ];
 
 /// A search path with `first` in front of what this process has.
@@ -119,6 +121,11 @@ impl Runtime {
             (REPORT_VARIABLE, report.to_owned()),
             (FOLDER_VARIABLE, self.folder.clone()),
         ]
+    }
+
+    /// For a build step: the variables that make it append what it opens and runs to `list`, if that exists.
+    pub fn tracing(&self, list: &Path) -> [(&'static str, PathBuf); 2] {
+        [("LD_AUDIT", self.folder.join(TRACER)), ("GFXMATRIX_BUILD_TRACE", list.to_owned())]
     }
 
     /// The variables to set for a command. Its children inherit them, and append to the same report.

@@ -62,6 +62,9 @@ pub(crate) fn broken_expectation(result: &CaseResult, header: &Header) -> Option
     let missing = match (expect.undeclared_in(&result.outcome), off) {
         (Some(Undeclared::Cause(Cause::NotStarted)), _) => ", since the test never started".to_owned(),
         (Some(Undeclared::Cause(Cause::OutsideTest)), _) => ", from outside the test".to_owned(),
+        (Some(Undeclared::Cause(Cause::Unexplained)), None) if expect.output.is_some() => {
+            ", for another reason".to_owned()
+        }
         (Some(Undeclared::Cause(Cause::Unexplained)), None) => {
             ", which that finding does not explain".to_owned()
         }

@@ -18,6 +18,9 @@ pub struct Expectation {
     /// If there are any, an error finding of another kind is not the declared failure.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<FindingKind>,
+    /// Text that each failed attempt must have printed, or have in its message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
     pub repeat: Option<u32>,
     pub reason: String,
     /// Where it is written, as `file:line`.
@@ -113,6 +116,9 @@ impl fmt::Display for Expectation {
         f.write_str(&if verdicts.is_empty() { "a failure".to_owned() } else { verdicts.join(" or ") })?;
         if !self.kinds().is_empty() {
             write!(f, " with a finding of kind {}", self.kinds().iter().join(" or "))?;
+        }
+        if let Some(text) = &self.output {
+            write!(f, " that prints {text:?}")?;
         }
         match self.repeat {
             Some(repeat) if self.allows_pass() => write!(f, " in each of {repeat} schedules"),

@@ -136,7 +136,7 @@ impl Building<'_> {
             let is_shared = recipes.iter().filter(|it| it.suite.name == recipe.suite.name).count() > 1;
             let suite = Some(recipe.suite);
             let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
-            record.note_work(job.bring_up_to_date(watcher, worker)?);
+            record.note_work(job.bring_up_to_date(watcher, &self.builder.runtime()?, worker)?);
         }
         Ok(Product::Commands(installation.into()))
     }

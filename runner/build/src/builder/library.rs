@@ -73,7 +73,7 @@ pub(super) fn library(building: Building, worker: &mut Worker, record: &mut Buil
                 !rivals.filter(|it| !it.version.build.commands.is_empty()).map(variant).all_equal();
             let (may_spare, suite) = (true, None);
             let job = Job { steps, context, folder, home, installed, sources, may_spare, is_shared, suite };
-            match job.bring_up_to_date(watcher, worker) {
+            match job.bring_up_to_date(watcher, &building.builder.runtime()?, worker) {
                 Err(Failure::Rejected(message)) => Ok(Err(message)),
                 done => done.map(|was_spared| record.note_work(was_spared)).map(Ok),
             }

@@ -8,6 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use gfxmatrix_config::{Error, Steps, Suite};
+use gfxmatrix_exec::Runtime;
 use gfxmatrix_process::Worker;
 use itertools::Itertools;
 use normalize_path::NormalizePath;
@@ -22,12 +23,13 @@ use crate::context::Context;
 use crate::digest::short_digest;
 use crate::json;
 use crate::sources::{
-    Listing, Named, Outside, Stamp, Stamps, is_under, kinds, mentioned_by, name_of, possible_files,
+    Listing, Named, Outside, Stamp, Stamps, Trace, is_under, kinds, mentioned_by, name_of, possible_files,
     stamps_of, variables_after,
 };
 
 /// It is empty while the steps run, so steps that were cut short leave no state.
 const FILE_NAME: &str = "state.json";
+const TRACE: &str = "trace";
 
 /// Steps, and all that they depend on.
 pub(super) struct Job<'a> {
@@ -53,7 +55,7 @@ pub(super) struct Job<'a> {
 struct State {
     tools: String,
     sources: Listing,
-    /// What the compilers said that they read, and what the sources mention, wherever it lies.
+    /// What the steps opened, what the compilers said that they read, and what the sources mention.
     dependencies: BTreeSet<String>,
     outside: Outside,
     /// A digest of what `outside` names.
@@ -105,7 +107,7 @@ impl Job<'_> {
     }
 
     /// Returns whether the steps were spared.
-    pub fn bring_up_to_date(&self, watcher: &Watcher, worker: &mut Worker) -> Step<bool> {
+    pub fn bring_up_to_date(&self, watcher: &Watcher, runtime: &Runtime, worker: &mut Worker) -> Step<bool> {
         let (&Self { steps, context, folder, home, .. }, root) = (self, &watcher.matrix.root);
         let (_lock, path, not_sources) = (steps::lock(home)?, home.join(FILE_NAME), watcher.not_sources());
         let lines: Vec<_> = steps.commands.iter().map(|line| context.values.words(line)).collect();
@@ -114,19 +116,22 @@ impl Job<'_> {
         let is_watched =
             |top: &Path| is_under(top, &not_sources) || self.sources.keys().any(|it| it.starts_with(top));
         let installed = Vec::from_iter(named.installed.iter().filter(|it| !is_watched(it)));
-        let note_use = |sources: &Listing, outside: &Outside| {
+        let note_use = |sources: &Listing, sought: &BTreeSet<String>, outside: &Outside| {
             let spelt = lines.iter().flatten().flat_map(|word| variables_after("$", word));
             let inherited = spelt.chain(outside.variables.clone()).filter(|it| !context.names().contains(it));
-            Used::note(watcher, sources, outside.header_folders.iter().chain(installed.clone()), inherited);
+            let folders = outside.header_folders.iter().chain(installed.clone());
+            Used::note(watcher, sources, sought, folders, &outside.tools, inherited);
         };
         let far = installed.iter().map(|it| watcher.installed_state(it));
         let tools: String =
             far.chain([self.installed.clone(), variables::of_steps(&lines, context, folder)]).collect();
-        let surroundings = |Outside { variables, header_folders, .. }: &Outside| {
-            let values = Vec::from_iter(variables.iter().map(|name| context.get(name)));
+        let surroundings = |outside: &Outside| {
+            let values = outside.variables.iter().map(|name| context.get(name)).collect_vec();
+            let folders = outside.header_folders.iter().map(|it| watcher.installed_state(it)).collect_vec();
             short_digest((
                 values,
-                Vec::from_iter(header_folders.iter().map(|it| watcher.installed_state(it))),
+                folders,
+                outside.tools.iter().map(|it| variables::identity(it)).collect_vec(),
             ))
         };
         let then = json::read::<State>(&path).ok().filter(|it| {
@@ -141,7 +146,7 @@ impl Job<'_> {
         let mut in_tree = InTree::find(watcher, self, &named);
         let is_undisturbed = is_known && in_tree.state() == then.in_tree;
         if is_undisturbed && self.may_spare && changes.is_empty() && !then.has_failed {
-            note_use(&sources, &then.outside);
+            note_use(&sources, &then.dependencies, &then.outside);
             return Ok(true);
         }
         // If only another try has been asked for, what is left of the last one may be why it failed.
@@ -153,6 +158,9 @@ impl Job<'_> {
 
         fs::write(&path, "").map_err(Error::io(&path))?;
         let started = Stamp::of(&path).map_or(0, |stamp| stamp.changed);
+        let (list, mut traced) = (home.join(TRACE), context.clone());
+        fs::write(&list, "").map_err(Error::io(&list))?;
+        runtime.tracing(&list).into_iter().for_each(|(name, value)| traced.set(name, value.display()));
         let mut run = |is_anew: bool| {
             if is_anew {
                 products::discard(home, None).map_err(Error::io(home))?;
@@ -160,7 +168,7 @@ impl Job<'_> {
             if is_anew || !is_undisturbed {
                 in_tree.outdate(folder, &watcher.cache).map_err(Error::io(folder))?;
             }
-            let mut commands = lines.iter().map(|line| context.command(line.clone(), folder, None));
+            let mut commands = lines.iter().map(|line| traced.command(line.clone(), folder, None));
             let ran = commands.try_for_each(|command| steps::execute(worker, command, steps.timeout));
             // The steps may name folders that only they have made.
             in_tree = InTree::find(watcher, self, &find_named());
@@ -173,9 +181,15 @@ impl Job<'_> {
             if goes_on && !edited.is_empty() && !is_proven() { run(true) } else { Ok(made) }
         });
 
+        let opened =
+            fs::read(&list).and_then(|it| fs::remove_file(&list).map(|()| it)).map_err(Error::io(&list))?;
+        let Trace { mut files, tools: ran } = Trace::read(&opened, started, root, &not_sources);
+        files.retain(|file| !Stamp::of(file).is_some_and(|stamp| watcher.is_output(file, stamp)));
         let mut dependencies = then.dependencies;
+        dependencies.extend(files.iter().map(|file| file.display().to_string()));
         dependencies.extend(products::dependencies(home, folder, started));
         let mut outside = Outside::of(&own, &named.files, products::entries(home).map(|it| it.0), context);
+        outside.tools = ran.into_iter().map(variables::name_of_tool).chain(then.outside.tools).collect();
         let has_sources = |top: &Path| own.keys().any(|file| file.starts_with(top));
         outside.header_folders.retain(|top| !is_under(top, &not_sources) && !has_sources(top));
         let far = outside.files.iter().filter(|file| !is_under(file, &not_sources));
@@ -195,7 +209,7 @@ impl Job<'_> {
         read.retain(|file, it| it.changed < started && unlisted(file));
         sources.0.extend(Listing::new(read, root, &[]).0);
         let (in_tree, has_failed) = (in_tree.state(), outcome.is_err());
-        note_use(&sources, &outside);
+        note_use(&sources, &dependencies, &outside);
         let surroundings = surroundings(&outside);
         let state =
             State { tools, sources, dependencies, outside, surroundings, products, in_tree, has_failed };

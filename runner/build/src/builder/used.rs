@@ -1,6 +1,6 @@
 //! What a run's steps have used beyond its sources. That is known only once they have run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{env, mem};
 
@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::watch::Watcher;
 use crate::digest::short_digest;
 use crate::json;
-use crate::sources::{Listing, name_of, stamps_of, stamps_under};
+use crate::sources::{Listing, Stamp, name_of, stamps_of, stamps_under};
+use crate::variables::identity;
 
 const FILE_NAME: &str = "used.json";
 /// A variable whose name begins like this tells one job from the next, and so differs in the job that resumes.
@@ -31,7 +32,10 @@ const SECRET: [&str; 2] = ["PASSW", "SECRET"];
 #[derive(Default, Serialize, Deserialize)]
 pub struct Used {
     files: Listing,
+    /// What the steps looked for in vain.
+    absent: BTreeSet<String>,
     folders: BTreeMap<PathBuf, String>,
+    tools: BTreeMap<PathBuf, String>,
     variables: BTreeMap<String, String>,
 }
 
@@ -49,7 +53,9 @@ impl Used {
     pub(super) fn note<'a>(
         watcher: &Watcher,
         files: &Listing,
+        sought: &BTreeSet<String>,
         folders: impl Iterator<Item = &'a PathBuf>,
+        tools: &BTreeSet<PathBuf>,
         variables: impl Iterator<Item = String>,
     ) {
         let is_far = |name: &String| {
@@ -61,7 +67,9 @@ impl Used {
         };
         let new = Self {
             files: Listing(files.0.clone().into_iter().filter(|it| is_far(&it.0)).collect()),
+            absent: sought.iter().filter(|it| !Path::new(it).exists()).cloned().collect(),
             folders: folders.map(|it| (it.clone(), folder_state(watcher, it))).collect(),
+            tools: tools.iter().map(|it| (it.clone(), short_digest(identity(it)))).collect(),
             variables: variables
                 .filter(counts)
                 .map(|it| (it.clone(), short_digest(env::var_os(it))))
@@ -72,7 +80,9 @@ impl Used {
 
     fn add(&mut self, other: Self) {
         self.files.0.extend(other.files.0);
+        self.absent.extend(other.absent);
         self.folders.extend(other.folders);
+        self.tools.extend(other.tools);
         self.variables.extend(other.variables);
     }
 
@@ -83,7 +93,11 @@ impl Used {
     /// Adds what has been noted to the folder of a run. For each thing, the state that was stored first stays.
     pub fn store(watcher: &Watcher, run: &Path) -> Result<()> {
         let mut used = mem::take(&mut *watcher.used.lock());
-        if used.files.0.is_empty() && used.folders.is_empty() && used.variables.is_empty() {
+        if used.files.0.is_empty()
+            && used.folders.is_empty()
+            && used.tools.is_empty()
+            && used.variables.is_empty()
+        {
             return Ok(());
         }
         used.add(Self::read(run));
@@ -92,12 +106,17 @@ impl Used {
 
     /// The first thing that is no longer as the steps of that run found it.
     pub fn change(watcher: &Watcher, run: &Path) -> Option<String> {
-        let (Self { mut files, folders, variables }, root) = (Self::read(run), &watcher.matrix.root);
+        let (Self { mut files, absent, folders, tools, variables }, root) =
+            (Self::read(run), &watcher.matrix.root);
         files.0.retain(|name, _| !watcher.survey().outputs.contains_key(name));
         let now = Listing::new(stamps_of(files.0.keys().map(|name| root.join(name))), root, &[&files]);
         let folder = || folders.iter().find(|(it, then)| folder_state(watcher, it) != **then);
+        let tool = || tools.iter().find(|(it, then)| short_digest(identity(it)) != **then);
         let variable = || variables.iter().find(|(it, then)| short_digest(env::var_os(it)) != **then);
-        let file = now.changes_since(&files).next().cloned();
-        file.or_else(|| Some(name_of(folder()?.0, root))).or_else(|| Some(format!("${}", variable()?.0)))
+        let is_new =
+            |name: &&String| Stamp::of(name.as_ref()).is_some_and(|it| !watcher.is_output(name.as_ref(), it));
+        let file = now.changes_since(&files).chain(absent.iter().filter(is_new)).next().cloned();
+        file.or_else(|| Some(name_of(folder().or_else(tool)?.0, root)))
+            .or_else(|| Some(format!("${}", variable()?.0)))
     }
 }

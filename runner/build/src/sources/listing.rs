@@ -13,7 +13,7 @@ use super::{file_digest, kinds};
 use crate::walk::Walk;
 
 /// A larger file is known by its stamp alone.
-const LARGEST_DIGESTED: u64 = 64 << 20;
+pub(super) const LARGEST_DIGESTED: u64 = 64 << 20;
 
 /// Times are in nanoseconds, by the file system's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod named;
 mod outside;
 mod reads;
 mod survey;
+mod trace;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,7 @@ pub use named::{Named, mentioned_by};
 pub use outside::{Outside, variables_after};
 pub use reads::Reads;
 pub use survey::{Heartbeat, Survey};
+pub use trace::Trace;
 
 /// The files that a case may read: parameters and arguments are opaque, so any text may name one.
 pub fn possible_files(suite: &Suite, case: &CaseSpec) -> Vec<PathBuf> {

@@ -25,6 +25,8 @@ pub struct Outside {
     pub variables: BTreeSet<String>,
     /// As the rules spell them. A compiler may list its headers without the links that led to them.
     pub header_folders: BTreeSet<PathBuf>,
+    /// What the steps have run, and the files that are known by size and date as programs are.
+    pub tools: BTreeSet<PathBuf>,
     #[serde(skip)]
     pub files: BTreeSet<PathBuf>,
 }

@@ -111,3 +111,12 @@ fn an_entry_with_findings_covers_no_error_finding_of_another_kind() {
     run("finding = ['race', 'livelock', 'shift']", 0);
     run("finding = 'livelock'\n[checks]\nshift = 'warning'", 0);
 }
+
+#[test]
+fn an_entry_with_output_covers_only_attempts_that_print_it() {
+    let case = script("c", "echo wrong sum $GFXMATRIX_SEED.; false");
+    let project = Project::host_commands("[[expect]]\noutput = 'wrong sum 0.'\nreason = 'r'", &case);
+    project.run("", 0);
+    let printed = project.run("--repeat 2", 1).printed;
+    assert_has(&printed, r#"that prints "wrong sum 0.", but the verdict is fail, for another reason"#);
+}

@@ -149,3 +149,22 @@ fn a_code_object_that_a_program_reads_is_judged_too() {
     after(&project, ":", 0);
     after(&project, "echo >> demo/k.hip", 3);
 }
+
+#[test]
+fn a_stripped_program_is_known_by_its_kernels_and_its_assertions() {
+    let asserts =
+        "#include <assert.h>\n#include \"t.h\"\nint main(int count) { assert(count); return CODE; }";
+    let files = [("src/t.c", asserts), ("src/t.h", "#define CODE 0\n"), ("src/other.c", "")];
+    let project = built("../bin/tests", &files, "mkdir bin; cc -s src/t.c -o bin/tests; git init -q");
+    after(&project, "echo // >> src/other.c", 0);
+    after(&project, "echo // >> src/t.h", 3);
+
+    let kernel = "__attribute__((global)) void scan(int*) {}\n// __global__ __launch_bounds__(64) void scan(";
+    let files = [("demo/k.hip", kernel), ("demo/other.hip", "__global__ void sort(int*) {}")];
+    let flags = "--offload-arch=gfx942 --offload-device-only -nogpulib -nogpuinc";
+    let clang = gfxmatrix_testing::llvm_tool("clang++");
+    let build = format!("{} {flags} demo/k.hip -o demo/all.co", clang.get_program().display());
+    let project = built("cat all.co > /dev/null", &files, &build);
+    after(&project, "echo // >> demo/other.hip", 0);
+    after(&project, "echo // >> demo/k.hip", 3);
+}

@@ -412,13 +412,55 @@ fn what_the_rules_take_from_outside_the_project_is_watched() {
             shell(&project, &format!("cd {sdk}; {edit}"));
             if sum > 0 {
                 let refusal = project.call(&format!("run --out out{} --resume", sum / 2), 2);
-                assert_has(&refusal, &format!("{differing} differs"));
+                assert_has(&refusal, differing);
             }
             assert_has(&project.call(&format!("run --out out{sum}"), 1), &format!("gave {sum}"));
         }
         assert_eq!(project.run("", 1).compilations(), 0);
         assert_has(&finish(project.command("run").env("W", "4").spawn().unwrap(), 1), "gave 7");
     }
+}
+
+#[test]
+fn what_the_steps_find_by_asking_other_programs_is_watched() {
+    let far = tempfile::tempdir().unwrap();
+    let case = script("c", "\"{build}/t\"; echo gave $?; false");
+    let project = Project::host_commands("", &format!("inputs = 't.c'\nbuild = 'make -s'\n{case}"));
+    project.write("demo/Makefile", "all:\n\tcc t.c $(shell sdk-config) -o \"$$GFXMATRIX_BUILD/t\"");
+    project.write("demo/t.c", "#include <v.h>\nint main(void) { return V + W + X; }");
+    let sdk = far.path().display();
+    let call = |line: &str, code| {
+        let path = format!("{sdk}/new:{sdk}/bin:{}", std::env::var("PATH").unwrap());
+        finish(project.command(line).env("PATH", path).spawn().unwrap(), code)
+    };
+    let tool = |file: &str, value| {
+        let flags = format!("-I{sdk}/first -I{sdk}/second -DW={value} -DX=$(cat {sdk}/x)");
+        format!("printf '#!/bin/sh\\necho {flags}' > {file}; chmod +x {file}")
+    };
+    let first = format!(
+        "mkdir bin new first second; echo '#define V 0' > second/v.h; echo 0 > x; {}",
+        tool("bin/sdk-config", 0)
+    );
+    let edits = [
+        (first, 0, ""),
+        ("echo '#define V 1' > second/v.h".to_owned(), 1, "second/v.h"),
+        ("echo 2 > x".to_owned(), 3, "/x"),
+        (tool("bin/sdk-config", 4), 7, "sdk-config"),
+        (tool("new/sdk-config", 8), 11, "sdk-config"),
+        ("echo '#define V 2' > first/v.h".to_owned(), 12, "first/v.h"),
+    ];
+    for (at, (edit, sum, differing)) in edits.iter().enumerate() {
+        shell(&project, &format!("cd {sdk}; {edit}; touch -d 2020-01-01 x */*"));
+        if at > 0 {
+            assert_has(
+                &call(&format!("run --out out{} --resume", at - 1), 2),
+                &format!("{differing} differs"),
+            );
+        }
+        assert_has(&call(&format!("run --out out{at}"), 1), &format!("gave {sum}"));
+    }
+    call("run --out again", 1);
+    assert_eq!(project.stored("again").compilations(), 0);
 }
 
 #[test]

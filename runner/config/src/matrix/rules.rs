@@ -36,6 +36,8 @@ pub(super) struct ExpectKeys {
     verdict: Vec<Word<Verdict>>,
     #[serde(default)]
     finding: List<Word<FindingKind>>,
+    /// Text that each failed attempt must print.
+    output: Option<Name>,
     /// The most schedules to try.
     repeat: Option<Count>,
     reason: Name,
@@ -47,10 +49,10 @@ pub struct ExpectRule {
     pub expectation: Expectation,
 }
 readable!(for ExpectRule, |node| {
-    let ExpectKeys { selection, verdict, finding, repeat, reason } = node.read()?;
+    let ExpectKeys { selection, verdict, finding, output, repeat, reason } = node.read()?;
     let (verdict, findings, repeat) = (words_in(verdict), words_in(finding.0), repeat.map(|it| it.0));
-    let finding = findings.first().copied();
-    let expectation = Expectation { verdict, finding, findings, repeat, reason: reason.0, origin: node.origin() };
+    let (finding, output, origin) = (findings.first().copied(), output.map(|it| it.0), node.origin());
+    let expectation = Expectation { verdict, finding, findings, output, repeat, reason: reason.0, origin };
     Ok(ExpectRule { scope: selection.scope(), selection, expectation })
 }, as ExpectKeys);
 

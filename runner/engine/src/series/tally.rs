@@ -172,11 +172,15 @@ impl Tally {
                 || (verdict != Verdict::Fail && expect.verdict.contains(&verdict))
         };
         let is_unexplained = verdict == Verdict::Unsupported || !self.expect.as_ref().is_none_or(explains);
-        let cause = attempt.cause.or(is_unexplained.then_some(Cause::Unexplained));
         let first_error = findings::admit(policy, findings, outcome);
         if let Some(error) = first_error.filter(|_| !verdict.is_failure() && verdict != Verdict::InfraError) {
             (verdict, message) = (Verdict::Fail, error.to_string());
         }
+        let declared = self.expect.as_ref().and_then(|it| it.output.as_ref());
+        let has_text = declared.map(|text| message.contains(text) || output.contains(text));
+        // An entry that quotes why a test cannot start has declared just that.
+        let cause = attempt.cause.filter(|it| *it != Cause::NotStarted || has_text != Some(true));
+        let cause = cause.or((is_unexplained || has_text == Some(false)).then_some(Cause::Unexplained));
         let gravity = |verdict: Verdict| (verdict.is_failure(), verdict);
         if outcome.seed.is_none() || is_cut_short || gravity(verdict) > gravity(outcome.shown_verdict()) {
             (outcome.seed, outcome.message, outcome.instructions) = (Some(seed), message, instructions);

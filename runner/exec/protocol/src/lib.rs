@@ -20,6 +20,8 @@ pub const SETTINGS_VARIABLE: &str = "GFXMATRIX_HIP_SETTINGS";
 pub const REPORT_VARIABLE: &str = "GFXMATRIX_LAUNCH_REPORT";
 /// Holds the major version of HIP that the user has chosen, if any.
 pub const VERSION_VARIABLE: &str = "GFXMATRIX_HIP_VERSION";
+/// Holds an argument by which the audit libraries know the test programs that a wrapper starts.
+pub const MARKER_VARIABLE: &str = "GFXMATRIX_TEST_ARGUMENT";
 /// The major versions that the runtime follows.
 pub const HIP_VERSIONS: RangeInclusive<u8> = 5..=7;
 
@@ -91,6 +93,8 @@ pub enum Event {
         process: u32,
         signal: i32,
     },
+    /// This process has been given the argument in `MARKER_VARIABLE`.
+    TestProgram(u32),
     Ended(Ending),
     /// If the process now fails, that may be for want of a program: it could not start one, or it starts one whose
     /// complaints nobody hears. A later event takes the place of an earlier one.
@@ -129,6 +133,8 @@ pub struct Ending {
     pub process: u32,
     /// 0 if it exited.
     pub signal: i32,
+    /// 0 if a signal ended it.
+    pub code: i32,
     pub parent: u32,
     /// Empty if it is not known.
     pub parent_name: String,

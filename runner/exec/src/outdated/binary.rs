@@ -2,17 +2,19 @@
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use memchr::memmem::find;
 use object::read::ReadCache;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 const EXTENSIONS: [&str; 10] = ["c", "cc", "cpp", "cxx", "hip", "cu", "cl", "s", "f", "f90"];
 /// `shims/uses.h` has the same.
 const CODE_OBJECTS: [&str; 3] = ["hsaco", "co", "code"];
+const MOST_SEARCHED_BYTES: u64 = 64 << 20;
 
 /// The compiled files that have one name. Symbols give no folder.
 pub(super) struct Unit {
@@ -29,6 +31,27 @@ pub(super) struct Binary {
     /// The symbols that it defines, and that hardly another file would.
     pub globals: HashSet<String>,
     bytes: OnceCell<Vec<u8>>,
+}
+
+/// The text that stripping leaves in a file.
+pub(super) struct Names<'a> {
+    bytes: &'a [u8],
+    pub has_kernels: bool,
+}
+
+impl Names<'_> {
+    fn has_any(&self, texts: &[String]) -> bool {
+        texts.iter().any(|text| find(self.bytes, text.as_bytes()).is_some())
+    }
+
+    /// HIP looks a kernel up by its name, which C++ writes after its length.
+    pub fn has_kernel(&self, name: &str) -> bool {
+        self.has_any(&[format!("{}{name}", name.len()), format!("\0{name}\0")])
+    }
+
+    pub fn has_file(&self, name: &OsStr) -> bool {
+        self.has_any(&['/', '\0'].map(|start| format!("{start}{}\0", name.display())))
+    }
 }
 
 pub(super) fn is_unit(file: &Path) -> bool {
@@ -68,9 +91,23 @@ impl Binary {
         Some(Self { path: path.to_owned(), units: units.collect(), globals, bytes: OnceCell::new() })
     }
 
+    /// `None` for a file so large that it would share some name with any project.
+    pub fn names(&self) -> Option<Names<'_>> {
+        self.path.metadata().ok().filter(|it| it.len() <= MOST_SEARCHED_BYTES)?;
+        let bytes = self.bytes();
+        // HIP's sections are `.hip_fatbin` and `.hipFatBinSegment`, and a code object names its target.
+        let has_kernels =
+            [".hip_fatbin", "amdgcn-amd-amdhsa"].iter().any(|it| find(bytes, it.as_bytes()).is_some());
+        let is_library = self.path.file_name()?.to_string_lossy().contains(".so");
+        (has_kernels || !is_library).then_some(Names { bytes, has_kernels })
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.bytes.get_or_init(|| fs::read(&self.path).unwrap_or_default())
+    }
+
     /// clang's line tables hold the MD5 of each file that they name. It is too long to occur by chance.
     pub fn has_checksum(&self, source: &Path) -> bool {
-        let bytes = self.bytes.get_or_init(|| fs::read(&self.path).unwrap_or_default());
-        fs::read(source).is_ok_and(|text| memchr::memmem::find(bytes, &md5::compute(text).0).is_some())
+        fs::read(source).is_ok_and(|text| find(self.bytes(), &md5::compute(text).0).is_some())
     }
 }

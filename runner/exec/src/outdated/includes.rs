@@ -24,6 +24,14 @@ fn included(line: &str) -> Option<(&Path, bool)> {
     Some((name.as_ref(), rest.starts_with('"')))
 }
 
+/// Each is the last word before a parenthesis, after `__global__` and its attributes.
+fn kernels_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split("__global__").skip(1).filter_map(|rest| {
+        let mut words = rest.split('(').filter_map(|it| it.split_whitespace().next_back());
+        words.find(|word| !word.starts_with("__") && word.chars().all(|it| it.is_alphanumeric() || it == '_'))
+    })
+}
+
 impl Code {
     pub fn new(files: impl Iterator<Item = PathBuf>) -> Self {
         let files = files.flat_map(|file| file.canonicalize()).unique();
@@ -55,6 +63,20 @@ impl Code {
     pub fn of_namesake(&self, program: &Path) -> Vec<PathBuf> {
         let beside = self.0.values().flatten().filter(|file| file.parent() == program.parent());
         self.with_headers(beside.filter(|file| is_unit(file) && stem_of(file) == stem_of(program)).collect())
+    }
+
+    /// For a stripped program: the files that define its kernels, or that its assertions name, with their headers.
+    pub fn named_in(&self, binary: &Binary) -> Vec<PathBuf> {
+        let Some(names) = binary.names() else { return Vec::new() };
+        let has_kernel = |file: &Path| {
+            names.has_kernels && kernels_in(&text_of(file)).any(|kernel| names.has_kernel(kernel))
+        };
+        let found = self.0.iter().flat_map(|(name, files)| {
+            let is_named = is_unit(name.as_ref()) && names.has_file(name);
+            let own = files.iter().filter(|file| is_named || has_kernel(file));
+            best(own, 1, |file| nearness(file, &binary.path))
+        });
+        self.with_headers(found.collect())
     }
 
     /// The compiler's flags are unknown, so each `#include` counts, whatever `#if` surrounds it.

@@ -135,7 +135,8 @@ impl Programs {
         let own = |files: Vec<PathBuf>| Some(files.into_iter().filter(is_own).collect_vec());
         if units.is_empty() {
             let listed = own(rules.of_target(&binary.path)).filter(|files| !files.is_empty());
-            let files = listed.unwrap_or_else(|| self.code.of_namesake(&binary.path));
+            let guessed = || [self.code.of_namesake(&binary.path), self.code.named_in(binary)].concat();
+            let files = listed.unwrap_or_else(guessed);
             return (!files.is_empty()).then(|| files.into_iter().collect());
         }
         let listed = |unit| own(rules.of_unit(unit, binary)).filter(|files| !files.is_empty());

@@ -68,6 +68,49 @@ fn a_wrappers_second_program_does_not_hide_how_the_first_ended() {
 }
 
 #[test]
+fn a_wrapper_that_goes_on_hides_no_program_that_failed() {
+    let (case, program) = ("[[case]]\nname = 'unit'\ngtest = 'sh both'", super::PROGRAM.display());
+    let project =
+        Project::host_commands("", &format!("{case}\ntests = ['Known.Neighbour', 'DeathTest.StartsAgain']"));
+    project.write("demo/leaks", &format!("'{program}' \"$@\"; case $* in *list_tests*) ;; *) exit 23; esac"));
+    for (first, complaint) in [
+        ("./absent \"$@\"", "exit code 127, but its wrapper went on"),
+        ("absent \"$@\"", "a program that it could not find"),
+        ("sh -c 'exit 1' \"$@\"", "exit code 1, but its wrapper went on"),
+        ("sh leaks \"$@\"", "exit code 23"),
+        ("echo \"$@\" | grep -q -- --gtest_list_tests", ""),
+    ] {
+        project.write("demo/both", &format!("{first}\n'{program}' \"$@\""));
+        assert_has(&project.run("", i32::from(!complaint.is_empty())).printed, complaint);
+    }
+}
+
+#[test]
+fn a_known_failure_does_not_cover_an_assertion_in_a_fixture() {
+    let source = "struct Unready : testing::Test { // {
+        void SetUp() override { if (true) { step(); }
+            ASSERT_TRUE(false); } };
+        void Untidy::TearDown() { FAIL(); }
+        TEST_F(Sound, SetUp) {
+            FAIL(); }";
+    let failure =
+        |(name, line)| format!("[ RUN      ] {name}\nt.cpp:{line}: Failure\nno {line}\n[  FAILED  ] {name}");
+    let tests = [("A.Unready", 3), ("A.Untidy", 4), ("A.Sound", 6)]
+        .map(|test| format!("*={}) echo '{}'; exit 1;;", test.0, failure(test)));
+    let run = |keys: &str, code| {
+        let case = "[[case]]\nname = 'unit'\ngtest = 'sh program'\nbatch = 1";
+        let project = Project::host_commands(&(known("unit/*") + keys), case);
+        project.write("demo/t.cpp", source);
+        let listing = "*list_tests) printf 'A.\\n  Unready\\n  Untidy\\n  Sound\\n';;";
+        project.write("demo/program", &format!("case $* in {listing} {} esac", tests.join("\n")));
+        outcomes(&project.run("", code))
+    };
+    assert_eq!(run("", 1), ["A.Unready fail not-started", "A.Untidy fail outside-test", "A.Sound fail"]);
+    let quoted = ["A.Unready fail", "A.Untidy fail outside-test", "A.Sound fail unexplained"];
+    assert_eq!(run("output = 'no 3'", 1), quoted);
+}
+
+#[test]
 fn what_a_program_says_before_its_listing_is_no_test() {
     assert_has(&gtest("", "tests = 'Device found*'\nenv.ODD_NAMES = 1").run("", 1).printed, "selects none");
 }

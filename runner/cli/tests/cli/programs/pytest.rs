@@ -109,7 +109,9 @@ fn tests_that_the_configuration_drops_are_skipped() {
 #[test]
 fn a_known_failure_does_not_cover_what_keeps_a_test_from_starting() {
     let tests = "import subprocess, unittest
-def test_known(): open('output')
+def test_known(): assert False
+def test_data(): open('absent')
+def test_name(): from os import absent
 def test_module(): import absent
 def test_library(): ctypes.CDLL('libabsent.so')
 def test_program(): subprocess.run(['./absent'])
@@ -123,7 +125,7 @@ class Untidy(unittest.TestCase):
 ";
     let run = pytest("[[expect]]\ncase = 'unit/*'\nverdict = 'fail'\nreason = 'r'", "", "", tests).run("", 1);
     let causes = Vec::from_iter(run.results().iter().map(|it| it["attempts"][0]["cause"].as_str()));
-    assert_eq!(causes, [&[None][..], &[Some("not-started"); 5], &[Some("outside-test")]].concat());
+    assert_eq!(causes, [&[None][..], &[Some("not-started"); 7], &[Some("outside-test")]].concat());
     assert!(run.column("message").iter().all(|message| !message.contains("%]")));
 }
 
@@ -139,5 +141,9 @@ fn a_wrapper_may_call_pytest_twice() {
         ["test_a.py::test_two fail", "test_a.py::test_one pass", "test_b.py::test_three pass"]
     );
     project.write("demo/both", &["absent.py", "test_b.py"].map(call).concat());
-    assert_has(&project.run("", 1).printed, "`pytest absent.py` failed");
+    assert_has(&project.run("", 1).printed, "exit code 4, but its wrapper went on");
+    project.write("demo/both", &["test_a.py -k none", "test_b.py"].map(call).concat());
+    project.run("", 0);
+    project.write("demo/both", &format!("python3 -m absent \"$@\"\n{}", call("test_b.py")));
+    assert_has(&project.run("", 1).printed, "No module named absent");
 }

@@ -5,15 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gfxmatrix_build::Context;
-use gfxmatrix_config::{Error, Result, read_file, scene};
-use gfxmatrix_exec::Settings;
+use gfxmatrix_config::{Error, Result, Style, read_file, scene};
+use gfxmatrix_exec::{MARKER_VARIABLE, Report, Settings};
 use gfxmatrix_process::{Invocation, Watch, Worker};
 use gfxmatrix_results::Verdict;
 use tempfile::TempDir;
 
-use super::judge::claim;
+use super::judge::{claim, with_output};
+use super::unstarted;
 use super::{EVENTS, LEAST_LISTING_TIME, Listed, MOST_LISTING_BYTES, Session, Setting, Unlisted, failure};
 use crate::hardware::Lease;
+
+/// The exit code of a call of pytest that selects no test.
+const NO_PYTESTS: i32 = 5;
 
 /// Its work folder is removed afterwards.
 pub(super) struct Stage<'a> {
@@ -55,6 +59,12 @@ impl<'a> Stage<'a> {
 
     pub fn words(&self) -> Vec<String> {
         self.context.values.words(&self.session.case.words)
+    }
+
+    /// Gives back `argument`. Each process that gets it from a wrapper counts as a test program, and must not fail.
+    pub fn mark(&mut self, argument: &str) -> String {
+        self.context.set(MARKER_VARIABLE, argument);
+        argument.to_owned()
     }
 
     fn put_on_gpu(&mut self, lease: &Lease) -> Result<()> {
@@ -110,6 +120,19 @@ impl<'a> Stage<'a> {
         job.timeout = job.timeout.max(LEAST_LISTING_TIME);
         let ran = self.session.invoke(worker, job, &[], false)?;
         let attempt = self.judge(claim(&ran.exit, &ran.output), &ran);
-        if attempt.verdict == Verdict::Pass { Ok(()) } else { Err(Unlisted::Failed(attempt.into())) }
+        if attempt.verdict != Verdict::Pass {
+            return Err(Unlisted::Failed(attempt.into()));
+        }
+        // The tests of a program that its wrapper has passed over would vanish.
+        let is_pytest = matches!(self.session.case.style, Style::Pytest { .. });
+        let failed = Report::read(&self.file(EVENTS)).map_err(failure)?.failed_programs;
+        let headline = match failed.into_iter().find(|code| !is_pytest || *code != NO_PYTESTS) {
+            Some(code) => format!("a test program ended with exit code {code}, but its wrapper went on"),
+            None if self.context.get(MARKER_VARIABLE).is_some() && unstarted::lacks_command(&ran.output) => {
+                "a wrapper went on without a program that it could not find".to_owned()
+            }
+            None => return Ok(()),
+        };
+        Err(failure(with_output(&headline, &ran.output)))
     }
 }

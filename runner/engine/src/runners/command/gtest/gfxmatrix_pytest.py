@@ -42,26 +42,26 @@ def name_of(node: Any) -> str:
 
 
 def heading_for(error: BaseException) -> str | None:
-    """pytest counts unittest's fixtures, and the search for a module or a program, as part of the test."""
+    """pytest counts unittest's fixtures, and the search for a module, a file or a program, as part of the test."""
     functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
     if "_callSetUp" in functions:
         return "error in setup"
     if functions & {"_callTearDown", "_callCleanup"}:
         return "error in teardown"
     is_missing = (
-        isinstance(error, ModuleNotFoundError)
+        isinstance(error, (ImportError, FileNotFoundError))
         or (isinstance(error, OSError) and "_execute_child" in functions)
-        or (isinstance(error, (OSError, ImportError)) and "cannot open shared object file" in str(error))
+        or (isinstance(error, OSError) and "cannot open shared object file" in str(error))
         or (isinstance(error, subprocess.CalledProcessError) and error.returncode in (126, 127))
     )
-    return "a module, library or program is missing" if is_missing else None
+    return "a module, file or program is missing" if is_missing else None
 
 
-def add_to_list(entry: list[str] | str) -> None:
-    """A wrapper may call pytest several times. Each call adds its tests, or says that it failed."""
+def add_to_list(names: list[str]) -> None:
+    """A wrapper may call pytest several times. Each call adds its tests."""
     if LIST_FILE:
         with Path(LIST_FILE).open("a") as file:
-            file.write(json.dumps(entry) + "\n")
+            file.write(json.dumps(names) + "\n")
 
 
 def account(report: Any) -> str:
@@ -166,8 +166,6 @@ def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
     if RUNNING_FILE:
         Path(RUNNING_FILE).touch()
     outcome = yield
-    if outcome.excinfo or outcome.get_result() not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-        add_to_list(" ".join(config.args))
     # An exception in pytest itself gives the same exit code as a failed test.
     if RUNNING_FILE and not outcome.excinfo:
         Path(RUNNING_FILE).unlink()

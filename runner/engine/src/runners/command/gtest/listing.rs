@@ -114,8 +114,8 @@ fn tell_apart(tests: &mut [Test]) {
 }
 
 fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<Test>> {
-    let (stage, mut words) = super::stage(session)?;
-    words.push("--gtest_list_tests".to_owned());
+    let (mut stage, mut words) = super::stage(session)?;
+    words.push(stage.mark("--gtest_list_tests"));
     let (mut tests, is_doubtful) = read_text(&stage.listing(worker, words.clone(), session.folder())?);
     let runs_disabled = super::runs_disabled_tests(&words, &stage.context);
     // This form leaves no doubt, but holds every parameter in full, so it is not the first choice.

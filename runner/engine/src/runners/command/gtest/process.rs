@@ -111,7 +111,7 @@ fn test_claim(run: &TestRun, exit: &Exit) -> Claim {
 }
 
 fn attempt_of(judge: &Stage, run: &TestRun, claim: Claim, own: &[&Report], process: &Report) -> Attempt {
-    let (cause, output) = (unstarted::cause_of(run), run.output.as_str().into());
+    let (cause, output) = (unstarted::cause_of(run, judge.session.folder()), run.output.as_str().into());
     Attempt { seconds: run.seconds, output, cause, ..judge.weigh(claim, own, process) }
 }
 
@@ -295,7 +295,7 @@ fn ask_for(stage: &mut Stage, tests: &[&Test], rounds: usize, flag_file: &Path) 
     let fitting =
         filter.as_bytes().get(..MOST_FILTER_BYTES).and_then(|start| start.iter().rposition(|it| *it == b':'));
     let mut words =
-        Vec::from(["--gtest_color=no", &filter[..fitting.unwrap_or(filter.len())]].map(str::to_owned));
+        vec![stage.mark("--gtest_color=no"), filter[..fitting.unwrap_or(filter.len())].to_owned()];
     // The file overrides the argument. rocBLAS looks only at the argument, and leaves the rest for later.
     if fitting.is_some() {
         fs::write(flag_file, &filter).map_err(Error::io(flag_file))?;
@@ -337,7 +337,11 @@ impl Runner<'_> {
                 session.tell_early(&test.name, attempt_of(&stage, run, claim, &[&run.report], &report));
             }
         };
-        let ran = session.hold(&[], false, || session.run_process(worker, job, &tell))?;
+        let mut ran = session.hold(&[], false, || session.run_process(worker, job, &tell))?;
+        // A wrapper without `set -e` tells only how its last program ended.
+        if let (Exit::Code(own @ (0 | 1)), Some(code)) = (&mut ran.exit, ran.report.failed_programs.last()) {
+            *own = *code;
+        }
         let is_told =
             ran.exit == Exit::Code(0) && ran.tests.last().is_some_and(|last| last.verdict.is_some());
         let finished = super::files_in(&result_folder);

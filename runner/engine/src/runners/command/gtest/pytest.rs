@@ -5,7 +5,6 @@ use std::fs;
 use gfxmatrix_config::{Error, Result, Style};
 use gfxmatrix_process::Worker;
 use itertools::Itertools;
-use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::runners::command::{Listed, MOST_LISTING_BYTES, Session, Stage, failure, read_file};
@@ -14,13 +13,6 @@ const PLUGIN: &str = include_str!("gfxmatrix_pytest.py");
 /// The percentage would pass for a test's output.
 const NO_PROGRESS: &str = "--override-ini=console_output_style=classic";
 const TESTS: &str = "tests.json";
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Call {
-    Listed(Vec<String>),
-    Failed(String),
-}
 
 pub fn is_used(session: &Session) -> bool {
     matches!(session.case.style, Style::Pytest { .. })
@@ -37,7 +29,9 @@ fn load_plugin(stage: &mut Stage, words: &mut Vec<String>, variable: &str) -> Re
     stage.context.set(variable, folder.path().join(TESTS).display());
     // With a cache of its own, no earlier run can make `--last-failed` or `--stepwise` hide a test.
     let cache = format!("--override-ini=cache_dir={}", path("cache").display());
-    words.extend(["-p", "gfxmatrix_pytest", "--maxfail=0", &cache, NO_PROGRESS].map(str::to_owned));
+    words.extend(
+        ["-p", "gfxmatrix_pytest", "--maxfail=0", &cache, &stage.mark(NO_PROGRESS)].map(str::to_owned),
+    );
     Ok(folder)
 }
 
@@ -49,16 +43,9 @@ pub fn list(session: &Session, worker: &mut Worker) -> Listed<Vec<String>> {
     stage.succeed(worker, stage.invocation(words, session.folder(), false))?;
     let listing = read_file(&plugin.path().join(TESTS), MOST_LISTING_BYTES);
     let listing = listing.map_err(|_| failure("the command did not start pytest with our arguments"))?;
-    let mut names = Vec::new();
-    for call in serde_json::Deserializer::from_slice(&listing).into_iter() {
-        match call.map_err(failure)? {
-            Call::Listed(more) => names.extend(more),
-            Call::Failed(paths) => {
-                return Err(failure(format!("`pytest {paths}` failed, but its wrapper went on")));
-            }
-        }
-    }
-    Ok(names.into_iter().unique().collect())
+    let calls: Vec<Vec<String>> =
+        serde_json::Deserializer::from_slice(&listing).into_iter().try_collect().map_err(failure)?;
+    Ok(calls.into_iter().flatten().unique().collect())
 }
 
 pub fn ask_for(stage: &mut Stage, words: &mut Vec<String>, tests: &[&super::Test]) -> Result<TempDir> {
