@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use gfxmatrix_emulator::{Emulator, Finding, Options};
+use gfxmatrix_emulator::{CodeCache, Emulator, Finding, Options};
 use gfxmatrix_isa::Target;
 
 use crate::{Arguments, Buffer, Device, DeviceError, KernelUses, Launch, Module, Properties};
@@ -33,6 +33,15 @@ impl Emulated {
     /// Lets a large launch use this many threads, if no check is on. The seed then does not fix its schedule.
     pub fn with_threads(self, threads: NonZero<usize>) -> Self {
         Self { threads, ..self }
+    }
+
+    /// Spares it the decoding and compiling that earlier devices have done.
+    pub fn with_code_cache(self, cache: CodeCache) -> Self {
+        Self { emulator: self.emulator.with_code_cache(cache), ..self }
+    }
+
+    pub fn into_code_cache(self) -> CodeCache {
+        self.emulator.into_code_cache()
     }
 
     /// What the checks have found so far, also after a launch that failed.

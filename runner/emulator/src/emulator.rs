@@ -1,5 +1,6 @@
 //! The emulated device, as its host sees it.
 
+mod code_cache;
 mod cooperative;
 mod host_memory;
 mod launching;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use gfxmatrix_isa::{CodeObject, Kernel, Model, Target};
 
+pub use code_cache::CodeCache;
 pub use launching::{Running, Step};
 
 use crate::checks::DeviceChecks;
@@ -42,6 +44,9 @@ pub struct Emulator {
     modules: Modules,
     /// For each module.
     programs: Vec<Programs>,
+    cache: Option<CodeCache>,
+    /// That of the first module, if there is a cache.
+    cache_key: Option<code_cache::Key>,
     /// Set up by the first kernel that can use it.
     hostcall: Option<Hostcall>,
     printer: Printer,
@@ -70,6 +75,8 @@ impl Emulator {
             attempts: Attempts::new(options.checks),
             modules: Modules::default(),
             programs: Vec::new(),
+            cache: None,
+            cache_key: None,
             hostcall: None,
             printer: |_| 0,
             launch_blocks: Vec::new(),
@@ -136,6 +143,7 @@ impl Emulator {
         object.load_into(self.memory.contents_mut(image), base);
         Arc::make_mut(&mut self.modules).push(Some(Arc::new(Module { object, base })));
         self.programs.push(Programs::default());
+        self.recall(code, base);
         Ok(self.modules.len() - 1)
     }
 

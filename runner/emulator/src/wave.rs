@@ -94,8 +94,12 @@ impl Wave {
 
     /// Whether their registers are equal, but for the sink and the working rows.
     pub fn has_state_of(&self, other: &Self) -> bool {
-        let (scalars, rows) = (..usize::from(SINK), row_of(0, self.halves)..);
-        self.scalars[scalars] == other.scalars[scalars] && self.rows[rows.clone()] == other.rows[rows]
+        let (scalars, shared) = (..usize::from(SINK), self.rows.len().min(other.rows.len()));
+        let rows = row_of(0, self.halves)..shared;
+        // How many registers have been provided depends on what other waves have run.
+        self.scalars[scalars] == other.scalars[scalars]
+            && self.rows[rows.clone()] == other.rows[rows]
+            && self.rows[shared..].iter().chain(&other.rows[shared..]).all(|row| *row == Row::ZERO)
     }
 
     #[inline(always)]

@@ -65,13 +65,16 @@ use races::Races;
 use stale::StalePolls;
 use suspects::Suspects;
 
+/// What is known about the loads of each module, by its address and the wave size.
+#[derive(Default)]
+pub struct KnownLoads(FxHashMap<(u64, u32), Polls>);
+
 /// What the checks keep from one launch to the next.
 pub struct DeviceChecks {
     enabled: Checks,
     findings: Findings,
     defined: DefinedMemory,
-    /// What is known about the loads of each module, by its address and the wave size.
-    polls: FxHashMap<(u64, u32), Polls>,
+    polls: KnownLoads,
     host_visible: FxHashSet<usize>,
 }
 
@@ -81,7 +84,7 @@ impl DeviceChecks {
             enabled,
             findings: Findings::default(),
             defined: DefinedMemory::default(),
-            polls: FxHashMap::default(),
+            polls: KnownLoads::default(),
             host_visible: FxHashSet::default(),
         }
     }
@@ -103,7 +106,15 @@ impl DeviceChecks {
     }
 
     pub fn forget_code(&mut self) {
-        self.polls.clear();
+        self.polls.0.clear();
+    }
+
+    pub fn take_known_loads(&mut self) -> KnownLoads {
+        std::mem::take(&mut self.polls)
+    }
+
+    pub fn set_known_loads(&mut self, loads: KnownLoads) {
+        self.polls = loads;
     }
 
     pub fn host_visible_among(&self, buffers: impl Iterator<Item = BufferId>) -> Vec<BufferId> {
@@ -168,7 +179,7 @@ impl DeviceChecks {
         own_buffers: [BufferId; 3],
     ) -> Option<Box<LaunchState>> {
         (self.enabled != Checks::NONE).then(|| {
-            let known = self.polls.remove(&(code.own.base, dispatch.wave_size()));
+            let known = self.polls.0.remove(&(code.own.base, dispatch.wave_size()));
             let mut state =
                 Box::new(LaunchState { own_buffers, ..LaunchState::new(self.enabled, dispatch, code) });
             state.polls = known.unwrap_or(state.polls);
@@ -229,7 +240,7 @@ impl DeviceChecks {
         self.resume(&mut state, dispatch, code).finish();
         self.collect(&mut state);
         self.launch_ended();
-        self.polls.insert((code.own.base, dispatch.wave_size()), state.polls);
+        self.polls.0.insert((code.own.base, dispatch.wave_size()), state.polls);
     }
 }
 

@@ -79,6 +79,10 @@ impl Blocks {
         Self { options, blocks: Vec::new(), ids: FxHashMap::default(), chain: Chain::default() }
     }
 
+    pub fn are_few(&self) -> bool {
+        self.blocks.len() < MOST_BLOCKS / 16
+    }
+
     /// Makes room for a launch, if earlier ones have taken much.
     pub fn prepare(&mut self) {
         if self.blocks.len() > MOST_BLOCKS / 2 {

@@ -31,7 +31,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::checks::{DeviceChecks, Footprint};
+use crate::checks::{DeviceChecks, Footprint, KnownLoads};
 use crate::launch::{Recording, Script, Work, spawn_for_waves};
 use crate::memory::{BufferId, Memory, SharedMemory, Threads};
 use crate::program::Program;
@@ -93,9 +93,14 @@ pub struct Attempts {
     /// For shared lines. What they find is never reported.
     order_checks: DeviceChecks,
     backup: Backup,
-    /// One for each thread, by the module's address and the wave size.
-    lowered: FxHashMap<(u64, u32), Vec<(Program, Blocks)>>,
+    lowered: ByModule,
 }
+
+/// One for each thread, by the module's address and the wave size.
+type ByModule = FxHashMap<(u64, u32), Vec<(Program, Blocks)>>;
+
+/// What attempts have made of a device's code.
+pub struct Lowered(ByModule, KnownLoads);
 
 /// Hands workgroups out in the order of dispatch.
 struct Queue {
@@ -133,6 +138,17 @@ impl Attempts {
     pub fn forget(&mut self, module: u64) {
         self.lowered.retain(|(base, _), _| *base != module);
         self.order_checks.forget_code();
+    }
+
+    pub fn take_lowered(&mut self) -> Lowered {
+        // Running out of blocks is a doubt, which must not depend on earlier devices.
+        self.lowered.retain(|_, threads| threads.iter().all(|(_, blocks)| blocks.are_few()));
+        Lowered(std::mem::take(&mut self.lowered), self.order_checks.take_known_loads())
+    }
+
+    pub fn set_lowered(&mut self, Lowered(lowered, loads): Lowered) {
+        self.lowered = lowered;
+        self.order_checks.set_known_loads(loads);
     }
 
     /// Gives the instructions executed. Otherwise the launch is left to the schedule, with nothing changed, and

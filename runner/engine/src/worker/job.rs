@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gfxmatrix_config::{Drivers, shorten};
-use gfxmatrix_device::{self as device, Checks, Device, DeviceError, Emulated, Gpu, Module, Options};
+use gfxmatrix_device::{
+    self as device, Checks, CodeCache, Device, DeviceError, Emulated, Gpu, Module, Options,
+};
 use gfxmatrix_exec::{Problem, ProblemKind, Ruling};
 use gfxmatrix_findings::{Sources, stored_kind};
 use gfxmatrix_isa::Target;
@@ -98,12 +100,15 @@ impl Prepared {
         Ok(Self { job: job.clone(), case, code, target, checks: enabled.fold(Checks::NONE, Checks::with) })
     }
 
-    pub fn run(&self, seed: u64) -> Tried {
+    pub fn run(&self, seed: u64, cache: &mut CodeCache) -> Tried {
         let options = Options { seed, checks: self.checks, ..Options::default() };
-        let mut device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
+        let device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
+        let mut device = device.with_code_cache(std::mem::take(cache));
         let attempt = self.judge(&mut device);
         let (findings, instructions) = (self.convert(device.take_findings()), device.executed_instructions());
-        Ok(Attempt { findings, instructions: Some(instructions), kernels: device.take_kernels(), ..attempt })
+        let kernels = device.take_kernels();
+        *cache = device.into_code_cache();
+        Ok(Attempt { findings, instructions: Some(instructions), kernels, ..attempt })
     }
 
     pub fn run_on(&self, gpu: Option<&mut Gpu>) -> Tried {

@@ -7,7 +7,7 @@ use std::io;
 use std::path::PathBuf;
 
 use gfxmatrix_config::Drivers;
-use gfxmatrix_device::Vendor;
+use gfxmatrix_device::{CodeCache, Vendor};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,9 +29,11 @@ pub enum Call {
 /// Runs a worker. The caller must exit when this returns, since work may still be going on.
 pub fn serve(drivers: Drivers) -> io::Result<()> {
     let new_handler = move || {
-        let (mut last, mut gpu) = (None, None);
+        let (mut last, mut gpu, mut cache) = (None, None, CodeCache::default());
         move |call| match call {
-            Call::Attempt(job, seed) => json!(attempt(&mut last, &job, drivers, &mut |it| it.run(seed))),
+            Call::Attempt(job, seed) => {
+                json!(attempt(&mut last, &job, drivers, &mut |it| it.run(seed, &mut cache)))
+            }
             Call::AttemptOnGpu(job) => {
                 json!(attempt(&mut last, &job, drivers, &mut |it| it.run_on(gpu.as_mut())))
             }

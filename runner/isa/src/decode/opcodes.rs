@@ -33,12 +33,32 @@ pub struct Slot {
     pub words: u8,
 }
 
+impl Slot {
+    fn parse(operand: &str) -> Option<Self> {
+        let (field, shape) = operand.split_once(':').unwrap_or((operand, "s1"));
+        let field = match field {
+            "dst" => Field::Dst,
+            "mask" => Field::Mask,
+            "vcc" => Field::Vcc,
+            "literal" => Field::Literal,
+            _ => Field::Src(field.strip_prefix("src")?.parse().ok()?),
+        };
+        let bank = match &shape[..1] {
+            "s" => Bank::Scalar,
+            "h" => Bank::Half,
+            "a" => Bank::Accumulator,
+            _ => Bank::Vector,
+        };
+        Some(Self { field, bank, words: shape[1..].parse().ok()? })
+    }
+}
+
 /// One row of a table.
 pub struct Entry {
     pub opcode: Opcode,
     form: Form,
     pub mnemonic: &'static str,
-    operands: &'static str,
+    slots: Box<[Slot]>,
 }
 
 impl Entry {
@@ -49,23 +69,7 @@ impl Entry {
 
     /// In assembly order.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.operands.split(',').filter_map(|operand| {
-            let (field, shape) = operand.split_once(':').unwrap_or((operand, "s1"));
-            let field = match field {
-                "dst" => Field::Dst,
-                "mask" => Field::Mask,
-                "vcc" => Field::Vcc,
-                "literal" => Field::Literal,
-                _ => Field::Src(field.strip_prefix("src")?.parse().ok()?),
-            };
-            let bank = match &shape[..1] {
-                "s" => Bank::Scalar,
-                "h" => Bank::Half,
-                "a" => Bank::Accumulator,
-                _ => Bank::Vector,
-            };
-            Some(Slot { field, bank, words: shape[1..].parse().ok()? })
-        })
+        self.slots.iter().copied()
     }
 
     pub fn words(&self, field: Field) -> Option<u8> {
@@ -84,7 +88,10 @@ pub fn table(isa: Isa) -> &'static Table {
         let (mnemonic, operands) = (columns.next()?, columns.next()?);
         columns.next()?.split(',').find(|name| *name == "*" || *name == isa.name())?;
         let (opcode, form) = Opcode::of_mnemonic(mnemonic)?;
-        Some((key, Entry { opcode, form, mnemonic, operands }))
+        Some((
+            key,
+            Entry { opcode, form, mnemonic, slots: operands.split(',').filter_map(Slot::parse).collect() },
+        ))
     };
     LOADED[isa as usize].get_or_init(|| {
         let own = TABLES.iter().filter(|(name, _)| *name == isa.capabilities().opcode_table);
