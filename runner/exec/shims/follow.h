@@ -43,9 +43,7 @@ static void follow_library(struct link_map* library, Lmid_t space) {
     report_use(*library->l_name ? library->l_name : "/proc/self/exe");
     make_room_for(library->l_name);
     if (is_reporting() && is_same(file_name_of(library->l_name), "libc.so.6")) {
-        // A program that names `environ` holds the variable itself.
-        current_environment = find(first_loaded(library), "__environ");
-        current_environment = current_environment ? current_environment : find(library, "__environ");
+        current_environment = environment_of(library);
         wrap_c_library(library);
     }
 }

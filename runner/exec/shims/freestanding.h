@@ -88,6 +88,14 @@ static inline const char* value_in(char* const* environment, const char* name) {
     return 0;
 }
 
+// Copies a variable with its name, unless it is longer than a path.
+static inline void keep_variable(char* kept, char** environment, const char* name) {
+    const char* value = value_in(environment, name);
+    if (value && length(value) < MOST_PATH_BYTES) {
+        append(append(kept, name), value);
+    }
+}
+
 // Copies `environment` without the variable `name`, and gives the end of the copy.
 static inline char** copy_without(char** copy, char* const* environment, const char* name) {
     for (; environment && *environment; ++environment) {

@@ -11,13 +11,6 @@ enum { LONGEST_NAME = 32 };
 static char report_variable[sizeof REPORT_NAME + MOST_PATH_BYTES];
 static char folder_variable[sizeof FOLDER_NAME + MOST_PATH_BYTES];
 
-static void keep_variable(char* kept, char** environment, const char* name) {
-    const char* value = value_in(environment, name);
-    if (value && length(value) < MOST_PATH_BYTES) {
-        append(append(kept, name), value);
-    }
-}
-
 // The folder that holds our libraries.
 static const char* folder(void) {
     return folder_variable + length(FOLDER_NAME);

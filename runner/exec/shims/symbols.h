@@ -131,6 +131,12 @@ static void repoint(const struct link_map* library, ElfW(Sym) * symbol, Word add
     }
 }
 
+// The address of `environ`, given the C library. A program that names the variable holds it itself.
+static char*** environment_of(const struct link_map* library) {
+    char*** own = find(first_loaded(library), "__environ");
+    return own ? own : find(library, "__environ");
+}
+
 typedef struct {
     const char* name;
     Word wrapper;

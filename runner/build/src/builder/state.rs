@@ -120,19 +120,17 @@ impl Job<'_> {
             let spelt = lines.iter().flatten().flat_map(|word| variables_after("$", word));
             let inherited = spelt.chain(outside.variables.clone()).filter(|it| !context.names().contains(it));
             let folders = outside.header_folders.iter().chain(installed.clone());
-            Used::note(watcher, sources, sought, folders, &outside.tools, inherited);
+            Used::note(watcher, sources, sought, folders, outside, inherited);
         };
         let far = installed.iter().map(|it| watcher.installed_state(it));
         let tools: String =
             far.chain([self.installed.clone(), variables::of_steps(&lines, context, folder)]).collect();
         let surroundings = |outside: &Outside| {
             let values = outside.variables.iter().map(|name| context.get(name)).collect_vec();
-            let folders = outside.header_folders.iter().map(|it| watcher.installed_state(it)).collect_vec();
-            short_digest((
-                values,
-                folders,
-                outside.tools.iter().map(|it| variables::identity(it)).collect_vec(),
-            ))
+            let folders = outside.header_folders.iter().map(|it| watcher.installed_state(it));
+            let globs = outside.globs.iter().map(|it| watcher.glob_state(it));
+            let tools = outside.tools.iter().map(|it| variables::identity(it));
+            short_digest((values, folders.chain(globs).chain(tools).collect_vec()))
         };
         let then = json::read::<State>(&path).ok().filter(|it| {
             it.tools == tools && it.surroundings == surroundings(&it.outside) && it.products.are_intact(home)
@@ -140,7 +138,8 @@ impl Job<'_> {
         let (is_known, then) = (then.is_some(), then.unwrap_or_default());
 
         let own = self.stamps(watcher, &named);
-        let stamps = own.clone().into_iter().chain(stamps_of(&then.dependencies)).collect();
+        let stamps =
+            own.clone().into_iter().chain(watcher.without_outputs(stamps_of(&then.dependencies))).collect();
         let mut sources = Listing::new(stamps, root, &[&then.sources, &watcher.survey().sources]);
         let changes: Vec<_> = sources.changes_since(&then.sources).collect();
         let mut in_tree = InTree::find(watcher, self, &named);
@@ -183,13 +182,14 @@ impl Job<'_> {
 
         let opened =
             fs::read(&list).and_then(|it| fs::remove_file(&list).map(|()| it)).map_err(Error::io(&list))?;
-        let Trace { mut files, tools: ran } = Trace::read(&opened, started, root, &not_sources);
+        let Trace { mut files, tools: ran, globs } = Trace::read(&opened, started, root, &not_sources);
         files.retain(|file| !Stamp::of(file).is_some_and(|stamp| watcher.is_output(file, stamp)));
         let mut dependencies = then.dependencies;
         dependencies.extend(files.iter().map(|file| file.display().to_string()));
         dependencies.extend(products::dependencies(home, folder, started));
         let mut outside = Outside::of(&own, &named.files, products::entries(home).map(|it| it.0), context);
         outside.tools = ran.into_iter().map(variables::name_of_tool).chain(then.outside.tools).collect();
+        outside.globs = &globs | &then.outside.globs;
         let has_sources = |top: &Path| own.keys().any(|file| file.starts_with(top));
         outside.header_folders.retain(|top| !is_under(top, &not_sources) && !has_sources(top));
         let far = outside.files.iter().filter(|file| !is_under(file, &not_sources));
@@ -205,7 +205,7 @@ impl Job<'_> {
         };
         // One that was saved meanwhile may not be what the compiler read, so it is a change next time.
         let unlisted = |file: &Path| !sources.0.contains_key(&name_of(file, root));
-        let mut read = stamps_of(&dependencies);
+        let mut read = watcher.without_outputs(stamps_of(&dependencies));
         read.retain(|file, it| it.changed < started && unlisted(file));
         sources.0.extend(Listing::new(read, root, &[]).0);
         let (in_tree, has_failed) = (in_tree.state(), outcome.is_err());

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::watch::Watcher;
 use crate::digest::short_digest;
 use crate::json;
-use crate::sources::{Listing, Stamp, name_of, stamps_of, stamps_under};
+use crate::sources::{Listing, Outside, Stamp, is_revision, name_of, stamps_of, stamps_under};
 use crate::variables::identity;
 
 const FILE_NAME: &str = "used.json";
@@ -36,6 +36,7 @@ pub struct Used {
     absent: BTreeSet<String>,
     folders: BTreeMap<PathBuf, String>,
     tools: BTreeMap<PathBuf, String>,
+    globs: BTreeMap<PathBuf, String>,
     variables: BTreeMap<String, String>,
 }
 
@@ -55,11 +56,12 @@ impl Used {
         files: &Listing,
         sought: &BTreeSet<String>,
         folders: impl Iterator<Item = &'a PathBuf>,
-        tools: &BTreeSet<PathBuf>,
+        Outside { tools, globs, .. }: &Outside,
         variables: impl Iterator<Item = String>,
     ) {
         let is_far = |name: &String| {
             !watcher.survey().sources.0.contains_key(name)
+                && !is_revision(name.as_ref())
                 && !watcher.matrix.root.join(name).starts_with(&watcher.cache)
         };
         let counts = |name: &String| {
@@ -67,9 +69,10 @@ impl Used {
         };
         let new = Self {
             files: Listing(files.0.clone().into_iter().filter(|it| is_far(&it.0)).collect()),
-            absent: sought.iter().filter(|it| !Path::new(it).exists()).cloned().collect(),
+            absent: sought.iter().filter(|it| !Path::new(it).exists() && is_far(it)).cloned().collect(),
             folders: folders.map(|it| (it.clone(), folder_state(watcher, it))).collect(),
             tools: tools.iter().map(|it| (it.clone(), short_digest(identity(it)))).collect(),
+            globs: globs.iter().map(|it| (it.clone(), watcher.glob_state(it))).collect(),
             variables: variables
                 .filter(counts)
                 .map(|it| (it.clone(), short_digest(env::var_os(it))))
@@ -83,6 +86,7 @@ impl Used {
         self.absent.extend(other.absent);
         self.folders.extend(other.folders);
         self.tools.extend(other.tools);
+        self.globs.extend(other.globs);
         self.variables.extend(other.variables);
     }
 
@@ -106,17 +110,18 @@ impl Used {
 
     /// The first thing that is no longer as the steps of that run found it.
     pub fn change(watcher: &Watcher, run: &Path) -> Option<String> {
-        let (Self { mut files, absent, folders, tools, variables }, root) =
+        let (Self { mut files, absent, folders, tools, globs, variables }, root) =
             (Self::read(run), &watcher.matrix.root);
         files.0.retain(|name, _| !watcher.survey().outputs.contains_key(name));
         let now = Listing::new(stamps_of(files.0.keys().map(|name| root.join(name))), root, &[&files]);
         let folder = || folders.iter().find(|(it, then)| folder_state(watcher, it) != **then);
         let tool = || tools.iter().find(|(it, then)| short_digest(identity(it)) != **then);
+        let glob = || globs.iter().find(|(it, then)| watcher.glob_state(it) != **then);
         let variable = || variables.iter().find(|(it, then)| short_digest(env::var_os(it)) != **then);
         let is_new =
             |name: &&String| Stamp::of(name.as_ref()).is_some_and(|it| !watcher.is_output(name.as_ref(), it));
         let file = now.changes_since(&files).chain(absent.iter().filter(is_new)).next().cloned();
-        file.or_else(|| Some(name_of(folder().or_else(tool)?.0, root)))
+        file.or_else(|| Some(name_of(folder().or_else(tool).or_else(glob)?.0, root)))
             .or_else(|| Some(format!("${}", variable()?.0)))
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::used::Used;
 use crate::context::Context;
-use crate::digest::digest;
+use crate::digest::{digest, short_digest};
 use crate::sources::{self, Heartbeat, Reads, Stamp, Stamps, Survey, is_under, kinds, name_of, stamps_under};
 
 pub struct Watcher<'m> {
@@ -93,7 +93,15 @@ impl<'m> Watcher<'m> {
         })
     }
 
-    /// The same for all that is installed for these steps.
+    /// Changes when a source that matches a glob such as `/data/*.txt` is added or removed.
+    pub(super) fn glob_state(&self, glob: &Path) -> String {
+        let entries = glob.with_file_name("").read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        let mut stamps = sources::stamps_of(entries.filter(|it| it.extension() == glob.extension()));
+        stamps.retain(|file, it| !self.is_output(file, *it) && !kinds::is_report(file, it.size));
+        short_digest(Vec::from_iter(stamps.into_keys()))
+    }
+
+    /// As `installed_state`, for all that is installed for these steps.
     pub(super) fn installed_states(&self, recipe: Recipe, steps: &Steps, context: &Context) -> String {
         let mut folders = sources::installed_for(recipe.version, recipe.toolchain, &self.matrix.root);
         if recipe.toolchain.stack.runtime.is_none() && !steps.commands.is_empty() {

@@ -28,7 +28,7 @@ pub use named::{Named, mentioned_by};
 pub use outside::{Outside, variables_after};
 pub use reads::Reads;
 pub use survey::{Heartbeat, Survey};
-pub use trace::Trace;
+pub use trace::{Trace, is_revision};
 
 /// The files that a case may read: parameters and arguments are opaque, so any text may name one.
 pub fn possible_files(suite: &Suite, case: &CaseSpec) -> Vec<PathBuf> {

@@ -27,6 +27,7 @@ pub struct Outside {
     pub header_folders: BTreeSet<PathBuf>,
     /// What the steps have run, and the files that are known by size and date as programs are.
     pub tools: BTreeSet<PathBuf>,
+    pub globs: BTreeSet<PathBuf>,
     #[serde(skip)]
     pub files: BTreeSet<PathBuf>,
 }

@@ -13,14 +13,25 @@ const MACHINES: [&str; 6] = ["/proc", "/sys", "/dev", "/run", "/etc", "/var"];
 
 #[derive(Default)]
 pub struct Trace {
-    /// Also the code that was looked for in vain, since it would be taken if it appeared.
+    /// Also those that were looked for in vain.
     pub files: BTreeSet<PathBuf>,
     /// Programs, and files too large to read, outside the project.
     pub tools: BTreeSet<PathBuf>,
+    /// Such as `/data/*.txt`, if the steps listed that folder and read such a file in it.
+    pub globs: BTreeSet<PathBuf>,
+}
+
+/// Whether git keeps the current commit or a tag there. A build may put those into its programs.
+pub fn is_revision(file: &Path) -> bool {
+    let mut inner = file.iter().skip_while(|name| *name != ".git");
+    inner.any(|name| ["HEAD", "refs", "packed-refs"].iter().any(|it| name == *it))
 }
 
 /// Whether a file is a record that tools keep for themselves, and not an input.
 fn is_record(file: &Path, root: &Path) -> bool {
+    if is_revision(file) {
+        return false;
+    }
     let is_cache = |it: &Path| kinds::is_clutter(it) || it.to_string_lossy().ends_with("ccache");
     let mut own_folders = file.ancestors().take_while(|it| !root.starts_with(it));
     own_folders.any(|it| is_cache(it) || MACHINES.iter().any(|top| it == Path::new(top)))
@@ -31,6 +42,8 @@ impl Trace {
     pub fn read(list: &[u8], started: i64, root: &Path, left_out: &[PathBuf]) -> Self {
         let entries = BTreeSet::from_iter(list.split(|byte| *byte == 0).filter_map(<[u8]>::split_first));
         let mut trace = Self::default();
+        let listed = entries.iter().filter(|(kind, _)| **kind == b'l');
+        let listed = BTreeSet::from_iter(listed.map(|(_, name)| Path::new(OsStr::from_bytes(name))));
         for (kind, name) in entries.iter().filter(|(_, name)| !entries.contains(&(&b'w', *name))) {
             let file = Path::new(OsStr::from_bytes(name));
             let is_code = kinds::is_code(file) || kinds::is_linked(file) || kinds::is_shared_library(file);
@@ -49,7 +62,13 @@ impl Trace {
                 {
                     trace.tools.extend((!file.starts_with("/proc")).then(|| file.into()));
                 }
-                stamp => trace.files.extend((stamp.is_some() || is_code).then(|| file.into())),
+                Some(_) => {
+                    let is_found = file.parent().is_some_and(|it| listed.contains(it)) && !is_revision(file);
+                    let glob = file.extension().map(|it| file.with_file_name("*").with_extension(it));
+                    trace.globs.extend(glob.filter(|_| is_found));
+                    trace.files.insert(file.into());
+                }
+                None => trace.files.extend((!file.exists()).then(|| file.into())),
             }
         }
         trace

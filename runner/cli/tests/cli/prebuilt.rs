@@ -128,6 +128,18 @@ fn a_cmake_folder_answers_by_its_own_records_however_a_script_reaches_it() {
 }
 
 #[test]
+fn a_stripped_program_of_cmakes_is_known_by_its_link_command() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_library(part part.c)\n\
+                 add_executable(t t.c)\ntarget_link_libraries(t part -s)\nset_property(TARGET t PROPERTY OUTPUT_NAME all)";
+    let files =
+        [("CMakeLists.txt", lists), ("t.c", MAIN), ("t.h", "#define CODE 0\n"), ("part.c", "int part;\n")];
+    let project = built("../out/all", &files, "cmake -B out && cmake --build out");
+    after(&project, "echo // >> part.c", 3);
+    after(&project, "cmake --build out", 0);
+    after(&project, "echo // >> t.h", 3);
+}
+
+#[test]
 fn a_list_of_tests_that_is_older_than_its_cmake_files_cannot_pass() {
     let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\nenable_testing()\nadd_test(a true)\n";
     let project = built("ctest --test-dir ../out", &[("CMakeLists.txt", lists)], "cmake -B out");

@@ -464,6 +464,33 @@ fn what_the_steps_find_by_asking_other_programs_is_watched() {
 }
 
 #[test]
+fn what_a_generator_lists_probes_or_asks_git_for_is_watched() {
+    let case = script("c", "echo gave $(cat \"{build}/out\"); false");
+    let project = Project::host_commands("", &format!("inputs = 'make.sh'\nbuild = 'sh make.sh'\n{case}"));
+    let make = "exec > \"$GFXMATRIX_BUILD/out\"; git describe --tags; cd ..; cd data
+                cat *.txt; env -i cat hidden; if [ -f extra ]; then echo e; fi";
+    project.write("demo/make.sh", make);
+    let commit = "git add demo; git commit -q --allow-empty -m next; git tag";
+    shell(
+        &project,
+        &format!("mkdir data; echo a > data/a.txt; echo h > data/hidden; git init -q; {commit} v1"),
+    );
+    for (edit, gave, builds) in [
+        (":", "v1 a h", 1),
+        ("echo > data/notes.md; git status", "v1 a h", 0),
+        ("echo b > data/b.txt", "v1 a b h", 1),
+        ("echo i > data/hidden", "v1 a b i", 1),
+        (": > data/extra", "v1 a b i e", 1),
+        (&format!("{commit} v2"), "v2 a b i e", 1),
+    ] {
+        shell(&project, edit);
+        let run = project.run("", 1);
+        assert_has(&run.printed, &format!("gave {gave}"));
+        assert_eq!(run.compilations(), builds, "{edit}");
+    }
+}
+
+#[test]
 fn a_variable_that_any_of_the_steps_scripts_uses_is_watched() {
     let suite = format!("inputs = '.'\nbuild = 'sh build'\n{}", script("c", "cat \"{build}/v\"; false"));
     let project = Project::host_commands("", &suite);

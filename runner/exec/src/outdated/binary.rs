@@ -4,8 +4,10 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gfxmatrix_isa::{Bundle, CodeObject};
 use itertools::Itertools;
 use memchr::memmem::find;
 use object::read::ReadCache;
@@ -33,25 +35,13 @@ pub(super) struct Binary {
     bytes: OnceCell<Vec<u8>>,
 }
 
-/// The text that stripping leaves in a file.
-pub(super) struct Names<'a> {
-    bytes: &'a [u8],
-    pub has_kernels: bool,
-}
-
-impl Names<'_> {
-    fn has_any(&self, texts: &[String]) -> bool {
-        texts.iter().any(|text| find(self.bytes, text.as_bytes()).is_some())
-    }
-
-    /// HIP looks a kernel up by its name, which C++ writes after its length.
-    pub fn has_kernel(&self, name: &str) -> bool {
-        self.has_any(&[format!("{}{name}", name.len()), format!("\0{name}\0")])
-    }
-
-    pub fn has_file(&self, name: &OsStr) -> bool {
-        self.has_any(&['/', '\0'].map(|start| format!("{start}{}\0", name.display())))
-    }
+/// What stripping leaves in a file.
+#[derive(Default)]
+pub(super) struct Names {
+    /// The compiled files that its assertions name, without their folders.
+    pub units: HashSet<OsString>,
+    /// As symbols, for the first target.
+    pub kernels: Vec<String>,
 }
 
 pub(super) fn is_unit(file: &Path) -> bool {
@@ -91,15 +81,24 @@ impl Binary {
         Some(Self { path: path.to_owned(), units: units.collect(), globals, bytes: OnceCell::new() })
     }
 
-    /// `None` for a file so large that it would share some name with any project.
-    pub fn names(&self) -> Option<Names<'_>> {
-        self.path.metadata().ok().filter(|it| it.len() <= MOST_SEARCHED_BYTES)?;
-        let bytes = self.bytes();
-        // HIP's sections are `.hip_fatbin` and `.hipFatBinSegment`, and a code object names its target.
-        let has_kernels =
-            [".hip_fatbin", "amdgcn-amd-amdhsa"].iter().any(|it| find(bytes, it.as_bytes()).is_some());
-        let is_library = self.path.file_name()?.to_string_lossy().contains(".so");
-        (has_kernels || !is_library).then_some(Names { bytes, has_kernels })
+    /// A large file is not searched, since every run would pay for that.
+    pub fn names(&self) -> Names {
+        if !self.path.metadata().is_ok_and(|it| it.len() <= MOST_SEARCHED_BYTES) {
+            return Names::default();
+        }
+        let texts = self.bytes().split(|byte| *byte == 0).map(|it| Path::new(OsStr::from_bytes(it)));
+        let is_name =
+            |text: &&Path| is_unit(text) && text.to_str().is_some_and(|it| it.chars().all(|it| it >= ' '));
+        // gtest's own files would outnumber those of a small test program.
+        let is_own = |name: &&OsStr| ![b"gtest", b"gmock"].iter().any(|it| name.as_bytes().starts_with(*it));
+        let units =
+            texts.filter(is_name).filter_map(Path::file_name).filter(is_own).map(OsStr::to_owned).collect();
+        let bundles = Bundle::all_in(self.bytes()).into_iter().flatten().flatten();
+        let kernels = |bundle: Bundle| {
+            let object = bundle.entries().find_map(|(_, code)| CodeObject::parse(code).ok())?;
+            Some(object.kernels().iter().map(|it| it.name.clone()).collect_vec())
+        };
+        Names { units, kernels: bundles.filter_map(kernels).flatten().collect() }
     }
 
     fn bytes(&self) -> &[u8] {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::binary::{Binary, Unit, is_unit};
-use super::{best, nearness, stem_of};
+use super::binary::{Binary, Names, Unit, is_unit};
+use super::{UNITS_FOR_EACH_OWN, best, nearness, stem_of};
 
 /// The project's sources and headers, by name.
 pub(super) struct Code(HashMap<OsString, Vec<PathBuf>>);
@@ -25,11 +25,13 @@ fn included(line: &str) -> Option<(&Path, bool)> {
 }
 
 /// Each is the last word before a parenthesis, after `__global__` and its attributes.
-fn kernels_in(text: &str) -> impl Iterator<Item = &str> {
-    text.split("__global__").skip(1).filter_map(|rest| {
-        let mut words = rest.split('(').filter_map(|it| it.split_whitespace().next_back());
-        words.find(|word| !word.starts_with("__") && word.chars().all(|it| it.is_alphanumeric() || it == '_'))
-    })
+fn kernels_in(text: &str) -> Vec<String> {
+    let is_name =
+        |word: &&str| !word.starts_with("__") && word.chars().all(|it| it.is_alphanumeric() || it == '_');
+    let name = |rest: &str| {
+        rest.split('(').filter_map(|it| it.split_whitespace().next_back()).find(is_name).map(str::to_owned)
+    };
+    text.split("__global__").skip(1).filter_map(name).collect()
 }
 
 impl Code {
@@ -67,16 +69,19 @@ impl Code {
 
     /// For a stripped program: the files that define its kernels, or that its assertions name, with their headers.
     pub fn named_in(&self, binary: &Binary) -> Vec<PathBuf> {
-        let Some(names) = binary.names() else { return Vec::new() };
-        let has_kernel = |file: &Path| {
-            names.has_kernels && kernels_in(&text_of(file)).any(|kernel| names.has_kernel(kernel))
-        };
-        let found = self.0.iter().flat_map(|(name, files)| {
-            let is_named = is_unit(name.as_ref()) && names.has_file(name);
-            let own = files.iter().filter(|file| is_named || has_kernel(file));
-            best(own, 1, |file| nearness(file, &binary.path))
-        });
-        self.with_headers(found.collect())
+        let Names { units, kernels } = binary.names();
+        let nearest = |files| best(files, 1, |file: &&PathBuf| nearness(file, &binary.path));
+        let mut found =
+            units.iter().map(|name| nearest(self.ending_in(name.as_ref()).collect_vec())).collect_vec();
+        let files = self.0.values().flatten().filter(|_| !kernels.is_empty());
+        let defined = files.map(|file| (file, kernels_in(&text_of(file)))).collect_vec();
+        for symbol in &kernels {
+            // C++ writes a name after its length.
+            let is_it = |name: &String| symbol == name || symbol.contains(&format!("{}{name}", name.len()));
+            found.push(nearest(defined.iter().filter(|it| it.1.iter().any(is_it)).map(|it| it.0).collect()));
+        }
+        let is_ours = found.iter().filter(|it| !it.is_empty()).count() * UNITS_FOR_EACH_OWN >= found.len();
+        self.with_headers(found.into_iter().flatten().filter(|_| is_ours).unique().collect())
     }
 
     /// The compiler's flags are unknown, so each `#include` counts, whatever `#if` surrounds it.

@@ -1,7 +1,7 @@
 //! What compilers have told a build system of the files that each object was made from.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -71,6 +71,19 @@ pub(super) struct Rules {
     folder: PathBuf,
     ninja_paths: Vec<PathBuf>,
     objects: Vec<(PathBuf, Listed)>,
+    /// For each program and archive that CMake links, by its file name: the words of its command.
+    links: HashMap<OsString, Vec<PathBuf>>,
+}
+
+/// Takes a line of `link.txt`, or of `build.ninja`.
+fn parse_link(line: &str) -> Option<(OsString, Vec<PathBuf>)> {
+    let words = line.split([' ', '"']).filter(|it| !it.is_empty()).collect_vec();
+    let at = match words[..] {
+        ["build", _, rule, ..] => rule.contains("_LINKER_").then_some(0),
+        _ => words.iter().position(|it| ["-o", "qc"].contains(it)),
+    };
+    let output = Path::new(words.get(at? + 1)?.trim_end_matches(':')).file_name()?.to_owned();
+    Some((output, words.into_iter().map(PathBuf::from).collect()))
 }
 
 impl Rules {
@@ -84,11 +97,16 @@ impl Rules {
         let is_apart = |it: &Path| stem_of(it).is_empty() || it.join("CMakeCache.txt").exists();
         let files =
             walk.filter_entry(|it| it.depth() == 0 || !it.file_type().is_dir() || !is_apart(it.path()));
-        let files =
-            files.flatten().map(|it| it.into_path()).filter(|it| it.extension() == Some("d".as_ref()));
+        let files = files.flatten().map(|it| it.into_path()).collect_vec();
+        let records = files.iter().filter(|it| it.ends_with("link.txt") || it.ends_with("build.ninja"));
+        let links = records
+            .flat_map(fs::read_to_string)
+            .flat_map(|it| it.lines().filter_map(parse_link).collect_vec())
+            .collect();
+        let files = files.into_iter().filter(|it| it.extension() == Some("d".as_ref()));
         let in_files = files.map(|file| (file.with_extension(""), Listed::InFile(file)));
         let objects = by_ninja.chain(in_files).collect();
-        Self { folder: folder.to_owned(), ninja_paths, objects }
+        Self { folder: folder.to_owned(), ninja_paths, objects, links }
     }
 
     fn read(&self, listed: &Listed) -> Vec<PathBuf> {
@@ -110,10 +128,16 @@ impl Rules {
         names.iter().flat_map(|name| self.folder.join(name).canonicalize()).collect()
     }
 
-    /// All that went into the CMake target that has the program's name.
+    /// All that went into the CMake target that links the program or has its name, and into its static libraries.
     pub fn of_target(&self, program: &Path) -> Vec<PathBuf> {
         let is_its = |name: &OsStr| name.as_bytes().ends_with(b".dir") && stem(name) == stem_of(program);
-        let objects = self.objects.iter().filter(|(object, _)| object.iter().any(is_its));
+        let words_of =
+            |file: &Path| file.file_name().and_then(|name| self.links.get(name)).into_iter().flatten();
+        let has = |file: &&PathBuf, extension: &str| file.extension() == Some(extension.as_ref());
+        let archived = words_of(program).filter(|it| has(it, "a")).flat_map(|it| words_of(it));
+        let linked = words_of(program).chain(archived).filter(|it| has(it, "o")).collect_vec();
+        let objects = (self.objects.iter())
+            .filter(|(object, _)| object.iter().any(is_its) || linked.iter().any(|it| object.ends_with(it)));
         objects.flat_map(|(_, listed)| self.read(listed)).collect()
     }
 

@@ -75,7 +75,8 @@ fn a_wrapper_that_goes_on_hides_no_program_that_failed() {
     project.write("demo/leaks", &format!("'{program}' \"$@\"; case $* in *list_tests*) ;; *) exit 23; esac"));
     for (first, complaint) in [
         ("./absent \"$@\"", "exit code 127, but its wrapper went on"),
-        ("absent \"$@\"", "a program that it could not find"),
+        ("absent \"$@\"", "something that it could not find"),
+        ("cd absent && true", "something that it could not find"),
         ("sh -c 'exit 1' \"$@\"", "exit code 1, but its wrapper went on"),
         ("sh leaks \"$@\"", "exit code 23"),
         ("echo \"$@\" | grep -q -- --gtest_list_tests", ""),
@@ -88,25 +89,35 @@ fn a_wrapper_that_goes_on_hides_no_program_that_failed() {
 #[test]
 fn a_known_failure_does_not_cover_an_assertion_in_a_fixture() {
     let source = "struct Unready : testing::Test { // {
-        void SetUp() override { if (true) { step(); }
+        void SetUp() override { if (true) { step('}', \"}\" /* } */); }
             ASSERT_TRUE(false); } };
         void Untidy::TearDown() { FAIL(); }
         TEST_F(Sound, SetUp) {
             FAIL(); }";
-    let failure =
-        |(name, line)| format!("[ RUN      ] {name}\nt.cpp:{line}: Failure\nno {line}\n[  FAILED  ] {name}");
+    let failure = |(name, line)| {
+        format!("[ RUN      ] {name}\n../../demo/t.cpp:{line}: Failure\nno {line}\n[  FAILED  ] {name}")
+    };
     let tests = [("A.Unready", 3), ("A.Untidy", 4), ("A.Sound", 6)]
         .map(|test| format!("*={}) echo '{}'; exit 1;;", test.0, failure(test)));
     let run = |keys: &str, code| {
         let case = "[[case]]\nname = 'unit'\ngtest = 'sh program'\nbatch = 1";
         let project = Project::host_commands(&(known("unit/*") + keys), case);
         project.write("demo/t.cpp", source);
-        let listing = "*list_tests) printf 'A.\\n  Unready\\n  Untidy\\n  Sound\\n';;";
+        let listing = "*list_tests) printf 'A.\\n  Unready\\n  Untidy\\n  Sound\\n  Exits\\n';;
+            *=A.Exits) echo '[ RUN      ] A.Exits'; echo 'no 3 at t.cpp:3'; exit 1;;";
         project.write("demo/program", &format!("case $* in {listing} {} esac", tests.join("\n")));
         outcomes(&project.run("", code))
     };
-    assert_eq!(run("", 1), ["A.Unready fail not-started", "A.Untidy fail outside-test", "A.Sound fail"]);
-    let quoted = ["A.Unready fail", "A.Untidy fail outside-test", "A.Sound fail unexplained"];
+    assert_eq!(
+        run("", 1),
+        [
+            "A.Unready fail not-started",
+            "A.Untidy fail outside-test",
+            "A.Sound fail",
+            "A.Exits fail not-started"
+        ]
+    );
+    let quoted = ["A.Unready fail", "A.Untidy fail outside-test", "A.Sound fail unexplained", "A.Exits fail"];
     assert_eq!(run("output = 'no 3'", 1), quoted);
 }
 

@@ -129,7 +129,7 @@ impl<'a> Stage<'a> {
         let headline = match failed.into_iter().find(|code| !is_pytest || *code != NO_PYTESTS) {
             Some(code) => format!("a test program ended with exit code {code}, but its wrapper went on"),
             None if self.context.get(MARKER_VARIABLE).is_some() && unstarted::lacks_command(&ran.output) => {
-                "a wrapper went on without a program that it could not find".to_owned()
+                "a wrapper went on without something that it could not find".to_owned()
             }
             None => return Ok(()),
         };

@@ -1,12 +1,8 @@
 //! Tells a command that lacks its program or script from a test that fails. No `[[expect]]` covers the first.
 
-use std::path::Path;
-
 use gfxmatrix_process::{Exit, Ran, TestRun};
 use gfxmatrix_results::{Cause, Verdict};
-use itertools::Itertools;
 
-use super::{MOST_FILE_BYTES, read_file};
 use crate::attempt::Attempt;
 
 /// An interpreter that lacks its script exits as a failing test would, so only its last words tell.
@@ -51,42 +47,20 @@ fn ends_in_complaint(output: &str) -> bool {
     last_lines.any(|line| COMPLAINTS.iter().any(|(who, what)| line.contains(who) && line.contains(what)))
 }
 
-/// Whether dash or bash has said so, as in `wrapper: line 3: scan: command not found`.
+/// Whether dash or bash has missed a program, script or folder, as in `wrapper: line 3: scan: command not found`.
 pub(super) fn lacks_command(output: &str) -> bool {
     output.lines().any(|line| {
         let number = line.split(": ").nth(1).unwrap_or_default().trim_start_matches("line ");
-        number.parse::<u32>().is_ok()
-            && (line.ends_with(": not found") || line.ends_with(": command not found"))
+        let complaints = ["not found", "No such file", "can't cd to "];
+        number.parse::<u32>().is_ok() && complaints.iter().any(|it| line.contains(it))
     })
 }
 
-/// gtest prints only where an assertion stands, so the blocks that are open there tell whether it is a fixture's.
-fn fixture_cause(failure: &str, folder: &Path) -> Option<Cause> {
-    let (file, line) = failure.strip_suffix(": Failure")?.rsplit_once(':')?;
-    let source = read_file(&folder.join(file), MOST_FILE_BYTES).ok()?;
-    let source = String::from_utf8_lossy(&source);
-    let before = source.lines().take(line.parse().ok()?).filter_map(|line| line.split("//").next()).join(" ");
-    let mut open = Vec::new();
-    // A whole function may stand on the assertion's line.
-    for part in before.trim_end_matches([' ', '}', ';']).split_inclusive(['{', '}', ';']) {
-        open.extend(part.strip_suffix('{'));
-        open.truncate(open.len().saturating_sub(part.ends_with('}').into()));
-    }
-    let is_in = |name| open.iter().flat_map(|it| it.split([' ', '\t', ':', '('])).any(|word| word == name);
-    let is_test = open.iter().any(|head| head.contains("TEST"));
-    let causes = [("SetUp", Cause::NotStarted), ("TearDown", Cause::OutsideTest)];
-    causes.into_iter().find(|(name, _)| !is_test && is_in(*name)).map(|it| it.1)
-}
-
-/// For one test of gtest's or pytest's, which ran in `folder`.
-pub(super) fn cause_of(TestRun { verdict, output, .. }: &TestRun, folder: &Path) -> Option<Cause> {
+/// For one test of gtest's or pytest's.
+pub(super) fn cause_of(TestRun { verdict, output, .. }: &TestRun) -> Option<Cause> {
     verdict.filter(|verdict| *verdict == Verdict::Fail)?;
     let error = OUTSIDE_ERRORS.iter().find(|(end, _)| output.lines().any(|line| line.ends_with(end)));
-    let assertion = || output.lines().unique().find_map(|line| fixture_cause(line, folder));
-    error
-        .map(|(_, cause)| *cause)
-        .or_else(assertion)
-        .or(ends_in_complaint(output).then_some(Cause::NotStarted))
+    error.map(|(_, cause)| *cause).or(ends_in_complaint(output).then_some(Cause::NotStarted))
 }
 
 pub(super) fn mark(Ran { exit, output, report, .. }: &Ran, attempt: &mut Attempt) {

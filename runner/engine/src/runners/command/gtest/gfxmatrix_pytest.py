@@ -162,6 +162,9 @@ def pytest_cmdline_main(config: Any) -> Generator[None, Any, None]:
     # With xdist's workers, nothing would say which test launched a kernel.
     if hasattr(config.option, "numprocesses"):
         config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+    # The long form quotes lines that have passed, which an expectation's `output` would match.
+    if config.option.tbstyle == "auto":
+        config.option.tbstyle = "short"
     config.pluginmanager.register(Session())
     if RUNNING_FILE:
         Path(RUNNING_FILE).touch()

@@ -1,6 +1,7 @@
 //! Runs a gtest program's tests in as few processes as it can, and traces what goes wrong to single tests.
 //! pytest runs the same way, with a plugin that has it print gtest's lines.
 
+mod fixtures;
 mod listing;
 mod process;
 mod pytest;

@@ -10,7 +10,7 @@ use gfxmatrix_process::{Exit, OutsideFailure, Progress, Ran, TestRun};
 use gfxmatrix_results::{Cause, Finding, Level, Verdict};
 use itertools::Itertools;
 
-use super::{Runner, Test, Tried, pytest};
+use super::{Runner, Test, Tried, fixtures, pytest};
 use crate::attempt::Attempt;
 use crate::runners::command::judge::{Claim, claim, excerpt, with_output};
 use crate::runners::command::{MOST_FILE_BYTES, Stage, junit, read_file, unstarted};
@@ -111,8 +111,13 @@ fn test_claim(run: &TestRun, exit: &Exit) -> Claim {
 }
 
 fn attempt_of(judge: &Stage, run: &TestRun, claim: Claim, own: &[&Report], process: &Report) -> Attempt {
-    let (cause, output) = (unstarted::cause_of(run, judge.session.folder()), run.output.as_str().into());
-    Attempt { seconds: run.seconds, output, cause, ..judge.weigh(claim, own, process) }
+    let cause = unstarted::cause_of(run).or_else(|| fixtures::cause_of(run, judge.session));
+    Attempt {
+        seconds: run.seconds,
+        output: run.output.as_str().into(),
+        cause,
+        ..judge.weigh(claim, own, process)
+    }
 }
 
 /// The tests of a program that hides their lines, by its result file or else by its summary.
