@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use gfxmatrix_emulator::{CodeCache, Emulator, Finding, Options};
+use gfxmatrix_emulator::{DeviceCache, Emulator, Finding, Options};
 use gfxmatrix_isa::Target;
 
 use crate::{Arguments, Buffer, Device, DeviceError, KernelUses, Launch, Module, Properties};
@@ -21,8 +21,17 @@ pub struct Emulated {
 
 impl Emulated {
     pub fn new(target: &Target, options: Options) -> Result<Self, DeviceError> {
+        Self::with_cache(target, options, None)
+    }
+
+    /// The cache spares it the decoding, compiling and page faults that earlier devices have had.
+    pub fn with_cache(
+        target: &Target,
+        options: Options,
+        cache: Option<DeviceCache>,
+    ) -> Result<Self, DeviceError> {
         Ok(Self {
-            emulator: Emulator::new(target, options)?,
+            emulator: Emulator::with_cache(target, options, cache)?,
             wave_size: target.wave_size(),
             kernels: KernelUses::new(),
             launch_errors: Vec::new(),
@@ -35,13 +44,8 @@ impl Emulated {
         Self { threads, ..self }
     }
 
-    /// Spares it the decoding and compiling that earlier devices have done.
-    pub fn with_code_cache(self, cache: CodeCache) -> Self {
-        Self { emulator: self.emulator.with_code_cache(cache), ..self }
-    }
-
-    pub fn into_code_cache(self) -> CodeCache {
-        self.emulator.into_code_cache()
+    pub fn into_cache(self) -> DeviceCache {
+        self.emulator.into_cache()
     }
 
     /// What the checks have found so far, also after a launch that failed.

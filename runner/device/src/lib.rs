@@ -11,7 +11,7 @@ use bytemuck::Pod;
 pub use arguments::Arguments;
 pub use emulated::Emulated;
 pub use error::DeviceError;
-pub use gfxmatrix_emulator::{Checks, CodeCache, Finding, FindingKind, Launch, MemoryPlace, Options, Site};
+pub use gfxmatrix_emulator::{Checks, DeviceCache, Finding, FindingKind, Launch, MemoryPlace, Options, Site};
 pub use gpu::{Gpu, Identity, Runtime, RuntimeError, Vendor};
 pub use ptx::Ptx;
 

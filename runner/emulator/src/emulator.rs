@@ -1,6 +1,6 @@
 //! The emulated device, as its host sees it.
 
-mod code_cache;
+mod cache;
 mod cooperative;
 mod host_memory;
 mod launching;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use gfxmatrix_isa::{CodeObject, Kernel, Model, Target};
 
-pub use code_cache::CodeCache;
+pub use cache::DeviceCache;
 pub use launching::{Running, Step};
 
 use crate::checks::DeviceChecks;
@@ -44,9 +44,9 @@ pub struct Emulator {
     modules: Modules,
     /// For each module.
     programs: Vec<Programs>,
-    cache: Option<CodeCache>,
+    cache: Option<DeviceCache>,
     /// That of the first module, if there is a cache.
-    cache_key: Option<code_cache::Key>,
+    cache_key: Option<cache::Key>,
     /// Set up by the first kernel that can use it.
     hostcall: Option<Hostcall>,
     printer: Printer,
@@ -61,13 +61,23 @@ pub struct Emulator {
 
 impl Emulator {
     pub fn new(target: &Target, options: Options) -> Result<Self, Error> {
+        Self::with_cache(target, options, None)
+    }
+
+    /// `into_cache` gives the cache back. Only kernels and this type's calls may write the device's memory.
+    pub fn with_cache(
+        target: &Target,
+        options: Options,
+        mut cache: Option<DeviceCache>,
+    ) -> Result<Self, Error> {
+        let arena = cache.as_mut().and_then(DeviceCache::take_arena);
         // Targets must not agree with each other on garbage.
         let garbage = Garbage::default().with((options.seed, target.to_string()));
         Ok(Self {
             target: target.clone(),
             model: target.model().ok_or_else(|| Error::UnsupportedTarget(target.to_string()))?,
             options: Options { back_end: options.back_end.or_chosen()?, ..options },
-            memory: Memory::new((options.checks != Checks::NONE).then_some(garbage))?,
+            memory: Memory::new((options.checks != Checks::NONE).then_some(garbage), arena)?,
             garbage,
             stack_bytes: DEFAULT_STACK_BYTES,
             checks: DeviceChecks::new(options.checks),
@@ -75,7 +85,7 @@ impl Emulator {
             attempts: Attempts::new(options.checks),
             modules: Modules::default(),
             programs: Vec::new(),
-            cache: None,
+            cache,
             cache_key: None,
             hostcall: None,
             printer: |_| 0,
@@ -130,6 +140,10 @@ impl Emulator {
 
     /// Loads a code object, and gives the number by which `launch` knows it.
     pub fn load(&mut self, code: &[u8]) -> Result<usize, Error> {
+        if self.recall(code)? {
+            return Ok(0);
+        }
+        let key = self.cache_key.take();
         let object = CodeObject::parse(code)?;
         let built_for = object.processor().map_or("an unknown processor", |processor| processor.name);
         if self.target.distance_to(built_for).is_none() {
@@ -138,13 +152,19 @@ impl Emulator {
                 device: self.target.to_string(),
             });
         }
+        let base = self.place_image(&object)?;
+        Arc::make_mut(&mut self.modules).push(Some(Arc::new(Module { object, base })));
+        self.programs.push(Programs::default());
+        self.cache_key = key;
+        Ok(self.modules.len() - 1)
+    }
+
+    /// Gives its address.
+    fn place_image(&mut self, object: &CodeObject) -> Result<u64, Error> {
         let image = self.memory.allocate("code object", object.image_bytes() as usize)?;
         let base = self.memory.address_of(image);
         object.load_into(self.memory.contents_mut(image), base);
-        Arc::make_mut(&mut self.modules).push(Some(Arc::new(Module { object, base })));
-        self.programs.push(Programs::default());
-        self.recall(code, base);
-        Ok(self.modules.len() - 1)
+        Ok(base)
     }
 
     pub fn unload(&mut self, module: usize) {

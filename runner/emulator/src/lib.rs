@@ -25,7 +25,7 @@ mod simd;
 mod wave;
 
 pub use checks::{Footprint, Usage};
-pub use emulator::{CodeCache, Emulator, Running, Step};
+pub use emulator::{DeviceCache, Emulator, Running, Step};
 pub use error::{Error, Refusal};
 pub use execute::coverage::{MissingInstruction, missing_instructions, supports};
 pub use execute::memory::{Edge, Format as TexelFormat, Geometry, Image, Number, Sampler};

@@ -122,7 +122,23 @@ pub(crate) fn nearest_certain_hit(ray: &Ray, triangles: &[Corners]) -> Option<u3
     certain.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(number, _)| number)
 }
 
+/// The centre of a ball that holds the triangle with room to spare, and the square of its radius.
+fn ball_around(corners: &Corners) -> (DVec3, f64) {
+    let centre = corners.iter().map(|it| it.as_dvec3()).sum::<DVec3>() / 3.0;
+    (centre, 1.1 * longest(corners.map(|it| it.as_dvec3() - centre)).powi(2))
+}
+
 pub(crate) fn check_nearest_hit(ray: &Ray, triangles: &[Corners], hit: Hit) -> Result<(), String> {
+    check_against(ray, triangles, triangles.iter().enumerate(), hit)
+}
+
+/// Only the `near` triangles can be in the ray's way.
+fn check_against<'a>(
+    ray: &Ray,
+    triangles: &[Corners],
+    mut near: impl Iterator<Item = (usize, &'a Corners)>,
+    hit: Hit,
+) -> Result<(), String> {
     if (hit.triangle == NONE) != (hit.t == f32::INFINITY) {
         return Err(format!("triangle {} at t = {} is neither a hit nor a miss", hit.triangle as i32, hit.t));
     }
@@ -132,7 +148,7 @@ pub(crate) fn check_nearest_hit(ray: &Ray, triangles: &[Corners], hit: Hit) -> R
             triangles.get(hit.triangle as usize).ok_or_else(|| named("there is none".to_owned()))?;
         check_distance(hit.t, ray_triangle(ray, corners).as_ref()).map_err(named)?;
     }
-    let nearer = triangles.iter().enumerate().find_map(|(number, corners)| {
+    let nearer = near.find_map(|(number, corners)| {
         let expected = ray_triangle(ray, corners)?;
         (expected.certain && *expected.t.end() < f64::from(hit.t))
             .then_some((number, *expected.t.end() as f32))
@@ -142,8 +158,15 @@ pub(crate) fn check_nearest_hit(ray: &Ray, triangles: &[Corners], hit: Hit) -> R
 
 /// Brute force: each ray against every triangle.
 pub fn check_nearest_hits(rays: &[Ray], triangles: &[Corners], hits: &[Hit]) -> Result<(), String> {
+    let balls = Vec::from_iter(triangles.iter().map(ball_around));
     let results = rays.iter().zip(hits).enumerate().map(|(number, (ray, hit))| {
-        check_nearest_hit(ray, triangles, *hit).map_err(|cause| format!("ray {number}: {cause}"))
+        let (origin, direction) = (ray.origin.as_dvec3(), ray.direction.as_dvec3().normalize_or_zero());
+        let passes_by = |(centre, reach): (DVec3, f64)| {
+            let way = centre - origin;
+            way.cross(direction).length_squared() > reach + f64::EPSILON * way.length_squared()
+        };
+        let near = triangles.iter().enumerate().filter(|(number, _)| !passes_by(balls[*number]));
+        check_against(ray, triangles, near, *hit).map_err(|cause| format!("ray {number}: {cause}"))
     });
     all_right("ray", results)
 }

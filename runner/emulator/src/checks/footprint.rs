@@ -58,8 +58,8 @@ impl Usage {
 const WHOLE_PAGE: [u128; PAGE_LINES] = [u128::MAX; _];
 
 struct Page {
-    /// A bit for each byte.
-    lines: Box<[u128; PAGE_LINES]>,
+    /// A bit for each byte, until it has them all.
+    lines: Option<Box<[u128; PAGE_LINES]>>,
     /// Instructions, each with a bit for the lines that it touched.
     users: Vec<(Position, u32)>,
 }
@@ -83,9 +83,12 @@ impl Bytes {
             Some((recent, index)) if recent == number => index,
             _ => self.find_page(number),
         };
-        let Page { lines, users } = &mut self.pages[index];
-        if bytes & !lines[line] != 0 {
+        let Page { lines: page, users } = &mut self.pages[index];
+        if let Some(lines) = page.as_mut().filter(|lines| bytes & !lines[line] != 0) {
             lines[line] |= bytes;
+            if lines[line] == u128::MAX && lines.iter().rev().all(|line| *line == u128::MAX) {
+                *page = None;
+            }
             match users.iter().position(|(user, _)| user.pc == by.pc) {
                 Some(known) => users[known].1 |= 1 << line,
                 None => users.extend((users.len() < MOST_USERS).then_some((by, 1 << line))),
@@ -96,7 +99,7 @@ impl Bytes {
     fn find_page(&mut self, number: u64) -> usize {
         let index = *self.indices.entry(number).or_insert(self.pages.len());
         if index == self.pages.len() {
-            self.pages.push(Page { lines: Box::new([0; _]), users: Vec::new() });
+            self.pages.push(Page { lines: Some(Box::new([0; _])), users: Vec::new() });
         }
         self.recent = Some((number, index));
         index
@@ -117,8 +120,8 @@ impl Bytes {
                     None => ranges.push(start..end),
                 }
             };
-            match index {
-                Some(index) => runs(&self.pages[index].lines).for_each(add),
+            match index.and_then(|index| self.pages[index].lines.as_deref()) {
+                Some(lines) => runs(lines).for_each(add),
                 None => add(0..PAGE_BYTES),
             }
         }
@@ -161,7 +164,7 @@ impl Footprint {
         }
         let index = bytes.find_page(address / PAGE_BYTES as u64);
         let page = &mut bytes.pages[index];
-        page.lines.iter_mut().zip(lines).for_each(|(own, new)| *own |= new);
+        page.lines.iter_mut().flat_map(|own| &mut **own).zip(lines).for_each(|(own, new)| *own |= new);
         page.users.reserve_exact(1);
         page.users.push((by, u32::MAX));
     }
@@ -177,8 +180,9 @@ impl Footprint {
 
     /// The memory that it takes up itself.
     pub fn own_bytes(&self) -> usize {
-        let of_page =
-            |page: &Page| size_of_val(page) + size_of_val(&page.users[..]) + size_of_val(&*page.lines);
+        let of_page = |page: &Page| {
+            size_of_val(page) + size_of_val(&page.users[..]) + page.lines.as_deref().map_or(0, size_of_val)
+        };
         let sets = self.by_usage.iter().chain([&self.changed]);
         sets.map(|bytes| bytes.pages.iter().map(of_page).sum::<usize>() + size_of_val(&bytes.whole[..])).sum()
     }

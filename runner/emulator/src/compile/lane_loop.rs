@@ -1,5 +1,7 @@
 //! Emits a graph as a loop over a wave's lanes, and gives its values host registers.
 
+use smallvec::SmallVec;
+
 use super::graph::{Node, Value};
 use super::rare;
 use super::schedule::{Schedule, Task};
@@ -26,7 +28,7 @@ pub type Detour = (Label, Label, u64);
 #[derive(Clone, Default)]
 struct State {
     /// The tasks that still read it, the next one last.
-    uses: Vec<usize>,
+    uses: SmallVec<[u32; 4]>,
     register: Option<u8>,
     memory: Option<Operand>,
 }
@@ -55,7 +57,7 @@ pub fn emit(
     let Schedule { nodes, tasks, octets } = Schedule::new(&nodes, &writes);
     let mut states = vec![State::default(); nodes.len()];
     for (time, task) in tasks.iter().enumerate().rev() {
-        task.reads(&nodes).iter().for_each(|value| states[usize::from(*value)].uses.push(time));
+        task.reads(&nodes).iter().for_each(|value| states[usize::from(*value)].uses.push(time as u32));
     }
     let mut rows = row_of(0, halves);
     for ((node, octet), state) in nodes.iter().zip(&mut states).filter(|(_, state)| !state.uses.is_empty()) {
@@ -127,7 +129,7 @@ impl LaneLoop<'_> {
         let next_use = |holder: Value| self.states[usize::from(holder)].uses.last().copied();
         let register =
             (0..16u8).filter(|register| self.pinned >> register & 1 == 0).max_by_key(|register| {
-                self.holders[usize::from(*register)].and_then(next_use).unwrap_or(usize::MAX)
+                self.holders[usize::from(*register)].and_then(next_use).unwrap_or(u32::MAX)
             })?;
         if let Some(evicted) = self.holders[usize::from(register)] {
             let (node, _) = self.nodes[usize::from(evicted)];

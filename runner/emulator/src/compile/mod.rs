@@ -51,7 +51,7 @@ const SCALARS_AT: usize = std::mem::offset_of!(Wave, scalars);
 pub fn runs_before_compiling(back_end: BackEnd) -> u32 {
     match back_end {
         // By then it has cost about as much as compiling does.
-        BackEnd::Adaptive => 128,
+        BackEnd::Adaptive => 1024,
         BackEnd::Interpreter => 0,
         BackEnd::Eager => 1,
     }

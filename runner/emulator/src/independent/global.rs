@@ -85,6 +85,12 @@ impl Use {
         if self.additions.len() <= MOST_ADDITIONS { Ok(()) } else { Err(Doubt::Unordered(Order::Workgroups)) }
     }
 
+    /// Whether a store may change a byte that an earlier store left as it was. Only a tracked buffer allows two.
+    #[inline(always)]
+    fn may_undo_unchanged(&self) -> bool {
+        self.is_tracked && !self.unchanged.is_empty()
+    }
+
     /// Only one kind of atomic gives the same result in any order.
     #[inline(always)]
     pub fn add_counter(&mut self, opcode: Opcode) -> Result<(), Doubt> {
@@ -95,7 +101,8 @@ impl Use {
     #[inline(always)]
     pub fn add_ways(&mut self, ways: u8) -> Result<(), Doubt> {
         self.ways |= ways;
-        if self.is_tracked || self.ways.is_power_of_two() {
+        // Written and counted bytes are always recorded, so the end of the attempt shows whether they meet.
+        if self.is_tracked || self.ways == READ || self.ways & READ == 0 {
             Ok(())
         } else {
             Err(Doubt::Untracked(self.buffer))
@@ -237,7 +244,7 @@ impl<'a> GlobalRecord<'a> {
                 if read.line(line) | written.line(line) != 0 {
                     return Err(Doubt::Shared(id));
                 }
-                *shared.line_mut(line, &self.user, drop) = u128::MAX;
+                shared.add(line, u128::MAX, &self.user, drop);
                 // The checks ask whether a store changes memory.
                 if let Some(unwritten) = buffer.unwritten.filter(|it| it.is_pending(start)) {
                     let (cells, mut garbage) = (memory.cells(id), [0; LINE_BYTES]);
@@ -251,8 +258,7 @@ impl<'a> GlobalRecord<'a> {
                     || buffer.has_values(line, bytes),
             )?;
             if !matches!(kind, Kind::Load { .. }) {
-                *buffer.used.written.line_mut(line, &self.user, |start| backup.save(memory, id, start)) |=
-                    bytes;
+                buffer.used.written.add(line, bytes, &self.user, |start| backup.save(memory, id, start));
             }
         }
         Ok(())
@@ -294,7 +300,7 @@ impl<'a> GlobalRecord<'a> {
                 exchanges.len() - 1
             });
             for (line, bytes) in by_line(range.clone()) {
-                *exchanges[at].1.line_mut(line, &self.user, drop) |= bytes;
+                exchanges[at].1.add(line, bytes, &self.user, drop);
             }
         }
         Ok(())
@@ -311,14 +317,14 @@ impl<'a> GlobalRecord<'a> {
         let Buffer { used, unwritten, .. } = &mut self.buffers[place];
         // Such a page has yet to get the garbage that the store replaces.
         let changes = changes || unwritten.is_some_and(|it| it.is_pending(range.start));
-        if changes && used.unchanged.pages.is_empty() {
+        if changes && used.unchanged.is_empty() {
             return;
         }
         for (line, bytes) in by_line(range) {
             if !changes {
-                *used.unchanged.line_mut(line, &self.user, drop) |= bytes & !used.written.line(line);
+                used.unchanged.add(line, bytes & !used.written.line(line), &self.user, drop);
             } else if used.unchanged.line(line) & bytes != 0 {
-                *used.unchanged.line_mut(line, &self.user, drop) &= !bytes;
+                used.unchanged.remove(line, bytes);
             }
         }
     }
@@ -332,7 +338,7 @@ impl<'a> GlobalRecord<'a> {
         bytes: usize,
         offset: impl Fn(usize) -> usize,
     ) {
-        if lanes == changing && self.buffers[place].used.unchanged.pages.is_empty() {
+        if lanes == changing && !self.buffers[place].used.may_undo_unchanged() {
             return;
         }
         for lane in lanes::each(lanes & !changing).chain(lanes::each(changing)) {
@@ -343,7 +349,7 @@ impl<'a> GlobalRecord<'a> {
     /// The same for a row of lanes whose `bytes` follow each other.
     #[inline(always)]
     pub fn note_changes_in_row(&mut self, place: usize, start: usize, bytes: usize, changing: u32) {
-        if changing != u32::MAX || !self.buffers[place].used.unchanged.pages.is_empty() {
+        if changing != u32::MAX || self.buffers[place].used.may_undo_unchanged() {
             self.note_runs(place, start, bytes, changing);
         }
     }
@@ -418,19 +424,18 @@ impl<'a> GlobalRecord<'a> {
             Verb::Read | Verb::ScalarRead => {
                 used.add_ways(READ)?;
                 if buffer.records_reads {
-                    *used.read.line_mut(line, user, drop) |= bytes;
+                    used.read.add(line, bytes, user, drop);
                 }
             }
             Verb::Write => {
                 require(!buffer.is_host_visible).and(used.add_ways(WRITTEN))?;
-                let written = used.written.line_mut(line, user, save);
-                if std::mem::replace(written, *written | bytes) & bytes != 0 && !used.is_tracked {
+                if used.written.add(line, bytes, user, save) & bytes != 0 && !used.is_tracked {
                     return Err(Doubt::Untracked(id));
                 }
             }
             Verb::Count(opcode) => {
                 require(!buffer.is_host_visible).and(used.add_counter(opcode)).and(used.add_ways(COUNTED))?;
-                *used.counted.line_mut(line, user, save) |= bytes;
+                used.counted.add(line, bytes, user, save);
             }
         }
         Ok(())

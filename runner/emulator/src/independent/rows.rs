@@ -55,6 +55,8 @@ pub fn move_window(group: &mut Workgroup, index: usize, address: u64, reads: boo
 enum Reach<'a> {
     Lds(&'a mut [u8]),
     Global(Cells<'a>),
+    /// Other threads may be counting in them.
+    Contended(Cells<'a>),
 }
 
 impl Reach<'_> {
@@ -62,7 +64,7 @@ impl Reach<'_> {
     fn read(&self, offset: usize, bytes: &mut [u8]) {
         match self {
             Self::Lds(lds) => bytes.copy_from_slice(&lds[offset..offset + bytes.len()]),
-            Self::Global(cells) => cells.copy_to(offset, bytes),
+            Self::Global(cells) | Self::Contended(cells) => cells.copy_to(offset, bytes),
         }
     }
 
@@ -70,7 +72,7 @@ impl Reach<'_> {
     fn write(&mut self, offset: usize, bytes: &[u8]) {
         match self {
             Self::Lds(lds) => lds[offset..offset + bytes.len()].copy_from_slice(bytes),
-            Self::Global(cells) => cells.copy_from(offset, bytes),
+            Self::Global(cells) | Self::Contended(cells) => cells.copy_from(offset, bytes),
         }
     }
 }
@@ -259,7 +261,9 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                 return Some(false);
             }
         }
-        let (reach, register) = (Reach::Global(window.cells.skip(offset)), access.pieces[0].register);
+        let (cells, register) = (window.cells.skip(offset), access.pieces[0].register);
+        let is_contended = WHAT == ADD && !group.memory.has_one_thread();
+        let reach = if is_contended { Reach::Contended(cells) } else { Reach::Global(cells) };
         Self::transfer(
             reach,
             (shape, lanes),
@@ -407,7 +411,7 @@ impl<const BYTES: usize, const WHAT: u8, const IN_LDS: bool> VectorAccess<BYTES,
                     let (offset, words) =
                         (offsets.0[lane % ROW_LANES] as usize, Self::stored(rows, halves, lane, kind));
                     match (WHAT, &reach) {
-                        (ADD, Reach::Global(cells)) => {
+                        (ADD, Reach::Contended(cells)) => {
                             _ = cells.update(offset, 4, |old| old + u64::from(words[0]))
                         }
                         (ADD, _) => reach.write(

@@ -69,6 +69,7 @@ impl Spread {
         if are_neighbours
             && stride <= LONGEST_STRIDE
             && start.checked_add(span).is_some()
+            && low.0[(first + count as usize - 1) % ROW_LANES] == start + span
             && (count == 1 || has_stride(low, high, first, stride, &active))
         {
             return Some(Self { least: upper | u64::from(start), span, shape: Shape::Stride(stride) });

@@ -12,7 +12,7 @@ pub mod wave_sync;
 use std::ops::{Deref, Range};
 use std::sync::Mutex;
 
-use arena::Arena;
+pub use arena::Arena;
 pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
 pub use lines::{LINE_BYTES, PAGE_LINES, by_line, runs, runs_in_line};
@@ -25,6 +25,10 @@ use crate::Error;
 /// Buffers occupy whole granules, so one table look-up finds the buffer for an address.
 const GRANULE: usize = 2 << 20;
 const GUARD_GAP: usize = GRANULE / 2;
+
+/// In an arena that is used again, this many of the first buffers keep their pages if they are small.
+const MOST_KEPT_BUFFERS: usize = 64;
+const LARGEST_KEPT_BYTES: usize = 256 << 10;
 
 const PADDING: usize = 16;
 const LARGEST_STAND_IN: usize = 256 << 20;
@@ -103,6 +107,8 @@ pub struct Memory {
     garbage: Option<Garbage>,
     /// Where the search for freed granules resumes, once the arena has been used from end to end.
     reuse_from: usize,
+    /// The arena goes on to another device, which is spared the page faults.
+    keeps_pages: bool,
     pub wave_sync: Mutex<[wave_sync::Resource; wave_sync::RESOURCES]>,
 }
 
@@ -116,10 +122,18 @@ impl Deref for Memory {
 }
 
 impl Memory {
-    pub fn new(garbage: Option<Garbage>) -> Result<Self, Error> {
-        let arena = Arena::reserve().ok_or(Error::OutOfMemory(0))?;
+    /// An arena that is given must hold only zeros, as one from `into_arena` does.
+    pub fn new(garbage: Option<Garbage>, arena: Option<Arena>) -> Result<Self, Error> {
+        let (keeps_pages, wave_sync) = (arena.is_some(), Mutex::new([Default::default(); _]));
+        let arena = arena.or_else(Arena::reserve).ok_or(Error::OutOfMemory(0))?;
         let layout = Layout { base: arena.base(), ..Layout::default() };
-        Ok(Self { layout, arena, garbage, reuse_from: 0, wave_sync: Mutex::new([Default::default(); _]) })
+        Ok(Self { layout, arena, garbage, reuse_from: 0, keeps_pages, wave_sync })
+    }
+
+    pub fn into_arena(mut self) -> Arena {
+        let live = Vec::from_iter((0..self.buffers.len()).filter(|id| self.buffers[*id].live));
+        live.into_iter().for_each(|id| self.release(id));
+        self.arena
     }
 
     /// The new buffer is zeroed.
@@ -279,8 +293,12 @@ impl Memory {
     }
 
     fn release(&mut self, id: BufferId) {
-        let granules = self.buffers[id].granules.clone();
-        self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
+        let Buffer { granules, bytes, .. } = &self.layout.buffers[id];
+        if self.keeps_pages && granules.end <= 2 * MOST_KEPT_BUFFERS && *bytes <= LARGEST_KEPT_BYTES {
+            self.contents_mut(id).fill(0);
+        } else {
+            self.arena.release(granules.start * GRANULE..granules.end * GRANULE);
+        }
     }
 
     /// The buffer's bytes, and its padding. Pages that were never touched lack their garbage.
@@ -296,6 +314,10 @@ impl Memory {
 }
 
 impl Layout {
+    pub fn is_unused(&self) -> bool {
+        self.buffers.is_empty()
+    }
+
     #[inline]
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id]
@@ -345,7 +367,7 @@ mod tests {
 
     #[test]
     fn addresses_are_inside_near_or_wild() {
-        let mut memory = Memory::new(None).unwrap();
+        let mut memory = Memory::new(None, None).unwrap();
         let buffer = memory.allocate("data", 100).unwrap();
         let address = memory.address_of(buffer);
         assert_eq!(address % 256, 0);
@@ -359,7 +381,7 @@ mod tests {
 
     #[test]
     fn freed_addresses_are_reused_once_the_arena_is_full() {
-        let mut memory = Memory::new(None).unwrap();
+        let mut memory = Memory::new(None, None).unwrap();
         let bytes = memory.arena.bytes().len() / 3 * 2;
         let first = memory.allocate("first", bytes).unwrap();
         memory.contents_mut(first)[0] = 7;

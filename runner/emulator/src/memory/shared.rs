@@ -46,6 +46,11 @@ impl<'a> SharedMemory<'a> {
         look(self.whole)
     }
 
+    #[inline(always)]
+    pub fn has_one_thread(&self) -> bool {
+        self.threads == Threads::One
+    }
+
     /// The buffer's bytes, and its padding.
     #[inline(always)]
     pub fn cells(&self, id: BufferId) -> Cells<'a> {

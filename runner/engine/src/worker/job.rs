@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use gfxmatrix_config::{Drivers, shorten};
 use gfxmatrix_device::{
-    self as device, Checks, CodeCache, Device, DeviceError, Emulated, Gpu, Module, Options,
+    self as device, Checks, Device, DeviceCache, DeviceError, Emulated, Gpu, Module, Options,
 };
 use gfxmatrix_exec::{Problem, ProblemKind, Ruling};
 use gfxmatrix_findings::{Sources, stored_kind};
@@ -100,14 +100,14 @@ impl Prepared {
         Ok(Self { job: job.clone(), case, code, target, checks: enabled.fold(Checks::NONE, Checks::with) })
     }
 
-    pub fn run(&self, seed: u64, cache: &mut CodeCache) -> Tried {
+    pub fn run(&self, seed: u64, cache: &mut DeviceCache) -> Tried {
         let options = Options { seed, checks: self.checks, ..Options::default() };
-        let device = Emulated::new(&self.target, options)?.with_threads(self.job.threads);
-        let mut device = device.with_code_cache(std::mem::take(cache));
+        let device = Emulated::with_cache(&self.target, options, Some(std::mem::take(cache)))?;
+        let mut device = device.with_threads(self.job.threads);
         let attempt = self.judge(&mut device);
         let (findings, instructions) = (self.convert(device.take_findings()), device.executed_instructions());
         let kernels = device.take_kernels();
-        *cache = device.into_code_cache();
+        *cache = device.into_cache();
         Ok(Attempt { findings, instructions: Some(instructions), kernels, ..attempt })
     }
 

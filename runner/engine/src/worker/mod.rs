@@ -7,7 +7,7 @@ use std::io;
 use std::path::PathBuf;
 
 use gfxmatrix_config::Drivers;
-use gfxmatrix_device::{CodeCache, Vendor};
+use gfxmatrix_device::{DeviceCache, Vendor};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,7 +29,7 @@ pub enum Call {
 /// Runs a worker. The caller must exit when this returns, since work may still be going on.
 pub fn serve(drivers: Drivers) -> io::Result<()> {
     let new_handler = move || {
-        let (mut last, mut gpu, mut cache) = (None, None, CodeCache::default());
+        let (mut last, mut gpu, mut cache) = (None, None, DeviceCache::default());
         move |call| match call {
             Call::Attempt(job, seed) => {
                 json!(attempt(&mut last, &job, drivers, &mut |it| it.run(seed, &mut cache)))

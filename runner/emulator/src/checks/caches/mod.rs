@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use gfxmatrix_isa::Model;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::execute::control::Maintenance;
 use crate::execute::memory::{Access, Pattern, Policy, Transfer};
@@ -52,8 +53,21 @@ impl CachePath {
 struct Unflushed {
     /// What the other L2s see.
     old: Line,
-    /// One more than the L2 that holds each byte, or 0.
-    holders: [u8; LONGEST_LINE],
+    /// Each L2 that holds some of its bytes, with a bit for each of those.
+    holders: SmallVec<[(usize, u128); 1]>,
+}
+
+impl Unflushed {
+    fn bytes_of(&self, is_holder: impl Fn(usize) -> bool) -> u128 {
+        self.holders.iter().filter(|(l2, _)| is_holder(*l2)).fold(0, |all, (_, bytes)| all | bytes)
+    }
+
+    fn release(&mut self, released: u128) {
+        self.holders.retain(|(_, bytes)| {
+            *bytes &= !released;
+            *bytes != 0
+        });
+    }
 }
 
 pub struct Caches {
@@ -62,7 +76,8 @@ pub struct Caches {
     /// Each compute unit's vector cache and scalar cache.
     near: Vec<[Cache; 2]>,
     far: Vec<Cache>,
-    unflushed: FxHashMap<LineId, Unflushed>,
+    /// Boxed, since a table has room for twice its entries.
+    unflushed: FxHashMap<LineId, Box<Unflushed>>,
     /// For each L2, the lines that it may have to write back.
     dirty: Vec<Vec<LineId>>,
     evictions: u64,
@@ -156,11 +171,8 @@ impl Caches {
         let Self { near, far, unflushed, evictions, .. } = self;
         let from_memory = || {
             let mut line = padded(newest);
-            if let Some(Unflushed { old, holders }) = unflushed.get(&id) {
-                let is_hidden = |byte: &usize| {
-                    holders[*byte] != 0 && Some(usize::from(holders[*byte] - 1)) != cache_path.far
-                };
-                (0..newest.len()).filter(is_hidden).for_each(|byte| line[byte] = old[byte]);
+            if let Some(held) = unflushed.get(&id) {
+                blend(&mut line, &held.old, &flags_of(held.bytes_of(|l2| Some(l2) != cache_path.far)));
             }
             line
         };
@@ -211,40 +223,33 @@ impl Caches {
         (bytes, written): (&Line, u128),
         memory: &Memory,
     ) {
-        let written = flags_of(written);
-        let newest = newest(id, self.line_bytes, memory);
         let near = Self::near_cache(&mut self.near, cache_path, policy.is_scalar).copy_of(id);
         for copy in near.into_iter().chain(cache_path.far.and_then(|index| self.far[index].copy_of(id))) {
-            blend(copy, bytes, &written);
+            blend(copy, bytes, &flags_of(written));
         }
         let Some(l2) = cache_path.far.filter(|_| self.writes_back) else { return };
         if policy.skips_far {
-            self.unflushed
-                .get_mut(&id)
-                .into_iter()
-                .for_each(|line| blend(&mut line.holders, &[0; _], &written));
-            return;
+            return self.unflushed.get_mut(&id).into_iter().for_each(|line| line.release(written));
         }
         if self.dirty[l2].len() >= FAR_CAPACITY {
             self.write_back(l2);
         }
-        let line = self.unflushed.entry(id).or_insert(Unflushed { old: [0; _], holders: [0; _] });
-        let holder = l2 as u8 + 1;
-        if !line.holders.iter().fold(false, |any, it| any | (*it == holder)) {
+        let new = || Box::new(Unflushed { old: [0; _], holders: SmallVec::new() });
+        let line = self.unflushed.entry(id).or_insert_with(new);
+        let own = line.bytes_of(|holder| holder == l2);
+        if own == 0 {
             self.dirty[l2].push(id);
         }
-        let taken_over =
-            std::array::from_fn(|byte| if line.holders[byte] == holder { 0 } else { written[byte] });
-        blend(&mut line.old, &padded(newest), &taken_over);
-        blend(&mut line.holders, &[holder; _], &written);
+        blend(&mut line.old, &padded(newest(id, self.line_bytes, memory)), &flags_of(written & !own));
+        line.release(own | written);
+        line.holders.push((l2, own | written));
     }
 
     fn write_back(&mut self, l2: usize) {
         for id in self.dirty[l2].drain(..) {
             let Entry::Occupied(mut line) = self.unflushed.entry(id) else { continue };
-            let holders = &mut line.get_mut().holders;
-            *holders = holders.map(|holder| if usize::from(holder) == l2 + 1 { 0 } else { holder });
-            if *holders == [0; LONGEST_LINE] {
+            line.get_mut().holders.retain(|(holder, _)| *holder != l2);
+            if line.get().holders.is_empty() {
                 line.remove();
             }
             self.evictions += 1;
