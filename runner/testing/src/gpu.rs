@@ -1,7 +1,7 @@
 //! An emulator with one code object loaded.
 
 use bytemuck::Pod;
-use gfxmatrix_emulator::{Checks, Emulator, Error, FindingKind, Launch, Options};
+use gfxmatrix_emulator::{Checks, DeviceCache, Emulator, Error, FindingKind, Launch, Options};
 use gfxmatrix_isa::Target;
 
 const INSTRUCTION_LIMIT: u64 = 200_000_000;
@@ -33,7 +33,11 @@ impl Gpu {
     }
 
     pub fn with_options(target: &Target, code: &[u8], options: Options) -> Self {
-        let mut emulator = Emulator::new(target, options).unwrap();
+        Self::with_cache(target, code, options, None)
+    }
+
+    pub fn with_cache(target: &Target, code: &[u8], options: Options, cache: Option<DeviceCache>) -> Self {
+        let mut emulator = Emulator::with_cache(target, options, cache).unwrap();
         let module = emulator.load(code).unwrap();
         Self { emulator, target: target.clone(), module }
     }

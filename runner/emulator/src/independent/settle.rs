@@ -5,12 +5,12 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::Launch;
-use super::backup::{Backup, PageBytes};
+use super::backup::Backup;
 use super::byte_set::{ByteSet, Lines, Page, User};
 use super::doubt::{Doubt, require};
 use super::global::{Addition, Use};
 use crate::checks::{DeviceChecks, Footprint, Usage};
-use crate::memory::{BufferId, LINE_BYTES, Memory, PAGE_BYTES, Place, runs};
+use crate::memory::{BufferId, LINE_BYTES, Memory, PAGE_BYTES, PageBytes, Place, runs};
 use crate::position::Position;
 use crate::random::SplitMix;
 

@@ -5,6 +5,7 @@ mod bytes;
 mod garbage;
 mod lines;
 mod mapped;
+mod page_store;
 mod shared;
 mod undo;
 pub mod wave_sync;
@@ -17,6 +18,7 @@ pub use bytes::{Readable, Writable};
 pub use garbage::{Garbage, LazyGarbage, PAGE_BYTES, by_page};
 pub use lines::{LINE_BYTES, PAGE_LINES, by_line, runs, runs_in_line};
 pub use mapped::Mapped;
+pub use page_store::{PageBytes, PageStore, Stored};
 pub use shared::{Cells, SharedMemory, Threads};
 pub use undo::Undo;
 

@@ -18,10 +18,12 @@ mod sharing;
 mod threads;
 mod undefined;
 mod unwritten;
+mod warm;
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
-use gfxmatrix_emulator::{BackEnd, Error, Finding, FindingKind, Launch, Options};
+use gfxmatrix_emulator::{BackEnd, DeviceCache, Error, Finding, FindingKind, Launch, Options};
 use gfxmatrix_isa::Target;
 use gfxmatrix_testing::{Gpu, compile_file, target};
 
@@ -34,6 +36,8 @@ struct Kernels {
     target: Target,
     code: Vec<u8>,
     source: String,
+    /// Only the reference starts without what earlier devices have left.
+    cache: Mutex<DeviceCache>,
 }
 
 /// A buffer argument, by name: its words, or `None` and 64 words that nothing has written.
@@ -57,6 +61,7 @@ impl Kernels {
             code: compile_file(&path, &target, flags),
             source: std::fs::read_to_string(path).unwrap(),
             target,
+            cache: Mutex::default(),
         }
     }
 
@@ -91,7 +96,9 @@ impl Kernels {
     fn run_once(&self, options: Options, kernel: &str, launch: Launch, arguments: &[Argument]) -> Outcome {
         let options =
             Options { instruction_limit: options.instruction_limit.or(Some(INSTRUCTION_LIMIT)), ..options };
-        let mut gpu = Gpu::with_options(&self.target, &self.code, options);
+        let is_warm = options.back_end != BackEnd::Interpreter;
+        let cache = is_warm.then(|| std::mem::take(&mut *self.cache.lock().unwrap()));
+        let mut gpu = Gpu::with_cache(&self.target, &self.code, options, cache);
         let place = |(name, words): &Argument| match words {
             Some(words) => gpu.upload(name, words),
             None => gpu.allocate::<i32>(name, 64),
@@ -102,14 +109,18 @@ impl Kernels {
             addresses[addresses.len() - 1],
             arguments[arguments.len() - 1].1.map_or(64, <[_]>::len),
         );
-        Outcome {
+        let outcome = Outcome {
             result,
             findings: gpu.emulator.take_findings(),
             out,
             instructions: gpu.emulator.executed_instructions(),
             is_independent: gpu.emulator.independent_launches() != 0,
             is_reordered: gpu.emulator.reordered_launches() != 0,
+        };
+        if is_warm {
+            *self.cache.lock().unwrap() = gpu.emulator.into_cache();
         }
+        outcome
     }
 
     /// The number of the first line that contains `text`.
