@@ -91,7 +91,11 @@ impl Bytes {
             }
             match users.iter().position(|(user, _)| user.pc == by.pc) {
                 Some(known) => users[known].1 |= 1 << line,
-                None => users.extend((users.len() < MOST_USERS).then_some((by, 1 << line))),
+                None if users.len() < MOST_USERS => {
+                    users.reserve_exact(1);
+                    users.push((by, 1 << line));
+                }
+                None => {}
             }
         }
     }

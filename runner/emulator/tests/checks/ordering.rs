@@ -80,3 +80,13 @@ fn replays_change_neither_the_result_nor_the_count_of_instructions() {
         assert_eq!((tried.out, tried.instructions), (untried.out, untried.instructions));
     }
 }
+
+#[test]
+fn what_happened_thousands_of_pages_ago_still_counts() {
+    let (kernels, groups) = (Kernels::build("ordering.hip", "gfx1201", &[]), 3000);
+    let (data, flags) = (vec![0; 1024 * groups], [[0; 64], [groups as i32; 64]]);
+    let arguments = [("data", Some(&data[..])), ("flags", Some(flags.as_flattened())), ("out", Some(&[0]))];
+    let run = |kernel| kernels.run(kernel, Launch::new(groups as u32, 1), &arguments);
+    assert_eq!(run("publishes_every_page").clean(), [groups as i32]);
+    assert_eq!(place(run("forgets_one_page").only(MissingWait)), ("data", 5 * 4096));
+}

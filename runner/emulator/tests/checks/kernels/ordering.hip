@@ -245,3 +245,20 @@ locks(int* data, int* flags, int* out) {
     }
     out[ME] = 1;
 }
+
+// Any number of workgroups of one thread, each with a page of `data`. The last to end adds up their words.
+template <bool is_faulty> WRAPPER void add_up_pages(int* data, int* flags, int* out) {
+    data[1024 * GROUP] = 1;
+    if (!is_faulty || GROUP != 5) {
+        FENCE(__ATOMIC_RELEASE);
+    }
+    if (__scoped_atomic_fetch_add(flags, 1, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) == flags[64] - 1) {
+        FENCE(__ATOMIC_ACQUIRE);
+        int sum = 0;
+        for (int group = 0; group < flags[64]; group++) {
+            sum += data[1024 * group];
+        }
+        *out = sum;
+    }
+}
+TWINS(forgets_one_page, publishes_every_page, add_up_pages)

@@ -1,18 +1,25 @@
 //! What a launch has done to global memory, by line: the last write of each byte, and a few reads.
 
+mod packed;
+
+use std::collections::VecDeque;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::{Follows, Moment, NodeId, Stage};
 use crate::execute::memory::{Access, Transfer};
 use crate::lanes;
 use crate::memory::{BufferId, LINE_BYTES, PAGE_BYTES, PAGE_LINES};
+use packed::Packed;
 
 const MOST_READS: u8 = 4;
 const MOST_DISPLACED: usize = 4;
+/// Older pages are packed. The resident waves seldom work on as many.
+const MOST_NEW_PAGES: usize = 1 << 11;
 const END: u32 = 0;
 
 /// One instruction's access to one line.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(Rust, packed(4))]
 pub struct Entry {
     /// A bit for each byte.
@@ -36,7 +43,7 @@ pub struct Entry {
     pub next: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(Rust, packed(4))]
 pub struct Line {
     /// By loads that are not coherent.
@@ -50,6 +57,16 @@ pub struct Line {
     read_count: u8,
     /// `Exposure` knows something about it.
     pub is_shared: bool,
+}
+
+impl Line {
+    fn lists(&self) -> [u32; 3] {
+        [self.reads, self.writes, self.displaced]
+    }
+
+    fn with_lists(&self, [reads, writes, displaced]: [u32; 3]) -> Self {
+        Self { reads, writes, displaced, ..*self }
+    }
 }
 
 /// The bytes of one line that an access touches.
@@ -109,6 +126,9 @@ pub struct Accesses {
     /// The index of each page's first line, by the page's number.
     pages: FxHashMap<u64, usize>,
     recent: (u64, usize),
+    /// A page is packed only once, so that a kernel which comes back to it does not pay again and again.
+    new_pages: VecDeque<u64>,
+    packed: FxHashMap<u64, Packed>,
     pub lines: Vec<Line>,
     entries: Vec<Entry>,
     unused: Vec<u32>,
@@ -117,23 +137,51 @@ pub struct Accesses {
 
 impl Default for Accesses {
     fn default() -> Self {
-        let (pages, lines, unused, written) = Default::default();
-        Self { pages, recent: (u64::MAX, 0), lines, entries: vec![Entry::default()], unused, written }
+        let (pages, new_pages, packed, lines, unused, written) = Default::default();
+        let (recent, entries) = ((u64::MAX, 0), vec![Entry::default()]);
+        Self { pages, recent, new_pages, packed, lines, entries, unused, written }
     }
 }
 
 impl Accesses {
-    /// The index of the line at this address.
+    /// The index of the line at this address. Unless the line is shared, that holds only until the next call.
     #[inline(always)]
     pub fn line_at(&mut self, address: u64) -> usize {
         let page = address / PAGE_BYTES as u64;
         if self.recent.0 != page {
-            self.recent = (page, *self.pages.entry(page).or_insert(self.lines.len()));
-            if self.recent.1 == self.lines.len() {
-                self.lines.resize(self.lines.len() + PAGE_LINES, Line::default());
-            }
+            self.recent = (page, self.pages.get(&page).copied().unwrap_or_else(|| self.add_page(page)));
         }
         self.recent.1 + address as usize % PAGE_BYTES / LINE_BYTES
+    }
+
+    /// Gives its first line.
+    #[inline(never)]
+    fn add_page(&mut self, page: u64) -> usize {
+        let first = self.pack_oldest().unwrap_or(self.lines.len());
+        self.lines.resize(self.lines.len().max(first + PAGE_LINES), Line::default());
+        let mut lines = [Line::default(); PAGE_LINES];
+        match self.packed.remove(&page) {
+            Some(packed) => packed.unpack(&mut lines, |entry| self.store(entry)),
+            None => self.new_pages.push_back(page),
+        }
+        self.lines[first..][..PAGE_LINES].copy_from_slice(&lines);
+        self.pages.insert(page, first);
+        first
+    }
+
+    /// Gives the first of the lines that this has freed.
+    fn pack_oldest(&mut self) -> Option<usize> {
+        let page = (self.new_pages.len() >= MOST_NEW_PAGES).then(|| self.new_pages.pop_front())??;
+        let first = self.pages[&page];
+        let lines = &self.lines[first..][..PAGE_LINES];
+        self.packed.insert(page, Packed::of(lines, |head| self.list(head))?);
+        for mut at in lines.iter().flat_map(Line::lists) {
+            while at != END {
+                self.unused.push(at);
+                at = self.entries[at as usize].next;
+            }
+        }
+        self.pages.remove(&page)
     }
 
     #[inline(always)]
@@ -226,6 +274,11 @@ impl Accesses {
             head.bytes |= entry.bytes;
             return entry.next;
         }
+        self.store(entry)
+    }
+
+    #[inline(always)]
+    fn store(&mut self, entry: Entry) -> u32 {
         let Some(index) = self.unused.pop() else {
             self.entries.push(entry);
             return self.entries.len() as u32 - 1;
