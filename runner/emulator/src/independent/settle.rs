@@ -59,7 +59,9 @@ pub fn commit(
             leave_footprint(&used, launch, backup, memory, footprint);
         }
         let (buffer, pages) = (used.buffer, || used.written.pages());
-        pages().for_each(|page| add_garbage(memory, buffer, &page));
+        if !memory.buffer(buffer).unwritten.is_done() {
+            pages().for_each(|page| add_garbage(memory, buffer, &page));
+        }
         if checks.definedness(buffer).is_none() {
             continue;
         }

@@ -23,6 +23,7 @@ use waiting::Spin;
 
 /// The most steps that one search takes, over all its paths.
 const MOST_STEPS: usize = 16384;
+const USUAL_STEPS: usize = 256;
 /// The most instructions between a first guess and its compare-and-swap.
 const LONGEST_GUESS: usize = 32;
 /// How many instructions after a load show whether it is a shortcut.
@@ -198,7 +199,8 @@ impl Polls {
         let next = start + u64::from(load.instruction.bytes);
         let first = Path { pc: next, dependent: load.footprint.writes, ..Path::default() };
         // Each path, with the instruction that led to it and the index of the path before.
-        let mut steps = IndexMap::<_, _, FxBuildHasher>::from_iter([(first, (load.clone(), None))]);
+        let mut steps = IndexMap::with_capacity_and_hasher(USUAL_STEPS, FxBuildHasher);
+        steps.insert(first, (load.clone(), None));
         let (mut search, mut moved) = (Search::default(), Vec::new());
         for index in 0..MOST_STEPS {
             let Some((&path, _)) = steps.get_index(index) else { break };
