@@ -47,11 +47,10 @@ const EXECUTED: u8 = R12 + 2;
 const MOST_EXECUTED: i32 = 1 << 16;
 const SCALARS_AT: usize = std::mem::offset_of!(Wave, scalars);
 
-/// The run at which code is compiled, or 0 for none.
-pub fn runs_before_compiling(back_end: BackEnd) -> u32 {
+/// The run at which code is compiled, or 0 for none. After `worthwhile` runs, it has cost about as much as compiling.
+pub fn runs_before_compiling(back_end: BackEnd, worthwhile: u32) -> u32 {
     match back_end {
-        // By then it has cost about as much as compiling does.
-        BackEnd::Adaptive => 1024,
+        BackEnd::Adaptive => worthwhile,
         BackEnd::Interpreter => 0,
         BackEnd::Eager => 1,
     }

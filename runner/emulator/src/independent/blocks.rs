@@ -22,6 +22,7 @@ use crate::wave::{MODE, Wave};
 use crate::{Checks, Options};
 
 const MOST_INSTRUCTIONS: u32 = 128;
+const WORTHWHILE_RUNS: u32 = 512;
 const MOST_BLOCKS: usize = 1 << 15;
 
 pub type BlockId = usize;
@@ -261,7 +262,7 @@ impl Block {
             }
         };
         exits.push(Exit { instructions: count, way, point: Box::new(point), block: None });
-        let runs_left = runs_before_compiling(options.back_end);
+        let runs_left = runs_before_compiling(options.back_end, WORTHWHILE_RUNS);
         Self { steps, exits, start, registers, runs_left }
     }
 

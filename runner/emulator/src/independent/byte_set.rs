@@ -8,6 +8,11 @@ use crate::memory::{LINE_BYTES, PAGE_BYTES, PAGE_LINES};
 
 pub type Lines = [u128; PAGE_LINES];
 
+/// Every access writes to these, so they share no cache line with what another thread uses.
+#[derive(Clone)]
+#[repr(align(128))]
+struct Bits(Lines);
+
 /// The place of the bits that whole pages share.
 const WHOLE: u32 = 1;
 
@@ -35,7 +40,7 @@ pub struct ByteSet {
     buffer_bytes: usize,
     /// Each with its page's number.
     users: Vec<(usize, User)>,
-    bits: Vec<Lines>,
+    bits: Vec<Bits>,
     unused_bits: Vec<u32>,
     /// The pages that have bits of their own.
     partial: VecDeque<usize>,
@@ -52,7 +57,7 @@ impl ByteSet {
 
     pub fn pages(&self) -> impl Iterator<Item = Page<'_>> {
         self.users.iter().map(|&(page, first_user)| Page {
-            lines: &self.bits[self.slots[page][0] as usize],
+            lines: &self.bits[self.slots[page][0] as usize].0,
             start: page * PAGE_BYTES,
             first_user,
         })
@@ -64,12 +69,12 @@ impl ByteSet {
     }
 
     pub fn page_at(&self, start: usize) -> Option<&Lines> {
-        self.place_of(start / PAGE_BYTES).map(|place| &self.bits[place])
+        self.place_of(start / PAGE_BYTES).map(|place| &self.bits[place].0)
     }
 
     #[inline(always)]
     pub fn line(&self, line: usize) -> u128 {
-        self.place_of(line / PAGE_LINES).map_or(0, |place| self.bits[place][line % PAGE_LINES])
+        self.place_of(line / PAGE_LINES).map_or(0, |place| self.bits[place].0[line % PAGE_LINES])
     }
 
     /// Gives the bytes that it had of the line. `on_new` gets the start of a page that it had nothing of.
@@ -80,7 +85,7 @@ impl ByteSet {
             self.add_page(line / PAGE_LINES, user);
             self.give_bits(line / PAGE_LINES, [0; _])
         });
-        let own = &mut self.bits[place][line % PAGE_LINES];
+        let own = &mut self.bits[place].0[line % PAGE_LINES];
         std::mem::replace(own, *own | bytes)
     }
 
@@ -88,7 +93,7 @@ impl ByteSet {
         let page = line / PAGE_LINES;
         let Some(place) = self.place_of(page) else { return };
         let place = if place == WHOLE as usize { self.give_bits(page, [u128::MAX; _]) } else { place };
-        self.bits[place][line % PAGE_LINES] &= !bytes;
+        self.bits[place].0[line % PAGE_LINES] &= !bytes;
     }
 
     /// It starts out whole.
@@ -97,7 +102,7 @@ impl ByteSet {
         if self.slots.is_empty() {
             // The allocator commits zeros only once they are written.
             self.slots = vec![[0; 2]; self.buffer_bytes.div_ceil(PAGE_BYTES)];
-            self.bits = vec![[u128::MAX; _]; WHOLE as usize + 1];
+            self.bits = vec![Bits([u128::MAX; _]); WHOLE as usize + 1];
         }
         self.slots[page] = [WHOLE, self.users.len() as u32];
         self.users.push((page, *user));
@@ -109,16 +114,16 @@ impl ByteSet {
         for _ in 0..2 {
             let Some(old) = self.partial.pop_front() else { break };
             let place = &mut self.slots[old][0];
-            match self.bits[*place as usize].iter().all(|line| *line == u128::MAX) {
+            match self.bits[*place as usize].0.iter().all(|line| *line == u128::MAX) {
                 true => self.unused_bits.push(std::mem::replace(place, WHOLE)),
                 false => self.partial.push_back(old),
             }
         }
         let place = self.unused_bits.pop().map_or(self.bits.len(), |place| place as usize);
         if place == self.bits.len() {
-            self.bits.push(lines)
+            self.bits.push(Bits(lines))
         } else {
-            self.bits[place] = lines
+            self.bits[place].0 = lines
         }
         self.slots[page][0] = place as u32;
         self.partial.push_back(page);
@@ -138,9 +143,9 @@ impl ByteSet {
     pub fn extend(&mut self, other: &Self) {
         for &(page, user) in &other.users {
             let (theirs, own) = (other.slots[page][0], self.place_of(page));
-            let lines = &other.bits[theirs as usize];
+            let lines = &other.bits[theirs as usize].0;
             if let Some(own) = own {
-                self.bits[own].iter_mut().zip(lines).for_each(|(own, theirs)| *own |= theirs);
+                self.bits[own].0.iter_mut().zip(lines).for_each(|(own, theirs)| *own |= theirs);
                 let (_, first) = &mut self.users[self.slots[page][1] as usize];
                 *first = user.min(*first);
             } else {

@@ -110,6 +110,8 @@ impl Use {
     }
 }
 
+/// Every access writes to it. The allocator may put another thread's right beside it, so it has its own cache lines.
+#[repr(align(128))]
 pub struct Buffer<'a> {
     used: Use,
     records_reads: bool,

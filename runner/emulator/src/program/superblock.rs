@@ -15,6 +15,8 @@ use crate::semantics::float::Mode;
 use crate::wave::{MODE, Wave};
 
 const MOST_INSTRUCTIONS: u64 = 64;
+/// They are short, so each gains little from being compiled.
+const WORTHWHILE_RUNS: u32 = 2048;
 
 /// It may be empty.
 pub struct Superblock {
@@ -116,7 +118,7 @@ impl Program {
             steps.extend(more);
             (touched, end) = (touched.union(&op.touched), after);
         }
-        let runs_left = runs_before_compiling(self.back_end);
+        let runs_left = runs_before_compiling(self.back_end, WORTHWHILE_RUNS);
         self.superblocks.push(Superblock { parts: vec![Part::Interpreted(steps)], end, touched, runs_left });
         self.superblock_at[slot] = self.superblocks.len() as u32;
         wave.provide_registers(self.vector_registers);
