@@ -5,7 +5,7 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::project::{Project, assert_has, cases, finish, wait_for};
+use crate::project::{Project, assert_has, cases, finish, script, wait_for};
 
 /// Its second case runs until something stops it.
 fn stuck_project() -> Project {
@@ -70,6 +70,22 @@ fn an_interrupt_leaves_a_partial_report() {
         assert_eq!(project.stored("out").column("verdict"), ["pass", "not-run", "not-run"]);
         wait_until_gone(worker);
     }
+}
+
+#[test]
+fn a_run_that_is_interrupted_while_it_looks_for_compilers_can_be_resumed() {
+    let mut project = Project::host_commands("", &script("c", "true"));
+    let real = gfxmatrix_testing::llvm_tool("clang");
+    let slow = "[ -e asked ] || { echo $$ > asked; exec sleep 600; }";
+    project.write("slow.txt", &format!("#!/bin/sh\n{slow}\nexec {} \"$@\"\n", real.get_program().display()));
+    crate::libraries::shell(&project, "mkdir bin; install slow.txt bin/amdclang");
+    project.search_path.insert_str(0, &format!("{}:", project.path("bin").display()));
+    let runner = project.command("run --out out").env("ROCM_PATH", "/absent").spawn().unwrap();
+    let compiler = wait_for(|| fs::read_to_string(project.path("asked")).ok()?.trim().parse().ok());
+    // Ctrl-C reaches both.
+    [runner.id() as i32, compiler].into_iter().for_each(|process| signal(process, Signal::INT));
+    finish(runner, 3);
+    finish(project.command("run --out out --resume").env("ROCM_PATH", "/absent").spawn().unwrap(), 0);
 }
 
 #[test]

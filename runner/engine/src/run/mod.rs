@@ -74,7 +74,8 @@ pub fn run(mut plan: Plan, options: &RunOptions, observer: &mut dyn Observer) ->
 
 /// Of a new run, or of the one that `options` resume. It numbers the cells as the plan does.
 pub fn open_ledger(plan: &Plan, builder: &Builder, options: &RunOptions) -> Result<Ledger> {
-    let header = header(plan, builder, options)?;
+    // An interrupt cuts the questions to compilers short, and no later run would match such a header.
+    let header = crate::queue::unless_interrupted(header(plan, builder, options))??;
     let (folder, mut journal) = match options.out.as_deref().filter(|_| options.resume) {
         None => claim_folder(plan, options, &header.started)?,
         Some(folder) => match Ledger::reopen(folder)? {
